@@ -1,0 +1,252 @@
+//! The entry point: a machine, and the five things that it yields.
+
+mod input;
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::discover::{self, Settings, imports};
+use crate::model::{
+    Error, ErrorKind, GpuTelemetry, Health, Processes, Telemetry, Topology, View, Warning, is_gpu_variable, limits,
+};
+use crate::parse::smi::Output;
+use crate::snapshot::Sections;
+use crate::source::{Files, Medium, Reader, Source, Watchdog};
+use input::Input;
+
+/// A live machine or a snapshot of one. Both go through the same code and give the same answers.
+///
+/// Opening a snapshot takes nothing from the machine that reads it. Clones share their files.
+#[derive(Debug, Clone)]
+pub struct Machine {
+    input: Input,
+    /// What errors call it.
+    name: Option<String>,
+    saved: Vec<Output>,
+    wake: bool,
+    watchdog: Watchdog,
+}
+
+impl Machine {
+    fn new(input: Input) -> Self {
+        let saved = match &input {
+            Input::Tree(_, manifest) => manifest.iter().flat_map(|m| &m.sections.imports).flat_map(|s| s.outputs.clone()).collect(),
+            Input::Saved(outputs) => outputs.clone(),
+            Input::Dump(_) => Vec::new(),
+        };
+        Self { input, name: None, saved, wake: false, watchdog: Watchdog::default() }
+    }
+
+    /// The machine that this process runs on. Nothing is read until it is asked for.
+    pub fn live() -> Self {
+        Self::new(Input::Tree(Arc::new(Source::live()), None))
+    }
+
+    /// A directory that holds a machine's `sys` and `proc`, or a file that
+    /// [`from_reader`](Self::from_reader) takes.
+    ///
+    /// # Errors
+    /// [`Io`](ErrorKind::Io) if `path` cannot be read, and as for `from_reader`.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let name = path.as_ref().display().to_string();
+        let input = Input::open(path.as_ref()).map_err(|error| error.context(&name))?;
+        Ok(Self { name: Some(name), ..Self::new(input) })
+    }
+
+    /// A tar archive (plain, gzip, bzip2, xz or zstd, with the `archive` feature), a `.tree` file,
+    /// a dump or saved `nvidia-smi` output. The format is told by content.
+    ///
+    /// # Errors
+    /// - [`UnknownFormat`](ErrorKind::UnknownFormat): it is none of those.
+    /// - [`Damaged`](ErrorKind::Damaged): it is cut off or corrupt.
+    /// - [`NewerFormat`](ErrorKind::NewerFormat): a later release wrote it.
+    /// - [`Limit`](ErrorKind::Limit): it is past a stated limit.
+    /// - [`NoMachine`](ErrorKind::NoMachine): it holds no machine, or several.
+    pub fn from_reader(reader: impl Read) -> Result<Self, Error> {
+        Input::read(reader).map(Self::new)
+    }
+
+    /// A machine made of files in memory.
+    ///
+    /// # Errors
+    /// [`Limit`](ErrorKind::Limit) or [`NoMachine`](ErrorKind::NoMachine).
+    pub fn from_files(files: Files) -> Result<Self, Error> {
+        Input::tree(Source::memory(files)?).map(Self::new)
+    }
+
+    /// Whether to read files that wake a sleeping device. By default they stay unknown.
+    #[must_use]
+    pub fn wake(self, wake: bool) -> Self {
+        Self { wake, ..self }
+    }
+
+    /// Skips a device whose file blocks for this long, with a
+    /// [`TimedOut`](crate::WarningKind::TimedOut) warning.
+    ///
+    /// Scans then run on a thread of their own, and a thread that blocked is left behind.
+    #[must_use]
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.watchdog.timeout = Some(timeout);
+        self
+    }
+
+    /// The files that have blocked past the [`timeout`](Self::timeout) so far. Those that a
+    /// capture merely records as having done so are not among them.
+    pub fn timed_out(&self) -> Vec<String> {
+        self.watchdog.blocked().iter().map(|path| crate::model::Text::new(path).to_string()).collect()
+    }
+
+    /// Adds saved output of `nvidia-smi topo -m`, `nvlink --status`, `-q` or `pmon`, one or
+    /// several to a file. [`topology`](Self::topology) checks that it is this machine's.
+    ///
+    /// # Errors
+    /// [`UnknownFormat`](ErrorKind::UnknownFormat) if it holds no such output,
+    /// [`Damaged`](ErrorKind::Damaged) if it contradicts itself, or [`Limit`](ErrorKind::Limit).
+    pub fn import(mut self, saved: impl Read) -> Result<Self, Error> {
+        self.saved.extend(input::saved_output(saved)?);
+        limits::IMPORTS.check(self.saved.len()).map(|()| self)
+    }
+
+    /// Every device, and how they are wired. It reads no telemetry and no config space.
+    ///
+    /// # Errors
+    /// - [`Incomplete`](ErrorKind::Incomplete): the files cannot say which GPUs there are.
+    /// - [`Mismatch`](ErrorKind::Mismatch): [imported](Self::import) output is another machine's.
+    /// - [`Limit`](ErrorKind::Limit): it is past a stated limit.
+    pub fn topology(&self) -> Result<Topology, Error> {
+        self.read_topology(false)
+    }
+
+    /// The same GPUs, NICs and routes between them, for a fraction of the reading.
+    ///
+    /// Packages, BARs, IOMMU groups and interface names are left out, and so is all but the class
+    /// of unrelated functions. Their basis is [`NotCollected`](crate::Unknown::NotCollected).
+    ///
+    /// # Errors
+    /// As for [`topology`](Self::topology).
+    pub fn brief_topology(&self) -> Result<Topology, Error> {
+        self.read_topology(true)
+    }
+
+    fn read_topology(&self, brief: bool) -> Result<Topology, Error> {
+        let settings = Settings { brief, ..self.settings() };
+        let mut topology = match &self.input {
+            Input::Tree(source, _) => self.watchdog.run(source, move |reader| discover::topology(reader, settings)).map(Topology),
+            Input::Dump(topology) => Ok(Topology::clone(topology)),
+            Input::Saved(_) => imports::topology_of(&self.saved),
+        }
+        .map_err(|error| self.named(error))?;
+        imports::join(&mut topology, &self.saved)?;
+        Ok(topology)
+    }
+
+    /// What this process may use; in a snapshot, the process that took it. Where that was not
+    /// recorded, the view restricts nothing.
+    ///
+    /// # Errors
+    /// [`Limit`](ErrorKind::Limit), or [`Io`](ErrorKind::Io) if no thread can be started.
+    pub fn view(&self) -> Result<View, Error> {
+        let variables = self.variables();
+        let view = self.scan(|sections| sections.view.is_some(), move |reader, _| discover::view::read(reader, variables.clone()))?;
+        Ok(view.unwrap_or_default())
+    }
+
+    /// Config space and error counters, for [`check`](crate::check::check). Most of config space
+    /// needs root.
+    ///
+    /// # Errors
+    /// As for [`view`](Self::view).
+    pub fn health(&self, topology: &Topology) -> Result<Health, Error> {
+        let topology = topology.clone();
+        let health = self.scan(|sections| sections.health.is_some(), move |reader, settings| discover::health::read(reader, settings, &topology))?;
+        Ok(health.unwrap_or_default())
+    }
+
+    /// Clocks, power and throttling. Live, it takes 0.2 s where throttling needs two samples.
+    ///
+    /// # Errors
+    /// As for [`view`](Self::view).
+    pub fn telemetry(&self, topology: &Topology) -> Result<Telemetry, Error> {
+        let own = topology.clone();
+        let read = self.scan(|sections| sections.telemetry.is_some(), move |reader, settings| discover::telemetry::read(reader, settings, &own))?;
+        let mut telemetry = read.unwrap_or_else(|| {
+            let warning = Warning::incomplete("telemetry was not collected in this snapshot");
+            let warnings = Vec::from_iter(self.saved.is_empty().then_some(warning));
+            Telemetry { gpus: topology.0.gpus.iter().map(GpuTelemetry::unknown).collect(), warnings }
+        });
+        imports::add_telemetry(&mut telemetry, &self.saved);
+        Ok(telemetry)
+    }
+
+    /// Which process uses which GPU.
+    ///
+    /// # Errors
+    /// [`Incomplete`](ErrorKind::Incomplete) for a snapshot in which processes were not collected.
+    pub fn processes(&self, topology: &Topology) -> Result<Processes, Error> {
+        let own = topology.clone();
+        let read = self.scan(|sections| sections.processes.is_some(), move |reader, settings| discover::processes::read(reader, settings, &own))?;
+        imports::add_processes(read.flatten(), topology, &self.saved).ok_or_else(|| {
+            self.named(Error::incomplete("processes were not collected; capture with --processes, or give saved `nvidia-smi pmon` output"))
+        })
+    }
+
+    /// Writes a `.tar.gz` that gives every answer that this machine does, and returns the faults
+    /// met on the way. Nothing is written until all has been read.
+    ///
+    /// # Errors
+    /// As for [`topology`](Self::topology); [`Io`](ErrorKind::Io) if `out` fails; and
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) for a dump or saved output, which has no files.
+    #[cfg(feature = "archive")]
+    pub fn capture(&self, out: impl std::io::Write, options: crate::CaptureOptions) -> Result<Vec<Warning>, Error> {
+        let Input::Tree(source, earlier) = &self.input else {
+            return Err(self.named(Error::new(ErrorKind::InvalidArgument, "it holds none of a machine's files, so there is nothing to capture")));
+        };
+        let (settings, earlier, variables, saved) = (self.settings(), earlier.clone(), self.variables(), self.saved.clone());
+        let record = move |reader: &Reader<'_>| crate::snapshot::record(reader, settings, options, earlier.as_deref(), &variables, &saved);
+        let capture: crate::snapshot::Capture = self.watchdog.run(source, record).map_err(|error| self.named(error))?;
+        capture.write(out).map_err(Error::io)?;
+        Ok(capture.warnings)
+    }
+
+    fn named(&self, error: Error) -> Error {
+        match &self.name {
+            Some(name) if error.kind() != ErrorKind::Mismatch => error.context(name),
+            _ => error,
+        }
+    }
+
+    fn settings(&self) -> Settings {
+        let whole_machine = matches!(&self.input, Input::Tree(source, manifest)
+            if source.medium == Medium::Live || manifest.as_ref().is_some_and(|manifest| manifest.live));
+        Settings { wake: self.wake, brief: false, whole_machine }
+    }
+
+    fn variables(&self) -> BTreeMap<String, String> {
+        match &self.input {
+            Input::Tree(source, _) if source.medium == Medium::Live => {
+                let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+                std::env::vars_os().map(|(name, value)| (text(name), text(value))).filter(|(name, _)| is_gpu_variable(name)).collect()
+            }
+            Input::Tree(_, Some(manifest)) => manifest.sections.view.iter().flat_map(|view| view.variables.clone()).collect(),
+            _ => BTreeMap::new(),
+        }
+    }
+
+    /// `None` where there are no files, or a capture's manifest says that they were not `collected`.
+    fn scan<T: Send + 'static>(
+        &self,
+        collected: fn(&Sections) -> bool,
+        read: impl Fn(&Reader<'_>, Settings) -> T + Send + Sync + 'static,
+    ) -> Result<Option<T>, Error> {
+        match &self.input {
+            Input::Tree(source, manifest) if manifest.as_ref().is_none_or(|manifest| collected(&manifest.sections)) => {
+                let settings = self.settings();
+                self.watchdog.run(source, move |reader| Ok(Some(read(reader, settings)))).map_err(|error| self.named(error))
+            }
+            _ => Ok(None),
+        }
+    }
+}

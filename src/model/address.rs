@@ -1,0 +1,189 @@
+//! Where a function sits on PCI.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::ids::hex;
+use super::{ParseError, Text, limits};
+
+/// A PCI address with a 32-bit domain: the lasting key of a device.
+///
+/// It parses from `0000:3b:00.0`, NVML's `00000000:3B:00.0` and lspci's `3b:00.0`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[doc(alias = "bdf")]
+pub struct PciAddress {
+    domain: u32,
+    bus: u8,
+    device: u8,
+    function: u8,
+}
+
+impl PciAddress {
+    /// From KFD's `domain` and `location_id`.
+    pub(crate) fn from_location(domain: u32, location: u32) -> Self {
+        let [devfn, bus, ..] = location.to_le_bytes();
+        Self { domain, bus, device: devfn >> 3, function: devfn & 7 }
+    }
+
+    /// Accepts only the kernel's own spelling, so that two directories never share an address.
+    pub(crate) fn from_dir_name(name: &str) -> Option<Self> {
+        let canonical = (name.len() == 12 || name.len() > 12 && !name.starts_with('0'))
+            && matches!(name.as_bytes(), [.., b':', _, _, b':', _, _, b'.', _])
+            && !name.bytes().any(|b| b.is_ascii_uppercase() || b == b'x');
+        canonical.then(|| name.parse().ok())?
+    }
+
+    pub(crate) fn function_zero(self) -> Self {
+        Self { function: 0, ..self }
+    }
+
+    /// The domain, also called the segment.
+    pub fn domain(self) -> u32 {
+        self.domain
+    }
+
+    /// The bus number.
+    pub fn bus(self) -> u8 {
+        self.bus
+    }
+
+    /// The device number, 0 to 31.
+    pub fn device(self) -> u8 {
+        self.device
+    }
+
+    /// The function number, 0 to 7.
+    pub fn function(self) -> u8 {
+        self.function
+    }
+}
+
+impl FromStr for PciAddress {
+    type Err = ParseError;
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let parse = || {
+            let (rest, function) = text.rsplit_once('.').unwrap_or((text, "0"));
+            let mut parts = rest.strip_prefix("0x").unwrap_or(rest).rsplitn(3, ':');
+            Some(Self {
+                function: hex(function).filter(|function| *function < 8)?,
+                device: hex(parts.next()?).filter(|device| *device < 32)?,
+                bus: hex(parts.next()?)?,
+                domain: parts.next().map_or(Some(0), hex)?,
+            })
+        };
+        parse().ok_or_else(|| ParseError::expected("a PCI address such as 0000:3b:00.0", text))
+    }
+}
+
+impl fmt::Display for PciAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { domain, bus, device, function } = self;
+        f.pad(&format!("{domain:04x}:{bus:02x}:{device:02x}.{function}"))
+    }
+}
+
+impl fmt::Debug for PciAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// The bus directly below a host bridge. It prints as sysfs names it: `pci0000:3a`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RootBus {
+    domain: u32,
+    bus: u8,
+}
+
+impl RootBus {
+    fn from_dir_name(name: &str) -> Option<Self> {
+        let (domain, bus) = name.strip_prefix("pci")?.split_once(':')?;
+        Some(Self { domain: hex(domain)?, bus: hex(bus)? })
+    }
+}
+
+impl FromStr for RootBus {
+    type Err = ParseError;
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        Self::from_dir_name(text).ok_or_else(|| ParseError::expected("a root bus", text))
+    }
+}
+
+impl fmt::Display for RootBus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("pci{:04x}:{:02x}", self.domain, self.bus))
+    }
+}
+
+/// A function's resolved directory under `/sys/devices`, which spells out the bridges above it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct PciPath {
+    pub text: Text,
+    /// The innermost one: Intel VMD nests a root bus below an endpoint.
+    pub root: RootBus,
+    /// From the root port down.
+    pub bridges: Vec<PciAddress>,
+    pub address: PciAddress,
+}
+
+impl PciPath {
+    pub fn new(text: &str) -> Option<Self> {
+        let mut parts = text.rsplit('/');
+        let address = PciAddress::from_dir_name(parts.next()?)?;
+        let mut bridges = Vec::new();
+        for part in parts.take(limits::PCI_DEPTH.max as usize) {
+            if let Some(root) = RootBus::from_dir_name(part) {
+                bridges.reverse();
+                return Some(Self { text: Text::new(text), root, bridges, address });
+            }
+            let bridge = PciAddress::from_dir_name(part)?;
+            if bridge == address || bridges.contains(&bridge) {
+                return None;
+            }
+            bridges.push(bridge);
+        }
+        None
+    }
+}
+
+impl FromStr for PciPath {
+    type Err = ParseError;
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        Self::new(text).ok_or_else(|| ParseError::expected("a path below a root bus", text))
+    }
+}
+
+impl fmt::Display for PciPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.fmt(f)
+    }
+}
+
+serde_as_text!(PciAddress);
+serde_as_text!(RootBus);
+serde_as_text!(PciPath);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn usual_spellings_name_one_address() {
+        for text in ["0000:3b:00.0", "00000000:3B:00.0", "3b:00.0", "0000:3b:00"] {
+            assert_eq!(text.parse::<PciAddress>().unwrap().to_string(), "0000:3b:00.0");
+        }
+        assert_eq!("10001:80:05.0".parse::<PciAddress>().unwrap().domain(), 0x10001);
+        for bad in ["", "3b", "3b:20.0", "3b:00.8", "1:2:3:4.0", "100:00.0", "+b:00.0"] {
+            assert!(bad.parse::<PciAddress>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_vmd_device_hangs_from_the_inner_root_bus() {
+        let text = "/sys/devices/pci0000:00/0000:00:0e.0/pci10000:e0/10000:e0:06.0/10000:e1:00.0";
+        let path = PciPath::new(text).unwrap();
+        assert_eq!(path.root.to_string(), "pci10000:e0");
+        assert_eq!(path.bridges, ["10000:e0:06.0".parse().unwrap()]);
+        assert_eq!(PciPath::new("/sys/bus/pci/devices/0000:01:00.0"), None);
+    }
+}

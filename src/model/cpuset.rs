@@ -1,0 +1,135 @@
+use std::fmt;
+use std::str::FromStr;
+
+use super::{CpuId, ParseError, limits};
+
+/// A set of logical CPUs. It prints and parses in the kernel's list form, `0-15,128-143`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CpuSet {
+    /// Inclusive, ascending, and never adjacent.
+    ranges: Vec<(u32, u32)>,
+}
+
+impl CpuSet {
+    fn from_ranges(mut ranges: Vec<(u32, u32)>) -> Self {
+        ranges.sort_unstable();
+        ranges.dedup_by(|next, kept| {
+            let touches = next.0 <= kept.1.saturating_add(1);
+            if touches {
+                kept.1 = kept.1.max(next.1);
+            }
+            touches
+        });
+        ranges.shrink_to_fit();
+        Self { ranges }
+    }
+
+    /// The CPUs in ascending order.
+    pub fn iter(&self) -> impl Iterator<Item = CpuId> + '_ {
+        self.ranges.iter().flat_map(|&(first, last)| (first..=last).map(CpuId))
+    }
+
+    /// How many CPUs the set holds.
+    pub fn len(&self) -> usize {
+        self.ranges.iter().map(|(first, last)| (last - first) as usize + 1).sum()
+    }
+
+    /// Whether the set holds no CPU.
+    pub fn is_empty(&self) -> bool {
+        self.ranges.is_empty()
+    }
+
+    /// Whether `cpu` is in the set.
+    pub fn contains(&self, cpu: CpuId) -> bool {
+        let at = self.ranges.partition_point(|range| range.1 < cpu.0);
+        self.ranges.get(at).is_some_and(|range| range.0 <= cpu.0)
+    }
+
+    /// The CPUs that are in both sets.
+    pub fn intersection(&self, other: &Self) -> Self {
+        let mut ranges = Vec::new();
+        for &(first, last) in &self.ranges {
+            let from = other.ranges.partition_point(|range| range.1 < first);
+            let overlapping = other.ranges[from..].iter().take_while(|range| range.0 <= last);
+            ranges.extend(overlapping.map(|range| (range.0.max(first), range.1.min(last))));
+        }
+        Self { ranges }
+    }
+
+    pub(crate) fn intersects(&self, other: &Self) -> bool {
+        !self.intersection(other).is_empty()
+    }
+
+    /// Drops the CPUs that are known to be outside `bound`.
+    pub(crate) fn within(self, bound: Option<&Self>) -> Self {
+        bound.map(|bound| self.intersection(bound)).unwrap_or(self)
+    }
+
+    pub(crate) fn union<'a>(sets: impl IntoIterator<Item = &'a Self>) -> Self {
+        Self::from_ranges(sets.into_iter().flat_map(|set| &set.ranges).copied().collect())
+    }
+}
+
+impl FromIterator<CpuId> for CpuSet {
+    fn from_iter<I: IntoIterator<Item = CpuId>>(cpus: I) -> Self {
+        Self::from_ranges(cpus.into_iter().map(|cpu| (cpu.0, cpu.0)).collect())
+    }
+}
+
+impl FromStr for CpuSet {
+    type Err = ParseError;
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let bad = || ParseError::expected("a list such as 0-15,32", text);
+        let mut ranges = Vec::new();
+        for item in text.split_terminator(',') {
+            let (first, last) = item.split_once('-').unwrap_or((item, item));
+            let bound = |digits: &str| digits.trim().parse::<u64>().map_err(|_| bad());
+            let (first, last) = (bound(first)?, bound(last)?);
+            if first > last {
+                return Err(bad());
+            }
+            if !limits::CPU_ID.allows(last) {
+                return Err(ParseError::new(format_args!("{last} is {}", limits::CPU_ID)));
+            }
+            ranges.push((first as u32, last as u32));
+        }
+        Ok(Self::from_ranges(ranges))
+    }
+}
+
+impl fmt::Display for CpuSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let items = self.ranges.iter().map(|(first, last)| match first == last {
+            true => first.to_string(),
+            false => format!("{first}-{last}"),
+        });
+        f.pad(&super::join(items, ","))
+    }
+}
+
+serde_as_text!(CpuSet);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn set(text: &str) -> CpuSet {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn lists_are_normalised() {
+        assert_eq!(set("8,0-3,2-5,6").to_string(), "0-6,8");
+        assert_eq!(set("").len(), 0);
+        assert_eq!(set("0-87").intersection(&set("0-15,80-103")), set("0-15,80-87"));
+    }
+
+    #[test]
+    fn bad_and_huge_lists_are_refused() {
+        for bad in ["3-1", "a", "1,,2", "-1"] {
+            assert!(bad.parse::<CpuSet>().is_err(), "{bad}");
+        }
+        let error = "0-4294967295".parse::<CpuSet>().unwrap_err();
+        assert!(error.to_string().contains("CPU id limit"));
+    }
+}

@@ -1,0 +1,63 @@
+//! How two devices are connected.
+
+use serde::Serialize;
+
+use super::{Basis, MegabytesPerSecond};
+
+keywords! {
+    /// The distance between two devices over PCI, in `nvidia-smi topo`'s words. Nearer sorts first.
+    pub PciClass {
+        /// The same device.
+        Same = "X",
+        /// At most one switch.
+        Pix = "PIX",
+        /// Several switches, and no host bridge.
+        Pxb = "PXB",
+        /// One host bridge.
+        Phb = "PHB",
+        /// Two host bridges on one NUMA node.
+        Node = "NODE",
+        /// Two NUMA nodes.
+        Sys = "SYS",
+    }
+}
+
+keywords! {
+    /// A GPU-to-GPU fabric.
+    pub LinkKind {
+        /// AMD's Infinity Fabric.
+        Xgmi = "xgmi",
+        /// NVIDIA's NVLink, direct or through NVSwitches.
+        Nvlink = "nvlink",
+        /// Known to have none: traffic goes over PCI.
+        None = "none",
+    }
+}
+
+/// The fabric between two devices.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Link {
+    /// Which fabric, if any.
+    pub kind: LinkKind,
+    /// The links that join the two directly. It is 0 where traffic passes another GPU.
+    pub count: Option<u32>,
+    /// The steps from GPU to GPU. An NVSwitch is not a step.
+    pub hops: Option<u32>,
+    /// The rate of one link.
+    #[serde(rename = "min_mb_s")]
+    pub min_bandwidth: Option<MegabytesPerSecond>,
+    /// The rate of all of them together.
+    #[serde(rename = "max_mb_s")]
+    pub max_bandwidth: Option<MegabytesPerSecond>,
+    /// How this is known.
+    pub basis: Basis,
+}
+
+impl Link {
+    pub(crate) fn none(basis: Basis) -> Self {
+        let kind = LinkKind::None;
+        Self { kind, count: Some(0), hops: None, min_bandwidth: None, max_bandwidth: None, basis }
+    }
+}

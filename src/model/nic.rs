@@ -1,0 +1,123 @@
+//! The NICs that carry cluster traffic. Plain Ethernet is a [`Function`] only.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Function, MegabitsPerSecond, NumaId, PciAddress, Text, Topology};
+
+keywords! {
+    /// How programs reach a NIC.
+    pub NicKind {
+        /// Through verbs: InfiniBand, RoCE, iWARP and EFA.
+        Rdma = "rdma",
+        /// HPE Slingshot.
+        Slingshot = "slingshot",
+    }
+}
+
+keywords! {
+    /// The logical state of an RDMA port.
+    pub PortState {
+        /// No link.
+        Down = "down",
+        /// Linked, and waiting for the subnet manager.
+        Init = "init",
+        /// Configured, and not yet passing data.
+        Armed = "armed",
+        /// Passing data.
+        Active = "active",
+    }
+}
+
+/// One port of an RDMA device.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Port {
+    pub(crate) number: u32,
+    pub(crate) state: Option<PortState>,
+    pub(crate) physical_state: Option<Text>,
+    pub(crate) mbit_s: Option<MegabitsPerSecond>,
+    pub(crate) link_layer: Option<Text>,
+}
+
+impl Port {
+    /// Its number, from 1.
+    pub fn number(&self) -> u32 {
+        self.number
+    }
+
+    /// Its logical state.
+    pub fn state(&self) -> Option<PortState> {
+        self.state
+    }
+
+    /// Its rate.
+    pub fn rate(&self) -> Option<MegabitsPerSecond> {
+        self.mbit_s
+    }
+
+    /// `InfiniBand` or `Ethernet`.
+    pub fn link_layer(&self) -> Option<&str> {
+        self.link_layer.as_deref()
+    }
+
+    pub(crate) fn may_be_up(&self) -> bool {
+        self.state.is_none_or(|state| state == PortState::Active)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(crate) struct NicRecord {
+    pub label: Text,
+    pub address: Option<PciAddress>,
+    pub kind: NicKind,
+    pub numa_node: Option<NumaId>,
+    pub ports: Option<Vec<Port>>,
+    /// Its file under `/dev/infiniband`.
+    pub device_node: Option<Text>,
+}
+
+/// An RDMA device or a Slingshot NIC of a [`Topology`].
+#[derive(Clone, Copy)]
+pub struct Nic<'t> {
+    pub(crate) topology: &'t Topology,
+    pub(crate) record: &'t NicRecord,
+}
+
+impl<'t> Nic<'t> {
+    /// The kernel's name for it, such as `mlx5_0`. Names can move between boots.
+    pub fn label(self) -> &'t str {
+        &self.record.label
+    }
+
+    /// Its address. A software device has none.
+    pub fn address(self) -> Option<PciAddress> {
+        self.record.address
+    }
+
+    /// How programs reach it.
+    pub fn kind(self) -> NicKind {
+        self.record.kind
+    }
+
+    /// The NUMA node that it is attached to.
+    pub fn numa_node(self) -> Option<NumaId> {
+        self.record.numa_node
+    }
+
+    /// Its RDMA ports.
+    pub fn ports(self) -> Option<&'t [Port]> {
+        self.record.ports.as_deref()
+    }
+
+    /// Its PCI function.
+    pub fn function(self) -> Option<Function<'t>> {
+        self.topology.function(self.record.address?)
+    }
+}
+
+impl std::fmt::Debug for Nic<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.record.fmt(f)
+    }
+}

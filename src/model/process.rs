@@ -1,0 +1,51 @@
+use serde::Serialize;
+
+use super::{Basis, Bytes, GpuLabel, PciAddress, Pid, Warning};
+
+/// Who uses which GPU.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Processes {
+    /// One entry for each process on each GPU, by GPU and then by pid.
+    pub users: Vec<GpuUser>,
+    /// False where some users may be missing. `warnings` says why.
+    pub complete: bool,
+    /// The faults met while reading it.
+    pub warnings: Vec<Warning>,
+}
+
+/// One process on one GPU.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct GpuUser {
+    /// The GPU's label.
+    pub gpu: GpuLabel,
+    /// The GPU's address.
+    pub address: Option<PciAddress>,
+    /// The process. KFD states the host's pid, even inside a container.
+    pub pid: Pid,
+    /// The program's name, never its arguments.
+    pub name: Option<String>,
+    /// The GPU memory that it holds.
+    #[serde(rename = "memory_bytes")]
+    pub memory: Option<Bytes>,
+    /// The strongest sign that it uses the GPU.
+    pub evidence: Evidence,
+    /// How this is known.
+    pub basis: Basis,
+}
+
+keywords! {
+    /// What ties a process to a GPU, strongest first.
+    pub Evidence {
+        /// KFD lists memory or a queue for it.
+        Kfd = "kfd",
+        /// Saved `nvidia-smi` output lists it.
+        NvidiaSmi = "nvidia-smi",
+        /// It is a DRM client of the GPU.
+        Drm = "drm",
+        /// It holds the device file open, as idle daemons do too.
+        OpenFile = "open-file",
+    }
+}

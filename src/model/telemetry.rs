@@ -1,0 +1,90 @@
+use serde::Serialize;
+
+use super::{Basis, GpuLabel, GpuRecord, Megahertz, Millicelsius, Milliwatts, PciAddress, Warning};
+
+/// Clocks, power and throttling at one moment.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Telemetry {
+    /// One entry for each GPU, in order.
+    pub gpus: Vec<GpuTelemetry>,
+    /// The faults met while reading it.
+    pub warnings: Vec<Warning>,
+}
+
+/// The readings of one GPU.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct GpuTelemetry {
+    /// The GPU's label.
+    pub label: GpuLabel,
+    /// The GPU's address.
+    pub address: Option<PciAddress>,
+    /// NVIDIA's performance state, such as `P0`, or amdgpu's performance level, such as `auto`.
+    pub pstate: Option<String>,
+    /// The shader clock.
+    pub graphics: Clock,
+    /// The memory clock.
+    pub memory: Clock,
+    /// The power drawn. An APU's includes its CPU, and an MI250's first die reports for both.
+    #[serde(rename = "power_mw")]
+    pub power: Option<Milliwatts>,
+    /// The power limit in force.
+    #[serde(rename = "power_cap_mw")]
+    pub power_cap: Option<Milliwatts>,
+    /// The chip's temperature: at its edge, else at its hottest point.
+    #[serde(rename = "temperature_millicelsius")]
+    pub temperature: Option<Millicelsius>,
+    /// The active throttle reasons, in words. Being idle is not one.
+    pub throttle: Option<Vec<String>>,
+    /// Whether the GPU is runtime-suspended.
+    pub asleep: Option<bool>,
+    /// Where the readings came from; `None` if there are none.
+    pub basis: Option<Basis>,
+    /// When imported readings were printed, in the output's own words.
+    pub timestamp: Option<String>,
+}
+
+impl GpuTelemetry {
+    pub(crate) fn unknown(gpu: &GpuRecord) -> Self {
+        Self {
+            label: gpu.label,
+            address: gpu.address,
+            pstate: None,
+            graphics: Clock::default(),
+            memory: Clock::default(),
+            power: None,
+            power_cap: None,
+            temperature: None,
+            throttle: None,
+            asleep: gpu.asleep,
+            basis: None,
+            timestamp: None,
+        }
+    }
+}
+
+/// One clock domain.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Clock {
+    /// What it runs at.
+    #[serde(rename = "current_mhz")]
+    pub current: Option<Megahertz>,
+    /// The most that it may run at.
+    #[serde(rename = "max_mhz")]
+    pub max: Option<Megahertz>,
+    /// NVIDIA's default application clock.
+    #[serde(rename = "default_mhz")]
+    pub default: Option<Megahertz>,
+    /// NVIDIA's application clock.
+    #[serde(rename = "application_mhz")]
+    pub application: Option<Megahertz>,
+    /// The levels that it can be set to, ascending.
+    #[serde(rename = "supported_mhz")]
+    pub supported: Option<Vec<Megahertz>>,
+    /// False where `supported` was elided or cut off, or is only the two ends of a range.
+    pub supported_complete: Option<bool>,
+}

@@ -1,0 +1,52 @@
+use std::fmt;
+
+/// Text from a snapshot, with everything that a terminal would act on escaped.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Text(String);
+
+impl Text {
+    pub fn new(text: impl AsRef<str>) -> Self {
+        let mut safe = String::with_capacity(text.as_ref().len());
+        for c in text.as_ref().chars() {
+            let reorders = matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            if c.is_control() || reorders {
+                safe.extend(c.escape_default());
+            } else {
+                safe.push(c);
+            }
+        }
+        Self(safe)
+    }
+
+    /// A name or a word. No kernel file holds a long one, so the excess is dropped.
+    pub fn name(text: &str) -> Self {
+        Self::new(format!("{text:.128}"))
+    }
+}
+
+impl std::ops::Deref for Text {
+    type Target = str;
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+impl std::str::FromStr for Text {
+    type Err = std::convert::Infallible;
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(Self::new(text))
+    }
+}
+
+serde_as_text!(Text);
+
+/// `items`, separated by `separator`.
+pub(crate) fn join<T: fmt::Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}

@@ -1,0 +1,296 @@
+//! amdgpu's binary `gpu_metrics`. Offsets are those of the structs in `kgd_pp_interface.h`.
+
+use nom::Parser;
+use nom::bytes::complete::take;
+use nom::number::complete::{le_u8, le_u16, le_u32, le_u64};
+
+use crate::model::{Megahertz, Millicelsius, Milliwatts, ParseError};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct GpuMetrics {
+    pub graphics: Option<Megahertz>,
+    pub memory: Option<Megahertz>,
+    /// A recent mean, which is all that some APUs give.
+    pub average_graphics: Option<Megahertz>,
+    pub temperature: Option<Millicelsius>,
+    pub power: Option<Milliwatts>,
+    pub throttle: Throttle,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) enum Throttle {
+    #[default]
+    Unknown,
+    /// `indep_throttle_status`, whose bits mean the same on every chip.
+    Bits(u64),
+    /// `throttle_status`, whose bits are each chip's own.
+    ChipBits(u64),
+    /// Running totals of time spent throttled, which take two samples to read.
+    Residency { clock: Option<u64>, totals: Vec<(&'static str, u64)> },
+}
+
+const MI300_LIMITS: [&str; 5] = [
+    "processor hot signal",
+    "package power limit",
+    "socket temperature",
+    "voltage regulator temperature",
+    "memory temperature",
+];
+const APU_LIMITS: [&str; 7] = [
+    "processor hot signal",
+    "sustained power limit",
+    "fast package power limit",
+    "slow package power limit",
+    "CPU core temperature",
+    "GPU temperature",
+    "SoC temperature",
+];
+
+/// Fields by offset. All ones at a field's width means "not available".
+struct Table<'a>(&'a [u8]);
+
+impl Table<'_> {
+    fn get(&self, at: usize, width: usize) -> Option<u64> {
+        let bytes = self.0.get(at..at + width).filter(|bytes| bytes.iter().any(|byte| *byte != 0xff))?;
+        Some(bytes.iter().rev().fold(0, |value, byte| value << 8 | u64::from(*byte)))
+    }
+
+    fn clock(&self, at: usize) -> Option<Megahertz> {
+        self.get(at, 2).map(|mhz| Megahertz(mhz as u32))
+    }
+
+    /// A sensor that is not fitted reads 0.
+    fn scaled(&self, at: usize, width: usize, scale: u64) -> Option<u32> {
+        self.get(at, width).filter(|value| *value != 0)?.checked_mul(scale)?.try_into().ok()
+    }
+
+    fn temperature(&self, at: usize, scale: u64) -> Option<Millicelsius> {
+        Some(Millicelsius(self.scaled(at, 2, scale)?.try_into().ok()?))
+    }
+
+    fn watts(&self, at: usize) -> Option<Milliwatts> {
+        self.scaled(at, 2, 1000).map(Milliwatts)
+    }
+
+    fn bits(&self, independent: usize, chip: usize) -> Throttle {
+        let chip = || self.get(chip, 4).map(Throttle::ChipBits);
+        self.get(independent, 8).map(Throttle::Bits).or_else(chip).unwrap_or_default()
+    }
+
+    fn residency(&self, clock: Option<u64>, at: usize, names: &[&'static str]) -> Throttle {
+        let totals = names.iter().enumerate().filter_map(|(i, name)| Some((*name, self.get(at + 4 * i, 4)?)));
+        Throttle::Residency { clock, totals: totals.collect() }
+    }
+}
+
+pub(crate) fn gpu_metrics(bytes: &[u8]) -> Result<GpuMetrics, ParseError> {
+    let header: nom::IResult<_, _> = (le_u16, le_u8, le_u8).parse(bytes);
+    let (_, (size, format, content)) = header.map_err(|_| ParseError::new("expected a gpu_metrics header"))?;
+    let size = usize::from(size);
+    let expected = match (format, content) {
+        (1, 0..=8) => [80, 96, 104, 120, 288, 360, 1664, 2208, 3872][usize::from(content)],
+        (1, 9) => return self_describing(bytes),
+        (2, 0..=4) => [120, 120, 128, 152, 168][usize::from(content)],
+        (3, 0) => 264,
+        _ => return Err(ParseError::new(format_args!("gpu_metrics revision {format}.{content} is not known"))),
+    };
+    let wrong_size = || ParseError::new(format_args!("gpu_metrics {format}.{content} has {expected} bytes, not {}", size.min(bytes.len())));
+    let table = Table(bytes.get(..size).filter(|_| size == expected).ok_or_else(wrong_size)?);
+    Ok(match (format, content) {
+        (1, 0..=3) => discrete(&table, content),
+        (1, _) => mi300(&table, content),
+        (2, _) => apu(&table, content),
+        _ => strix(&table),
+    })
+}
+
+fn discrete(table: &Table<'_>, content: u8) -> GpuMetrics {
+    let (edge, power) = if content == 0 { (16, 34) } else { (4, 22) };
+    GpuMetrics {
+        graphics: table.clock(54),
+        average_graphics: table.clock(40),
+        memory: table.clock(58),
+        temperature: table.temperature(edge, 1000).or(table.temperature(edge + 2, 1000)),
+        power: table.watts(power),
+        throttle: table.bits(112, 68),
+    }
+}
+
+fn mi300(table: &Table<'_>, content: u8) -> GpuMetrics {
+    // Linux 6.12 writes a constant 0 to `throttle_status`, so only a set bit proves anything.
+    let status = |at| table.get(at, 4).filter(|bits| *bits != 0).map_or(Throttle::Unknown, Throttle::ChipBits);
+    let residency = |at| table.residency(table.get(at, 4), at + 4, &MI300_LIMITS);
+    let (graphics, throttle) = match content {
+        4 => (240, status(40)),
+        5 => (312, status(104)),
+        6 => (264, residency(32)),
+        _ => (296, residency(40)),
+    };
+    GpuMetrics {
+        graphics: table.clock(graphics),
+        average_graphics: None,
+        memory: table.clock(graphics + 40),
+        temperature: table.temperature(4, 1000),
+        power: table.watts(10),
+        throttle,
+    }
+}
+
+/// Socket power is left to hwmon: by firmware, these revisions give it in W or in mW.
+fn apu(table: &Table<'_>, content: u8) -> GpuMetrics {
+    let (temperature, average, current, status) = if content == 0 { (16, 68, 80, 112) } else { (4, 64, 76, 108) };
+    GpuMetrics {
+        graphics: table.clock(current),
+        average_graphics: table.clock(average),
+        memory: table.clock(current + 4),
+        temperature: table.temperature(temperature, 10),
+        power: None,
+        throttle: table.bits(120, status),
+    }
+}
+
+fn strix(table: &Table<'_>) -> GpuMetrics {
+    GpuMetrics {
+        graphics: table.clock(174),
+        average_graphics: None,
+        memory: table.clock(186),
+        temperature: table.temperature(4, 10),
+        power: table.scaled(112, 4, 1).map(Milliwatts),
+        throttle: table.residency(table.get(104, 8), 228, &APU_LIMITS),
+    }
+}
+
+/// Revision 1.9: a count, then packed records of a descriptor and its values.
+fn self_describing(bytes: &[u8]) -> Result<GpuMetrics, ParseError> {
+    let cut_off = |_: nom::Err<nom::error::Error<&[u8]>>| ParseError::new("gpu_metrics 1.9 is cut off");
+    let (mut rest, (_, count)) = (le_u32, le_u32).parse(bytes).map_err(cut_off)?;
+    let mut metrics = GpuMetrics::default();
+    let (mut clock, mut totals) = (None, Vec::new());
+    for _ in 0..count {
+        let (after, descriptor) = le_u64(rest).map_err(cut_off)?;
+        let (length, id, kind) = (descriptor as usize & 0x3ff, descriptor as usize >> 10 & 0x3ff, descriptor >> 20 & 0xf);
+        if kind > 7 {
+            break;
+        }
+        let width = 1 << (kind / 2);
+        let (after, values) = take(length * width).parse(after).map_err(cut_off)?;
+        rest = after;
+        let values = Table(values);
+        let megahertz = || values.get(0, width)?.try_into().ok().map(Megahertz);
+        match id {
+            0 => metrics.temperature = values.scaled(0, width, 1000).and_then(|t| t.try_into().ok()).map(Millicelsius),
+            3 => metrics.power = values.scaled(0, width, 1000).map(Milliwatts),
+            9 => clock = values.get(0, width),
+            10..=14 => totals.extend(values.get(0, width).map(|total| (MI300_LIMITS[id - 10], total))),
+            33 => metrics.graphics = megahertz(),
+            37 => metrics.memory = megahertz(),
+            _ => {}
+        }
+    }
+    Ok(GpuMetrics { throttle: Throttle::Residency { clock, totals }, ..metrics })
+}
+
+impl Throttle {
+    pub fn needs_two_samples(&self) -> bool {
+        matches!(self, Self::Residency { .. })
+    }
+
+    /// The active reasons, in words. `later` is a second sample.
+    pub fn reasons(&self, later: Option<&Self>) -> Option<Vec<String>> {
+        match (self, later) {
+            (Self::Bits(bits), _) => {
+                let mut reasons: Vec<_> = (0..64).filter(|bit| bits >> bit & 1 == 1).map(reason).collect();
+                reasons.dedup();
+                Some(reasons)
+            }
+            (Self::ChipBits(0), _) => Some(Vec::new()),
+            (Self::ChipBits(bits), _) => Some(vec![format!("chip-specific status {bits:#x}")]),
+            (Self::Residency { clock, totals }, Some(Self::Residency { clock: later_clock, totals: later })) => {
+                // The totals can wrap, so any change counts. With no time between samples, none does.
+                let comparable = (*clock)? != (*later_clock)? && !totals.is_empty() && totals.len() == later.len();
+                let grown = totals.iter().zip(later).filter(|(before, after)| before != after);
+                comparable.then(|| grown.map(|(before, _)| before.0.into()).collect())
+            }
+            _ => None,
+        }
+    }
+}
+
+fn reason(bit: u32) -> String {
+    let words = match bit {
+        0..=3 => "package power limit",
+        4 => "sustained power limit",
+        5 => "fast package power limit",
+        6 | 7 => "slow package power limit",
+        16..=20 => "sustained current limit",
+        21..=23 => "peak current limit",
+        32 => "GPU temperature",
+        33 => "CPU core temperature",
+        34 => "memory temperature",
+        35 => "edge temperature",
+        36 => "hotspot temperature",
+        37 => "SoC temperature",
+        38..=41 | 44 | 45 => "voltage regulator temperature",
+        42 | 43 => "coolant temperature",
+        46 | 47 => "processor hot signal",
+        56 => "platform power management",
+        57 => "reliability limit",
+        _ => return format!("status bit {bit}"),
+    };
+    words.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn blob(format: u8, content: u8, size: u16, fields: &[(usize, &[u8])]) -> Vec<u8> {
+        let mut bytes = vec![0xff; size.into()];
+        bytes[..4].copy_from_slice(&[size as u8, (size >> 8) as u8, format, content]);
+        for (at, value) in fields {
+            bytes[*at..at + value.len()].copy_from_slice(value);
+        }
+        bytes
+    }
+
+    #[test]
+    fn each_revision_has_its_clocks_where_the_kernel_header_puts_them() {
+        #[rustfmt::skip]
+        let layouts = [
+            (1, 0, 80, 54, 58), (1, 1, 96, 54, 58), (1, 2, 104, 54, 58), (1, 3, 120, 54, 58),
+            (1, 4, 288, 240, 280), (1, 5, 360, 312, 352), (1, 6, 1664, 264, 304),
+            (1, 7, 2208, 296, 336), (1, 8, 3872, 296, 336), (2, 0, 120, 80, 84), (2, 1, 120, 76, 80),
+            (2, 2, 128, 76, 80), (2, 3, 152, 76, 80), (2, 4, 168, 76, 80), (3, 0, 264, 174, 186),
+        ];
+        for (format, content, size, graphics, memory) in layouts {
+            let bytes = blob(format, content, size, &[(graphics, &2100u16.to_le_bytes()), (memory, &900u16.to_le_bytes())]);
+            let metrics = gpu_metrics(&bytes).unwrap();
+            assert_eq!((metrics.graphics, metrics.memory), (Some(Megahertz(2100)), Some(Megahertz(900))));
+            assert_eq!((metrics.power, metrics.temperature, metrics.throttle.reasons(None)), (None, None, None));
+            assert!(gpu_metrics(&bytes[..bytes.len() - 1]).is_err());
+        }
+    }
+
+    #[test]
+    fn residency_takes_two_samples_and_survives_a_wrap() {
+        let sample = |clock: u32, power: u32| {
+            let fields = [(40, &clock.to_le_bytes()[..]), (44, &[0; 4]), (48, &power.to_le_bytes())];
+            gpu_metrics(&blob(1, 7, 2208, &fields)).unwrap().throttle
+        };
+        let first = sample(100, u32::MAX - 1);
+        assert_eq!(first.reasons(Some(&sample(200, 3))), Some(vec!["package power limit".into()]));
+        assert_eq!(first.reasons(Some(&sample(200, u32::MAX - 1))), Some(vec![]));
+        assert_eq!(first.reasons(Some(&first)), None);
+    }
+
+    #[test]
+    fn records_are_packed_and_unknown_ids_are_skipped() {
+        let mut bytes = vec![0, 0, 1, 9, 3, 0, 0, 0];
+        for (id, kind, values) in [(999u64, 0u64, &[7u8][..]), (33, 2, &[0x34, 0x08, 0, 0]), (3, 2, &[150, 0])] {
+            bytes.extend(((values.len() as u64 >> (kind / 2)) | id << 10 | kind << 20).to_le_bytes());
+            bytes.extend(values);
+        }
+        let metrics = gpu_metrics(&bytes).unwrap();
+        assert_eq!((metrics.graphics, metrics.power), (Some(Megahertz(2100)), Some(Milliwatts(150_000))));
+    }
+}

@@ -1,0 +1,84 @@
+//! The files under `/proc/driver/nvidia`.
+
+use std::str::FromStr;
+
+use super::{field, fields, integer};
+use crate::model::{DeviceMinor, NumaId, ParseError, PciAddress, Text, Uuid};
+
+/// A GPU's `information` file. Drivers differ, so every key is optional.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NvidiaInformation {
+    /// The product name.
+    pub model: Option<String>,
+    /// The UUID, which the driver lacks until it has initialised the GPU.
+    pub uuid: Option<Uuid>,
+    /// The bus location.
+    pub address: Option<PciAddress>,
+    /// The N of `/dev/nvidiaN`.
+    pub minor: Option<DeviceMinor>,
+    /// Whether the driver was told to leave the GPU alone.
+    pub excluded: Option<bool>,
+    /// What is wrong with the first value that was skipped.
+    pub fault: Option<ParseError>,
+}
+
+impl FromStr for NvidiaInformation {
+    type Err = ParseError;
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let mut info = Self::default();
+        let mut recognised = false;
+        for (key, value) in fields(text.trim_end_matches('\0'), ':') {
+            let unknown = matches!(value, "" | "Unknown") || value.contains("??");
+            let outcome = match key {
+                "Model" | "GPU UUID" | "IRQ" | "Bus Type" if unknown => Ok(()),
+                "Model" => super::word(value).map(|name| info.model = Some(name.to_string())),
+                "GPU UUID" => value.parse().map(|uuid| info.uuid = Some(uuid)),
+                "Bus Location" => value.parse().map(|address| info.address = Some(address)),
+                "Device Minor" => value.parse().map(|minor| info.minor = Some(minor)),
+                "GPU Excluded" | "Blacklisted" => {
+                    info.excluded = Some(value == "Yes");
+                    Ok(())
+                }
+                _ => continue,
+            };
+            recognised = true;
+            info.fault = info.fault.or(outcome.err());
+        }
+        recognised.then_some(info).ok_or_else(|| ParseError::expected("lines such as \"Model: ...\"", text))
+    }
+}
+
+/// The driver's version, from `version`: the first dotted number on its first line.
+pub(crate) fn version(text: &str) -> Result<Text, ParseError> {
+    let dotted = |word: &&str| word.contains('.') && word.split('.').all(|part| part.parse::<u32>().is_ok());
+    let version = field(text, ':', "NVRM version").and_then(|line| line.split_whitespace().find(dotted));
+    version.map(Text::name).ok_or_else(|| ParseError::expected("an NVRM version", text))
+}
+
+/// The NUMA node of a GPU's own memory, from `numa_status`.
+pub(crate) fn memory_node(text: &str) -> Result<Option<NumaId>, ParseError> {
+    let node = field(text, ':', "Node").ok_or_else(|| ParseError::expected("a Node line", text))?;
+    let node = u32::try_from(integer::<i32>(node)?).ok().map(NumaId);
+    Ok(node.filter(|_| field(text, ':', "Status") != Some("disabled")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_uninitialised_gpu_has_no_uuid_and_no_fault() {
+        let text = "Model: \t Unknown\nGPU UUID: \t GPU-????????-????-????-????-????????????\nDevice Minor: 3";
+        let expected = NvidiaInformation { minor: Some(DeviceMinor(3)), ..Default::default() };
+        assert_eq!(text.parse(), Ok(expected));
+        assert!("".parse::<NvidiaInformation>().is_err());
+    }
+
+    #[test]
+    fn versions_have_two_or_three_parts() {
+        let open = "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  570.144  Release Build";
+        assert_eq!(&*version(open).unwrap(), "570.144");
+        assert!(version("GCC version: 12.2.0").is_err());
+    }
+}

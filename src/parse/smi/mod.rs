@@ -1,0 +1,168 @@
+//! Output that a user saved from `nvidia-smi`, told apart by content.
+//!
+//! Pasting loses tabs and indentation, so neither carries meaning here. The records are stored in
+//! a capture's manifest: their keys are part of the snapshot format.
+
+mod nvlink;
+mod pmon;
+mod query;
+mod topo;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use nvlink::NvlinkGpu;
+pub(crate) use query::{Query, QueryClock, QueryGpu};
+pub(crate) use topo::Topo;
+
+use crate::model::{Bytes, ImportKind, ParseError, Pid, Text, limits};
+
+/// The output of one command.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Output {
+    Topo(Topo),
+    Nvlink(Vec<NvlinkGpu>),
+    Query(Query),
+    /// Each process with the index of its GPU.
+    Pmon(Vec<(SmiIndex, SmiProcess)>),
+}
+
+number! {
+    /// nvidia-smi's number for a GPU: address order, among those that it can reach.
+    pub(crate) SmiIndex(u16)
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct SmiProcess {
+    pub pid: Pid,
+    pub name: Option<Text>,
+    pub memory_bytes: Option<Bytes>,
+}
+
+impl Output {
+    pub fn kind(&self) -> ImportKind {
+        match self {
+            Self::Topo(_) => ImportKind::Topo,
+            Self::Nvlink(_) => ImportKind::Nvlink,
+            Self::Query(_) => ImportKind::Query,
+            Self::Pmon(_) => ImportKind::Pmon,
+        }
+    }
+
+    /// Drops the processes that it names.
+    #[cfg(feature = "archive")]
+    pub fn without_processes(mut self) -> Option<Self> {
+        if let Self::Query(query) = &mut self {
+            query.gpus.iter_mut().for_each(|(_, gpu)| gpu.processes = None);
+        }
+        (self.kind() != ImportKind::Pmon).then_some(self)
+    }
+
+    #[cfg(feature = "archive")]
+    pub fn processes_mut(&mut self) -> Vec<&mut SmiProcess> {
+        match self {
+            Self::Query(query) => query.gpus.iter_mut().flat_map(|(_, gpu)| gpu.processes.iter_mut().flatten()).collect(),
+            Self::Pmon(rows) => rows.iter_mut().map(|(_, process)| process).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// Every output in `text`, in order. It is empty where `text` is something else.
+pub(crate) fn outputs(text: &str) -> Result<Vec<Output>, ParseError> {
+    let text = plain(text);
+    let lines: Vec<&str> = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).take(limits::ENTRIES.max as usize + 1).collect();
+    within(limits::ENTRIES, lines.len())?;
+    let mut starts: Vec<(usize, ImportKind)> = Vec::new();
+    let mut has_gpu = false;
+    for (at, line) in lines.iter().enumerate() {
+        let current = starts.last().map(|start| start.1);
+        let kind = match () {
+            () if topo::is_header(line) => ImportKind::Topo,
+            () if nvlink::is_heading(line) && current != Some(ImportKind::Nvlink) => ImportKind::Nvlink,
+            () if pmon::is_header(line) && current != Some(ImportKind::Pmon) => ImportKind::Pmon,
+            () if query::is_preamble(line) && (has_gpu || current != Some(ImportKind::Query)) => ImportKind::Query,
+            () if query::heading(line).is_some() && current != Some(ImportKind::Query) => ImportKind::Query,
+            () => {
+                has_gpu |= query::heading(line).is_some();
+                continue;
+            }
+        };
+        has_gpu = query::heading(line).is_some();
+        starts.push((at, kind));
+        within(limits::IMPORTS, starts.len())?;
+    }
+    let mut found = Vec::new();
+    for (number, &(start, kind)) in starts.iter().enumerate() {
+        let body = &lines[start..starts.get(number + 1).map_or(lines.len(), |next| next.0)];
+        let prompt = lines[..start].last().copied().unwrap_or_default();
+        found.extend(match kind {
+            ImportKind::Topo => Some(Output::Topo(topo::parse(body, prompt)?)),
+            ImportKind::Nvlink => Some(Output::Nvlink(nvlink::parse(body)?)),
+            ImportKind::Query => query::parse(body)?.map(Output::Query),
+            ImportKind::Pmon => Some(Output::Pmon(pmon::parse(body))),
+        });
+    }
+    Ok(found)
+}
+
+fn within(limit: limits::Limit, amount: usize) -> Result<(), ParseError> {
+    if limit.allows(amount) { Ok(()) } else { Err(ParseError::new(limit)) }
+}
+
+/// `text` without NULs, byte order marks and terminal codes, even codes that lost their ESC.
+fn plain(text: &str) -> String {
+    use nom::Parser;
+    use nom::branch::alt;
+    use nom::bytes::complete::{tag, take_while_m_n};
+    use nom::character::complete::{one_of, satisfy};
+    use nom::combinator::recognize;
+
+    let parameters = |least| take_while_m_n(least, 32, |c: char| c.is_ascii_digit() || c == ';' || c == '?');
+    let title = take_while_m_n(0, 512, |c: char| !c.is_control());
+    let mut code = alt((
+        recognize((alt((tag("\x1b["), tag("^[["))), parameters(0), satisfy(|c| c.is_ascii_alphabetic()))),
+        recognize((tag("\x1b]"), title, alt((tag("\x07"), tag("\x1b\\"))))),
+        recognize((tag("\x1b("), one_of("AB0"))),
+        recognize((tag("["), parameters(1), tag("m"))),
+        recognize(one_of::<_, _, ()>("\0\u{feff}")),
+    ));
+    let (mut kept, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some(at) = rest.find(['\x1b', '^', '[', '\0', '\u{feff}']) {
+        kept.push_str(&rest[..at]);
+        rest = match code.parse(&rest[at..]) {
+            Ok((after, _)) => after,
+            Err(_) => {
+                kept.push_str(&rest[at..=at]);
+                &rest[at + 1..]
+            }
+        };
+    }
+    kept + rest
+}
+
+/// Whether `line` stands for text that was left out.
+fn is_elision(line: &str) -> bool {
+    !line.contains(':') && (line.contains("...") || line.contains('…') || line.contains("omitted"))
+}
+
+/// A program's name, without its directory or its arguments.
+fn program_name(command: &str) -> Option<Text> {
+    let program = command.split_whitespace().next().filter(|name| *name != "-")?;
+    program.rsplit('/').next().filter(|name| !name.is_empty()).map(Text::name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn several_outputs_share_a_file() {
+        let text = "me@host:~$ nvidia-smi topo -m\r\n\t\x1b[4mGPU0\tGPU1\tCPU Affinity\x1b[0m\r\nGPU0 X NV2 0-3\r\n\
+            GPU1 NV2 X 0-3\r\nAttached GPUs : 2\nGPU 00000000:18:00.0\nAttached GPUs : 2\nGPU 00000000:18:00.0\n\
+            GPU 0: A (UUID: GPU-00000000-0000-0000-0000-000000000001)\n Link 0: <inactive>\n# gpu pid type command\n";
+        let kinds: Vec<_> = outputs(text).unwrap().iter().map(|output| output.kind().to_string()).collect();
+        assert_eq!(kinds, ["topo", "query", "query", "nvlink", "pmon"]);
+        assert_eq!(outputs("hello [world]\n"), Ok(Vec::new()));
+    }
+}

@@ -1,0 +1,135 @@
+//! Replacing what identifies a machine. Each secret gets a serial number rather than a hash, so
+//! that equal values stay equal and nothing can be guessed back.
+
+use std::collections::HashMap;
+use std::mem::take;
+
+use super::capture::{Capture, retain_lines};
+use crate::model::{Error, Text, Topology, Uuid, hex, join};
+use crate::source::{Entry, file_name};
+
+/// Interface and RDMA names that end in a MAC address or a GUID.
+const NAME_PREFIXES: [&str; 5] = ["enx", "wlx", "ibx", "rocex", "iwx"];
+
+#[derive(Default)]
+struct Redactor {
+    numbers: HashMap<String, u64>,
+}
+
+pub(super) fn redact(capture: &mut Capture, topology: &Topology) -> Result<(), Error> {
+    let mut redactor = Redactor::default();
+    for (path, entry) in take(&mut capture.entries) {
+        let entry = match entry {
+            Entry::File(bytes) => Entry::File(redactor.file(file_name(&path), bytes)),
+            Entry::Link(target) => Entry::Link(redactor.tokens(&target)),
+            other => other,
+        };
+        capture.entries.insert(redactor.tokens(&path), entry);
+    }
+    let manifest = &mut capture.manifest;
+    for mask in manifest.sections.view.iter_mut().flat_map(|view| view.variables.values_mut()) {
+        *mask = join(mask.split(',').map(|item| redactor.mask_item(item, topology)), ",");
+    }
+    let outputs = manifest.sections.imports.iter_mut().flat_map(|imports| &mut imports.outputs);
+    for name in outputs.flat_map(|output| output.processes_mut()).filter_map(|process| process.name.as_mut()) {
+        *name = Text::new(redactor.process(name));
+    }
+    // The variables already hold stand-ins, which must not be replaced again.
+    let view = manifest.sections.view.take();
+    let text = serde_json::to_string(manifest).map_err(Error::io)?;
+    *manifest = serde_json::from_str(&redactor.tokens(&text)).map_err(Error::io)?;
+    manifest.sections.view = view;
+    Ok(())
+}
+
+impl Redactor {
+    fn number(&mut self, secret: &str) -> u64 {
+        let next = self.numbers.len() as u64 + 1;
+        *self.numbers.entry(secret.to_ascii_lowercase()).or_insert(next)
+    }
+
+    /// 0 means that there is none, and stays.
+    fn id(&mut self, id: u64) -> u64 {
+        if id == 0 { 0 } else { self.number(&format!("id {id}")) }
+    }
+
+    fn process(&mut self, name: &str) -> String {
+        format!("process-{}", self.number(&format!("process {name}")))
+    }
+
+    fn file(&mut self, name: &str, mut bytes: Vec<u8>) -> Vec<u8> {
+        if name == "cpuinfo" {
+            retain_lines(&mut bytes, |line| !line.starts_with("Serial"));
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        let redacted = match name {
+            "config" | "gpu_metrics" | "gpu_metrics.second" => return bytes,
+            _ if text.trim().is_empty() => return bytes,
+            "hostname" => "redacted\n".into(),
+            "comm" => self.process(text.trim()) + "\n",
+            "unique_id" => hex(text.trim()).map_or("redacted\n".into(), |id| format!("{:016x}\n", self.id(id))),
+            "properties" => text.lines().map(|line| self.property(line) + "\n").collect(),
+            // An open kernel module names the account and host that built it.
+            "version" => join(text.split(' ').map(|word| if word.contains('@') { "(redacted)" } else { word }), " "),
+            _ => self.tokens(&text),
+        };
+        redacted.into()
+    }
+
+    fn property(&mut self, line: &str) -> String {
+        match line.trim().split_once([' ', '\t']) {
+            Some((key @ ("unique_id" | "hive_id"), value)) => match value.trim().parse() {
+                Ok(id) => format!("{key} {}", self.id(id)),
+                Err(_) => format!("{key} redacted"),
+            },
+            _ => line.into(),
+        }
+    }
+
+    /// An item of a visibility mask. A UUID there can be cut short, so it is looked up.
+    fn mask_item(&mut self, item: &str, topology: &Topology) -> String {
+        let prefix = item.trim().to_ascii_lowercase();
+        if !prefix.starts_with("gpu-") {
+            return self.tokens(item);
+        }
+        let known = topology.0.gpus.iter().flat_map(|gpu| gpu.partitions.iter().map(|p| p.uuid).chain([gpu.uuid])).flatten();
+        let mut fitting: Vec<Uuid> = known.filter(|uuid| uuid.to_string().to_ascii_lowercase().starts_with(&prefix)).collect();
+        fitting.dedup();
+        match fitting[..] {
+            [uuid] => match hex(&uuid.to_string()["GPU-".len()..]) {
+                Some(amd) => format!("GPU-{:016x}", self.id(amd)),
+                None => self.tokens(&uuid.to_string()),
+            },
+            _ => "GPU-redacted".into(),
+        }
+    }
+
+    /// Replaces each GUID, and each name that holds an address.
+    fn tokens(&mut self, text: &str) -> String {
+        let (mut out, mut rest) = (String::with_capacity(text.len()), text);
+        while let Some(first) = rest.chars().next() {
+            let length = if let Some(guid) = rest.get(..36).filter(|guid| is_guid(guid)) {
+                out += &format!("00000000-0000-0000-0000-{:012x}", self.number(guid));
+                guid.len()
+            } else if let Some((prefix, digits)) = addressed_name(rest) {
+                out += &format!("{prefix}{:01$x}", self.number(digits), digits.len());
+                prefix.len() + digits.len()
+            } else {
+                out.push(first);
+                first.len_utf8()
+            };
+            rest = &rest[length..];
+        }
+        out
+    }
+}
+
+fn is_guid(text: &str) -> bool {
+    text.bytes().enumerate().all(|(at, byte)| if matches!(at, 8 | 13 | 18 | 23) { byte == b'-' } else { byte.is_ascii_hexdigit() })
+}
+
+fn addressed_name(text: &str) -> Option<(&str, &str)> {
+    let (prefix, rest) = NAME_PREFIXES.iter().find_map(|prefix| Some((*prefix, text.strip_prefix(prefix)?)))?;
+    let digits = rest.bytes().take_while(u8::is_ascii_hexdigit).count();
+    (12..=16).contains(&digits).then(|| (prefix, &rest[..digits]))
+}

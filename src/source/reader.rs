@@ -1,0 +1,270 @@
+//! One scan of a source: link resolution, the allow-list, warnings, and the record of what was read.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
+
+use super::allow::Rule;
+use super::watchdog::Watch;
+use super::{Backend, Cause, Dir, Fault, Kind, Medium, Source, live};
+use crate::model::{Error, PciAddress, Warning, WarningKind, limits};
+
+type Listing = Rc<[(String, Kind)]>;
+
+/// What a scan is charged for each step, so that links cannot multiply its work without bound.
+const STEP_COST: usize = 16;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Entry {
+    Dir,
+    File(Vec<u8>),
+    Link(String),
+    /// It was seen to exist, and never read.
+    Unread,
+}
+
+/// Everything that a scan asked for, by link-free path.
+#[derive(Debug, Default)]
+pub(crate) struct Recording {
+    pub entries: BTreeMap<String, Entry>,
+    pub faults: BTreeMap<String, Fault>,
+}
+
+pub(crate) struct Reader<'s> {
+    source: &'s Source,
+    watch: Option<&'s Watch>,
+    listings: RefCell<HashMap<String, Listing>>,
+    known_dirs: RefCell<HashSet<String>>,
+    spent: Cell<usize>,
+    warnings: RefCell<Vec<Warning>>,
+    recording: RefCell<Option<Recording>>,
+}
+
+impl<'s> Reader<'s> {
+    pub fn new(source: &'s Source, watch: Option<&'s Watch>) -> Self {
+        Self {
+            source,
+            watch,
+            listings: RefCell::default(),
+            known_dirs: RefCell::default(),
+            spent: Cell::new(0),
+            warnings: RefCell::default(),
+            recording: RefCell::default(),
+        }
+    }
+
+    /// The directory at `path`, from the machine's `/`.
+    pub fn dir(&self, path: &str) -> Dir<'_> {
+        Dir::root(self).dir(path)
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.source.medium == Medium::Live
+    }
+
+    pub fn warn(&self, warning: Warning) {
+        let mut warnings = self.warnings.borrow_mut();
+        // A timeout decides the exit code, so it is never dropped.
+        if limits::WARNINGS.allows(warnings.len() + 1) || warning.kind() == WarningKind::TimedOut {
+            warnings.push(warning);
+        }
+    }
+
+    /// The warnings since the last call, each once.
+    pub fn take_warnings(&self) -> Vec<Warning> {
+        let mut warnings = self.warnings.take();
+        if !limits::WARNINGS.allows(warnings.len() + 1) {
+            warnings.push(Warning::new(WarningKind::Limit, format_args!("further warnings are {}", limits::WARNINGS)));
+        }
+        let mut seen = HashSet::new();
+        warnings.retain(|warning| seen.insert(warning.clone()));
+        warnings
+    }
+
+    /// An error once the scan has done more work than any machine calls for.
+    pub fn check_budget(&self) -> Result<(), Error> {
+        limits::SCAN.check(self.spent.get())
+    }
+
+    pub fn start_recording(&self) {
+        self.recording.replace(Some(Recording::default()));
+    }
+
+    pub fn take_recording(&self) -> Recording {
+        self.recording.take().unwrap_or_default()
+    }
+
+    /// Drops all that was learned below `dir`, which changed while it was being read.
+    pub(super) fn forget(&self, dir: &str) {
+        let below = format!("{dir}/");
+        let keep = |path: &str| !path.starts_with(&below);
+        self.listings.borrow_mut().retain(|path, _| keep(path) && path != dir);
+        self.known_dirs.borrow_mut().retain(|path| keep(path));
+        self.warnings.borrow_mut().retain(|warning| warning.path().is_none_or(keep));
+        if let Some(recording) = &mut *self.recording.borrow_mut() {
+            recording.entries.retain(|path, _| keep(path));
+            recording.faults.retain(|path, _| keep(path));
+        }
+    }
+
+    pub(super) fn record(&self, path: &str, entry: impl FnOnce() -> Entry) {
+        if let Some(recording) = &mut *self.recording.borrow_mut()
+            && recording.entries.get(path).is_none_or(|known| *known == Entry::Unread)
+        {
+            recording.entries.insert(path.into(), entry());
+        }
+    }
+
+    /// Notes that `path` exists, so that a capture lists it too.
+    pub(super) fn record_presence(&self, path: &str, kind: Kind) {
+        match kind {
+            _ if self.recording.borrow().is_none() => {}
+            Kind::Dir => self.record(path, || Entry::Dir),
+            Kind::Link => drop(self.link(path)),
+            Kind::File | Kind::Special => self.record(path, || Entry::Unread),
+        }
+    }
+
+    pub(super) fn record_fault(&self, path: &str, fault: Fault) -> Fault {
+        if let Some(recording) = &mut *self.recording.borrow_mut()
+            && fault.cause != Cause::Absent
+        {
+            recording.faults.entry(path.into()).or_insert(fault);
+        }
+        fault
+    }
+
+    fn spend(&self, amount: usize) {
+        self.spent.set(self.spent.get().saturating_add(amount));
+    }
+
+    /// Every request to the backend passes here.
+    fn ask<T>(&self, path: &str, request: impl FnOnce(&dyn Backend) -> Result<T, Fault>) -> Result<T, Fault> {
+        self.spend(path.len());
+        self.check_budget().map_err(|_| Cause::Skipped)?;
+        let answer = match (self.source.faults.get(path), self.watch) {
+            (Some(fault), _) => Err(*fault),
+            (None, Some(watch)) => watch.guard(path, || request(&self.source.root)),
+            (None, None) => request(&self.source.root),
+        };
+        answer.map_err(|fault| self.record_fault(path, fault))
+    }
+
+    pub(super) fn kind(&self, path: &str) -> Result<Kind, Fault> {
+        if self.known_dirs.borrow().contains(path) {
+            return Ok(Kind::Dir);
+        }
+        let (parent, name) = path.rsplit_once('/').unwrap_or_default();
+        let kind = match self.listings.borrow().get(parent) {
+            Some(listing) => match listing.binary_search_by(|entry| entry.0.as_str().cmp(name)) {
+                Ok(at) => Ok(listing[at].1),
+                Err(_) => Err(Cause::Absent.into()),
+            },
+            None => self.source.root.kind(path),
+        };
+        match kind {
+            Ok(Kind::Dir) => {
+                self.known_dirs.borrow_mut().insert(path.into());
+                self.spend(path.len());
+                self.record(path, || Entry::Dir);
+                Ok(Kind::Dir)
+            }
+            Err(fault) => Err(self.record_fault(path, self.source.faults.get(path).copied().unwrap_or(fault))),
+            found => found,
+        }
+    }
+
+    pub(super) fn peek_link(&self, path: &str) -> Result<String, Fault> {
+        self.ask(path, |backend| backend.link(path)).inspect(|target| self.spend(target.len()))
+    }
+
+    pub(super) fn link(&self, path: &str) -> Result<String, Fault> {
+        let target = self.peek_link(path)?;
+        self.record(path, || Entry::Link(target.clone()));
+        Ok(target)
+    }
+
+    /// The link-free path of `relative` from `dir`. `..` stops at the root, and an absolute link
+    /// starts from it, so the result is always inside.
+    pub(super) fn resolve(&self, dir: &str, relative: &str) -> Result<(String, Kind), Fault> {
+        let mut path = String::with_capacity(dir.len() + relative.len() + 1);
+        path.push_str(dir);
+        let kind = self.walk(&mut path, relative, &mut 0)?;
+        Ok((path, kind))
+    }
+
+    fn walk(&self, path: &mut String, relative: &str, links: &mut u64) -> Result<Kind, Fault> {
+        let pop = |path: &mut String| path.truncate(path.rfind('/').unwrap_or(0));
+        let mut kind = Kind::Dir;
+        for part in relative.split('/').filter(|part| !part.is_empty() && *part != ".") {
+            self.spend(STEP_COST + path.len() / 8);
+            if kind != Kind::Dir || self.check_budget().is_err() {
+                return Err(Cause::Absent.into());
+            }
+            if part == ".." {
+                pop(path);
+                continue;
+            }
+            path.extend(["/", part]);
+            kind = self.kind(path)?;
+            if kind == Kind::Link {
+                *links += 1;
+                if !limits::LINK_DEPTH.allows(*links) {
+                    return Err(Cause::LinkDepth.into());
+                }
+                let target = self.link(path)?;
+                if target.starts_with('/') { path.clear() } else { pop(path) }
+                kind = self.walk(path, &target, links)?;
+            }
+        }
+        Ok(kind)
+    }
+
+    /// The entries of `path`, sorted by name. They also spare later lookups a system call.
+    pub(super) fn list(&self, path: &str) -> Result<Listing, Fault> {
+        if let Some(listing) = self.listings.borrow().get(path) {
+            self.spend(listing.len() * STEP_COST);
+            self.check_budget().map_err(|_| Cause::Skipped)?;
+            return Ok(listing.clone());
+        }
+        let listing: Listing = self.ask(path, |backend| backend.list(path))?.into();
+        self.spend(listing.iter().map(|entry| entry.0.len() + 4 * STEP_COST).sum());
+        self.listings.borrow_mut().insert(path.into(), listing.clone());
+        Ok(listing)
+    }
+
+    /// The bytes at `path`. A capture reads each file once, so that it holds what its scan saw.
+    pub(super) fn read(&self, path: &str, kind: Kind) -> Result<Vec<u8>, Fault> {
+        if let Some(Entry::File(bytes)) = self.recording.borrow().as_ref().and_then(|r| r.entries.get(path)) {
+            self.spend(bytes.len());
+            self.check_budget().map_err(|_| Cause::Skipped)?;
+            return Ok(bytes.clone());
+        }
+        let bytes = self.read_afresh(path, kind)?;
+        self.record(path, || Entry::File(bytes.clone()));
+        Ok(bytes)
+    }
+
+    pub(super) fn read_afresh(&self, path: &str, kind: Kind) -> Result<Vec<u8>, Fault> {
+        self.ask(path, |backend| {
+            let rule = Rule::of(path).ok_or(Cause::NotAllowed)?;
+            if kind != Kind::File {
+                return Err(Cause::NotAFile.into());
+            }
+            let mut bytes = backend.read(path, rule.read_size())?;
+            self.spend(bytes.len());
+            bytes.truncate(rule.trim(&bytes).ok_or(Cause::TooLarge)?.len());
+            Ok(bytes)
+        })
+    }
+
+    /// Whether the device file at `path` may be opened. It is not opened to find out.
+    pub(super) fn may_open(&self, path: &str) -> bool {
+        self.ask(path, |_| if self.is_live() { live::access(path) } else { Ok(()) }).is_ok()
+    }
+}
+
+/// The PCI function that `path` belongs to.
+pub(super) fn device_of(path: &str) -> Option<PciAddress> {
+    path.rsplit('/').find_map(PciAddress::from_dir_name)
+}

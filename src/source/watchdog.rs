@@ -1,0 +1,123 @@
+//! Timeouts. A blocked read cannot be cancelled, so a scan runs on a thread that can be left
+//! behind, and starts again without the file that blocked.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::allow::Rule;
+use super::reader::device_of;
+use super::{Cause, Fault, Medium, Reader, Source};
+use crate::model::Error;
+
+/// With one file blocked on this many devices the driver is stuck, and no other is asked for it.
+const STUCK_DRIVER: usize = 3;
+
+/// Runs scans, and remembers which files blocked, so that each costs its timeout only once.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Watchdog {
+    pub timeout: Option<Duration>,
+    blocked: Arc<Mutex<Vec<String>>>,
+}
+
+/// What one attempt at a scan shares with the thread that waits for it.
+pub(crate) struct Watch {
+    blocked: Vec<String>,
+    progress: Mutex<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    path: String,
+    since: Option<Instant>,
+    abandoned: bool,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Watchdog {
+    /// The files that have blocked so far.
+    pub fn blocked(&self) -> Vec<String> {
+        lock(&self.blocked).clone()
+    }
+
+    pub fn run<T: Send + 'static>(
+        &self,
+        source: &Arc<Source>,
+        scan: impl Fn(&Reader<'_>) -> Result<T, Error> + Send + Sync + 'static,
+    ) -> Result<T, Error> {
+        let scan = move |reader: &Reader<'_>| {
+            let result = scan(reader);
+            reader.check_budget().and(result)
+        };
+        let Some(timeout) = self.timeout.filter(|_| source.medium != Medium::Memory) else {
+            return scan(&Reader::new(source, None));
+        };
+        let scan = Arc::new(scan);
+        loop {
+            let watch = Arc::new(Watch { blocked: self.blocked(), progress: Mutex::default() });
+            let (sender, receiver) = mpsc::channel();
+            let shared = (scan.clone(), source.clone(), watch.clone());
+            let attempt = move || {
+                let (scan, source, watch) = shared;
+                drop(sender.send(scan(&Reader::new(&source, Some(&watch)))));
+            };
+            let thread = std::thread::Builder::new().spawn(attempt).map_err(Error::io)?;
+            let mut wait = timeout;
+            let blocked = loop {
+                match receiver.recv_timeout(wait) {
+                    Ok(result) => return result,
+                    Err(RecvTimeoutError::Timeout) => {}
+                    Err(RecvTimeoutError::Disconnected) => {
+                        std::panic::resume_unwind(thread.join().err().unwrap_or_else(|| Box::new(())))
+                    }
+                }
+                let mut progress = lock(&watch.progress);
+                wait = timeout.saturating_sub(progress.since.map_or(Duration::ZERO, |at| at.elapsed()));
+                if wait.is_zero() && progress.since.is_some() {
+                    progress.abandoned = true;
+                    break std::mem::take(&mut progress.path);
+                }
+            };
+            lock(&self.blocked).push(blocked);
+        }
+    }
+}
+
+impl Watch {
+    pub fn guard<T>(&self, path: &str, request: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
+        if let Some(cause) = self.refusal(path) {
+            return Err(cause.into());
+        }
+        {
+            let mut progress = lock(&self.progress);
+            if progress.abandoned {
+                return Err(Cause::Skipped.into());
+            }
+            path.clone_into(&mut progress.path);
+            progress.since = Some(Instant::now());
+        }
+        let result = request();
+        lock(&self.progress).since = None;
+        result
+    }
+
+    /// After one timeout a device keeps the files that the kernel answers from memory, so that it
+    /// is still listed. After a second it keeps none.
+    fn refusal(&self, path: &str) -> Option<Cause> {
+        if self.blocked.is_empty() {
+            return None;
+        }
+        if self.blocked.iter().any(|blocked| blocked == path) {
+            return Some(Cause::TimedOut);
+        }
+        let rule = Rule::of(path)?;
+        let device = device_of(path);
+        let strikes = self.blocked.iter().filter(|blocked| device.is_some() && device_of(blocked) == device).count();
+        let same_name = self.blocked.iter().filter(|blocked| super::file_name(blocked) == super::file_name(path));
+        let skip = strikes >= 2 || rule.may_block() && (strikes == 1 || same_name.count() >= STUCK_DRIVER);
+        skip.then_some(Cause::Skipped)
+    }
+}
