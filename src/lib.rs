@@ -1,5 +1,62 @@
+//! How a machine's GPUs are wired, from Linux's own files: no vendor library, no ioctl, no root.
+//!
+//! ```
+//! # fn main() -> Result<(), gputopo::Error> {
+//! let machine = gputopo::Machine::open("testdata/mi250.tree")?; // or Machine::live()
+//! let topology = machine.topology()?;
+//! for gpu in topology.gpus() {
+//!     println!("{} {:?} {:?}", gpu.address(), gpu.arch(), gpu.numa_node());
+//! }
+//!
+//! let route = topology.route(topology.find("GPU0")?, topology.find("GPU1")?);
+//! assert_eq!(route.link().and_then(|link| link.count), Some(4));
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! A [`Machine`] is this machine or a snapshot of one. It yields five things, each read when it is
+//! asked for:
+//!
+//! | | Holds | Goes into |
+//! |---|---|---|
+//! | [`Topology`] | GPUs, NICs, PCI functions, NUMA nodes | [`Route`], [`compare`], [`export`], and all below |
+//! | [`View`] | One process's cpuset, masks and access | [`plan`], [`target`] |
+//! | [`Health`] | Config space and error counters | [`check`] |
+//! | [`Telemetry`] | Clocks, power and throttling | |
+//! | [`Processes`] | Who uses which GPU | |
+//!
+//! `None` means unknown, never zero or "fine"; [`Gpu::basis`] says why, or how a fact is known. A
+//! bad file costs one field and gives a [`Warning`]. Only an input that cannot answer at all is an
+//! [`Error`].
+//!
+//! # Features
+//!
+//! - With none, it reads live machines, directories, `.tree` files, dumps and [`Files`].
+//! - `archive` adds tar archives and captures.
+//! - `cli`, the default, adds the command, `archive`, and model names from `pci.ids`.
+
+#![forbid(unsafe_code)]
+#![deny(missing_docs)]
+
 #[macro_use]
 mod model;
+
+mod analysis;
+mod discover;
+pub mod export;
+#[cfg(any(fuzzing, test))]
+#[doc(hidden)]
+pub mod fuzzing;
+mod machine;
 pub mod parse;
-mod source;mod discover;mod snapshot;mod machine;
-pub use model::*;pub use machine::Machine; pub use source::Files; pub use snapshot::CaptureOptions;
+mod snapshot;
+mod source;
+
+pub use analysis::{FabricLink, Peer, Route, check, compare, plan, target};
+pub use machine::Machine;
+pub use model::{
+    Arch, Bar, Basis, Bytes, ClassCode, Clock, CpuArch, CpuId, CpuSet, Device, DeviceId, DeviceMinor, Error, ErrorKind, Evidence, Field, Function, Gpu, GpuLabel, GpuState, GpuTelemetry, GpuUser, Health, HiveId, Hop, Import, ImportKind, IommuGroup, KfdNodeId, Lanes, Link, LinkKind, MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond, MigInstance, Millicelsius, Milliwatts, Nic, NicKind, NumaId, NumaNode, Package, PackageId, ParseError, Partition, PartitionId, PciAddress, PciClass, PcieLink, Pid, Port, PortState, Processes, Role, RootBus, Telemetry, Topology, Unknown, Uuid, Vendor, VendorId, View, Warning, WarningKind, Weight,
+};
+#[cfg(feature = "archive")]
+pub use snapshot::CaptureOptions;
+pub use source::Files;

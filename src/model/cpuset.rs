@@ -56,10 +56,6 @@ impl CpuSet {
         Self { ranges }
     }
 
-    pub(crate) fn intersects(&self, other: &Self) -> bool {
-        !self.intersection(other).is_empty()
-    }
-
     /// Drops the CPUs that are known to be outside `bound`.
     pub(crate) fn within(self, bound: Option<&Self>) -> Self {
         bound.map(|bound| self.intersection(bound)).unwrap_or(self)

@@ -26,6 +26,15 @@ impl<'t> Device<'t> {
         gpu.or(name.map(|name| name.to_string())).or_else(address).unwrap_or_default()
     }
 
+    /// `GPU3 (0000:3b:00.0)`, for messages.
+    pub(crate) fn name(self) -> String {
+        self.address().map_or_else(|| self.label(), |address| format!("{} ({address})", self.label()))
+    }
+
+    pub(crate) fn kfd_node(self) -> Option<&'t super::KfdNode> {
+        self.topology.kfd_node_of(self.gpu?)
+    }
+
     /// Its address. Software NICs have none, nor do GPUs that only saved output names.
     pub fn address(self) -> Option<PciAddress> {
         self.function

@@ -12,6 +12,7 @@ pub struct Hop {
     /// The end further from the CPU: an endpoint, or a switch's upstream port.
     pub device: PciAddress,
     /// The root port or downstream port that it is plugged into; `None` on a root bus.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub port: Option<PciAddress>,
     /// What the link runs at.
     pub link: Option<PcieLink>,

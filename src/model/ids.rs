@@ -31,7 +31,7 @@ number! {
 }
 number! {
     /// A position in the list of devices that ROCr or CUDA can reach, before any mask.
-    pub RuntimeIndex(u32)
+    pub(crate) RuntimeIndex(u32)
 }
 number! {
     /// A partition's position within its GPU, from 0.

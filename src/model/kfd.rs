@@ -44,6 +44,13 @@ pub(crate) struct KfdLink {
     pub enabled: Option<bool>,
 }
 
+impl KfdLink {
+    /// An xGMI link weighs 15 for each hop. Between partitions the weight is a constant instead.
+    pub fn xgmi_hops(&self) -> Option<u32> {
+        self.weight.filter(|weight| weight.0 > 0 && weight.0 % 15 == 0).map(|weight| weight.0 / 15)
+    }
+}
+
 impl KfdNode {
     pub fn xgmi_to(&self, other: KfdNodeId) -> Option<&KfdLink> {
         self.io_links.iter().find(|link| link.to == other && link.kind == KfdLinkKind::Xgmi)

@@ -61,3 +61,22 @@ impl Link {
         Self { kind, count: Some(0), hops: None, min_bandwidth: None, max_bandwidth: None, basis }
     }
 }
+
+/// In words: `xGMI, 4 links, 50000-200000 MB/s`.
+impl std::fmt::Display for Link {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let kind = match self.kind {
+            LinkKind::None => return f.pad("none"),
+            LinkKind::Xgmi => "xGMI",
+            LinkKind::Nvlink => "NVLink",
+        };
+        let count = match (self.count, self.hops) {
+            (_, Some(hops @ 2..)) => format!("{hops} hops"),
+            (Some(1), _) => "1 link".into(),
+            (Some(count), _) => format!("{count} links"),
+            (None, _) => "link count unknown".into(),
+        };
+        let rate = self.min_bandwidth.zip(self.max_bandwidth).map(|(min, max)| format!(", {}-{max}", min.0));
+        f.pad(&format!("{kind}, {count}{}", rate.unwrap_or_default()))
+    }
+}

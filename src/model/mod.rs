@@ -40,7 +40,7 @@ pub use health::Health;
 pub use hop::Hop;
 pub use ids::{
     ClassCode, CpuId, DeviceId, DeviceMinor, GpuLabel, HiveId, IommuGroup, KfdNodeId, NumaId,
-    PackageId, PartitionId, Pid, RuntimeIndex, Uuid, VendorId,
+    PackageId, PartitionId, Pid, Uuid, VendorId,
 };
 pub use link::{Link, LinkKind, PciClass};
 pub use nic::{Nic, NicKind, Port, PortState};
@@ -63,7 +63,7 @@ pub(crate) use fact::{Fact, Provenance, Reading, first, inferred, observed};
 pub(crate) use gpu::{GpuRecord, NvlinkStatus};
 pub(crate) use health::{ConfigSpace, FunctionHealth};
 pub(crate) use hop::{hops, outer_bridges};
-pub(crate) use ids::{KfdGpuId, hex};
+pub(crate) use ids::{KfdGpuId, RuntimeIndex, hex};
 pub(crate) use kfd::{KfdLink, KfdLinkKind, KfdNode, KfdNodeKind, find_kfd_node};
 pub(crate) use nic::NicRecord;
 pub(crate) use pci::{FunctionRecord, find_function};

@@ -147,6 +147,10 @@ impl Topology {
     pub(crate) fn kfd_node_of(&self, gpu: &GpuRecord) -> Option<&KfdNode> {
         self.kfd_node(gpu.partitions.first()?.kfd_node)
     }
+
+    pub(crate) fn gpu_of_kfd_node(&self, id: KfdNodeId) -> Option<&GpuRecord> {
+        self.0.gpus.iter().find(|gpu| gpu.partitions.iter().any(|partition| partition.kfd_node == id))
+    }
 }
 
 impl Serialize for Topology {

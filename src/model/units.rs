@@ -43,6 +43,20 @@ number! {
     pub Weight(u32)
 }
 
+impl Bytes {
+    /// For people: `64 GiB`, `15.5 GiB`, `512 MiB`.
+    pub fn rounded(self) -> String {
+        let (shift, unit) = match self.0 {
+            ..0x400 => return self.to_string(),
+            0x400..0x10_0000 => (10, "KiB"),
+            0x10_0000..0x4000_0000 => (20, "MiB"),
+            _ => (30, "GiB"),
+        };
+        let number = format!("{:.1}", self.0 as f64 / f64::from(1 << shift));
+        format!("{} {unit}", number.trim_end_matches(".0"))
+    }
+}
+
 impl MegatransfersPerSecond {
     /// The PCIe generation that runs at this rate.
     pub fn generation(self) -> Option<u8> {

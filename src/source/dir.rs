@@ -35,10 +35,6 @@ impl<'r> Dir<'r> {
         device_of(self.path().ok()?)
     }
 
-    pub fn reader(&self) -> &'r Reader<'r> {
-        self.reader
-    }
-
     pub fn dir(&self, relative: &str) -> Self {
         let found = self.resolve(relative);
         let path = found.and_then(|(path, kind)| if kind == Kind::Dir { Ok(path) } else { Err(Unknown::Absent) });

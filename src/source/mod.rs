@@ -26,7 +26,7 @@ pub(crate) use allow::MANIFEST;
 pub(crate) use dir::Dir;
 pub(crate) use fault::{Cause, Fault};
 pub use memory::Files;
-pub(crate) use reader::{Entry, Reader, Recording};
+pub(crate) use reader::{Entry, Reader};
 pub(crate) use watchdog::Watchdog;
 
 use crate::model::Error;

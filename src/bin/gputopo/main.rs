@@ -1,1 +1,51 @@
-fn main(){}
+//! The `gputopo` command: arguments, tables and exit codes over the library.
+
+#![forbid(unsafe_code)]
+
+mod commands;
+mod output;
+mod session;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use output::Status;
+use session::{Globals, Session};
+
+/// Shows how a machine's GPUs are wired, live or from a snapshot, with no vendor tools.
+#[derive(Parser)]
+#[command(version, after_help = "\
+Exit status: 0 answered, or all well; 1 findings, differences or a build that will not run; 2 could not tell.
+
+Examples:
+  gputopo matrix
+  ssh node17 gputopo capture -o - > node17.tar.gz
+  gputopo --from node17.tar.gz check")]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<commands::Command>,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+/// Why a command could not answer.
+type Failure = Box<dyn std::error::Error>;
+
+fn main() -> ExitCode {
+    let Cli { command, globals } = Cli::parse();
+    let mut session = Session::new(globals);
+    let outcome = command.unwrap_or(commands::Command::List).run(&mut session);
+    let status = outcome.unwrap_or_else(|failure| {
+        output::error(failure);
+        Status::CouldNotTell
+    });
+    let blocked = session.timed_out();
+    if blocked.is_empty() {
+        return status.into();
+    }
+    output::error(format_args!("timed out reading {}", blocked.join(", ")));
+    output::close();
+    Status::CouldNotTell.into()
+}

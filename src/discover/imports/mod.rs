@@ -122,8 +122,7 @@ fn join_nvlink(topology: &mut Topology, listed: &[NvlinkGpu]) -> Result<(), Erro
         identify(gpu, Some(&theirs.model), theirs.uuid)?;
         let Some(links) = &theirs.links else { continue };
         gpu.imported_nvlinks = Some(links.clone());
-        let too_few = matches!(gpu.nvlink(), Nvlink::Fixed(count, _) if (1..count as usize).contains(&links.len()));
-        covered += usize::from(!theirs.partial && !too_few);
+        covered += usize::from(!theirs.partial && gpu.unlisted_nvlinks() == 0);
     }
     if covered < order.len() {
         warn_partial(topology, format_args!("saved nvidia-smi nvlink output gives all links of {covered} of {} GPUs", order.len()));

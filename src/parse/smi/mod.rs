@@ -11,7 +11,7 @@ mod topo;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use nvlink::NvlinkGpu;
-pub(crate) use query::{Query, QueryClock, QueryGpu};
+pub(crate) use query::{Query, QueryClock};
 pub(crate) use topo::Topo;
 
 use crate::model::{Bytes, ImportKind, ParseError, Pid, Text, limits};

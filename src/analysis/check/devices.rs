@@ -1,0 +1,100 @@
+//! Checks of one device at a time: is it there, driven, placed and up?
+
+use super::{Evidence, Severity, Tally};
+use crate::model::{GpuRecord, GpuState, PortState, Vendor};
+
+fn count(tally: &mut Tally, what: &str, found: usize, expected: Option<usize>) {
+    let Some(expected) = expected else { return };
+    let message = format!("{found} {what} found, and {expected} expected");
+    match found.cmp(&expected) {
+        std::cmp::Ordering::Equal => tally.pass(),
+        std::cmp::Ordering::Less => tally.find(Severity::Error, None, message, "run `gputopo diff` against a healthy node to see which, then read dmesg and reseat it"),
+        std::cmp::Ordering::Greater => tally.find(Severity::Warning, None, message, "compare `gputopo list` with the expected count"),
+    }
+}
+
+pub(super) fn gpu_count(evidence: &Evidence<'_>, tally: &mut Tally) {
+    count(tally, "GPUs", evidence.topology.0.gpus.len(), evidence.options.gpus);
+}
+
+pub(super) fn nic_count(evidence: &Evidence<'_>, tally: &mut Tally) {
+    if evidence.topology.0.functions.is_empty() && evidence.options.nics.is_some() {
+        return tally.skip("this snapshot", "there is no PCI tree");
+    }
+    count(tally, "NICs", evidence.topology.nics().filter(|nic| nic.address().is_some()).count(), evidence.options.nics);
+}
+
+/// Built-in graphics is often left without a compute driver on purpose.
+fn severity(gpu: &GpuRecord) -> Severity {
+    if gpu.integrated == Some(true) { Severity::Info } else { Severity::Error }
+}
+
+pub(super) fn no_driver(evidence: &Evidence<'_>, tally: &mut Tally) {
+    for gpu in &evidence.topology.0.gpus {
+        let has_driver = gpu.address.and_then(|address| evidence.topology.function(address)?.driver()).is_some();
+        match gpu.state {
+            Some(GpuState::NoDriver) => tally.find(severity(gpu), gpu.address, format!("{} has no driver bound", gpu.name()), "load its kernel module, and read dmesg for a failed probe"),
+            None if !has_driver => tally.skip(gpu.label, "the driver is unknown"),
+            _ => tally.pass(),
+        }
+    }
+}
+
+pub(super) fn no_compute(evidence: &Evidence<'_>, tally: &mut Tally) {
+    for gpu in &evidence.topology.0.gpus {
+        match gpu.state {
+            Some(GpuState::NoCompute) => {
+                let driver = gpu.address.and_then(|address| evidence.topology.function(address)?.driver()).unwrap_or("its driver");
+                let remedy = match gpu.vendor {
+                    Vendor::Amd => "search dmesg for kfd, which refuses a GPU whose slot lacks PCIe atomics",
+                    _ => "bind the vendor's compute driver, and read dmesg",
+                };
+                tally.find(severity(gpu), gpu.address, format!("{} is bound to {driver}, which offers no compute device for it", gpu.name()), remedy);
+            }
+            Some(GpuState::Ready) => tally.pass(),
+            Some(GpuState::Hidden) => tally.skip(gpu.label, "hidden from this process"),
+            Some(GpuState::NoDriver | GpuState::Passthrough) => {}
+            None => tally.skip(gpu.label, "the driver's own list is missing"),
+        }
+    }
+}
+
+pub(super) fn numa_unknown(evidence: &Evidence<'_>, tally: &mut Tally) {
+    for device in evidence.topology.devices().filter(|device| device.gpu.is_some() || device.address().is_some()) {
+        match (device.numa_node(), device.function) {
+            (Some(_), _) => tally.pass(),
+            (None, None) => tally.skip(device.label(), "not in the PCI tree"),
+            (None, Some(function)) => {
+                let remedy = "enable NUMA in the firmware, or give the virtual machine a NUMA layout";
+                tally.find(Severity::Info, function.address, format!("{} has no known NUMA node", device.name()), remedy);
+            }
+        }
+    }
+}
+
+pub(super) fn nic_down(evidence: &Evidence<'_>, tally: &mut Tally) {
+    for nic in evidence.topology.nics() {
+        let ports = nic.ports().unwrap_or_default();
+        if ports.is_empty() {
+            tally.skip(nic.label(), "no port state is in view");
+        }
+        for port in ports {
+            let Some(state) = port.state else {
+                tally.skip(nic.label(), "no port state is in view");
+                continue;
+            };
+            // No file tells a port that never had a cable from one that lost it.
+            let (severity, remedy) = match (state, port.physical_state.as_deref()) {
+                (PortState::Active, _) => {
+                    tally.pass();
+                    continue;
+                }
+                (PortState::Down, None | Some("Polling" | "Disabled" | "Sleep")) => (Severity::Info, "if it should be cabled, check the cable and the switch port"),
+                (PortState::Down, _) => (Severity::Warning, "it has a cable, and the link does not come up; check the cable and the switch port"),
+                _ => (Severity::Warning, "the link is up and not configured; check the subnet manager"),
+            };
+            let physical = port.physical_state.as_ref().map(|physical| format!(" ({physical})")).unwrap_or_default();
+            tally.find(severity, nic.address(), format!("{} port {} is {state}{physical}", nic.label(), port.number), remedy);
+        }
+    }
+}

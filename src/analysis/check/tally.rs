@@ -1,0 +1,52 @@
+use std::collections::BTreeMap;
+
+use super::{CheckId, Finding, Severity};
+use crate::model::{PciAddress, join};
+
+/// What one check made of each of its subjects.
+pub(super) struct Tally {
+    id: CheckId,
+    strict: bool,
+    passed: usize,
+    /// The subjects that could not be checked, by reason.
+    skipped: BTreeMap<&'static str, Vec<String>>,
+    pub findings: Vec<Finding>,
+}
+
+impl Tally {
+    pub fn new(id: CheckId, strict: bool) -> Self {
+        Self { id, strict, passed: 0, skipped: BTreeMap::new(), findings: Vec::new() }
+    }
+
+    pub fn pass(&mut self) {
+        self.passed += 1;
+    }
+
+    pub fn skip(&mut self, subject: impl ToString, reason: &'static str) {
+        self.skipped.entry(reason).or_default().push(subject.to_string());
+    }
+
+    /// Strict mode raises [`Severity::Info`] to a warning. A check added after the first release
+    /// must start at `Info`, so that an upgrade drains no node.
+    pub fn find(&mut self, severity: Severity, address: impl Into<Option<PciAddress>>, message: String, remedy: &str) {
+        let severity = if self.strict { severity.min(Severity::Warning) } else { severity };
+        self.findings.push(Finding { id: self.id, severity, address: address.into(), message, remedy: remedy.into() });
+    }
+
+    pub fn checked_any(&self) -> bool {
+        self.passed > 0 || !self.findings.is_empty()
+    }
+
+    /// Why the check did not run in full, if it did not.
+    pub fn shortfall(&self, without_subject: &str) -> Option<String> {
+        const NAMED: usize = 3;
+        let reasons = self.skipped.iter().map(|(reason, subjects)| {
+            let more = subjects.len().checked_sub(NAMED + 1).map(|more| format!(" and {} more", more + 1));
+            format!("{reason} ({}{})", join(subjects.iter().take(NAMED), ", "), more.unwrap_or_default())
+        });
+        match self.skipped.is_empty() {
+            true => (!self.checked_any()).then(|| without_subject.into()),
+            false => Some(join(reasons, "; ")),
+        }
+    }
+}

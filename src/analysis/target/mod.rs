@@ -1,0 +1,134 @@
+//! Compiler targets, and whether a build runs on a machine's GPUs.
+//!
+//! ```
+//! use gputopo::{Machine, View, target};
+//!
+//! let topology = Machine::open("testdata/mi210.tree")?.topology()?;
+//! let targets = target::targets(&topology, &View::default())?;
+//! assert_eq!(targets.distinct(), ["gfx90a".parse()?]);
+//!
+//! let build: target::Build = "gfx942".parse()?;
+//! assert_eq!(targets.judge(&build).runs, Some(false));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod build;
+mod features;
+mod verdict;
+
+pub use build::Build;
+pub use verdict::{Cause, CauseKind, GpuVerdict, Verdict};
+
+use serde::Serialize;
+
+use super::runtime;
+use crate::model::{Arch, Error, GpuLabel, GpuRecord, Isa, PciAddress, RuntimeIndex, Topology, Vendor, View, Warning, WarningKind};
+
+/// The targets of the GPUs that a process can use.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Targets {
+    /// One entry for each GPU, in address order.
+    pub gpus: Vec<Target>,
+    /// The GPUs that were left out, and the variables that change what is loaded.
+    pub warnings: Vec<Warning>,
+}
+
+/// What code for one GPU must be compiled for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Target {
+    /// The GPU's label.
+    pub label: GpuLabel,
+    /// The GPU's address.
+    pub address: Option<PciAddress>,
+    /// The processor.
+    pub arch: Arch,
+    /// The processor whose code the runtime loads: another under `HSA_OVERRIDE_GFX_VERSION`.
+    pub runs_as: Arch,
+    /// LLVM's target id, such as `amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-`, or CUDA's `sm_70`.
+    /// A feature whose setting is unknown is left out.
+    pub target_id: String,
+    /// Whether SRAM ECC is on. It is off where the processor lacks it.
+    pub sramecc: Option<bool>,
+    /// Whether a process would get XNACK. Each process settles that for itself.
+    #[serde(rename = "xnack_predicted")]
+    pub predicted_xnack: Option<bool>,
+    /// The threads in one wavefront.
+    pub wavefront_size: u32,
+    /// Whether it is a CPU's built-in graphics.
+    pub integrated: Option<bool>,
+    /// ROCr's numbers for it, for a mask.
+    #[serde(skip)]
+    indices: Option<Vec<RuntimeIndex>>,
+}
+
+impl Targets {
+    /// Each processor once, in the order of its first GPU.
+    pub fn distinct(&self) -> Vec<Arch> {
+        let mut seen = std::collections::BTreeSet::new();
+        self.gpus.iter().map(|gpu| gpu.arch).filter(|arch| seen.insert(*arch)).collect()
+    }
+
+    /// Whether `build` runs on each GPU, and what to do where it does not.
+    pub fn judge(&self, build: &Build) -> Verdict {
+        verdict::judge(&self.gpus, build)
+    }
+}
+
+/// The targets of the AMD and NVIDIA GPUs that `view` reaches. Where none is usable yet, as
+/// before a driver is installed, those that are present stand in.
+///
+/// # Errors
+/// [`Incomplete`](crate::ErrorKind::Incomplete) if there is no such GPU, or the target of one is
+/// unknown: a default would build a program that cannot run.
+pub fn targets(topology: &Topology, view: &View) -> Result<Targets, Error> {
+    let agents = runtime::visible(topology, view)?;
+    let present = topology.0.gpus.iter().filter(|gpu| gpu.vendor != Vendor::Intel);
+    let none_usable = !present.clone().any(GpuRecord::may_be_usable);
+    let agents_of = |gpu: &GpuRecord| agents.iter().filter(|agent| agent.gpu.label == gpu.label).map(|agent| agent.index).collect::<Vec<_>>();
+    let gpus: Vec<_> = present.clone().filter(|gpu| none_usable || !agents_of(gpu).is_empty()).collect();
+    if gpus.is_empty() {
+        let why = if none_usable { "there is no AMD or NVIDIA GPU" } else { "a visibility mask or the device files hide every GPU" };
+        return Err(Error::incomplete(format!("no target is known: {why}")));
+    }
+    let unusable = present.filter_map(|gpu| Some((gpu, gpu.state.filter(|_| !gpu.may_be_usable())?)));
+    let outcome = if none_usable { "no program can use it yet" } else { "its target is left out" };
+    let mut warnings: Vec<_> = unusable.map(|(gpu, state)| Warning::incomplete(format!("{} is {state}, so {outcome}", gpu.label)).about(gpu.address)).collect();
+
+    let xnack = features::xnack(topology, view);
+    let mut targets = Vec::new();
+    for gpu in gpus {
+        let unknown = || Error::incomplete(format!("the target of {} is unknown: no file states it, and its PCI id is in no table", gpu.name()));
+        let arch = gpu.arch.ok_or_else(unknown)?;
+        let runs_as = features::overridden(topology, view, gpu)?.unwrap_or(arch);
+        if runs_as != arch {
+            let message = format!("HSA_OVERRIDE_GFX_VERSION makes this {arch} load code for {runs_as}");
+            warnings.push(Warning::new(WarningKind::Disagreement, message).about(gpu.address));
+        }
+        let mut target = Target {
+            label: gpu.label,
+            address: gpu.address,
+            arch,
+            runs_as,
+            target_id: format!("{}{arch}", if matches!(arch.0, Isa::Gfx(_)) { build::TRIPLE } else { "" }),
+            sramecc: if features::has_sramecc(arch) { features::sramecc(gpu, view) } else { Some(false) },
+            predicted_xnack: if features::has_xnack(arch) { xnack } else { Some(false) },
+            wavefront_size: gpu.wavefront_size.unwrap_or(arch.default_wavefront()),
+            integrated: gpu.integrated,
+            indices: agents_of(gpu).into_iter().collect(),
+        };
+        target.target_id += &target.features(arch).filter_map(|(name, on)| Some(format!(":{name}{}", build::sign(on?)))).collect::<String>();
+        targets.push(target);
+    }
+    Ok(Targets { gpus: targets, warnings })
+}
+
+impl Target {
+    /// The target-id features that `arch` has, each with this GPU's setting.
+    fn features(&self, arch: Arch) -> impl Iterator<Item = (&'static str, Option<bool>)> {
+        let sramecc = features::has_sramecc(arch).then_some(("sramecc", self.sramecc));
+        sramecc.into_iter().chain(features::has_xnack(arch).then_some(("xnack", self.predicted_xnack)))
+    }
+}

@@ -1,0 +1,68 @@
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use gputopo::export::report::Arch;
+use gputopo::target::{self, Build, Target, Verdict};
+
+use crate::Failure;
+use crate::output::Status;
+use crate::session::Session;
+use crate::text::{self, GREEN, RED, YELLOW, known, paint};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Show each GPU's full target id and wavefront size
+    #[arg(short, long)]
+    verbose: bool,
+    /// The targets that a program was built for, such as gfx90a,gfx11-generic or sm_80,compute_80
+    #[arg(long, value_name = "LIST")]
+    built_for: Option<Build>,
+    /// The wavefront size that the program assumes
+    #[arg(long, value_name = "SIZE", value_parser = PossibleValuesParser::new(["32", "64"]).try_map(|size| size.parse::<u32>()))]
+    wave: Option<u32>,
+}
+
+impl Args {
+    pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
+        let targets = target::targets(&session.brief_topology()?, &session.view()?)?;
+        session.warn(&targets.warnings);
+        let build = match self.wave {
+            Some(size) => Some(self.built_for.unwrap_or_default().assuming_wavefront_size(size)),
+            None => self.built_for,
+        };
+        let arch = Arch { targets: targets.distinct(), verdict: build.map(|build| targets.judge(&build)), gpus: targets.gpus };
+        session.answer(&arch, |arch| {
+            let table = self.verbose.then(|| text::table(["GPU", "Address", "Target id", "Wavefront"], arch.gpus.iter().map(row)));
+            let verdict = arch.verdict.as_ref().map(|verdict| explain(verdict, &arch.gpus));
+            if table.is_none() && verdict.is_none() { text::lines(&arch.targets) } else { text::paragraphs(table.into_iter().chain(verdict)) }
+        })?;
+        Ok(match arch.verdict.map_or(Some(true), |verdict| verdict.runs) {
+            Some(true) => Status::Answered,
+            Some(false) => Status::Findings,
+            None => Status::CouldNotTell,
+        })
+    }
+}
+
+fn row(gpu: &Target) -> [String; 4] {
+    let remark = if gpu.target_id.contains("xnack") { " (xnack predicted)" } else { "" };
+    [gpu.label.to_string(), known(gpu.address), format!("{}{remark}", gpu.target_id), gpu.wavefront_size.to_string()]
+}
+
+/// GPUs with the same verdict share one entry.
+fn explain(verdict: &Verdict, targets: &[Target]) -> String {
+    let mut entries: Vec<(Vec<String>, String)> = Vec::new();
+    for (gpu, target) in verdict.gpus.iter().filter_map(|gpu| Some((gpu, targets.iter().find(|target| target.label == gpu.label)?))) {
+        let outcome = match gpu.runs {
+            Some(true) => paint(GREEN, "runs"),
+            Some(false) => paint(RED, "will not run"),
+            None => paint(YELLOW, "unknown"),
+        };
+        let causes = text::lines(gpu.causes.iter().map(|cause| format!("  cause:  {}\n  remedy: {}", cause.message, cause.remedy)));
+        let entry = format!("({}, wave {}): {outcome}\n{causes}", target.runs_as, target.wavefront_size);
+        match entries.iter_mut().find(|(_, known)| *known == entry) {
+            Some((labels, _)) => labels.push(gpu.label.to_string()),
+            None => entries.push((vec![gpu.label.to_string()], entry)),
+        }
+    }
+    let all_well = "Every GPU matches. If the program still fails, look at the build: is each library that it loads compiled for these targets too?\n";
+    entries.iter().map(|(labels, entry)| format!("{} {entry}", labels.join(", "))).chain((verdict.runs == Some(true)).then(|| all_well.into())).collect()
+}

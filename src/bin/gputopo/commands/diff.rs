@@ -1,0 +1,30 @@
+use std::path::PathBuf;
+
+use gputopo::compare;
+use gputopo::export::report::Diff;
+
+use crate::Failure;
+use crate::output::Status;
+use crate::session::Session;
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The earlier or healthy snapshot; - is standard input
+    a: PathBuf,
+    /// The other
+    b: PathBuf,
+}
+
+impl Args {
+    pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
+        session.refuse_source()?;
+        let (before, after) = (session.snapshot(&self.a)?, session.snapshot(&self.b)?);
+        session.warn(before.warnings());
+        session.warn(after.warnings());
+        let diff = Diff { differences: compare::diff(&before, &after) };
+        let equal = diff.differences.is_empty();
+        session.answer(&diff, |diff| if equal { "No differences.\n".into() } else { text::lines(&diff.differences) })?;
+        Ok(if equal { Status::Answered } else { Status::Findings })
+    }
+}

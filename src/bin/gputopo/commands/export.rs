@@ -1,0 +1,37 @@
+use gputopo::export::{self, SlurmCores};
+
+use crate::Failure;
+use crate::output::Status;
+use crate::session::Session;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The tool to write for
+    #[arg(value_enum)]
+    format: Format,
+    /// For slurm, what Cores= covers: the GPU's whole `socket`, or its `local` cores
+    #[arg(long, default_value = "socket", value_name = "EXTENT")]
+    cores: SlurmCores,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// A Graphviz graph
+    Dot,
+    /// Slurm's gres.conf
+    Slurm,
+    /// Gauges for node_exporter's textfile collector
+    Prometheus,
+}
+
+impl Args {
+    pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
+        session.refuse_json("export writes another tool's format; use `gputopo dump`")?;
+        let text = match self.format {
+            Format::Dot => export::dot(&session.brief_topology()?),
+            Format::Slurm => export::slurm(&session.topology()?, self.cores)?,
+            Format::Prometheus => export::prometheus(&session.brief_topology()?),
+        };
+        session.print(text)
+    }
+}

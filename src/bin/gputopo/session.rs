@@ -1,0 +1,156 @@
+//! The global options: which machine to read, and how to answer.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use gputopo::export::report::Document;
+use gputopo::{Machine, Topology, View, Warning};
+
+use crate::Failure;
+use crate::output::{self, Status};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Globals {
+    /// Read a directory, archive, dump or saved nvidia-smi output, not this machine; - is standard input
+    #[arg(long, global = true, value_name = "PATH")]
+    from: Option<PathBuf>,
+    /// Add saved output of nvidia-smi topo -m, nvlink --status, -q or pmon; repeatable
+    #[arg(long, global = true, value_name = "FILE")]
+    with: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// Read even the files that wake a sleeping GPU
+    #[arg(long, global = true)]
+    wake: bool,
+    /// Skip a device when reading one of its files blocks this long
+    #[arg(long, global = true, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
+    timeout: Duration,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("expected a number of seconds above 0")
+}
+
+pub fn is_dash(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+pub struct Session {
+    globals: Globals,
+    machine: Option<Machine>,
+    warnings: Vec<Warning>,
+}
+
+impl Session {
+    pub fn new(globals: Globals) -> Self {
+        Self { globals, machine: None, warnings: Vec::new() }
+    }
+
+    pub fn wants_json(&self) -> bool {
+        self.globals.json
+    }
+
+    pub fn refuse_json(&self, why: &str) -> Result<(), Failure> {
+        if self.globals.json { Err(format!("--json does not apply: {why}").into()) } else { Ok(()) }
+    }
+
+    /// For the commands that take snapshots as arguments.
+    pub fn refuse_source(&self) -> Result<(), Failure> {
+        match self.globals.from.is_some() || !self.globals.with.is_empty() {
+            true => Err("--from and --with do not apply: name each snapshot as an argument, and add saved output with `capture --with`".into()),
+            false => Ok(()),
+        }
+    }
+
+    /// One of several snapshots to compare. With a device skipped, any difference would mislead.
+    pub fn snapshot(&self, path: &Path) -> Result<Topology, Failure> {
+        let machine = self.open(Some(path))?;
+        let topology = machine.brief_topology()?;
+        match machine.timed_out().first() {
+            Some(file) => Err(format!("{}: timed out reading {file}", path.display()).into()),
+            None => Ok(topology),
+        }
+    }
+
+    fn open(&self, path: Option<&Path>) -> Result<Machine, gputopo::Error> {
+        let machine = match path {
+            None => Machine::live(),
+            Some(path) if is_dash(path) => Machine::from_reader(std::io::stdin().lock())?,
+            Some(path) => Machine::open(path)?,
+        };
+        Ok(machine.wake(self.globals.wake).timeout(self.globals.timeout))
+    }
+
+    pub fn machine(&mut self) -> Result<&Machine, Failure> {
+        let machine = match self.machine.take() {
+            Some(machine) => machine,
+            None if self.globals.from.iter().chain(&self.globals.with).filter(|path| is_dash(path)).count() > 1 => {
+                return Err("standard input can be read only once".into());
+            }
+            None => self.globals.with.iter().try_fold(self.open(self.globals.from.as_deref())?, |machine, path| {
+                import(machine, path).map_err(|error| format!("{}: {error}", path.display()))
+            })?,
+        };
+        Ok(self.machine.insert(machine))
+    }
+
+    pub fn topology(&mut self) -> Result<Topology, Failure> {
+        let topology = self.machine()?.topology()?;
+        self.warn(topology.warnings());
+        Ok(topology)
+    }
+
+    /// For the commands that need only GPUs, NICs and what lies between them.
+    pub fn brief_topology(&mut self) -> Result<Topology, Failure> {
+        let topology = self.machine()?.brief_topology()?;
+        self.warn(topology.warnings());
+        Ok(topology)
+    }
+
+    pub fn view(&mut self) -> Result<View, Failure> {
+        let view = self.machine()?.view()?;
+        self.warn(view.warnings());
+        Ok(view)
+    }
+
+    /// Two scans can meet the same fault.
+    pub fn warn(&mut self, warnings: &[Warning]) {
+        let known: std::collections::HashSet<_> = self.warnings.iter().cloned().collect();
+        self.warnings.extend(warnings.iter().filter(|warning| !known.contains(warning)).cloned());
+    }
+
+    pub fn timed_out(&self) -> Vec<String> {
+        self.machine.as_ref().map(Machine::timed_out).unwrap_or_default()
+    }
+
+    /// Prints `report` as JSON, or as `text` lays it out.
+    pub fn answer<T: serde::Serialize>(&self, report: &T, text: impl FnOnce(&T) -> String) -> Result<Status, Failure> {
+        match self.globals.json {
+            true => self.print_json(&Document::new(report, &self.warnings)),
+            false => self.finish(output::print(&text(report))),
+        }
+    }
+
+    pub fn print_json(&self, document: &impl serde::Serialize) -> Result<Status, Failure> {
+        self.finish(output::write(|out| serde_json::to_writer_pretty(&mut *out, document).map_err(Into::into).and_then(|()| writeln!(out))))
+    }
+
+    /// Prints another tool's format, which has no colour to strip.
+    pub fn print(&self, bytes: impl AsRef<[u8]>) -> Result<Status, Failure> {
+        self.finish(output::write(|out| out.write_all(bytes.as_ref())))
+    }
+
+    /// Warnings come last, so that `check`'s reason is the first line of both streams together.
+    fn finish(&self, written: std::io::Result<()>) -> Result<Status, Failure> {
+        output::warnings(&self.warnings);
+        written.map(|()| Status::Answered).map_err(|error| format!("standard output: {error}").into())
+    }
+}
+
+fn import(machine: Machine, path: &Path) -> Result<Machine, Failure> {
+    Ok(if is_dash(path) { machine.import(std::io::stdin().lock())? } else { machine.import(File::open(path)?)? })
+}

@@ -1,0 +1,64 @@
+//! Tables and words.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use anstyle::{AnsiColor, Style};
+use gputopo::CpuSet;
+
+pub const UNKNOWN: &str = "unknown";
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub const RED: Style = AnsiColor::Red.on_default();
+
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+pub fn known(value: Option<impl Display>) -> String {
+    value.map_or_else(|| paint(DIM, UNKNOWN), |value| value.to_string())
+}
+
+pub fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// Each item on a line of its own.
+pub fn lines(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| format!("{item}\n")).collect()
+}
+
+/// Blocks of lines with a blank line between them. Empty ones are dropped.
+pub fn paragraphs(blocks: impl IntoIterator<Item = String>) -> String {
+    join(blocks.into_iter().filter(|block| !block.is_empty()), "\n")
+}
+
+/// `1 link`, `2 links`.
+pub fn count(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A list too long for a table, as where sockets take CPUs in turn, loses its middle.
+pub fn cpus(cpus: Option<&CpuSet>) -> String {
+    let text = cpus.map(ToString::to_string);
+    known(text.map(|text| match text.split(',').collect::<Vec<_>>()[..] {
+        [""] => "none".into(),
+        [first, second, third, _, _, _, .., last] => format!("{first},{second},{third},…,{last}"),
+        _ => text,
+    }))
+}
+
+/// Aligned columns below a header, or nothing where there are no rows.
+pub fn table<R: IntoIterator<Item = String>>(header: impl IntoIterator<Item = impl Display>, rows: impl IntoIterator<Item = R>) -> String {
+    let body = lines(rows.into_iter().map(|row| join(row, "\t")));
+    if body.is_empty() {
+        return body;
+    }
+    let header = join(header.into_iter().map(|title| paint(BOLD, title)), "\t");
+    let mut writer = tabwriter::TabWriter::new(Vec::new()).ansi(true).minwidth(0);
+    // Writing to memory cannot fail.
+    let _ = write!(writer, "{header}\n{body}");
+    lines(String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).lines().map(str::trim_end))
+}

@@ -1,0 +1,91 @@
+use std::collections::BTreeMap;
+
+use super::outline::{Detail, Node, NodeKind, outline};
+use super::{linked_pairs, quoted};
+use crate::analysis::Peer;
+use crate::model::{Basis, Device, Link, LinkKind, MegabytesPerSecond, Topology, join};
+
+/// A Graphviz graph: NUMA nodes as clusters of host bridges, switches, GPUs and NICs, and fabric
+/// links whose thickness is their bandwidth. Inferred links are dashed.
+pub fn dot(topology: &Topology) -> String {
+    let mut graph = Graph::default();
+    graph.lines.extend(
+        [
+            "graph gputopo {",
+            "graph [fontname=\"sans-serif\", rankdir=LR, newrank=true, nodesep=0.3, ranksep=0.9];",
+            "node [fontname=\"sans-serif\", fontsize=11, shape=box, style=\"rounded,filled\", fillcolor=white];",
+            "edge [fontname=\"sans-serif\", fontsize=9, color=gray45];",
+        ]
+        .map(String::from),
+    );
+    graph.add(&outline(topology, Detail::Cluster), None);
+    graph.add_fabric(topology);
+    graph.lines.join("\n  ") + "\n}\n"
+}
+
+#[derive(Default)]
+struct Graph {
+    lines: Vec<String>,
+    /// Names are numbers, so that no text from a snapshot is ever an identifier.
+    next_name: usize,
+    gpus: BTreeMap<String, usize>,
+}
+
+/// Graphviz reads `&lt;` and the like even in plain labels.
+fn label(lines: impl IntoIterator<Item = Option<String>>) -> String {
+    quoted(&join(lines.into_iter().flatten(), "\n").replace('&', "&amp;"))
+}
+
+impl Graph {
+    fn add(&mut self, node: &Node, parent: Option<usize>) {
+        let name = self.next_name;
+        self.next_name += 1;
+        let fill = match node.kind {
+            NodeKind::Machine | NodeKind::Package => return node.children.iter().for_each(|child| self.add(child, None)),
+            NodeKind::NumaNode if node.children.is_empty() => return,
+            NodeKind::NumaNode => {
+                let title = label([Some(node.label.clone()), node.cpus.as_ref().map(|cpus| format!("CPUs {cpus:.40}{}", if cpus.to_string().len() > 40 { "…" } else { "" }))]);
+                self.lines.push(format!("subgraph cluster_{name} {{ label={title}; style=filled; color=gray95;"));
+                node.children.iter().for_each(|child| self.add(child, None));
+                return self.lines.push("}".into());
+            }
+            NodeKind::Gpu => {
+                self.gpus.insert(node.label.clone(), name);
+                "palegreen"
+            }
+            NodeKind::Nic => "lightblue",
+            _ => "white",
+        };
+        let model = node.model.clone().filter(|_| node.kind == NodeKind::Gpu);
+        let text = label([Some(node.label.clone()), model, node.address.map(|address| address.to_string())]);
+        self.lines.push(format!("n{name} [label={text}, fillcolor={fill}];"));
+        self.lines.extend(parent.map(|parent| format!("n{parent} -- n{name} [label={}];", label([node.link.map(|link| link.to_string())]))));
+        node.children.iter().for_each(|child| self.add(child, Some(name)));
+    }
+
+    fn add_fabric(&mut self, topology: &Topology) {
+        let is_switched = |gpu: Device<'_>| gpu.fabric_links().into_iter().flatten().any(|link| link.peer == Some(Peer::Nvswitch));
+        let mut edges: BTreeMap<(usize, Option<usize>), Link> = BTreeMap::new();
+        for (a, b, link) in linked_pairs(topology).into_iter().filter(|(.., link)| link.count != Some(0)) {
+            let Some((&from, &to)) = self.gpus.get(&a.label()).zip(self.gpus.get(&b.label())) else { continue };
+            // All-to-all through switches is one edge for each GPU, not one for each pair.
+            let ends = if is_switched(a) && is_switched(b) { vec![(from, None), (to, None)] } else { vec![(from, Some(to))] };
+            for ends in ends {
+                edges.entry(ends).and_modify(|kept| *kept = std::cmp::max_by_key(*kept, link, |link| link.count)).or_insert(link);
+            }
+        }
+        if edges.keys().any(|(_, to)| to.is_none()) {
+            self.lines.push("nvswitch [label=\"NVSwitches\", fillcolor=khaki];".into());
+        }
+        let strength = |link: &Link| link.max_bandwidth.map(MegabytesPerSecond::get).or(link.count).unwrap_or(1);
+        let strongest = edges.values().map(strength).max().unwrap_or(1).max(1);
+        for ((from, to), link) in edges {
+            let width = 1.0 + 4.0 * f64::from(strength(&link)) / f64::from(strongest);
+            let colour = if link.kind == LinkKind::Xgmi { "firebrick" } else { "forestgreen" };
+            let text = link.max_bandwidth.map(|rate| format!("{} GB/s", rate.0 / 1000)).or(link.count.map(|count| format!("×{count}")));
+            let style = if link.basis == Basis::Inferred { "dashed" } else { "solid" };
+            let (to, constraint) = to.map_or(("nvswitch".into(), true), |to| (format!("n{to}"), false));
+            self.lines.push(format!("n{from} -- {to} [label={}, color={colour}, fontcolor={colour}, penwidth={width:.1}, style={style}, constraint={constraint}];", label([text])));
+        }
+    }
+}
