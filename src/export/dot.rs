@@ -12,9 +12,9 @@ pub fn dot(topology: &Topology) -> String {
     graph.lines.extend(
         [
             "graph gputopo {",
-            "graph [fontname=\"sans-serif\", rankdir=LR, newrank=true, nodesep=0.3, ranksep=0.9];",
+            "graph [fontname=\"sans-serif\", newrank=true, nodesep=0.15, ranksep=1.1];",
             "node [fontname=\"sans-serif\", fontsize=11, shape=box, style=\"rounded,filled\", fillcolor=white];",
-            "edge [fontname=\"sans-serif\", fontsize=9, color=gray45];",
+            "edge [color=gray45];",
         ]
         .map(String::from),
     );
@@ -57,9 +57,9 @@ impl Graph {
             _ => "white",
         };
         let model = node.model.clone().filter(|_| node.kind == NodeKind::Gpu);
-        let text = label([Some(node.label.clone()), model, node.address.map(|address| address.to_string())]);
+        let text = label([Some(node.label.clone()), model, node.address.map(|address| address.to_string()), node.link.map(|link| link.to_string())]);
         self.lines.push(format!("n{name} [label={text}, fillcolor={fill}];"));
-        self.lines.extend(parent.map(|parent| format!("n{parent} -- n{name} [label={}];", label([node.link.map(|link| link.to_string())]))));
+        self.lines.extend(parent.map(|parent| format!("n{parent} -- n{name};")));
         node.children.iter().for_each(|child| self.add(child, Some(name)));
     }
 
@@ -78,14 +78,23 @@ impl Graph {
             self.lines.push("nvswitch [label=\"NVSwitches\", fillcolor=khaki];".into());
         }
         let strength = |link: &Link| link.max_bandwidth.map(MegabytesPerSecond::get).or(link.count).unwrap_or(1);
-        let strongest = edges.values().map(strength).max().unwrap_or(1).max(1);
+        let weakest = edges.values().map(strength).min().unwrap_or(1).max(1);
+        let mut kinds = Vec::new();
         for ((from, to), link) in edges {
-            let width = 1.0 + 4.0 * f64::from(strength(&link)) / f64::from(strongest);
+            let width = (1.5 * f64::from(strength(&link)) / f64::from(weakest)).min(9.0);
             let colour = if link.kind == LinkKind::Xgmi { "firebrick" } else { "forestgreen" };
-            let text = link.max_bandwidth.map(|rate| format!("{} GB/s", rate.0 / 1000)).or(link.count.map(|count| format!("×{count}")));
             let style = if link.basis == Basis::Inferred { "dashed" } else { "solid" };
-            let (to, constraint) = to.map_or(("nvswitch".into(), true), |to| (format!("n{to}"), false));
-            self.lines.push(format!("n{from} -- {to} [label={}, color={colour}, fontcolor={colour}, penwidth={width:.1}, style={style}, constraint={constraint}];", label([text])));
+            let text = format!("{link} ({})", link.basis);
+            // Edges that leave by the bottom stay clear of the PCI tree.
+            let ends = to.map_or(format!("n{from}:s -- nvswitch ["), |to| format!("n{from}:s -- n{to}:s [constraint=false, "));
+            self.lines.push(format!("{ends}tooltip={}, color={colour}, penwidth={width:.1}, style={style}];", quoted(&text)));
+            kinds.push((strength(&link), text));
+        }
+        kinds.sort_by(|a, b| b.cmp(a));
+        kinds.dedup();
+        if !kinds.is_empty() {
+            let legend = ["Fabric links, from thick to thin:".into()].into_iter().chain(kinds.into_iter().map(|(_, text)| text));
+            self.lines.push(format!("label={};", label(legend.map(Some))));
         }
     }
 }

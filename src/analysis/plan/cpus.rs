@@ -16,17 +16,17 @@ pub(super) fn assign(topology: &Topology, view: &View, gpus: &[Device<'_>], warn
     // Small pools choose first, since a larger one that overlaps them has cores to spare.
     let mut pools: BTreeMap<(usize, CpuSet), Vec<usize>> = BTreeMap::new();
     for (rank, gpu) in gpus.iter().enumerate() {
-        let mut warn = |fault: String| warnings.push(placement(format!("{}: {fault}", gpu.label())).about(gpu.address()));
+        let mut warn = |fault: String| warnings.push(placement(format!("{} {fault}", gpu.label())).about(gpu.address()));
         let node = nearest(topology, gpu.numa_node(), |node| node.cpus.as_ref().is_none_or(|cpus| !cpus.is_empty()));
         let own = gpu.gpu.and_then(|gpu| gpu.cpus.as_ref()).filter(|cpus| !cpus.is_empty());
         match own.or_else(|| topology.numa_node(node?)?.cpus.as_ref()).map(|local| (local, local.clone().within(view.cpus()))) {
-            None => warn("its local CPUs are unknown, so none are bound".into()),
-            Some((local, allowed)) if allowed.is_empty() => warn(format!("its local CPUs ({local}) are outside the cpuset, so none are bound")),
+            None => warn("has no known local CPUs, so none are bound".into()),
+            Some((local, allowed)) if allowed.is_empty() => warn(format!("has its local CPUs ({local}) outside the cpuset, so none are bound")),
             Some((_, allowed)) => pools.entry((allowed.len(), allowed)).or_default().push(rank),
         }
         match nearest(topology, node, |node| node.memory_bytes.is_none_or(|size| size.0 > 0) && node.cpus.as_ref().is_none_or(|cpus| !cpus.is_empty())) {
             Some(node) if view.memory_nodes().is_some_and(|allowed| !allowed.contains(&node)) => {
-                warn(format!("its memory node ({node}) is outside the cpuset, so none is bound"));
+                warn(format!("has its memory node ({node}) outside the cpuset, so none is bound"));
             }
             node => hosts[rank].numa_node = node,
         }

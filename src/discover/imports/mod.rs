@@ -136,10 +136,18 @@ fn join_topo(topology: &mut Topology, topo: &Topo) -> Result<(), Error> {
         return Err(mismatch(format_args!("the matrix has {} GPUs, and the machine {}", topo.gpu_count, order.len())));
     }
     let mut matrix = topo.matrix.clone();
-    for (label, at) in matrix.labels.iter_mut().zip(order) {
-        *label = Text::new(topology.0.gpus[at].label.to_string());
+    for (label, at) in matrix.labels.iter_mut().zip(&order) {
+        *label = Text::new(topology.0.gpus[*at].label.to_string());
     }
     check_cells(topology, &matrix)?;
+    for (theirs, at) in topo.affinities.iter().zip(order) {
+        // Where PCI lists the GPU, nvidia-smi only repeats what the kernel told it.
+        let in_pci = topology.0.gpus[at].address.is_some_and(|address| topology.function(address).is_some());
+        if let Some(gpu) = topology.0.gpus.get_mut(at).filter(|_| !in_pci) {
+            import(&mut gpu.provenance, Field::NumaNode, &mut gpu.numa_node, theirs.numa_node);
+            import(&mut gpu.provenance, Field::Cpus, &mut gpu.cpus, theirs.cpus.clone());
+        }
+    }
     if topo.partial {
         warn_partial(topology, "the saved nvidia-smi topo matrix is cut off");
     }

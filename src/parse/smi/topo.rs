@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{GpuLabel, ImportedCell, ImportedMatrix, ParseError, PciClass, Text, limits};
+use crate::model::{CpuSet, GpuLabel, ImportedCell, ImportedMatrix, NumaId, ParseError, PciClass, Text, limits};
 use crate::parse::fields;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -10,8 +10,24 @@ pub(crate) struct Topo {
     /// The GPUs come first among the labels, in nvidia-smi's order.
     pub gpu_count: usize,
     pub matrix: ImportedMatrix,
+    /// One entry for each GPU.
+    pub affinities: Vec<Affinity>,
     /// Some rows or cells are missing.
     pub partial: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Affinity {
+    pub cpus: Option<CpuSet>,
+    pub numa_node: Option<NumaId>,
+}
+
+/// nvidia-smi cuts a CPU list off after this many items, without a sign.
+const CPU_ITEMS: usize = 6;
+
+fn affinity(words: &[&str]) -> Affinity {
+    let cpus = words.first().filter(|list| list.split(',').count() < CPU_ITEMS);
+    Affinity { cpus: cpus.and_then(|list| list.parse().ok()), numa_node: words.get(1).and_then(|node| node.parse().ok()) }
 }
 
 pub(super) fn is_header(line: &str) -> bool {
@@ -35,17 +51,22 @@ pub(super) fn parse(lines: &[&str], prompt: &str) -> Result<Topo, ParseError> {
 
     let mut cells = vec![vec![ImportedCell::default(); size]; size];
     let mut whole_rows = 0;
-    for line in &lines[1..] {
+    let mut affinities = vec![Affinity::default(); gpu_count];
+    for (number, line) in lines.iter().enumerate().skip(1) {
         let mut words = line.split_whitespace();
         let Some(row) = words.next().and_then(|label| columns.iter().position(|column| *column == label)) else {
             continue;
         };
-        let mut found: Vec<_> = words.by_ref().map_while(cell).take(size + 1).collect();
+        let mut found: Vec<_> = words.clone().map_while(cell).take(size + 1).collect();
         if found.len() > size || found.get(row).is_some_and(|cell| cell.pci != Some(PciClass::Same)) {
             return Err(ParseError::new(format_args!("the topo row of {:.40} does not fit its header", columns[row])));
         }
         if found.len() == size {
             whole_rows += 1;
+            // A last line may be cut inside a number.
+            if let Some(own) = affinities.get_mut(row).filter(|_| number + 1 < lines.len()) {
+                *own = affinity(&words.skip(size).take(2).collect::<Vec<_>>());
+            }
         } else {
             // The last word may itself be cut: NV1 of NV12.
             found.pop();
@@ -77,7 +98,7 @@ pub(super) fn parse(lines: &[&str], prompt: &str) -> Result<Topo, ParseError> {
             labels[at] = Text::name(name);
         }
     }
-    Ok(Topo { gpu_count, matrix: ImportedMatrix { labels, cells }, partial: whole_rows < size })
+    Ok(Topo { gpu_count, matrix: ImportedMatrix { labels, cells }, affinities, partial: whole_rows < size })
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ const WIDTH: usize = 120;
 const UNKNOWN: &str = "?";
 
 /// Each entry is printed if a cell starts with its first part.
-const LEGEND: [(&str, &str); 10] = [
+const LEGEND: [(&str, &str); 11] = [
     ("XGMI", "XGMI#  # xGMI links; without a number, xGMI of unknown width"),
     ("HOP", "HOP#   xGMI through other GPUs, in # hops"),
     ("NV", "NV#    # NVLinks"),
@@ -22,6 +22,7 @@ const LEGEND: [(&str, &str); 10] = [
     ("PHB", "PHB    one host bridge"),
     ("NODE", "NODE   two host bridges on one NUMA node"),
     ("SYS", "SYS    two NUMA nodes"),
+    ("PCIe", "PCIe   no fabric link; the PCI class is unknown"),
     ("-", "-      does not apply"),
     (UNKNOWN, "?      unknown"),
 ];
@@ -87,7 +88,8 @@ fn text_of(cell: &Cell, show: Show) -> String {
             (LinkKind::Nvlink, _) => format!("NV{}", text::join(link.count, "")),
             _ => format!("XGMI{}", text::join(link.count, "")),
         }),
-        (Show::Link | Show::Pci, _) => class(cell.pci),
+        (Show::Link, None) => class(cell.pci).or(cell.link.map(|_| "PCIe".into())),
+        (Show::Pci, _) => class(cell.pci),
         (Show::Nccl, _) => class(cell.nccl_2_4),
         (Show::Bandwidth | Show::Hops, None) => without_fabric,
         (Show::Bandwidth, Some(link)) if link.count == Some(0) => Some("0-0".into()),

@@ -51,7 +51,7 @@ fn hops(path: &Path, from: Device<'_>, to: Device<'_>) -> String {
             ends.reverse();
         }
         let [start, end] = ends;
-        let remark = if path.narrowest == Some(*hop) { paint(YELLOW, "narrowest") } else { String::new() };
+        let remark = if path.narrowest == Some(*hop) && path.hops.iter().flatten().any(|other| other.link != hop.link) { paint(YELLOW, "narrowest") } else { String::new() };
         [direction.into(), start, end, known(hop.link), known(hop.max_link), remark]
     };
     text::table(["Hop", "From", "To", "Link", "Both ends allow"], path.hops.iter().flatten().map(row))
