@@ -21,7 +21,7 @@ pub(super) fn read(reader: &Reader<'_>, functions: &[FunctionRecord], nvidia: &N
     }
 }
 
-/// Judged by displays, GPUs and their bridges alone, which a brief scan reads too.
+/// Judged by displays, GPUs and their bridges alone, which every scan reads.
 fn has_emulated_devices(functions: &[FunctionRecord]) -> bool {
     let mut displays = functions.iter().filter(|f| matches!(f.role, Some(Role::Gpu | Role::Display)));
     displays.any(|display| {

@@ -63,7 +63,6 @@ fn scan(nodes: &Dir<'_>) -> Result<Kfd, Error> {
     let mut kfd = Kfd::default();
     for (id, name) in listed {
         let dir = nodes.dir(&name);
-        dir.prefetch();
         let properties = properties(&dir);
         let kind = kind(&dir, &properties);
         let properties = properties.ok();

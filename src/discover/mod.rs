@@ -22,7 +22,7 @@ pub(crate) mod view;
 
 use std::collections::BTreeSet;
 
-use crate::model::{Error, Warning, Wire};
+use crate::model::{Detail, Error, Warning, Wire};
 use crate::parse;
 use crate::source::{Dir, Reader};
 
@@ -30,8 +30,7 @@ use crate::source::{Dir, Reader};
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Settings {
     pub wake: bool,
-    /// Read no more of a function than its class, unless it bears on a GPU or a NIC.
-    pub brief: bool,
+    pub detail: Detail,
     /// A live machine or a capture of one, where a missing file was really missing.
     pub whole_machine: bool,
 }
@@ -62,14 +61,14 @@ pub(crate) fn topology(reader: &Reader<'_>, settings: Settings) -> Result<Wire, 
     let mut pci = pci::read(reader, settings, &numa, &drm, &named)?;
     drm.add_nodes_below(&pci);
     let nics = nic::read(reader, settings, &pci, rdma)?;
-    if !settings.brief {
+    if settings.detail == Detail::Full {
         interfaces::name_functions(reader, &mut pci);
     }
     let gpus = join::gpus(reader, settings, &mut pci, &numa, &kfd, &drm, &nvidia)?;
 
     let mut wire = Wire {
         host: host::read(reader, &pci.functions, &nvidia),
-        packages: if settings.brief { None } else { numa::packages(reader, numa.online.as_ref()) },
+        packages: if settings.detail < Detail::Full { None } else { numa::packages(reader, numa.online.as_ref()) },
         cpus: numa.online,
         numa_nodes: numa.nodes,
         gpus,

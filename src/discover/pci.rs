@@ -7,7 +7,7 @@ use super::drm::Drm;
 use super::locality::{self, Locality};
 use super::numa::Numa;
 use crate::model::{
-    Error, Field, FunctionRecord, PciAddress, PciPath, PcieLink, Reading, Role, Text, Unknown, VendorId, WarningKind, catalog,
+    Detail, Error, Field, FunctionRecord, PciAddress, PciPath, PcieLink, Reading, Role, Text, Unknown, VendorId, WarningKind, catalog,
     find_function, first, limits, observed,
 };
 use crate::parse::{self, pci::Uevent};
@@ -61,10 +61,7 @@ pub(super) fn read<'r>(
     let mut localities = BTreeMap::new();
     for (function, dir) in functions.iter_mut().zip(dirs.values()) {
         let (endpoint, on_a_path) = (is_endpoint(function), above_endpoints.contains(&function.address));
-        let wanted = |needed: bool| needed || !settings.brief;
-        if wanted(endpoint || on_a_path) {
-            dir.prefetch();
-        }
+        let wanted = |needed: bool| needed || settings.detail == Detail::Full;
         if wanted(endpoint || on_a_path || may_be_nvswitch(function)) {
             read_ids(function, dir);
         }
@@ -72,8 +69,11 @@ pub(super) fn read<'r>(
             read_binding(function, dir);
         }
         function.role = function.classify();
-        if wanted(endpoint || on_a_path) {
-            read_links(function, dir, settings);
+        let wants_links = settings.detail >= Detail::Links;
+        if wanted(endpoint || on_a_path && wants_links) {
+            let (asleep, awake) = settings.power_gate(dir);
+            function.asleep = function.provenance.keep(Field::Asleep, observed(asleep));
+            read_links(function, &awake.unless(!wants_links, Unknown::NotCollected));
         }
         if wanted(endpoint) {
             let is_gpu = function.role.is_none_or(|role| role == Role::Gpu) || named.contains(&function.address) && function.role != Some(Role::Network);
@@ -155,15 +155,13 @@ fn read_binding(function: &mut FunctionRecord, dir: &Dir<'_>) {
     function.physical_function = dir.link_name("physfn").ok().and_then(|name| PciAddress::from_dir_name(&name));
 }
 
-fn read_links(function: &mut FunctionRecord, dir: &Dir<'_>, settings: Settings) {
-    let (asleep, awake) = settings.power_gate(dir);
+fn read_links(function: &mut FunctionRecord, awake: &Dir<'_>) {
     let link = |speed: &str, width: &str| {
         let speed = awake.parse(speed, parse::pci::link_speed).and_then(|speed| speed.ok_or(Unknown::Absent));
         let width = awake.parse(width, parse::pci::link_width).and_then(|width| width.ok_or(Unknown::Absent));
         let link = PcieLink { speed: speed.ok(), width: width.ok() };
         observed(first([speed.map(|_| link), width.map(|_| link)]))
     };
-    function.asleep = function.provenance.keep(Field::Asleep, observed(asleep));
     function.link = function.provenance.keep(Field::Link, link("current_link_speed", "current_link_width"));
     function.max_link = function.provenance.keep(Field::MaxLink, link("max_link_speed", "max_link_width"));
 }

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::outline::{Detail, Node, NodeKind, outline};
+use super::outline::{Scope, Node, NodeKind, outline};
 use super::{linked_pairs, quoted};
 use crate::analysis::Peer;
 use crate::model::{Basis, Device, Link, LinkKind, MegabytesPerSecond, Topology, join};
@@ -18,7 +18,7 @@ pub fn dot(topology: &Topology) -> String {
         ]
         .map(String::from),
     );
-    graph.add(&outline(topology, Detail::Cluster), None);
+    graph.add(&outline(topology, Scope::Cluster), None);
     graph.add_fabric(topology);
     graph.lines.join("\n  ") + "\n}\n"
 }

@@ -86,7 +86,7 @@ impl Node {
 /// Which devices a tree shows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(not(feature = "cli"), allow(dead_code))]
-pub(super) enum Detail {
+pub(super) enum Scope {
     /// GPUs and the matrix's NICs, below their switches.
     Cluster,
     /// Also NVSwitches, Ethernet and NVMe.
@@ -95,11 +95,11 @@ pub(super) enum Detail {
     All,
 }
 
-pub(super) fn outline(topology: &Topology, detail: Detail) -> Node {
-    let shown = |function: &Function<'_>| match detail {
-        Detail::Cluster => false,
-        Detail::Usual => matches!(function.role(), Some(Role::Nvswitch | Role::Network | Role::Nvme)) && function.physical_function().is_none(),
-        Detail::All => true,
+pub(super) fn outline(topology: &Topology, scope: Scope) -> Node {
+    let shown = |function: &Function<'_>| match scope {
+        Scope::Cluster => false,
+        Scope::Usual => matches!(function.role(), Some(Role::Nvswitch | Role::Network | Role::Nvme)) && function.physical_function().is_none(),
+        Scope::All => true,
     };
     let others = topology.functions().filter(shown).map(Device::from).filter(|device| device.gpu.is_none() && device.nic.is_none());
     let mut buses: BTreeMap<RootBus, (Option<NumaId>, Node)> = BTreeMap::new();
@@ -110,7 +110,7 @@ pub(super) fn outline(topology: &Topology, detail: Detail) -> Node {
             Some(root) => {
                 let (node, bus) = buses.entry(root).or_insert_with(|| (None, Node::new(NodeKind::HostBridge, root)));
                 *node = node.or(device.numa_node());
-                place(bus, device, detail);
+                place(bus, device, scope);
             }
             None => loose.push((device.numa_node(), Node::of_device(device, device.gpu.and_then(|gpu| gpu.slot_link)))),
         }
@@ -122,11 +122,11 @@ pub(super) fn outline(topology: &Topology, detail: Detail) -> Node {
     hosts(topology, by_node)
 }
 
-fn place(bus: &mut Node, device: Device<'_>, detail: Detail) {
+fn place(bus: &mut Node, device: Device<'_>, scope: Scope) {
     let listed = |address| device.topology.function(address).map(Device::from);
     let bridge = |kind: NodeKind, address, link| Node { kind, label: kind.to_string(), address: Some(address), ..listed(address).map_or(Node::new(kind, ""), |bridge| Node::of_device(bridge, link)) };
     let Some(function) = device.function else { return };
-    if detail == Detail::All {
+    if scope == Scope::All {
         let own_link = |address| listed(address)?.function?.link;
         let parent = function.bridges().iter().fold(bus, |parent, at| parent.child(*at, || bridge(NodeKind::Bridge, *at, own_link(*at))));
         match device.nic {

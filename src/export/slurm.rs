@@ -15,7 +15,7 @@ keywords! {
 /// The node's `gres.conf`, with a line for each GPU or partition, in PCI order.
 ///
 /// `Cores` and `Links` are left out where unknown. It needs
-/// [`Machine::topology`](crate::Machine::topology)'s cores.
+/// [`Detail::Full`](crate::Detail::Full).
 ///
 /// # Errors
 /// [`Incomplete`](crate::ErrorKind::Incomplete) if no GPU is usable, or the device file of one is

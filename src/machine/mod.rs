@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use crate::discover::{self, Settings, imports};
 use crate::model::{
-    Error, ErrorKind, GpuTelemetry, Health, Processes, Telemetry, Topology, View, Warning, is_gpu_variable, limits,
+    Detail, Error, ErrorKind, GpuTelemetry, Health, Processes, Telemetry, Topology, View, Warning, is_gpu_variable, limits,
 };
 use crate::parse::smi::Output;
 use crate::snapshot::Sections;
@@ -117,22 +117,15 @@ impl Machine {
     /// - [`Mismatch`](ErrorKind::Mismatch): [imported](Self::import) output is another machine's.
     /// - [`Limit`](ErrorKind::Limit): it is past a stated limit.
     pub fn topology(&self) -> Result<Topology, Error> {
-        self.read_topology(false)
+        self.topology_with(Detail::Full)
     }
 
-    /// The same GPUs, NICs and routes between them, for a fraction of the reading.
-    ///
-    /// Packages, BARs, IOMMU groups and interface names are left out, and so is all but the class
-    /// of unrelated functions. Their basis is [`NotCollected`](crate::Unknown::NotCollected).
+    /// The same, for a fraction of the reading where less than all is needed.
     ///
     /// # Errors
     /// As for [`topology`](Self::topology).
-    pub fn brief_topology(&self) -> Result<Topology, Error> {
-        self.read_topology(true)
-    }
-
-    fn read_topology(&self, brief: bool) -> Result<Topology, Error> {
-        let settings = Settings { brief, ..self.settings() };
+    pub fn topology_with(&self, detail: Detail) -> Result<Topology, Error> {
+        let settings = Settings { detail, ..self.settings() };
         let mut topology = match &self.input {
             Input::Tree(source, _) => self.watchdog.run(source, move |reader| discover::topology(reader, settings)).map(Topology),
             Input::Dump(topology) => Ok(Topology::clone(topology)),
@@ -221,7 +214,7 @@ impl Machine {
     fn settings(&self) -> Settings {
         let whole_machine = matches!(&self.input, Input::Tree(source, manifest)
             if source.medium == Medium::Live || manifest.as_ref().is_some_and(|manifest| manifest.live));
-        Settings { wake: self.wake, brief: false, whole_machine }
+        Settings { wake: self.wake, detail: Detail::Full, whole_machine }
     }
 
     fn variables(&self) -> BTreeMap<String, String> {

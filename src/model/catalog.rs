@@ -90,10 +90,18 @@ pub(crate) fn model(vendor: VendorId, id: DeviceId) -> Option<String> {
 }
 
 /// The name in `pci.ids`, which only builds with the command carry.
-pub(crate) fn listed_name(_vendor: VendorId, _id: DeviceId) -> Option<&'static str> {
-    #[cfg(feature = "cli")]
-    return pci_ids::Device::from_vid_pid(_vendor.0, _id.0).map(pci_ids::Device::name);
-    #[cfg(not(feature = "cli"))]
+#[cfg(feature = "cli")]
+pub(crate) fn listed_name(vendor: VendorId, id: DeviceId) -> Option<&'static str> {
+    mod table {
+        include!(concat!(env!("OUT_DIR"), "/pci_names.rs"));
+    }
+    let at = table::INDEX.binary_search_by_key(&(vendor.0, id.0), |entry| entry.0).ok()?;
+    let (_, start, end) = table::INDEX[at];
+    table::NAMES.get(start as usize..end as usize)
+}
+
+#[cfg(not(feature = "cli"))]
+pub(crate) fn listed_name(_: VendorId, _: DeviceId) -> Option<&'static str> {
     None
 }
 

@@ -48,7 +48,7 @@ pub use numa::{NumaNode, Package};
 pub use pci::{Bar, Function, Role};
 pub use process::{Evidence, GpuUser, Processes};
 pub use telemetry::{Clock, GpuTelemetry, Telemetry};
-pub use topology::Topology;
+pub use topology::{Detail, Topology};
 pub use units::{
     Bytes, Lanes, MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond,
     Millicelsius, Milliwatts, PcieLink, Weight,

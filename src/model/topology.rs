@@ -6,6 +6,19 @@ use super::{
     find_function, find_kfd_node, join,
 };
 
+/// How much of a machine to read. Less is faster: most of a server's PCI functions are parts of
+/// its CPUs. What is left out is [`NotCollected`](crate::Unknown::NotCollected).
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Detail {
+    /// The GPUs and NICs, and the distance and fabric between them.
+    Distances,
+    /// Also the state of the PCIe links above them.
+    Links,
+    /// Also packages, cores, interface names, and all facts of every PCI function.
+    Full,
+}
+
 /// The devices of one machine, and how they are wired.
 ///
 /// It serialises as the document that `gputopo dump` prints, which is validated on load and

@@ -13,7 +13,8 @@ const DIRECTORY_COST: usize = 560;
 
 #[derive(Debug, Clone)]
 pub(super) enum Node {
-    Dir(BTreeMap<Box<str>, Node>),
+    /// Each child's name and position.
+    Dir(BTreeMap<Box<str>, usize>),
     File(Arc<[u8]>),
     Link(Box<str>),
     /// A file whose bytes are not here.
@@ -33,7 +34,10 @@ pub(super) enum Node {
 /// ```
 #[derive(Clone)]
 pub struct Files {
-    root: Node,
+    /// The root is the first.
+    nodes: Vec<Node>,
+    /// The directory of the last entry, which in an archive is mostly that of the next.
+    recent: (String, usize),
     retained: usize,
     /// The first limit that was passed. Nothing is added after it.
     refusal: Option<Error>,
@@ -42,7 +46,7 @@ pub struct Files {
 impl Files {
     /// An empty tree.
     pub fn new() -> Self {
-        Self { root: Node::Dir(BTreeMap::new()), retained: 0, refusal: None }
+        Self { nodes: vec![Node::Dir(BTreeMap::new())], recent: (String::new(), 0), retained: 0, refusal: None }
     }
 
     /// Adds a regular file.
@@ -63,29 +67,22 @@ impl Files {
 
     pub(super) fn insert(&mut self, path: &str, node: Node) -> &mut Self {
         if self.refusal.is_none() {
-            self.refusal = self.try_insert(path, node).err();
+            self.refusal = self.try_insert(path, node).and_then(|()| limits::RETAINED.check(self.retained)).err();
         }
         self
     }
 
     fn try_insert(&mut self, path: &str, node: Node) -> Result<(), Error> {
         limits::PATH_LENGTH.check(path.len())?;
-        limits::PATH_DEPTH.check(parts(path).count())?;
-        // Such a name is outside the tree, or is one of the attribute files that macOS adds.
-        if parts(path).any(|part| part == ".." || part == "__MACOSX" || part.starts_with("._")) {
-            return Ok(());
+        let trimmed = path.trim_end_matches('/');
+        let (parent, name) = trimmed.rsplit_once('/').unwrap_or(("", trimmed));
+        if self.recent.0 != parent {
+            limits::PATH_DEPTH.check(parts(path).count())?;
+            let Some(dir) = parts(parent).try_fold(0, |dir, part| self.child(dir, part)) else { return Ok(()) };
+            parent.clone_into(&mut self.recent.0);
+            self.recent.1 = dir;
         }
-        let mut at = &mut self.root;
-        for part in parts(path) {
-            // Nothing is written through a link.
-            let Node::Dir(children) = at else { return Ok(()) };
-            if !children.contains_key(part) {
-                self.retained += ENTRY_COST + part.len() + if children.is_empty() { DIRECTORY_COST } else { 0 };
-                children.insert(part.into(), Node::Dir(BTreeMap::new()));
-            }
-            let Some(child) = children.get_mut(part) else { return Ok(()) };
-            at = child;
-        }
+        let Some(at) = self.child(self.recent.1, name) else { return Ok(()) };
         match &node {
             Node::File(bytes) => self.retained += bytes.len(),
             Node::Link(target) => {
@@ -94,15 +91,35 @@ impl Files {
             }
             _ => {}
         }
-        if !matches!(at, Node::Dir(children) if !children.is_empty()) {
-            *at = node;
+        if !matches!(&self.nodes[at], Node::Dir(children) if !children.is_empty()) {
+            self.nodes[at] = node;
         }
-        limits::RETAINED.check(self.retained)
+        Ok(())
+    }
+
+    /// The entry `name` of `dir`, which is made a directory if it is new.
+    fn child(&mut self, dir: usize, name: &str) -> Option<usize> {
+        let next = self.nodes.len();
+        // Nothing is written through a link.
+        let Node::Dir(children) = &mut self.nodes[dir] else { return None };
+        match name {
+            "" | "." => return Some(dir),
+            // Such a name is outside the tree, or is one of the attribute files that macOS adds.
+            _ if name == ".." || name == "__MACOSX" || name.starts_with("._") => return None,
+            _ => {}
+        }
+        let cost = ENTRY_COST + name.len() + if children.is_empty() { DIRECTORY_COST } else { 0 };
+        let at = *children.entry(name.into()).or_insert(next);
+        if at == next {
+            self.retained += cost;
+            self.nodes.push(Node::Dir(BTreeMap::new()));
+        }
+        Some(at)
     }
 
     pub(super) fn node(&self, path: &str) -> Result<&Node, Fault> {
-        let found = parts(path).try_fold(&self.root, |at, part| match at {
-            Node::Dir(children) => children.get(part),
+        let found = parts(path).try_fold(&self.nodes[0], |at, part| match at {
+            Node::Dir(children) => children.get(part).map(|at| &self.nodes[*at]),
             _ => None,
         });
         found.ok_or(Cause::Absent.into())
@@ -151,7 +168,7 @@ impl Backend for Files {
 
     fn list(&self, path: &str) -> Result<Vec<(String, Kind)>, Fault> {
         let Node::Dir(children) = self.node(path)? else { return Err(Cause::Absent.into()) };
-        Ok(children.iter().map(|(name, node)| (name.to_string(), node.kind())).collect())
+        Ok(children.iter().map(|(name, at)| (name.to_string(), self.nodes[*at].kind())).collect())
     }
 
     fn link(&self, path: &str) -> Result<String, Fault> {

@@ -25,7 +25,7 @@ pub struct Group {
 }
 
 impl Fleet {
-    /// Adds a node. [`Machine::brief_topology`](crate::Machine::brief_topology) is enough.
+    /// Adds a node. It needs [`Detail::Links`](crate::Detail::Links).
     pub fn add(&mut self, name: impl AsRef<str>, topology: &Topology) {
         self.members.entry(Shape::of(topology)).or_default().push(Text::new(name).to_string());
     }

@@ -104,7 +104,7 @@ impl Rank {
 }
 
 /// Places one rank on each chosen GPU. The same arguments always give the same plan, so every
-/// rank can compute it alone. It needs [`Machine::topology`](crate::Machine::topology)'s cores.
+/// rank can compute it alone. It needs [`Detail::Full`](crate::Detail::Full).
 ///
 /// # Errors
 /// - [`InvalidArgument`](crate::ErrorKind::InvalidArgument): there are too few usable GPUs, a NIC

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use gputopo::export::report::Document;
-use gputopo::{Machine, Topology, View, Warning};
+use gputopo::{Detail, Machine, Topology, View, Warning};
 
 use crate::Failure;
 use crate::output::{self, Status};
@@ -69,7 +69,7 @@ impl Session {
     /// One of several snapshots to compare. With a device skipped, any difference would mislead.
     pub fn snapshot(&self, path: &Path) -> Result<Topology, Failure> {
         let machine = self.open(Some(path))?;
-        let topology = machine.brief_topology()?;
+        let topology = machine.topology_with(Detail::Links)?;
         match machine.timed_out().first() {
             Some(file) => Err(format!("{}: timed out reading {file}", path.display()).into()),
             None => Ok(topology),
@@ -98,15 +98,8 @@ impl Session {
         Ok(self.machine.insert(machine))
     }
 
-    pub fn topology(&mut self) -> Result<Topology, Failure> {
-        let topology = self.machine()?.topology()?;
-        self.warn(topology.warnings());
-        Ok(topology)
-    }
-
-    /// For the commands that need only GPUs, NICs and what lies between them.
-    pub fn brief_topology(&mut self) -> Result<Topology, Failure> {
-        let topology = self.machine()?.brief_topology()?;
+    pub fn topology(&mut self, detail: Detail) -> Result<Topology, Failure> {
+        let topology = self.machine()?.topology_with(detail)?;
         self.warn(topology.warnings());
         Ok(topology)
     }

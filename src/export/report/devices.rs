@@ -1,6 +1,6 @@
 //! The documents that describe devices one at a time.
 
-use super::super::outline::{Detail, Node, outline};
+use super::super::outline::{Scope, Node, outline};
 use super::{documents, layout_notes};
 use crate::model::{
     Arch, Bytes, CpuSet, Device, DeviceMinor, GpuLabel, GpuRecord, GpuState, GpuTelemetry, HiveId, KfdNodeId, MigInstance, Nic, NicKind, NumaId, Partition, PciAddress, PcieLink, Port, Provenance, Topology, Uuid, Vendor,
@@ -120,7 +120,7 @@ fn nic_entry(nic: Nic<'_>) -> NicEntry {
 
 impl Tree {
     pub fn of(topology: &Topology, all: bool) -> Self {
-        Self { root: outline(topology, if all { Detail::All } else { Detail::Usual }), notes: layout_notes(topology) }
+        Self { root: outline(topology, if all { Scope::All } else { Scope::Usual }), notes: layout_notes(topology) }
     }
 }
 

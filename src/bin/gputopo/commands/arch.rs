@@ -1,4 +1,5 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use gputopo::Detail;
 use gputopo::export::report::Arch;
 use gputopo::target::{self, Build, Target, Verdict};
 
@@ -22,7 +23,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
-        let targets = target::targets(&session.brief_topology()?, &session.view()?)?;
+        let targets = target::targets(&session.topology(Detail::Distances)?, &session.view()?)?;
         session.warn(&targets.warnings);
         let build = match self.wave {
             Some(size) => Some(self.built_for.unwrap_or_default().assuming_wavefront_size(size)),

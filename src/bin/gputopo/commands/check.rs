@@ -1,3 +1,4 @@
+use gputopo::Detail;
 use gputopo::check::{self, CheckId, Finding, Options, Outcome, Report, Severity};
 
 use crate::Failure;
@@ -32,7 +33,7 @@ impl Args {
         options = self.expect_gpus.into_iter().fold(options, Options::expect_gpus);
         options = self.expect_nics.into_iter().fold(options, Options::expect_nics);
 
-        let topology = session.brief_topology()?;
+        let topology = session.topology(Detail::Links)?;
         let health = session.machine()?.health(&topology)?;
         session.warn(health.warnings());
         let report = check::check(&topology, &health, &options);

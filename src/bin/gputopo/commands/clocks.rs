@@ -1,5 +1,5 @@
 use gputopo::export::report::Clocks;
-use gputopo::{Clock, GpuTelemetry, Milliwatts};
+use gputopo::{Detail, Clock, GpuTelemetry, Milliwatts};
 
 use crate::Failure;
 use crate::output::Status;
@@ -10,7 +10,7 @@ use crate::text::{self, BOLD, YELLOW, join, known, paint};
 const LEVELS_SHOWN: usize = 8;
 
 pub fn run(session: &mut Session) -> Result<Status, Failure> {
-    let topology = session.brief_topology()?;
+    let topology = session.topology(Detail::Distances)?;
     let telemetry = session.machine()?.telemetry(&topology)?;
     session.warn(&telemetry.warnings);
     session.answer(&Clocks::of(&topology, telemetry.gpus), |clocks| {

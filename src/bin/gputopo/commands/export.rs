@@ -1,3 +1,4 @@
+use gputopo::Detail;
 use gputopo::export::{self, SlurmCores};
 
 use crate::Failure;
@@ -28,9 +29,9 @@ impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
         session.refuse_json("export writes another tool's format; use `gputopo dump`")?;
         let text = match self.format {
-            Format::Dot => export::dot(&session.brief_topology()?),
-            Format::Slurm => export::slurm(&session.topology()?, self.cores)?,
-            Format::Prometheus => export::prometheus(&session.brief_topology()?),
+            Format::Dot => export::dot(&session.topology(Detail::Links)?),
+            Format::Slurm => export::slurm(&session.topology(Detail::Full)?, self.cores)?,
+            Format::Prometheus => export::prometheus(&session.topology(Detail::Links)?),
         };
         session.print(text)
     }

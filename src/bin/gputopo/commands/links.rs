@@ -1,5 +1,5 @@
 use gputopo::export::report::{GpuLinks, Links, PeerLink};
-use gputopo::{FabricLink, LinkKind};
+use gputopo::{Detail, FabricLink, LinkKind};
 
 use crate::Failure;
 use crate::output::Status;
@@ -7,7 +7,7 @@ use crate::session::Session;
 use crate::text::{self, RED, known, paint};
 
 pub fn run(session: &mut Session) -> Result<Status, Failure> {
-    let links = Links::of(&session.brief_topology()?);
+    let links = Links::of(&session.topology(Detail::Distances)?);
     session.answer(&links, |links| {
         let table = text::table(["GPU", "Address", "Links", "Kind", "Peer", "State", "Rate of each", "Basis"], links.gpus.iter().flat_map(rows));
         text::paragraphs([if table.is_empty() { "No GPUs.\n".into() } else { table }, text::lines(links.gpus.iter().flat_map(peers)), text::lines(&links.notes)])

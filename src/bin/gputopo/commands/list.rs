@@ -1,5 +1,5 @@
 use gputopo::export::report::{GpuEntry, List, NicEntry};
-use gputopo::{GpuState, Port, PortState};
+use gputopo::{Detail, GpuState, Port, PortState};
 
 use crate::Failure;
 use crate::output::Status;
@@ -7,7 +7,7 @@ use crate::session::Session;
 use crate::text::{self, RED, YELLOW, count, join, known, paint};
 
 pub fn run(session: &mut Session) -> Result<Status, Failure> {
-    let list = List::of(&session.brief_topology()?);
+    let list = List::of(&session.topology(Detail::Links)?);
     session.answer(&list, |list| {
         let gpus = text::table(["GPU", "Address", "Model", "Arch", "Memory", "NUMA", "CPUs", "Slot", "State"], list.gpus.iter().map(gpu_row));
         let none = if list.hidden_kfd_nodes.is_empty() { "No GPUs.\n" } else { "No GPU is in view.\n" };

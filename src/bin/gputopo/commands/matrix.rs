@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use gputopo::export::report::{Cell, Matrix};
-use gputopo::{LinkKind, PciClass};
+use gputopo::{Detail, LinkKind, PciClass};
 
 use crate::Failure;
 use crate::output::Status;
@@ -53,7 +53,7 @@ enum Show {
 
 impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
-        let matrix = Matrix::of(&session.brief_topology()?);
+        let matrix = Matrix::of(&session.topology(Detail::Distances)?);
         session.answer(&matrix, |matrix| render(matrix, self.show))
     }
 }

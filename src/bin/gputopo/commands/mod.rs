@@ -18,6 +18,8 @@ mod procs;
 mod rocm_smi;
 mod tree;
 
+use gputopo::Detail;
+
 use crate::Failure;
 use crate::output::Status;
 use crate::session::Session;
@@ -93,7 +95,7 @@ impl Command {
             Self::Tree(args) => args.run(session),
             Self::Matrix(args) => args.run(session),
             Self::Path(args) => args.run(session),
-            Self::Dump => session.topology().and_then(|topology| session.print_json(&topology)),
+            Self::Dump => session.topology(Detail::Full).and_then(|topology| session.print_json(&topology)),
             Self::Capture(args) => args.run(session),
             Self::Arch(args) => args.run(session),
             Self::Links => links::run(session),

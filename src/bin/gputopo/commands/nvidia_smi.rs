@@ -1,3 +1,4 @@
+use gputopo::Detail;
 use gputopo::export::nvidia_smi;
 use gputopo::export::report::Matrix;
 
@@ -44,7 +45,7 @@ impl Args {
         if self.list_gpus == self.command.is_some() {
             return Err(format!("give one of: {SUPPORTED}").into());
         }
-        let topology = session.brief_topology()?;
+        let topology = session.topology(Detail::Distances)?;
         let text = match self.command {
             None => nvidia_smi::list(&topology)?,
             Some(Command::Nvlink { .. }) => nvidia_smi::nvlink_status(&topology)?,

@@ -1,5 +1,5 @@
 use gputopo::export::report::Path;
-use gputopo::{Device, Hop};
+use gputopo::{Detail, Device, Hop};
 
 use crate::Failure;
 use crate::output::Status;
@@ -16,7 +16,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
-        let topology = session.topology()?;
+        let topology = session.topology(Detail::Full)?;
         let (from, to) = (topology.find(&self.a)?, topology.find(&self.b)?);
         session.answer(&Path::of(from, to), |path| text::paragraphs([summary(path), hops(path, from, to), text::lines(&path.notes)]))
     }

@@ -1,3 +1,4 @@
+use gputopo::Detail;
 use gputopo::export::report::{Plan, Rank};
 use gputopo::plan::{self, Options};
 
@@ -32,7 +33,7 @@ impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
         let options = self.gpus.into_iter().fold(Options::default().strict(self.strict), Options::gpus);
         let options = self.exclude_nic.into_iter().fold(self.nic.into_iter().fold(options, Options::nic), Options::exclude_nic);
-        let plan = plan::plan(&session.topology()?, &session.view()?, &options)?;
+        let plan = plan::plan(&session.topology(Detail::Full)?, &session.view()?, &options)?;
         session.warn(&plan.warnings);
         let count = plan.ranks.len();
         let mut ranks = Vec::new();

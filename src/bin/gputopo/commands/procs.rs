@@ -1,4 +1,4 @@
-use gputopo::GpuUser;
+use gputopo::{Detail, GpuUser};
 use gputopo::export::report::Procs;
 
 use crate::Failure;
@@ -7,7 +7,7 @@ use crate::session::Session;
 use crate::text::{self, known};
 
 pub fn run(session: &mut Session) -> Result<Status, Failure> {
-    let topology = session.brief_topology()?;
+    let topology = session.topology(Detail::Distances)?;
     let processes = session.machine()?.processes(&topology)?;
     session.warn(&processes.warnings);
     session.answer(&Procs { processes: processes.users, complete: processes.complete }, |procs| {

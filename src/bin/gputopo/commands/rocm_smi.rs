@@ -1,3 +1,4 @@
+use gputopo::Detail;
 use gputopo::export::rocm_smi::{Cards, Section};
 
 use crate::Failure;
@@ -39,7 +40,7 @@ impl Args {
             (self.showtoponuma, Section::Numa),
         ];
         let sections: Vec<_> = flags.into_iter().filter_map(|(given, section)| given.then_some(section)).collect();
-        let topology = session.brief_topology()?;
+        let topology = session.topology(Detail::Distances)?;
         let cards = Cards::of(&topology)?;
         session.print(if session.wants_json() { cards.json(&sections) } else { cards.text(&sections) })
     }

@@ -1,0 +1,68 @@
+//! What holds of every machine, however damaged. The property tests and the fuzzers share it.
+
+use gputopo::export::{self, SlurmCores};
+use gputopo::{CaptureOptions, Detail, Machine, PciClass, Topology, View, check, compare, plan, target};
+
+/// Pairs are checked among this many devices, to keep a run short.
+const DEVICES: usize = 24;
+
+pub fn of_machine(machine: &Machine) {
+    let Ok(topology) = machine.topology() else { return };
+    let view = machine.view().unwrap_or_default();
+    of_topology(&topology, &view);
+
+    let report = check::check(&topology, &machine.health(&topology).unwrap_or_default(), &check::Options::default());
+    assert!(report.passed.iter().all(|id| report.not_checked.iter().all(|skipped| skipped.id != *id)));
+    if let Ok(telemetry) = machine.telemetry(&topology) {
+        assert_eq!(telemetry.gpus.len(), topology.devices().count() - topology.nics().count());
+    }
+    if let Ok(less) = machine.topology_with(Detail::Distances) {
+        assert_eq!(classes(&less), classes(&topology), "less detail must not change a distance");
+    }
+}
+
+/// A capture gives the answer that its source gives.
+pub fn of_capture(machine: &Machine) {
+    let mut archive = Vec::new();
+    if let (Ok(topology), Ok(_)) = (machine.topology(), machine.capture(&mut archive, CaptureOptions::default())) {
+        assert_eq!(Machine::from_reader(&archive[..]).unwrap().topology().unwrap(), topology);
+    }
+}
+
+fn classes(topology: &Topology) -> Vec<Vec<Option<PciClass>>> {
+    let devices = topology.devices().take(DEVICES);
+    devices.clone().map(|a| devices.clone().map(|b| topology.route(a, b).pci()).collect()).collect()
+}
+
+pub fn of_topology(topology: &Topology, view: &View) {
+    let json = serde_json::to_string(topology).unwrap();
+    assert_eq!(&serde_json::from_str::<Topology>(&json).unwrap(), topology);
+    assert!(topology.gpus().is_sorted_by(|a, b| a.address() < b.address()));
+    assert_eq!(compare::diff(topology, topology), []);
+
+    let devices: Vec<_> = topology.devices().take(DEVICES).collect();
+    for (a, b) in devices.iter().flat_map(|a| devices.iter().map(move |b| (*a, *b))) {
+        let (there, back) = (topology.route(a, b), topology.route(b, a));
+        assert!(there.pci() == back.pci() || !topology.imports().is_empty(), "{a:?} {b:?}");
+        assert_eq!(there.hops().map(|hops| hops.len()), back.hops().map(|hops| hops.len()));
+        assert!(there.narrowest().is_none_or(|hop| there.hops().unwrap().contains(&hop)));
+        assert!(a != b || there.pci() == Some(PciClass::Same) && there.nccl_2_4() == there.pci());
+    }
+
+    if let Ok(plan) = plan::plan(topology, view, &plan::Options::default()) {
+        let allowed = |cpus: &gputopo::CpuSet| view.cpus().is_none_or(|allowed| cpus.intersection(allowed) == *cpus);
+        assert!(plan.ranks.iter().filter_map(|rank| rank.cpus.as_ref()).all(|cpus| !cpus.is_empty() && allowed(cpus)));
+        if (2..=DEVICES).contains(&plan.ranks.len()) {
+            assert_eq!(plan::plan(topology, view, &plan::Options::default().gpus(2)).unwrap().ranks.len(), 2);
+        }
+    }
+    for gpu in target::targets(topology, view).iter().flat_map(|targets| &targets.gpus) {
+        assert!(gpu.target_id.contains(&gpu.arch.to_string()));
+    }
+
+    let warnings = topology.warnings().iter().map(ToString::to_string);
+    let exports = [export::dot(topology), export::prometheus(topology), export::slurm(topology, SlurmCores::Socket).unwrap_or_default()];
+    for text in warnings.chain(exports).chain(devices.iter().map(|device| device.label())) {
+        assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}");
+    }
+}

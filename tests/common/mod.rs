@@ -1,0 +1,105 @@
+//! What the test binaries and the benchmarks share.
+#![allow(dead_code)] // each uses a part
+
+pub mod generate;
+pub mod invariants;
+pub mod tree;
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+pub use tree::Tree;
+
+pub const BIN: &str = env!("CARGO_BIN_EXE_gputopo");
+pub const V100_SAVED: &str = "testdata/v100.nvidia-smi.txt";
+
+/// Each command that answers from one machine.
+pub const COMMANDS: [&str; 19] = [
+    "list", "tree --all", "matrix", "matrix --json", "path GPU0 GPU1", "dump", "arch --json", "links --json", "clocks --json", "procs --json", "rocm-smi --showtopo --shownodesbw", "nvidia-smi topo -m", "nvidia-smi nvlink -s", "plan --json", "plan --rank 0 --env", "check --json", "export dot", "export slurm", "export prometheus",
+];
+
+#[derive(Debug, PartialEq)]
+pub struct Run {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Run {
+    pub fn of(command: &mut Command, input: &[u8]) -> Self {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        let mut stdin = child.stdin.take().unwrap();
+        let output = std::thread::scope(|scope| {
+            // A refusal can come before all of the input is read.
+            scope.spawn(move || stdin.write_all(input).ok());
+            child.wait_with_output().unwrap()
+        });
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code().expect("killed by a signal"), out: text(&output.stdout), err: text(&output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, 0, "{self:?}");
+        self.out
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+
+    /// Exit 2, no answer, and one line that holds `cause`.
+    #[track_caller]
+    pub fn refused(&self, cause: &str) {
+        assert!(self.code == 2 && self.out.is_empty() && self.err.lines().count() == 1 && self.err.contains(cause), "no refusal for {cause:?}: {self:?}");
+    }
+}
+
+/// The command with `args`, split at spaces, and none of this process's variables.
+pub fn command(args: &str) -> Command {
+    let mut command = Command::new(BIN);
+    command.args(args.split_whitespace()).env_clear();
+    command
+}
+
+pub fn run(args: &str) -> Run {
+    Run::of(&mut command(args), &[])
+}
+
+pub fn run_from(path: impl AsRef<std::ffi::OsStr>, args: &str) -> Run {
+    Run::of(command(args).arg("--from").arg(path), &[])
+}
+
+pub fn run_on(input: &[u8], args: &str) -> Run {
+    Run::of(command(args).args(["--from", "-"]), input)
+}
+
+impl Tree {
+    pub fn run(&self, args: &str) -> Run {
+        run_on(&self.tar(), args)
+    }
+
+    pub fn json(&self, args: &str) -> Value {
+        self.run(&format!("{args} --json")).json()
+    }
+}
+
+/// The value at `pointer` in each item of `array`.
+pub fn each(array: &Value, pointer: &str) -> Value {
+    array.as_array().unwrap_or_else(|| panic!("no array: {array}")).iter().map(|item| item.pointer(pointer).cloned().unwrap_or_else(|| panic!("no {pointer} in {item}"))).collect()
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+pub fn corpus(path: &str) -> std::path::PathBuf {
+    let root = std::env::var_os("GPUTOPO_CORPUS").expect("set GPUTOPO_CORPUS to the corpus folder");
+    let path = std::path::Path::new(&root).join(path);
+    assert!(path.exists(), "{} is missing", path.display());
+    path
+}

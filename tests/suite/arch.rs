@@ -1,0 +1,68 @@
+use gputopo::View;
+use gputopo::target::targets;
+use serde_json::json;
+
+use crate::common::{Tree, each};
+use crate::discovery::kfd;
+
+#[test]
+fn plain_output_is_each_target_once() {
+    let tree = kfd(&["gfx_target_version 110000", "gfx_target_version 90010", "gfx_target_version 110000"]);
+    assert_eq!(tree.run("arch").ok(), "gfx1100\ngfx90a\n");
+    assert_eq!(Tree::testdata("v100").run("arch").ok(), "sm_70\n");
+}
+
+#[test]
+fn an_unknown_target_is_an_error_never_a_default() {
+    kfd(&["gfx_target_version 90010", "device_id 1"]).run("arch").refused("GPU1");
+    let mut none = Tree::default();
+    none.add_pci("pci0000:00/0000:00:00.0", "8086:29c0", "060000", 0);
+    none.run("arch").refused("no AMD or NVIDIA GPU");
+}
+
+#[test]
+fn an_mi_build_on_a_radeon_has_both_causes_named() {
+    let radeon = kfd(&["gfx_target_version 100302, wave_front_size 32"]);
+    let outcome = |args| {
+        let run = radeon.run(&format!("arch --json {args}"));
+        (run.code, each(&run.json()["verdict"]["gpus"][0]["causes"], "/kind"))
+    };
+    assert_eq!(outcome("--built-for gfx90a,gfx942 --wave 64"), (1, json!(["arch", "wavefront-size"])));
+    assert_eq!(outcome("--built-for gfx1032 --wave 64"), (1, json!(["wavefront-size"])));
+    assert_eq!(outcome("--built-for gfx10-3-generic --wave 32"), (0, json!([])));
+    assert!(radeon.run("arch --built-for gfx90a").out.contains("--offload-arch=gfx1032"));
+    assert!(radeon.run("arch --built-for gfx1032").ok().contains("look at the build"));
+}
+
+#[test]
+fn an_uncovered_integrated_gpu_gets_a_mask_in_the_runtimes_order() {
+    for (order, mask) in [([110_000, 100_306], "0"), ([100_306, 110_000], "1")] {
+        let tree = kfd(&order.map(|version| format!("gfx_target_version {version}")).each_ref().map(String::as_str));
+        let run = tree.run("arch --built-for gfx1100");
+        assert!(run.code == 1 && run.out.contains(&format!("ROCR_VISIBLE_DEVICES={mask} ")), "{run:?}");
+
+        let masked = targets(&tree.topology(), &View::default().with_variable("ROCR_VISIBLE_DEVICES", mask)).unwrap();
+        assert_eq!(masked.judge(&"gfx1100".parse().unwrap()).runs, Some(true));
+    }
+}
+
+#[test]
+fn features_follow_the_gpu_and_the_environment() {
+    let topology = Tree::testdata("mi210").topology();
+    let under = |name, value| targets(&topology, &View::default().with_variable(name, value)).unwrap();
+    assert_eq!(under("HSA_XNACK", "").gpus[0].target_id, "amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-");
+    assert_eq!(under("HSA_XNACK", "1").gpus[0].target_id, "amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack+");
+    let runs = |build: &str| under("HSA_XNACK", "0").judge(&build.parse().unwrap()).runs;
+    assert_eq!(["gfx90a:xnack+", "gfx90a:xnack-", "gfx90a:sramecc-", "gfx9-generic"].map(runs), [false, true, false, false].map(Some));
+    assert_eq!(under("HSA_OVERRIDE_GFX_VERSION", "9.0.8").judge(&"gfx908".parse().unwrap()).runs, Some(true));
+
+    // Without KFD's capability bits, SRAM ECC is unknown.
+    assert_eq!(kfd(&["gfx_target_version 90010"]).run("arch --built-for gfx90a:sramecc+").code, 2);
+}
+
+#[test]
+fn cuda_builds_follow_cubin_and_ptx_rules() {
+    let v100 = Tree::testdata("v100");
+    assert_eq!(["sm_70", "compute_60", "sm_60", "sm_80,compute_80", "gfx90a"].map(|build| v100.run(&format!("arch --built-for {build}")).code), [0, 0, 1, 1, 1]);
+    assert!(v100.run("arch --built-for sm_80").out.contains("-gencode arch=compute_70,code=sm_70"));
+}

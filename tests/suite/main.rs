@@ -1,0 +1,26 @@
+//! The tests that need nothing but this repository. One binary links faster than many.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod arch;
+mod archives;
+mod bad_input;
+mod capture;
+mod check;
+mod clocks;
+mod command_line;
+mod compare;
+mod discovery;
+mod export;
+#[cfg(target_os = "linux")]
+mod gentle_reading;
+mod imports;
+mod limits;
+mod machines;
+mod plan;
+mod procs;
+mod properties;
+mod readme;
+mod released;
+mod vendor_layouts;

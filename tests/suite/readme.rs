@@ -1,0 +1,22 @@
+//! The examples in the README and the manual print what they show.
+
+use crate::common::run;
+
+#[test]
+fn console_examples_print_what_they_show() {
+    let mut count = 0;
+    for page in ["README.md", "docs/commands.md", "docs/checks.md"] {
+        let text = std::fs::read_to_string(page).unwrap();
+        for example in text.split("```").filter_map(|block| block.strip_prefix("console")).flat_map(|block| block.split("\n$ ").skip(1)) {
+            let (line, shown) = example.split_once('\n').unwrap();
+            let printed = run(line.strip_prefix("gputopo ").unwrap()).out;
+            // A last line of dots stands for the rest.
+            match shown.trim_end().strip_suffix("...") {
+                Some(start) => assert!(printed.starts_with(start), "{line}\n{printed}"),
+                None => assert_eq!(printed.trim_end(), shown.trim_end(), "{line}"),
+            }
+            count += 1;
+        }
+    }
+    assert!(count >= 5);
+}

@@ -1,0 +1,43 @@
+//! Files that a release wrote. They are never regenerated, and must open, whole, for good.
+
+use serde_json::{Value, json};
+
+use crate::common::{each, run_from};
+
+const CAPTURE: &str = "testdata/released/format-1.tar.gz";
+const DUMP: &str = "testdata/released/schema-1.json";
+
+/// Later releases may add keys, and nothing else.
+#[track_caller]
+fn assert_holds(new: &Value, old: &Value, at: &str) {
+    match (new, old) {
+        (Value::Object(new), Value::Object(old)) => old.iter().for_each(|(key, old)| assert_holds(new.get(key).unwrap_or_else(|| panic!("{at}/{key} is gone")), old, &format!("{at}/{key}"))),
+        (Value::Array(new), Value::Array(old)) if new.len() == old.len() => new.iter().zip(old).for_each(|(new, old)| assert_holds(new, old, at)),
+        _ => assert!(new == old || at.ends_with("/message"), "{at}: {new} was {old}"),
+    }
+}
+
+#[test]
+fn a_schema_1_dump_and_a_format_1_capture_open_whole() {
+    let released = serde_json::from_str(&std::fs::read_to_string(DUMP).unwrap()).unwrap();
+    for path in [DUMP, CAPTURE] {
+        assert_holds(&run_from(path, "dump").json(), &released, "");
+    }
+}
+
+#[test]
+fn every_section_of_a_format_1_capture_is_read() {
+    let json = |args: &str| run_from(CAPTURE, &format!("{args} --json")).json();
+    assert_eq!(json("list")["hidden_kfd_nodes"], json!([2]));
+    assert_eq!(each(&json("procs")["processes"], "/evidence"), json!(["nvidia-smi", "kfd"]));
+    assert_eq!(each(&json("check")["findings"], "/id"), json!(["aer-errors"]));
+    let clocks = json("clocks");
+    assert_eq!([0, 1].map(|at| clocks["gpus"][at]["graphics"]["current_mhz"].clone()), [800, 1290]);
+    assert_eq!(each(&json("plan")["ranks"], "/cpus"), json!(["0-3", null]));
+}
+
+#[test]
+fn the_capture_of_a_real_kernel_opens() {
+    let path = run_from("testdata/qemu.tar.gz", "path 23:00.0 24:00.0 --json").json();
+    assert_eq!((&path["pci"], &path["warnings"]), (&json!("PIX"), &json!([])));
+}
