@@ -55,7 +55,14 @@ mod source;
 pub use analysis::{FabricLink, Peer, Route, check, compare, plan, target};
 pub use machine::Machine;
 pub use model::{
-    Arch, Bar, Basis, Bytes, ClassCode, Clock, CpuArch, CpuId, CpuSet, Detail, Device, DeviceId, DeviceMinor, Error, ErrorKind, Evidence, Field, Function, Gpu, GpuLabel, GpuState, GpuTelemetry, GpuUser, Health, HiveId, Hop, Import, ImportKind, IommuGroup, KfdNodeId, Lanes, Link, LinkKind, MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond, MigInstance, Millicelsius, Milliwatts, Nic, NicKind, NumaId, NumaNode, Package, PackageId, ParseError, Partition, PartitionId, PciAddress, PciClass, PcieLink, Pid, Port, PortState, Processes, Role, RootBus, Telemetry, Topology, Unknown, Uuid, Vendor, VendorId, View, Warning, WarningKind, Weight,
+    Arch, Bar, Basis, Bytes, ClassCode, Clock, CpuArch, CpuId, CpuSet, Detail, Device, DeviceId,
+    DeviceMinor, Error, ErrorKind, Evidence, Field, Function, Gpu, GpuLabel, GpuState,
+    GpuTelemetry, GpuUser, Health, HiveId, Hop, Import, ImportKind, IommuGroup, KfdNodeId, Lanes,
+    Link, LinkKind, MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond,
+    MigInstance, Millicelsius, Milliwatts, Nic, NicKind, NumaId, NumaNode, Package, PackageId,
+    ParseError, Partition, PartitionId, PciAddress, PciClass, PcieLink, Pid, Port, PortState,
+    Processes, Role, RootBus, Telemetry, Topology, Unknown, Uuid, Vendor, VendorId, View, Warning,
+    WarningKind, Weight,
 };
 #[cfg(feature = "archive")]
 pub use snapshot::CaptureOptions;

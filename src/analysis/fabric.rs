@@ -2,28 +2,39 @@
 
 use super::route::imported_cell;
 use crate::model::catalog::{self, Nvlink};
-use crate::model::{Basis, Device, GpuRecord, Isa, KfdLink, Link, LinkKind, MegabytesPerSecond, Role, Vendor, limits};
+use crate::model::{
+    Basis, Device, GpuRecord, Isa, KfdLink, Link, LinkKind, MegabytesPerSecond, Role, Vendor,
+    limits,
+};
 
 pub(super) fn link(from: Device<'_>, to: Device<'_>) -> Option<Link> {
-    let Some((a, b)) = from.gpu.zip(to.gpu).filter(|(a, b)| a.vendor == b.vendor && from != to) else {
+    let Some((a, b)) = from.gpu.zip(to.gpu).filter(|(a, b)| a.vendor == b.vendor && from != to)
+    else {
         return Some(Link::none(Basis::Inferred));
     };
     match a.vendor {
-        Vendor::Amd => xgmi(from, to).or_else(|| (lacks_xgmi(a) || lacks_xgmi(b)).then_some(Link::none(Basis::Inferred))),
+        Vendor::Amd => xgmi(from, to)
+            .or_else(|| (lacks_xgmi(a) || lacks_xgmi(b)).then_some(Link::none(Basis::Inferred))),
         Vendor::Nvidia => nvlink(from, to),
-        Vendor::Intel => (a.integrated == Some(true) || b.integrated == Some(true)).then_some(Link::none(Basis::Inferred)),
+        Vendor::Intel => (a.integrated == Some(true) || b.integrated == Some(true))
+            .then_some(Link::none(Basis::Inferred)),
     }
 }
 
 pub(super) fn lacks_xgmi(gpu: &GpuRecord) -> bool {
     // The Radeon Pro W6800X, a gfx1030, is the one later chip that has it.
-    gpu.integrated == Some(true) || gpu.arch.is_some_and(|arch| matches!(arch.0, Isa::Gfx(..0x906 | 0x1000..=0x102f | 0x1031..0x1250)))
+    gpu.integrated == Some(true)
+        || gpu.arch.is_some_and(|arch| {
+            matches!(arch.0, Isa::Gfx(..0x906 | 0x1000..=0x102f | 0x1031..0x1250))
+        })
 }
 
 fn xgmi(from: Device<'_>, to: Device<'_>) -> Option<Link> {
     let (a, b) = from.kfd_node().zip(to.kfd_node())?;
     match a.xgmi_to(b.id).or(b.xgmi_to(a.id)) {
-        Some(link) => Some(describe_xgmi(link, from.gpu?.is_partitioned() || to.gpu?.is_partitioned())),
+        Some(link) => {
+            Some(describe_xgmi(link, from.gpu?.is_partitioned() || to.gpu?.is_partitioned()))
+        }
         None if a.io_links_complete && b.io_links_complete => Some(Link::none(Basis::Observed)),
         None => a.hive.zip(b.hive).filter(|(a, b)| a != b).map(|_| Link::none(Basis::Inferred)),
     }
@@ -33,9 +44,18 @@ pub(super) fn describe_xgmi(link: &KfdLink, partitioned: bool) -> Link {
     let hops = link.xgmi_hops().filter(|_| !partitioned);
     let indirect = hops.is_some_and(|hops| hops > 1);
     let (min, max) = if indirect { (None, None) } else { (link.min_mb_s, link.max_mb_s) };
-    let whole = min.zip(max).filter(|(min, max)| max.0.checked_rem(min.0) == Some(0) && hops.is_some());
-    let count = whole.map(|(min, max)| max.0 / min.0).filter(|count| limits::LINKS_PER_PAIR.allows(*count));
-    Link { kind: LinkKind::Xgmi, count: if indirect { Some(0) } else { count }, hops, min_bandwidth: min, max_bandwidth: max, basis: Basis::Observed }
+    let whole =
+        min.zip(max).filter(|(min, max)| max.0.checked_rem(min.0) == Some(0) && hops.is_some());
+    let count =
+        whole.map(|(min, max)| max.0 / min.0).filter(|count| limits::LINKS_PER_PAIR.allows(*count));
+    Link {
+        kind: LinkKind::Xgmi,
+        count: if indirect { Some(0) } else { count },
+        hops,
+        min_bandwidth: min,
+        max_bandwidth: max,
+        basis: Basis::Observed,
+    }
 }
 
 fn nvlink(from: Device<'_>, to: Device<'_>) -> Option<Link> {
@@ -57,7 +77,9 @@ fn nvlink(from: Device<'_>, to: Device<'_>) -> Option<Link> {
     }
     match (a.nvlink(), b.nvlink()) {
         (Nvlink::None, _) | (_, Nvlink::None) => Some(Link::none(Basis::Inferred)),
-        _ if active_links(a) == Some(0) || active_links(b) == Some(0) => Some(Link::none(Basis::Imported)),
+        _ if active_links(a) == Some(0) || active_links(b) == Some(0) => {
+            Some(Link::none(Basis::Imported))
+        }
         (Nvlink::Fixed(count, nominal), other) if other == a.nvlink() && has_nvswitch(from) => {
             let count = [a, b].into_iter().filter_map(active_links).fold(count, u32::min);
             Some(bonded(count, rate.or(Some(nominal)), Basis::Inferred))
@@ -69,8 +91,10 @@ fn nvlink(from: Device<'_>, to: Device<'_>) -> Option<Link> {
 /// Whether an NVSwitch of the GPU's own generation is in view.
 pub(super) fn has_nvswitch(device: Device<'_>) -> bool {
     let arch = device.gpu.and_then(|gpu| gpu.arch);
-    let mut switches = device.topology.0.functions.iter().filter(|function| function.role == Some(Role::Nvswitch));
-    arch.is_some() && switches.any(|switch| switch.is(|vendor, id| catalog::nvswitch(vendor, id) == arch))
+    let mut switches =
+        device.topology.0.functions.iter().filter(|function| function.role == Some(Role::Nvswitch));
+    arch.is_some()
+        && switches.any(|switch| switch.is(|vendor, id| catalog::nvswitch(vendor, id) == arch))
 }
 
 fn imported_rate(gpu: &GpuRecord) -> Option<MegabytesPerSecond> {

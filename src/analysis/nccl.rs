@@ -7,11 +7,17 @@ pub(super) fn distance(from: Device<'_>, to: Device<'_>) -> Option<PciClass> {
         return Some(PciClass::Same);
     }
     // The rule is not symmetric, and NCCL always passes the NIC first.
-    let (first, second) = if from.gpu.is_some() && to.nic.is_some() { (to, from) } else { (from, to) };
+    let (first, second) =
+        if from.gpu.is_some() && to.nic.is_some() { (to, from) } else { (from, to) };
     let (first, second) = first.function.zip(second.function)?;
     let (a, b) = (&first.path.as_ref()?.text, &second.path.as_ref()?.text);
     let depth = a.matches('/').count();
-    let score = a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).filter(|(byte, _)| *byte == b'/').count();
+    let score = a
+        .bytes()
+        .zip(b.bytes())
+        .take_while(|(a, b)| a == b)
+        .filter(|(byte, _)| *byte == b'/')
+        .count();
     match (score, from.topology.cpu_arch()) {
         (..=3, Some(CpuArch::Power)) => Some(PciClass::Node),
         (..=3, _) if stated_node(first)? == stated_node(second)? => Some(PciClass::Node),

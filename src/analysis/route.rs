@@ -1,5 +1,7 @@
 use super::{fabric, nccl};
-use crate::model::{CpuArch, Device, Hop, ImportedCell, Link, PciClass, Topology, Vendor, Weight, outer_bridges};
+use crate::model::{
+    CpuArch, Device, Hop, ImportedCell, Link, PciClass, Topology, Vendor, Weight, outer_bridges,
+};
 
 /// The way from one device to another. `docs/model.md` states each rule.
 #[derive(Debug, Clone, Copy)]
@@ -10,7 +12,11 @@ pub struct Route<'t> {
 
 impl Topology {
     /// The route between two of its GPUs, NICs or other functions.
-    pub fn route<'t>(&'t self, from: impl Into<Device<'t>>, to: impl Into<Device<'t>>) -> Route<'t> {
+    pub fn route<'t>(
+        &'t self,
+        from: impl Into<Device<'t>>,
+        to: impl Into<Device<'t>>,
+    ) -> Route<'t> {
         Route { from: from.into(), to: to.into() }
     }
 
@@ -21,11 +27,17 @@ impl Topology {
 
     /// Whether the PCI tree looks like a hypervisor's invention, which says nothing of distance.
     pub fn layout_is_hidden(&self) -> bool {
-        let discrete = self.devices().filter(|d| d.gpu.is_some_and(|gpu| gpu.vendor != Vendor::Intel && gpu.integrated != Some(true)));
-        let placed = discrete.filter_map(|device| device.function).filter(|function| function.path.is_some());
-        let depths: Vec<_> = placed.map(|function| outer_bridges(&self.0.functions, function).len()).collect();
+        let discrete = self.devices().filter(|d| {
+            d.gpu.is_some_and(|gpu| gpu.vendor != Vendor::Intel && gpu.integrated != Some(true))
+        });
+        let placed = discrete
+            .filter_map(|device| device.function)
+            .filter(|function| function.path.is_some());
+        let depths: Vec<_> =
+            placed.map(|function| outer_bridges(&self.0.functions, function).len()).collect();
         // Real hardware puts a root port above every card.
-        depths.contains(&0) || self.0.host.virtual_machine == Some(true) && depths.iter().max() == Some(&1)
+        depths.contains(&0)
+            || self.0.host.virtual_machine == Some(true) && depths.iter().max() == Some(&1)
     }
 }
 
@@ -50,14 +62,22 @@ impl Route<'_> {
     pub fn weight(self) -> Option<Weight> {
         let [from, to] = [self.from, self.to].map(Device::kfd_node);
         let (from, to) = from.zip(to)?;
-        if self.from == self.to { Some(Weight(0)) } else { from.link_to(to.id).or(to.link_to(from.id))?.weight }
+        if self.from == self.to {
+            Some(Weight(0))
+        } else {
+            from.link_to(to.id).or(to.link_to(from.id))?.weight
+        }
     }
 
     /// The PCIe links crossed: up from the first device, then down to the second.
     pub fn hops(self) -> Option<Vec<Hop>> {
         let (mut up, mut down) = self.from.uplinks().zip(self.to.uplinks())?;
         // The functions of one card share its link.
-        while up.last().zip(down.last()).is_some_and(|(a, b)| a == b || a.port.is_some() && a.port == b.port) {
+        while up
+            .last()
+            .zip(down.last())
+            .is_some_and(|(a, b)| a == b || a.port.is_some() && a.port == b.port)
+        {
             up.pop();
             down.pop();
         }
@@ -67,7 +87,8 @@ impl Route<'_> {
 
     /// The hop that now has the least bandwidth. It is unknown if that of any hop is.
     pub fn narrowest(self) -> Option<Hop> {
-        let rated: Option<Vec<_>> = self.hops()?.into_iter().map(|hop| Some((hop.link?.bandwidth()?, hop))).collect();
+        let rated: Option<Vec<_>> =
+            self.hops()?.into_iter().map(|hop| Some((hop.link?.bandwidth()?, hop))).collect();
         rated?.into_iter().min_by_key(|(rate, _)| *rate).map(|(_, hop)| hop)
     }
 }

@@ -1,6 +1,8 @@
 //! The devices that ROCm and CUDA show a process, and the masks that select them.
 
-use crate::model::{Error, GpuRecord, KfdNodeKind, Partition, RuntimeIndex, Topology, Uuid, Vendor, View};
+use crate::model::{
+    Error, GpuRecord, KfdNodeKind, Partition, RuntimeIndex, Topology, Uuid, Vendor, View,
+};
 
 const ROCR: &str = "ROCR_VISIBLE_DEVICES";
 const HIP: &str = "HIP_VISIBLE_DEVICES";
@@ -25,11 +27,21 @@ impl Agent<'_> {
 
     /// The variables under which a process sees this agent alone, whatever masks `view` has.
     pub fn mask(&self, view: &View) -> Option<Vec<(&'static str, String)>> {
-        let name = self.unique_uuid.map(|uuid| uuid.to_string()).or(self.index.map(|index| index.to_string()))?;
+        let name = self
+            .unique_uuid
+            .map(|uuid| uuid.to_string())
+            .or(self.index.map(|index| index.to_string()))?;
         let mask = match self.gpu.vendor {
             // HIP's masks index the list that ROCr's leaves.
-            Vendor::Amd => vec![Some((ROCR, name)), Some((HIP, "0".into())), view.variable(CUDA).map(|_| (CUDA, "0".into()))],
-            _ => vec![Some((CUDA, name)), self.unique_uuid.is_none().then(|| (CUDA_ORDER, "PCI_BUS_ID".into()))],
+            Vendor::Amd => vec![
+                Some((ROCR, name)),
+                Some((HIP, "0".into())),
+                view.variable(CUDA).map(|_| (CUDA, "0".into())),
+            ],
+            _ => vec![
+                Some((CUDA, name)),
+                self.unique_uuid.is_none().then(|| (CUDA_ORDER, "PCI_BUS_ID".into())),
+            ],
         };
         Some(mask.into_iter().flatten().collect())
     }
@@ -63,7 +75,8 @@ fn number(agents: &mut [Agent<'_>], order_is_known: bool) {
     for (at, agent) in (0..).zip(agents) {
         let uuid = agent.uuid();
         agent.index = order_is_known.then_some(RuntimeIndex(at));
-        agent.unique_uuid = uuid.filter(|_| uuids.get(uuids.partition_point(|other| *other < uuid) + 1) != Some(&uuid));
+        agent.unique_uuid = uuid
+            .filter(|_| uuids.get(uuids.partition_point(|other| *other < uuid) + 1) != Some(&uuid));
     }
 }
 
@@ -74,9 +87,19 @@ fn rocm<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error
         agents.extend(gpu.partitions.iter().map(|partition| agent(gpu, Some(partition))));
         agents.extend(gpu.partitions.is_empty().then(|| agent(gpu, None)));
     }
-    let possible_gpus = topology.0.kfd_nodes.iter().filter(|node| node.kind.is_none_or(|kind| kind == KfdNodeKind::Gpu));
-    let order_is_known = agents.iter().all(|agent| agent.partition.is_some()) && possible_gpus.count() == agents.len();
-    agents.retain(|agent| !agent.partition.and_then(|p| p.render_minor).is_some_and(|minor| view.bars(&format!("/dev/dri/renderD{minor}"))));
+    let possible_gpus = topology
+        .0
+        .kfd_nodes
+        .iter()
+        .filter(|node| node.kind.is_none_or(|kind| kind == KfdNodeKind::Gpu));
+    let order_is_known = agents.iter().all(|agent| agent.partition.is_some())
+        && possible_gpus.count() == agents.len();
+    agents.retain(|agent| {
+        !agent
+            .partition
+            .and_then(|p| p.render_minor)
+            .is_some_and(|minor| view.bars(&format!("/dev/dri/renderD{minor}")))
+    });
     agents.sort_by_key(|agent| agent.partition.map(|partition| partition.kfd_node));
     number(&mut agents, order_is_known);
     let unknown_order = (!order_is_known).then_some("KFD's nodes are not all readable");
@@ -85,7 +108,8 @@ fn rocm<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error
 }
 
 fn cuda<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error> {
-    let reachable = usable(topology, Vendor::Nvidia).filter(|gpu| !gpu.minor.is_some_and(|minor| view.bars(&format!("/dev/nvidia{minor}"))));
+    let reachable = usable(topology, Vendor::Nvidia)
+        .filter(|gpu| !gpu.minor.is_some_and(|minor| view.bars(&format!("/dev/nvidia{minor}"))));
     let mut agents: Vec<_> = reachable.map(|gpu| agent(gpu, None)).collect();
     number(&mut agents, true);
     // CUDA puts the fastest GPU first, and equals in PCI order.
@@ -95,9 +119,17 @@ fn cuda<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error
 }
 
 /// Filters and reorders `agents` by the mask in `variable`. Every runtime stops at a bad item.
-fn apply<'t>(view: &View, variable: &str, agents: Vec<Agent<'t>>, unknown_order: Option<&str>) -> Result<Vec<Agent<'t>>, Error> {
-    let Some(mask) = view.variable(variable).filter(|_| !agents.is_empty()) else { return Ok(agents) };
-    let unresolved = |why: &str| Error::incomplete(format!("{variable}={mask:.80} cannot be resolved: {why}"));
+fn apply<'t>(
+    view: &View,
+    variable: &str,
+    agents: Vec<Agent<'t>>,
+    unknown_order: Option<&str>,
+) -> Result<Vec<Agent<'t>>, Error> {
+    let Some(mask) = view.variable(variable).filter(|_| !agents.is_empty()) else {
+        return Ok(agents);
+    };
+    let unresolved =
+        |why: &str| Error::incomplete(format!("{variable}={mask:.80} cannot be resolved: {why}"));
     let is_hip = variable != ROCR && agents[0].gpu.vendor == Vendor::Amd;
     let mut chosen = Vec::new();
     for item in mask.split(',').map(|item| item.trim().to_ascii_lowercase()) {
@@ -107,9 +139,18 @@ fn apply<'t>(view: &View, variable: &str, agents: Vec<Agent<'t>>, unknown_order:
         } else if item.starts_with("mig-") {
             return Err(unresolved("the UUIDs of MIG instances are in no file"));
         } else if item.len() > 4 && item.starts_with("gpu-") {
-            let fits = |at: &usize| agents[*at].uuid().is_some_and(|uuid| uuid.to_string().to_ascii_lowercase().starts_with(&item));
+            let fits = |at: &usize| {
+                agents[*at]
+                    .uuid()
+                    .is_some_and(|uuid| uuid.to_string().to_ascii_lowercase().starts_with(&item))
+            };
             match (0..agents.len()).filter(fits).collect::<Vec<_>>()[..] {
-                [] if agents.iter().any(|agent| agent.uuid().is_none() && agent.partition.is_none()) => return Err(unresolved("a GPU's UUID is unknown")),
+                [] if agents
+                    .iter()
+                    .any(|agent| agent.uuid().is_none() && agent.partition.is_none()) =>
+                {
+                    return Err(unresolved("a GPU's UUID is unknown"));
+                }
                 [at] => Some(at),
                 _ => None,
             }

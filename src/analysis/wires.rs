@@ -4,7 +4,10 @@ use serde::Serialize;
 
 use super::fabric;
 use crate::model::catalog::Nvlink;
-use crate::model::{Basis, Device, GpuLabel, GpuRecord, KfdLinkKind, LinkKind, MegabytesPerSecond, PciAddress, Vendor};
+use crate::model::{
+    Basis, Device, GpuLabel, GpuRecord, KfdLinkKind, LinkKind, MegabytesPerSecond, PciAddress,
+    Vendor,
+};
 
 /// One xGMI link or NVLink.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -77,11 +80,18 @@ fn xgmi(device: Device<'_>, gpu: &GpuRecord) -> Option<Vec<FabricLink>> {
     for link in node.io_links.iter().filter(|link| link.kind == KfdLinkKind::Xgmi) {
         let (peer, count) = match (Some(link) == host, fabric::describe_xgmi(link, false)) {
             (true, whole) => (None, whole.count),
-            (false, whole) => (topology.gpu_of_kfd_node(link.to), whole.hops.and(whole.count.or(Some(1))).map(Some)?),
+            (false, whole) => (
+                topology.gpu_of_kfd_node(link.to),
+                whole.hops.and(whole.count.or(Some(1))).map(Some)?,
+            ),
         };
         let one = FabricLink {
             kind: LinkKind::Xgmi,
-            peer: if Some(link) == host { Some(Peer::Cpu) } else { peer.map(|peer| Peer::Gpu(peer.label)) },
+            peer: if Some(link) == host {
+                Some(Peer::Cpu)
+            } else {
+                peer.map(|peer| Peer::Gpu(peer.label))
+            },
             peer_address: peer.and_then(|peer| peer.address),
             active: link.enabled,
             rate: link.min_mb_s,
@@ -94,11 +104,27 @@ fn xgmi(device: Device<'_>, gpu: &GpuRecord) -> Option<Vec<FabricLink>> {
 }
 
 fn nvlinks(device: Device<'_>, gpu: &GpuRecord) -> Option<Vec<FabricLink>> {
-    let peer = (matches!(gpu.nvlink(), Nvlink::Fixed(..)) && fabric::has_nvswitch(device)).then_some(Peer::Nvswitch);
-    let link = |active, rate, basis| FabricLink { kind: LinkKind::Nvlink, peer, peer_address: None, active, rate, basis };
-    let mut links: Vec<_> = gpu.imported_nvlinks.iter().flatten().map(|saved| link(Some(saved.active), saved.mb_s, Basis::Imported)).collect();
+    let peer = (matches!(gpu.nvlink(), Nvlink::Fixed(..)) && fabric::has_nvswitch(device))
+        .then_some(Peer::Nvswitch);
+    let link = |active, rate, basis| FabricLink {
+        kind: LinkKind::Nvlink,
+        peer,
+        peer_address: None,
+        active,
+        rate,
+        basis,
+    };
+    let mut links: Vec<_> = gpu
+        .imported_nvlinks
+        .iter()
+        .flatten()
+        .map(|saved| link(Some(saved.active), saved.mb_s, Basis::Imported))
+        .collect();
     match gpu.nvlink() {
-        Nvlink::Fixed(_, rate) => links.extend(std::iter::repeat_n(link(None, Some(rate), Basis::Inferred), gpu.unlisted_nvlinks())),
+        Nvlink::Fixed(_, rate) => links.extend(std::iter::repeat_n(
+            link(None, Some(rate), Basis::Inferred),
+            gpu.unlisted_nvlinks(),
+        )),
         Nvlink::Possible if gpu.imported_nvlinks.is_none() => return None,
         Nvlink::Possible | Nvlink::None => {}
     }

@@ -44,7 +44,9 @@ pub(super) fn read<'r>(reader: &'r Reader<'r>) -> Drm<'r> {
     for (node, name) in class.entries(DrmNode::named).unwrap_or_default() {
         let dir = class.dir(&name).dir("device");
         let own_name = dir.path().ok().map(crate::source::file_name);
-        if let Some(address) = own_name.and_then(PciAddress::from_dir_name).or_else(|| uevent(&dir).address) {
+        if let Some(address) =
+            own_name.and_then(PciAddress::from_dir_name).or_else(|| uevent(&dir).address)
+        {
             drm.add(address, &dir, node);
         }
     }
@@ -53,7 +55,10 @@ pub(super) fn read<'r>(reader: &'r Reader<'r>) -> Drm<'r> {
 
 impl<'r> Drm<'r> {
     fn add(&mut self, address: PciAddress, dir: &Dir<'r>, node: DrmNode) {
-        let device = self.devices.entry(address).or_insert_with(|| DrmDevice { dir: dir.clone(), nodes: BTreeSet::new() });
+        let device = self
+            .devices
+            .entry(address)
+            .or_insert_with(|| DrmDevice { dir: dir.clone(), nodes: BTreeSet::new() });
         device.nodes.insert(node);
         self.owners.insert(node, address);
     }

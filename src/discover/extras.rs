@@ -20,6 +20,9 @@ pub(crate) fn read(reader: &Reader<'_>, settings: Settings, topology: &Topology)
     }
     let cpus = reader.dir("/sys/devices/system/cpu");
     for cpu in topology.cpus().iter().flat_map(|cpus| cpus.iter()) {
-        touch(&cpus.dir(&format!("cpu{cpu}/topology")), &["core_id", "physical_package_id", "thread_siblings", "core_siblings"]);
+        touch(
+            &cpus.dir(&format!("cpu{cpu}/topology")),
+            &["core_id", "physical_package_id", "thread_siblings", "core_siblings"],
+        );
     }
 }

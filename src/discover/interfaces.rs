@@ -17,7 +17,8 @@ pub(super) fn name_functions(reader: &Reader<'_>, pci: &mut Pci<'_>) {
             Some(Role::Nvme) => "nvme",
             _ => continue,
         };
-        function.names = dir.dir(class).names().into_iter().flatten().map(|name| Text::name(&name)).collect();
+        function.names =
+            dir.dir(class).names().into_iter().flatten().map(|name| Text::name(&name)).collect();
     }
 
     let class = reader.dir("/sys/class/net");
@@ -29,7 +30,10 @@ pub(super) fn name_functions(reader: &Reader<'_>, pci: &mut Pci<'_>) {
             Some(function) if function.role == Some(Role::Network) => function.names.push(name),
             Some(_) => {}
             None => {
-                for (lower, _) in dir.entries(|entry| entry.strip_prefix("lower_").map(Text::name)).unwrap_or_default() {
+                for (lower, _) in dir
+                    .entries(|entry| entry.strip_prefix("lower_").map(Text::name))
+                    .unwrap_or_default()
+                {
                     uppers.entry(lower).or_default().push(name.clone());
                 }
             }
@@ -41,7 +45,12 @@ pub(super) fn name_functions(reader: &Reader<'_>, pci: &mut Pci<'_>) {
         let mut stacked = BTreeSet::new();
         let mut level: Vec<&Text> = function.names.iter().collect();
         for _ in 0..STACK_DEPTH {
-            level = level.iter().filter_map(|name| uppers.get(name)).flatten().filter(|upper| stacked.insert(*upper)).collect();
+            level = level
+                .iter()
+                .filter_map(|name| uppers.get(name))
+                .flatten()
+                .filter(|upper| stacked.insert(*upper))
+                .collect();
         }
         function.stacked_interfaces = stacked.into_iter().cloned().collect();
     }

@@ -1,8 +1,9 @@
 //! KFD's topology: AMD's compute nodes and the links between them.
 
 use crate::model::{
-    Arch, Bytes, DeviceId, DeviceMinor, Error, HiveId, KfdGpuId, KfdLink, KfdLinkKind, KfdNode, KfdNodeId, KfdNodeKind,
-    MegabytesPerSecond, PciAddress, Reading, Unknown, Uuid, WarningKind, Weight, limits,
+    Arch, Bytes, DeviceId, DeviceMinor, Error, HiveId, KfdGpuId, KfdLink, KfdLinkKind, KfdNode,
+    KfdNodeId, KfdNodeKind, MegabytesPerSecond, PciAddress, Reading, Unknown, Uuid, WarningKind,
+    Weight, limits,
 };
 use crate::parse::KfdProperties;
 use crate::source::{Dir, Reader};
@@ -44,7 +45,8 @@ pub(super) fn root<'r>(reader: &'r Reader<'r>) -> Dir<'r> {
 /// Adding or removing a GPU renumbers the nodes, so a scan that spans a change is thrown away.
 pub(super) fn read(reader: &Reader<'_>) -> Result<Kfd, Error> {
     let topology = root(reader).dir("topology");
-    let generation = || topology.expecting(&[Unknown::Denied, Unknown::Unreadable]).reread("generation_id").ok();
+    let generation =
+        || topology.expecting(&[Unknown::Denied, Unknown::Unreadable]).reread("generation_id").ok();
     for _ in 0..ATTEMPTS {
         let before = generation();
         let kfd = scan(&topology.dir("nodes"))?;
@@ -53,7 +55,11 @@ pub(super) fn read(reader: &Reader<'_>) -> Result<Kfd, Error> {
         }
         topology.forget();
     }
-    topology.warn(WarningKind::Incomplete, "generation_id", "KFD's topology kept changing, so it was left out");
+    topology.warn(
+        WarningKind::Incomplete,
+        "generation_id",
+        "KFD's topology kept changing, so it was left out",
+    );
     Ok(Kfd::default())
 }
 
@@ -69,12 +75,14 @@ fn scan(nodes: &Dir<'_>) -> Result<Kfd, Error> {
         let visible = dir.unless(kind == Some(KfdNodeKind::Hidden), Unknown::Denied);
         let (io_links, listed_links) = links(&visible.dir("io_links"));
         let stated_links = properties.as_ref().and_then(|p| p.get("io_links_count"));
-        let hive = properties.as_ref().and_then(|p| p.get("hive_id")).filter(|id| *id != 0).map(HiveId);
+        let hive =
+            properties.as_ref().and_then(|p| p.get("hive_id")).filter(|id| *id != 0).map(HiveId);
         kfd.nodes.push(KfdNode {
             id,
             kind,
             hive,
-            io_links_complete: listed_links == Some(io_links.len()) && stated_links.is_none_or(|count| count <= io_links.len() as u64),
+            io_links_complete: listed_links == Some(io_links.len())
+                && stated_links.is_none_or(|count| count <= io_links.len() as u64),
             io_links,
             p2p_links: links(&visible.dir("p2p_links")).0,
         });
@@ -140,7 +148,9 @@ fn gpu(node: KfdNodeId, dir: &Dir<'_>, properties: &KfdProperties, hive: Option<
     let compute_units = properties.nonzero("simd_count").zip(properties.nonzero("simd_per_cu"));
     KfdGpu {
         node,
-        address: domain.zip(properties.u32("location_id")).map(|(domain, location)| PciAddress::from_location(domain, location)),
+        address: domain
+            .zip(properties.u32("location_id"))
+            .map(|(domain, location)| PciAddress::from_location(domain, location)),
         gpu_id: dir.value("gpu_id").ok().filter(|id: &KfdGpuId| id.0 != 0),
         render_minor: properties.nonzero("drm_render_minor").map(DeviceMinor),
         device_id: properties.nonzero("device_id").and_then(|id| id.try_into().ok()).map(DeviceId),
@@ -150,7 +160,9 @@ fn gpu(node: KfdNodeId, dir: &Dir<'_>, properties: &KfdProperties, hive: Option<
         memory: memory(&dir.dir("mem_banks")),
         uuid: properties.get("unique_id").and_then(Uuid::amd),
         hive,
-        sramecc: properties.u32("capability").map(|bits| bits & (SRAM_ECC_ON | OLD_SRAM_ECC_ON) != 0),
+        sramecc: properties
+            .u32("capability")
+            .map(|bits| bits & (SRAM_ECC_ON | OLD_SRAM_ECC_ON) != 0),
         properties_path: format!("{}/properties", dir.path().unwrap_or_default()),
     }
 }

@@ -14,18 +14,27 @@ pub(super) struct Locality {
 }
 
 impl Locality {
-    pub const ABSENT: Self = Self { node: Err(Unknown::Absent), cpus: Err(Unknown::Absent), disclaimed: false };
+    pub const ABSENT: Self =
+        Self { node: Err(Unknown::Absent), cpus: Err(Unknown::Absent), disclaimed: false };
 }
 
 pub(super) fn read(dir: &Dir<'_>, numa: &Numa, wants_cpus: bool) -> Locality {
     let stated = dir.parse("numa_node", parse::pci::numa_node);
     let local = match wants_cpus || stated == Err(Unknown::Absent) {
-        true => list_or_mask(dir, "local_cpulist", "local_cpus").map(|cpus| cpus.within(numa.online.as_ref())),
+        true => list_or_mask(dir, "local_cpulist", "local_cpus")
+            .map(|cpus| cpus.within(numa.online.as_ref())),
         false => Err(Unknown::NotCollected),
     };
     let node_with_those_cpus = || {
-        let local = local.as_ref().ok().filter(|cpus| !cpus.is_empty() && Some(*cpus) != numa.online.as_ref())?;
-        numa.nodes.iter().flatten().find(|node| node.cpus.as_ref() == Some(local)).map(|node| node.id)
+        let local = local
+            .as_ref()
+            .ok()
+            .filter(|cpus| !cpus.is_empty() && Some(*cpus) != numa.online.as_ref())?;
+        numa.nodes
+            .iter()
+            .flatten()
+            .find(|node| node.cpus.as_ref() == Some(local))
+            .map(|node| node.id)
     };
     let node = match stated {
         Ok(Some(node)) => Ok((node, Basis::Observed)),
@@ -35,7 +44,11 @@ pub(super) fn read(dir: &Dir<'_>, numa: &Numa, wants_cpus: bool) -> Locality {
     };
     let cpus = match (local, node) {
         // Without a node the kernel lists every CPU, which says nothing of what is near.
-        (Ok(cpus), Err(reason)) if stated == Ok(None) || numa.online.as_ref().is_none_or(|all| *all == cpus) => Err(reason),
+        (Ok(cpus), Err(reason))
+            if stated == Ok(None) || numa.online.as_ref().is_none_or(|all| *all == cpus) =>
+        {
+            Err(reason)
+        }
         (Ok(cpus), _) if cpus.is_empty() => Err(Unknown::Absent),
         (Ok(cpus), _) => Ok((cpus, Basis::Observed)),
         (Err(Unknown::Absent), Ok((node, _))) => inferred(numa.cpus_of(node)),

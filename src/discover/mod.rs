@@ -68,7 +68,11 @@ pub(crate) fn topology(reader: &Reader<'_>, settings: Settings) -> Result<Wire, 
 
     let mut wire = Wire {
         host: host::read(reader, &pci.functions, &nvidia),
-        packages: if settings.detail < Detail::Full { None } else { numa::packages(reader, numa.online.as_ref()) },
+        packages: if settings.detail < Detail::Full {
+            None
+        } else {
+            numa::packages(reader, numa.online.as_ref())
+        },
         cpus: numa.online,
         numa_nodes: numa.nodes,
         gpus,
@@ -94,17 +98,25 @@ fn check_answerable(reader: &Reader<'_>, settings: Settings, wire: &Wire) -> Res
     if reader.dir("/dev").has("dxg") {
         return Err(Error::incomplete("this is WSL2, where GPUs cannot be listed from sysfs"));
     }
-    let hidden = wire.kfd_nodes.iter().any(|node| node.kind != Some(crate::model::KfdNodeKind::Cpu));
+    let hidden =
+        wire.kfd_nodes.iter().any(|node| node.kind != Some(crate::model::KfdNodeKind::Cpu));
     match (has_pci, hidden) {
         (true, _) => Ok(()),
-        (false, true) => Err(Error::incomplete("it has no PCI tree, and KFD's GPU nodes are hidden or unreadable")),
-        _ if reader.dir("/sos_commands").exists() => {
-            Err(Error::incomplete("a sosreport has no PCI tree, and this one has no GPU driver's files; use `gputopo capture`"))
-        }
+        (false, true) => Err(Error::incomplete(
+            "it has no PCI tree, and KFD's GPU nodes are hidden or unreadable",
+        )),
+        _ if reader.dir("/sos_commands").exists() => Err(Error::incomplete(
+            "a sosreport has no PCI tree, and this one has no GPU driver's files; use `gputopo capture`",
+        )),
         _ if settings.whole_machine => {
-            reader.warn(Warning::incomplete("no PCI devices are in view, so a GPU could be missed").at("/sys/bus/pci/devices"));
+            reader.warn(
+                Warning::incomplete("no PCI devices are in view, so a GPU could be missed")
+                    .at("/sys/bus/pci/devices"),
+            );
             Ok(())
         }
-        _ => Err(Error::incomplete("it holds neither readable PCI devices nor a GPU driver's files, so its GPUs are unknown")),
+        _ => Err(Error::incomplete(
+            "it holds neither readable PCI devices nor a GPU driver's files, so its GPUs are unknown",
+        )),
     }
 }

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use super::Settings;
 use super::pci::Pci;
-use crate::model::{Error, NicKind, NicRecord, PciAddress, Port, Role, Text, Unknown, catalog, limits};
+use crate::model::{
+    Error, NicKind, NicRecord, PciAddress, Port, Role, Text, Unknown, catalog, limits,
+};
 use crate::parse::{self, infiniband};
 use crate::source::{Dir, Reader};
 
@@ -29,11 +31,27 @@ fn rdma_devices_in<'r>(parent: &Dir<'r>) -> Vec<RdmaDevice<'r>> {
         let dir = parent.dir(&name);
         RdmaDevice { address: function_of(&dir), name, dir }
     };
-    parent.names().unwrap_or_default().into_iter().take(limits::NICS.max as usize + 1).map(device).collect()
+    parent
+        .names()
+        .unwrap_or_default()
+        .into_iter()
+        .take(limits::NICS.max as usize + 1)
+        .map(device)
+        .collect()
 }
 
-pub(super) fn read<'r>(reader: &'r Reader<'r>, settings: Settings, pci: &Pci<'r>, mut rdma: Vec<RdmaDevice<'r>>) -> Result<Vec<NicRecord>, Error> {
-    let adapters = || pci.functions.iter().zip(pci.dirs.values()).filter(|(function, _)| function.role == Some(Role::Network));
+pub(super) fn read<'r>(
+    reader: &'r Reader<'r>,
+    settings: Settings,
+    pci: &Pci<'r>,
+    mut rdma: Vec<RdmaDevice<'r>>,
+) -> Result<Vec<NicRecord>, Error> {
+    let adapters = || {
+        pci.functions
+            .iter()
+            .zip(pci.dirs.values())
+            .filter(|(function, _)| function.role == Some(Role::Network))
+    };
     if rdma.is_empty() {
         // Some captures keep the PCI tree and leave out `/sys/class`.
         rdma = adapters().flat_map(|(_, dir)| rdma_devices_in(&dir.dir("infiniband"))).collect();
@@ -57,14 +75,26 @@ pub(super) fn read<'r>(reader: &'r Reader<'r>, settings: Settings, pci: &Pci<'r>
         });
     }
     let cxi = reader.dir("/sys/class/cxi");
-    let cxi: BTreeMap<_, _> = cxi.names().into_iter().flatten().filter_map(|name| Some((function_of(&cxi.dir(&name))?, name))).collect();
+    let cxi: BTreeMap<_, _> = cxi
+        .names()
+        .into_iter()
+        .flatten()
+        .filter_map(|name| Some((function_of(&cxi.dir(&name))?, name)))
+        .collect();
     for (function, dir) in adapters().filter(|(function, _)| function.is(catalog::is_slingshot)) {
         let below = |class| dir.dir(class).names().ok()?.into_iter().next();
-        let name = cxi.get(&function.address).cloned().or_else(|| below("cxi")).or_else(|| below("net"));
-        nics.push(record(&name.unwrap_or_else(|| function.address.to_string()), Some(function.address), NicKind::Slingshot));
+        let name =
+            cxi.get(&function.address).cloned().or_else(|| below("cxi")).or_else(|| below("net"));
+        nics.push(record(
+            &name.unwrap_or_else(|| function.address.to_string()),
+            Some(function.address),
+            NicKind::Slingshot,
+        ));
     }
     nics.retain(|nic| !nic.address.is_some_and(|address| pci.is_shadowed(address)));
-    nics.sort_by_key(|nic| (nic.address.is_none(), nic.address, nic.label.len(), nic.label.clone()));
+    nics.sort_by_key(|nic| {
+        (nic.address.is_none(), nic.address, nic.label.len(), nic.label.clone())
+    });
     limits::NICS.check(nics.len()).map(|()| nics)
 }
 
@@ -76,8 +106,15 @@ fn ports(dir: &Dir<'_>) -> Option<Vec<Port>> {
             state: dir.parse("state", infiniband::state).ok().flatten(),
             physical_state: dir.parse("phys_state", infiniband::physical_state).ok(),
             // Some drivers answer EINVAL while the port is down, and some always.
-            mbit_s: dir.expecting(&[Unknown::Unreadable]).parse("rate", infiniband::rate).ok().filter(|rate| rate.0 > 0),
-            link_layer: dir.parse("link_layer", parse::word).ok().filter(|layer| &**layer != "Unknown"),
+            mbit_s: dir
+                .expecting(&[Unknown::Unreadable])
+                .parse("rate", infiniband::rate)
+                .ok()
+                .filter(|rate| rate.0 > 0),
+            link_layer: dir
+                .parse("link_layer", parse::word)
+                .ok()
+                .filter(|layer| &**layer != "Unknown"),
         }
     };
     Some(dir.numbered("").ok()?.into_iter().map(port).collect())
@@ -86,6 +123,11 @@ fn ports(dir: &Dir<'_>) -> Option<Vec<Port>> {
 /// Each RDMA device's file under `/dev/infiniband`, by the device's name.
 fn verbs_nodes(reader: &Reader<'_>) -> BTreeMap<Text, Text> {
     let class = reader.dir("/sys/class/infiniband_verbs");
-    let node = |(_, name): (u32, String)| Some((class.dir(&name).parse("ibdev", parse::word).ok()?, Text::new(format!("/dev/infiniband/{name}"))));
+    let node = |(_, name): (u32, String)| {
+        Some((
+            class.dir(&name).parse("ibdev", parse::word).ok()?,
+            Text::new(format!("/dev/infiniband/{name}")),
+        ))
+    };
     class.numbered("uverbs").into_iter().flatten().filter_map(node).collect()
 }

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{CpuId, CpuSet, NumaId, NumaNode, Package, PackageId, Reading, Unknown, WarningKind, limits};
+use crate::model::{
+    CpuId, CpuSet, NumaId, NumaNode, Package, PackageId, Reading, Unknown, WarningKind, limits,
+};
 use crate::parse::numa as parse;
 use crate::source::{Dir, Reader};
 
@@ -20,7 +22,13 @@ impl Numa {
     }
 
     pub fn cpus_of(&self, id: NumaId) -> Option<CpuSet> {
-        self.nodes.as_ref()?.iter().find(|node| node.id == id)?.cpus.clone().filter(|cpus| !cpus.is_empty())
+        self.nodes
+            .as_ref()?
+            .iter()
+            .find(|node| node.id == id)?
+            .cpus
+            .clone()
+            .filter(|cpus| !cpus.is_empty())
     }
 }
 
@@ -44,7 +52,8 @@ pub(super) fn read(reader: &Reader<'_>) -> Numa {
 
 fn nodes(dir: &Dir<'_>, online: Option<&CpuSet>) -> Option<Vec<NumaNode>> {
     // A partial capture can lack a node's directory, and then must not pass for a one-node machine.
-    let mut ids: BTreeSet<NumaId> = dir.parse("online", parse::node_list).unwrap_or_default().into_iter().collect();
+    let mut ids: BTreeSet<NumaId> =
+        dir.parse("online", parse::node_list).unwrap_or_default().into_iter().collect();
     for (id, name) in dir.numbered::<NumaId>("node").unwrap_or_default() {
         if limits::NUMA_ID.allows(id.0) {
             ids.insert(id);
@@ -61,7 +70,10 @@ fn nodes(dir: &Dir<'_>, online: Option<&CpuSet>) -> Option<Vec<NumaNode>> {
             memory_bytes: dir.parse("meminfo", parse::memory_total).ok(),
             distances: row.and_then(|row| {
                 if row.len() != ids.len() {
-                    dir.malformed("distance", format_args!("{} distances for {} nodes", row.len(), ids.len()));
+                    dir.malformed(
+                        "distance",
+                        format_args!("{} distances for {} nodes", row.len(), ids.len()),
+                    );
                     return None;
                 }
                 Some(ids.iter().copied().zip(row).collect())
@@ -74,7 +86,16 @@ fn nodes(dir: &Dir<'_>, online: Option<&CpuSet>) -> Option<Vec<NumaNode>> {
 /// Reads one CPU of each core. Core ids repeat across packages, so cores are told by siblings.
 pub(super) fn packages(reader: &Reader<'_>, online: Option<&CpuSet>) -> Option<Vec<Package>> {
     let dir = reader.dir("/sys/devices/system/cpu");
-    let listed = || Some(dir.numbered::<CpuId>("cpu").ok()?.into_iter().map(|(id, _)| id).filter(|id| limits::CPU_ID.allows(id.0)).collect());
+    let listed = || {
+        Some(
+            dir.numbered::<CpuId>("cpu")
+                .ok()?
+                .into_iter()
+                .map(|(id, _)| id)
+                .filter(|id| limits::CPU_ID.allows(id.0))
+                .collect(),
+        )
+    };
     let cpus: CpuSet = online.cloned().or_else(listed)?;
     let mut placed = BTreeSet::new();
     let mut packages = BTreeMap::<PackageId, (Vec<CpuSet>, bool)>::new();
@@ -85,8 +106,12 @@ pub(super) fn packages(reader: &Reader<'_>, online: Option<&CpuSet>) -> Option<V
         let dir = dir.dir(&format!("cpu{cpu}/topology"));
         // A CPU of no known package would leave every package's count in doubt.
         let id = dir.value("physical_package_id").ok()?;
-        let core = list_or_mask(&dir, "thread_siblings_list", "thread_siblings").ok().map(|core| core.intersection(&cpus));
-        let core = core.filter(|core| core.contains(cpu) && core.iter().all(|sibling| !placed.contains(&sibling)));
+        let core = list_or_mask(&dir, "thread_siblings_list", "thread_siblings")
+            .ok()
+            .map(|core| core.intersection(&cpus));
+        let core = core.filter(|core| {
+            core.contains(cpu) && core.iter().all(|sibling| !placed.contains(&sibling))
+        });
         let (cores, unknown) = packages.entry(id).or_default();
         *unknown |= core.is_none();
         let core = core.unwrap_or_else(|| CpuSet::from_iter([cpu]));

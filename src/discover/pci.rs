@@ -7,8 +7,8 @@ use super::drm::Drm;
 use super::locality::{self, Locality};
 use super::numa::Numa;
 use crate::model::{
-    Detail, Error, Field, FunctionRecord, PciAddress, PciPath, PcieLink, Reading, Role, Text, Unknown, VendorId, WarningKind, catalog,
-    find_function, first, limits, observed,
+    Detail, Error, Field, FunctionRecord, PciAddress, PciPath, PcieLink, Reading, Role, Text,
+    Unknown, VendorId, WarningKind, catalog, find_function, first, limits, observed,
 };
 use crate::parse::{self, pci::Uevent};
 use crate::source::{Dir, Reader};
@@ -53,14 +53,17 @@ pub(super) fn read<'r>(
 
     // GPUs, other displays and NICs; and, as far as the class tells, NVSwitches.
     let is_endpoint = |f: &FunctionRecord| {
-        named.contains(&f.address) || f.class.is_none_or(|class| matches!(class.0 >> 8, 0x0200..=0x03ff | 0x0c06 | 0x1200))
+        named.contains(&f.address)
+            || f.class.is_none_or(|class| matches!(class.0 >> 8, 0x0200..=0x03ff | 0x0c06 | 0x1200))
     };
     let may_be_nvswitch = |f: &FunctionRecord| f.class.is_some_and(|class| class.0 >> 8 == 0x0680);
-    let above_endpoints: BTreeSet<_> = functions.iter().filter(|f| is_endpoint(f)).flat_map(|f| f.bridges()).copied().collect();
+    let above_endpoints: BTreeSet<_> =
+        functions.iter().filter(|f| is_endpoint(f)).flat_map(|f| f.bridges()).copied().collect();
 
     let mut localities = BTreeMap::new();
     for (function, dir) in functions.iter_mut().zip(dirs.values()) {
-        let (endpoint, on_a_path) = (is_endpoint(function), above_endpoints.contains(&function.address));
+        let (endpoint, on_a_path) =
+            (is_endpoint(function), above_endpoints.contains(&function.address));
         let wanted = |needed: bool| needed || settings.detail == Detail::Full;
         if wanted(endpoint || on_a_path || may_be_nvswitch(function)) {
             read_ids(function, dir);
@@ -76,7 +79,8 @@ pub(super) fn read<'r>(
             read_links(function, &awake.unless(!wants_links, Unknown::NotCollected));
         }
         if wanted(endpoint) {
-            let is_gpu = function.role.is_none_or(|role| role == Role::Gpu) || named.contains(&function.address) && function.role != Some(Role::Network);
+            let is_gpu = function.role.is_none_or(|role| role == Role::Gpu)
+                || named.contains(&function.address) && function.role != Some(Role::Network);
             let locality = locality::read(dir, numa, is_gpu);
             function.numa_node = function.provenance.keep(Field::NumaNode, locality.node);
             localities.insert(function.address, locality);
@@ -97,8 +101,14 @@ fn locate<'r>(reader: &'r Reader<'r>) -> Result<BTreeMap<PciAddress, Dir<'r>>, E
     let mut root_bus: Option<(PciAddress, Dir<'r>)> = None;
     let mut dirs = BTreeMap::new();
     for (address, name) in listed {
-        let same_bus = |(known, _): &&(PciAddress, _)| (known.domain(), known.bus()) == (address.domain(), address.bus());
-        let sibling = root_bus.as_ref().filter(same_bus).map(|(_, parent)| parent.dir(&name)).filter(Dir::exists);
+        let same_bus = |(known, _): &&(PciAddress, _)| {
+            (known.domain(), known.bus()) == (address.domain(), address.bus())
+        };
+        let sibling = root_bus
+            .as_ref()
+            .filter(same_bus)
+            .map(|(_, parent)| parent.dir(&name))
+            .filter(Dir::exists);
         let dir = sibling.unwrap_or_else(|| {
             let dir = bus.dir(&name);
             if path_of(address, &dir).is_some_and(|path| path.bridges.is_empty()) {
@@ -109,8 +119,12 @@ fn locate<'r>(reader: &'r Reader<'r>) -> Result<BTreeMap<PciAddress, Dir<'r>>, E
             dir
         });
         match dir.path() {
-            Err(Unknown::Absent) => bus.warn(WarningKind::Unreadable, &name, "the link leads nowhere"),
-            Ok(path) if !limits::PCI_DEPTH.allows(path.matches('/').count()) => bus.warn(WarningKind::Limit, &name, limits::PCI_DEPTH),
+            Err(Unknown::Absent) => {
+                bus.warn(WarningKind::Unreadable, &name, "the link leads nowhere")
+            }
+            Ok(path) if !limits::PCI_DEPTH.allows(path.matches('/').count()) => {
+                bus.warn(WarningKind::Limit, &name, limits::PCI_DEPTH)
+            }
             _ => {}
         }
         dirs.insert(address, dir);
@@ -127,7 +141,11 @@ pub(super) fn uevent(dir: &Dir<'_>) -> Uevent {
     dir.parse("uevent", |text| Ok(parse::pci::uevent(text))).unwrap_or_default()
 }
 
-fn or_uevent<T>(reading: Reading<T>, dir: &Dir<'_>, pick: impl Fn(Uevent) -> Option<T>) -> Reading<T> {
+fn or_uevent<T>(
+    reading: Reading<T>,
+    dir: &Dir<'_>,
+    pick: impl Fn(Uevent) -> Option<T>,
+) -> Reading<T> {
     reading.or_else(|reason| pick(uevent(dir)).ok_or(reason))
 }
 
@@ -152,24 +170,34 @@ fn read_binding(function: &mut FunctionRecord, dir: &Dir<'_>) {
         driver => or_uevent(driver.map(|name| Text::name(&name)), dir, |event| event.driver),
     };
     function.driver = function.provenance.keep(Field::Driver, observed(driver));
-    function.physical_function = dir.link_name("physfn").ok().and_then(|name| PciAddress::from_dir_name(&name));
+    function.physical_function =
+        dir.link_name("physfn").ok().and_then(|name| PciAddress::from_dir_name(&name));
 }
 
 fn read_links(function: &mut FunctionRecord, awake: &Dir<'_>) {
     let link = |speed: &str, width: &str| {
-        let speed = awake.parse(speed, parse::pci::link_speed).and_then(|speed| speed.ok_or(Unknown::Absent));
-        let width = awake.parse(width, parse::pci::link_width).and_then(|width| width.ok_or(Unknown::Absent));
+        let speed = awake
+            .parse(speed, parse::pci::link_speed)
+            .and_then(|speed| speed.ok_or(Unknown::Absent));
+        let width = awake
+            .parse(width, parse::pci::link_width)
+            .and_then(|width| width.ok_or(Unknown::Absent));
         let link = PcieLink { speed: speed.ok(), width: width.ok() };
         observed(first([speed.map(|_| link), width.map(|_| link)]))
     };
-    function.link = function.provenance.keep(Field::Link, link("current_link_speed", "current_link_width"));
-    function.max_link = function.provenance.keep(Field::MaxLink, link("max_link_speed", "max_link_width"));
+    function.link =
+        function.provenance.keep(Field::Link, link("current_link_speed", "current_link_width"));
+    function.max_link =
+        function.provenance.keep(Field::MaxLink, link("max_link_speed", "max_link_width"));
 }
 
 fn read_resources(function: &mut FunctionRecord, dir: &Dir<'_>) {
-    let group = dir.link_name("iommu_group").and_then(|name| name.parse().map_err(|error| dir.malformed("iommu_group", error)));
+    let group = dir
+        .link_name("iommu_group")
+        .and_then(|name| name.parse().map_err(|error| dir.malformed("iommu_group", error)));
     function.iommu_group = function.provenance.keep(Field::IommuGroup, observed(group));
-    function.bars = function.provenance.keep(Field::Bars, observed(dir.parse("resource", parse::pci::bars)));
+    function.bars =
+        function.provenance.keep(Field::Bars, observed(dir.parse("resource", parse::pci::bars)));
     function.sriov_enabled_vfs = dir.parse("sriov_numvfs", parse::integer).ok();
     function.sriov_total_vfs = dir.parse("sriov_totalvfs", parse::integer).ok();
 }
@@ -177,14 +205,23 @@ fn read_resources(function: &mut FunctionRecord, dir: &Dir<'_>) {
 /// Marks the two-port switch that AMD's and Intel's discrete GPUs carry in their own package.
 /// Ids alone miss new chips, and vendors alone match old chipsets, so the shape counts too.
 pub(super) fn mark_package_bridges(pci: &mut Pci<'_>, gpu: PciAddress, vendor: VendorId) {
-    let Some(&[ref above @ .., upstream, downstream]) = pci.function(gpu).map(FunctionRecord::bridges) else {
+    let Some(&[ref above @ .., upstream, downstream]) =
+        pci.function(gpu).map(FunctionRecord::bridges)
+    else {
         return;
     };
     let [up, down] = [upstream, downstream].map(|bridge| pci.function(bridge));
     let vendors = [up, down].map(|bridge| bridge.and_then(|bridge| bridge.vendor_id));
     let by_id = up.is_some_and(|bridge| bridge.is(catalog::is_amd_package_port));
     let in_package = match vendor {
-        VendorId::AMD => by_id || !above.is_empty() && matches!(vendors, [Some(VendorId::AMD | VendorId::AMD_CPU), Some(VendorId::AMD)]),
+        VendorId::AMD => {
+            by_id
+                || !above.is_empty()
+                    && matches!(
+                        vendors,
+                        [Some(VendorId::AMD | VendorId::AMD_CPU), Some(VendorId::AMD)]
+                    )
+        }
         VendorId::INTEL => !above.is_empty() && vendors == [Some(VendorId::INTEL); 2],
         _ => false,
     };

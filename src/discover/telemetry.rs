@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::Settings;
 use crate::model::{
-    Basis, Clock, GpuRecord, GpuTelemetry, Megahertz, Millicelsius, Milliwatts, Telemetry, Topology, Unknown, Vendor,
+    Basis, Clock, GpuRecord, GpuTelemetry, Megahertz, Millicelsius, Milliwatts, Telemetry,
+    Topology, Unknown, Vendor,
 };
 use crate::parse::dpm::{ClockTable, clock_table};
 use crate::parse::gpu_metrics::{GpuMetrics, gpu_metrics};
@@ -44,23 +45,39 @@ pub(crate) fn read(reader: &Reader<'_>, settings: Settings, topology: &Topology)
 fn readings(gpu: &GpuRecord, dir: &Dir<'_>, metrics: &GpuMetrics) -> GpuTelemetry {
     let monitors = dir.dir("hwmon");
     let first = monitors.numbered::<u32>("hwmon").ok().and_then(|found| found.into_iter().next());
-    let hwmon = first.map_or_else(|| monitors.unless(true, Unknown::Absent), |(_, name)| monitors.dir(&name));
-    let sensor = |name, divisor: i64| Some(hwmon.parse(name, or_blank(parse::integer::<i64>)).ok()?? / divisor);
+    let hwmon = first
+        .map_or_else(|| monitors.unless(true, Unknown::Absent), |(_, name)| monitors.dir(&name));
+    let sensor = |name, divisor: i64| {
+        Some(hwmon.parse(name, or_blank(parse::integer::<i64>)).ok()?? / divisor)
+    };
     let frequency = |name| sensor(name, 1_000_000)?.try_into().ok().map(Megahertz);
     // An MI250's second die reports 0: the first reports for both.
-    let power = |name| sensor(name, 1000).filter(|power| *power > 0)?.try_into().ok().map(Milliwatts);
+    let power =
+        |name| sensor(name, 1000).filter(|power| *power > 0)?.try_into().ok().map(Milliwatts);
     let temperature = |name| sensor(name, 1)?.try_into().ok().map(Millicelsius);
     let table = |name| dir.parse(name, clock_table).unwrap_or_default();
 
     let unknown = GpuTelemetry::unknown(gpu);
-    let graphics = metrics.graphics.or_else(|| frequency("freq1_input")).or(metrics.average_graphics);
+    let graphics =
+        metrics.graphics.or_else(|| frequency("freq1_input")).or(metrics.average_graphics);
     let found = GpuTelemetry {
-        pstate: dir.parse("power_dpm_force_performance_level", parse::word).ok().filter(|level| &**level != "unknown").map(|level| level.to_string()),
+        pstate: dir
+            .parse("power_dpm_force_performance_level", parse::word)
+            .ok()
+            .filter(|level| &**level != "unknown")
+            .map(|level| level.to_string()),
         graphics: clock(graphics, table("pp_dpm_sclk"), true),
-        memory: clock(metrics.memory.or_else(|| frequency("freq2_input")), table("pp_dpm_mclk"), false),
+        memory: clock(
+            metrics.memory.or_else(|| frequency("freq2_input")),
+            table("pp_dpm_mclk"),
+            false,
+        ),
         power: metrics.power.or_else(|| power("power1_average")).or_else(|| power("power1_input")),
         power_cap: power("power1_cap"),
-        temperature: metrics.temperature.or_else(|| temperature("temp1_input")).or_else(|| temperature("temp2_input")),
+        temperature: metrics
+            .temperature
+            .or_else(|| temperature("temp1_input"))
+            .or_else(|| temperature("temp2_input")),
         throttle: metrics.throttle.reasons(None),
         ..unknown.clone()
     };

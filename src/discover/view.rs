@@ -7,7 +7,8 @@ use crate::parse::{self, status};
 use crate::source::Reader;
 
 /// Each directory under `/dev`, with the prefix of the numbered files in it that matter.
-const DEVICE_FILES: [(&str, &str); 3] = [("/dev", "nvidia"), ("/dev/dri", "renderD"), ("/dev/infiniband", "uverbs")];
+const DEVICE_FILES: [(&str, &str); 3] =
+    [("/dev", "nvidia"), ("/dev/dri", "renderD"), ("/dev/infiniband", "uverbs")];
 
 pub(crate) fn read(reader: &Reader<'_>, variables: BTreeMap<String, String>) -> View {
     let status = reader.dir("/proc/self").parse("status", status::status).unwrap_or_default();

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::outline::{Scope, Node, NodeKind, outline};
+use super::outline::{Node, NodeKind, Scope, outline};
 use super::{linked_pairs, quoted};
 use crate::analysis::Peer;
 use crate::model::{Basis, Device, Link, LinkKind, MegabytesPerSecond, Topology, join};
@@ -41,11 +41,23 @@ impl Graph {
         let name = self.next_name;
         self.next_name += 1;
         let fill = match node.kind {
-            NodeKind::Machine | NodeKind::Package => return node.children.iter().for_each(|child| self.add(child, None)),
+            NodeKind::Machine | NodeKind::Package => {
+                return node.children.iter().for_each(|child| self.add(child, None));
+            }
             NodeKind::NumaNode if node.children.is_empty() => return,
             NodeKind::NumaNode => {
-                let title = label([Some(node.label.clone()), node.cpus.as_ref().map(|cpus| format!("CPUs {cpus:.40}{}", if cpus.to_string().len() > 40 { "…" } else { "" }))]);
-                self.lines.push(format!("subgraph cluster_{name} {{ label={title}; style=filled; color=gray95;"));
+                let title = label([
+                    Some(node.label.clone()),
+                    node.cpus.as_ref().map(|cpus| {
+                        format!(
+                            "CPUs {cpus:.40}{}",
+                            if cpus.to_string().len() > 40 { "…" } else { "" }
+                        )
+                    }),
+                ]);
+                self.lines.push(format!(
+                    "subgraph cluster_{name} {{ label={title}; style=filled; color=gray95;"
+                ));
                 node.children.iter().for_each(|child| self.add(child, None));
                 return self.lines.push("}".into());
             }
@@ -57,27 +69,48 @@ impl Graph {
             _ => "white",
         };
         let model = node.model.clone().filter(|_| node.kind == NodeKind::Gpu);
-        let text = label([Some(node.label.clone()), model, node.address.map(|address| address.to_string()), node.link.map(|link| link.to_string())]);
+        let text = label([
+            Some(node.label.clone()),
+            model,
+            node.address.map(|address| address.to_string()),
+            node.link.map(|link| link.to_string()),
+        ]);
         self.lines.push(format!("n{name} [label={text}, fillcolor={fill}];"));
         self.lines.extend(parent.map(|parent| format!("n{parent} -- n{name};")));
         node.children.iter().for_each(|child| self.add(child, Some(name)));
     }
 
     fn add_fabric(&mut self, topology: &Topology) {
-        let is_switched = |gpu: Device<'_>| gpu.fabric_links().into_iter().flatten().any(|link| link.peer == Some(Peer::Nvswitch));
+        let is_switched = |gpu: Device<'_>| {
+            gpu.fabric_links().into_iter().flatten().any(|link| link.peer == Some(Peer::Nvswitch))
+        };
         let mut edges: BTreeMap<(usize, Option<usize>), Link> = BTreeMap::new();
-        for (a, b, link) in linked_pairs(topology).into_iter().filter(|(.., link)| link.count != Some(0)) {
-            let Some((&from, &to)) = self.gpus.get(&a.label()).zip(self.gpus.get(&b.label())) else { continue };
+        for (a, b, link) in
+            linked_pairs(topology).into_iter().filter(|(.., link)| link.count != Some(0))
+        {
+            let Some((&from, &to)) = self.gpus.get(&a.label()).zip(self.gpus.get(&b.label()))
+            else {
+                continue;
+            };
             // All-to-all through switches is one edge for each GPU, not one for each pair.
-            let ends = if is_switched(a) && is_switched(b) { vec![(from, None), (to, None)] } else { vec![(from, Some(to))] };
+            let ends = if is_switched(a) && is_switched(b) {
+                vec![(from, None), (to, None)]
+            } else {
+                vec![(from, Some(to))]
+            };
             for ends in ends {
-                edges.entry(ends).and_modify(|kept| *kept = std::cmp::max_by_key(*kept, link, |link| link.count)).or_insert(link);
+                edges
+                    .entry(ends)
+                    .and_modify(|kept| *kept = std::cmp::max_by_key(*kept, link, |link| link.count))
+                    .or_insert(link);
             }
         }
         if edges.keys().any(|(_, to)| to.is_none()) {
             self.lines.push("nvswitch [label=\"NVSwitches\", fillcolor=khaki];".into());
         }
-        let strength = |link: &Link| link.max_bandwidth.map(MegabytesPerSecond::get).or(link.count).unwrap_or(1);
+        let strength = |link: &Link| {
+            link.max_bandwidth.map(MegabytesPerSecond::get).or(link.count).unwrap_or(1)
+        };
         let weakest = edges.values().map(strength).min().unwrap_or(1).max(1);
         let mut kinds = Vec::new();
         for ((from, to), link) in edges {
@@ -86,14 +119,21 @@ impl Graph {
             let style = if link.basis == Basis::Inferred { "dashed" } else { "solid" };
             let text = format!("{link} ({})", link.basis);
             // Edges that leave by the bottom stay clear of the PCI tree.
-            let ends = to.map_or(format!("n{from}:s -- nvswitch ["), |to| format!("n{from}:s -- n{to}:s [constraint=false, "));
-            self.lines.push(format!("{ends}tooltip={}, color={colour}, penwidth={width:.1}, style={style}];", quoted(&text)));
+            let ends = to.map_or(format!("n{from}:s -- nvswitch ["), |to| {
+                format!("n{from}:s -- n{to}:s [constraint=false, ")
+            });
+            self.lines.push(format!(
+                "{ends}tooltip={}, color={colour}, penwidth={width:.1}, style={style}];",
+                quoted(&text)
+            ));
             kinds.push((strength(&link), text));
         }
         kinds.sort_by(|a, b| b.cmp(a));
         kinds.dedup();
         if !kinds.is_empty() {
-            let legend = ["Fabric links, from thick to thin:".into()].into_iter().chain(kinds.into_iter().map(|(_, text)| text));
+            let legend = ["Fabric links, from thick to thin:".into()]
+                .into_iter()
+                .chain(kinds.into_iter().map(|(_, text)| text));
             self.lines.push(format!("label={};", label(legend.map(Some))));
         }
     }

@@ -1,7 +1,9 @@
 //! nvidia-smi's layouts. Scripts ignore warnings, so what is unknown here is an error.
 #![allow(missing_docs)]
 
-use crate::model::{Device, Error, GpuRecord, LinkKind, NicKind, PciClass, Topology, catalog, join};
+use crate::model::{
+    Device, Error, GpuRecord, LinkKind, NicKind, PciClass, Topology, catalog, join,
+};
 
 const LEGEND: &str = "
 Legend:
@@ -20,17 +22,28 @@ const GPU_NUMA_COLUMN: u32 = 535;
 
 fn gpus(topology: &Topology) -> Result<Vec<&GpuRecord>, Error> {
     let gpus: Vec<_> = topology.0.gpus.iter().filter(|gpu| gpu.is_listed_by_nvidia_smi()).collect();
-    if gpus.is_empty() { Err(Error::incomplete("NVIDIA's driver lists no GPU here")) } else { Ok(gpus) }
+    if gpus.is_empty() {
+        Err(Error::incomplete("NVIDIA's driver lists no GPU here"))
+    } else {
+        Ok(gpus)
+    }
 }
 
 fn heading(index: usize, gpu: &GpuRecord) -> Result<String, Error> {
-    let unknown = || Error::incomplete(format!("the model or UUID of {} is unknown; give saved `nvidia-smi -q` output with --with, or try --wake", gpu.name()));
+    let unknown = || {
+        Error::incomplete(format!(
+            "the model or UUID of {} is unknown; give saved `nvidia-smi -q` output with --with, or try --wake",
+            gpu.name()
+        ))
+    };
     let (model, uuid) = gpu.model.as_ref().zip(gpu.uuid).ok_or_else(unknown)?;
     Ok(format!("GPU {index}: {model} (UUID: {uuid})\n"))
 }
 
 fn lacks_nvlink_facts(what: &str, command: &str) -> Error {
-    Error::incomplete(format!("NVIDIA's files do not show {what}; use `topo -mp` for PCI alone, or give saved `nvidia-smi {command}` output with --with"))
+    Error::incomplete(format!(
+        "NVIDIA's files do not show {what}; use `topo -mp` for PCI alone, or give saved `nvidia-smi {command}` output with --with"
+    ))
 }
 
 /// `-L`.
@@ -44,10 +57,15 @@ pub fn nvlink_status(topology: &Topology) -> Result<String, Error> {
     let mut text = String::new();
     for (index, gpu) in gpus(topology)?.into_iter().enumerate() {
         let links = gpu.imported_nvlinks.as_deref().filter(|_| gpu.unlisted_nvlinks() == 0);
-        let links = links.or((gpu.nvlink() == catalog::Nvlink::None).then_some(&[])).ok_or_else(unknown)?;
+        let links =
+            links.or((gpu.nvlink() == catalog::Nvlink::None).then_some(&[])).ok_or_else(unknown)?;
         text += &heading(index, gpu)?;
         for (number, link) in links.iter().enumerate() {
-            let state = if link.active { format!("{} GB/s", f64::from(link.mb_s.ok_or_else(unknown)?.0) / 1000.0) } else { "<inactive>".into() };
+            let state = if link.active {
+                format!("{} GB/s", f64::from(link.mb_s.ok_or_else(unknown)?.0) / 1000.0)
+            } else {
+                "<inactive>".into()
+            };
             text += &format!("\t Link {number}: {state}\n");
         }
     }
@@ -56,32 +74,59 @@ pub fn nvlink_status(topology: &Topology) -> Result<String, Error> {
 
 /// `topo -m`, or without `nvlink` `topo -mp`, as the machine's own driver version lays it out.
 pub fn topo(topology: &Topology, nvlink: bool) -> Result<String, Error> {
-    let driver: u32 = topology.nvidia_driver().and_then(|version| version.split('.').next()?.parse().ok()).unwrap_or(0);
+    let driver: u32 = topology
+        .nvidia_driver()
+        .and_then(|version| version.split('.').next()?.parse().ok())
+        .unwrap_or(0);
     let gpus = gpus(topology)?;
-    let on_pci = |nic: &crate::model::Nic<'_>| nic.address().is_some() || topology.0.functions.is_empty();
-    let nics: Vec<_> = topology.nics().filter(|nic| nic.kind() == NicKind::Rdma).filter(on_pci).collect();
-    let devices: Vec<_> = gpus.iter().map(|gpu| Device::of_gpu(topology, gpu)).chain(nics.iter().map(|nic| Device::from(*nic))).collect();
-    let nic_labels = nics.iter().enumerate().map(|(at, nic)| if driver >= NUMBERED_NICS { format!("NIC{at}") } else { nic.label().into() });
+    let on_pci =
+        |nic: &crate::model::Nic<'_>| nic.address().is_some() || topology.0.functions.is_empty();
+    let nics: Vec<_> =
+        topology.nics().filter(|nic| nic.kind() == NicKind::Rdma).filter(on_pci).collect();
+    let devices: Vec<_> = gpus
+        .iter()
+        .map(|gpu| Device::of_gpu(topology, gpu))
+        .chain(nics.iter().map(|nic| Device::from(*nic)))
+        .collect();
+    let nic_labels = nics.iter().enumerate().map(|(at, nic)| {
+        if driver >= NUMBERED_NICS { format!("NIC{at}") } else { nic.label().into() }
+    });
     let labels: Vec<_> = (0..gpus.len()).map(|at| format!("GPU{at}")).chain(nic_labels).collect();
     let trailing = |cells: [String; 3]| match driver >= GPU_NUMA_COLUMN {
         true => cells.join("\t"),
         false => cells[..2].join("\t"),
     };
 
-    let mut text = format!("\t{}\t{}\n", labels.join("\t"), trailing(["CPU Affinity", "NUMA Affinity", "GPU NUMA ID"].map(String::from)));
+    let mut text = format!(
+        "\t{}\t{}\n",
+        labels.join("\t"),
+        trailing(["CPU Affinity", "NUMA Affinity", "GPU NUMA ID"].map(String::from))
+    );
     for (label, from) in labels.iter().zip(&devices) {
-        let cells: Vec<_> = devices.iter().map(|to| cell(*from, *to, nvlink)).collect::<Result<_, _>>()?;
+        let cells: Vec<_> =
+            devices.iter().map(|to| cell(*from, *to, nvlink)).collect::<Result<_, _>>()?;
         let known = |value: Option<String>| value.unwrap_or("N/A".into());
         let affinity = from.gpu.map(|gpu| {
             let memory_node = format!("\t{}", known(gpu.memory_node.map(|node| node.to_string())));
-            [known(gpu.cpus.as_ref().map(ToString::to_string)), known(gpu.numa_node.map(|node| node.to_string())), memory_node]
+            [
+                known(gpu.cpus.as_ref().map(ToString::to_string)),
+                known(gpu.numa_node.map(|node| node.to_string())),
+                memory_node,
+            ]
         });
-        text += &format!("{label}\t{}\t{}\n", cells.join("\t"), trailing(affinity.unwrap_or_default()));
+        text +=
+            &format!("{label}\t{}\t{}\n", cells.join("\t"), trailing(affinity.unwrap_or_default()));
     }
     text += LEGEND;
     text += if nvlink { NVLINK_LEGEND } else { "" };
     if driver >= NUMBERED_NICS && !nics.is_empty() {
-        text += &format!("\nNIC Legend:\n\n{}\n", join(nics.iter().enumerate().map(|(at, nic)| format!("  NIC{at}: {}\n", nic.label())), ""));
+        text += &format!(
+            "\nNIC Legend:\n\n{}\n",
+            join(
+                nics.iter().enumerate().map(|(at, nic)| format!("  NIC{at}: {}\n", nic.label())),
+                ""
+            )
+        );
     }
     Ok(text)
 }
@@ -97,6 +142,10 @@ fn cell(from: Device<'_>, to: Device<'_>, nvlink: bool) -> Result<String, Error>
     match route.pci() {
         Some(PciClass::Same) => Ok(" X ".into()),
         Some(class) => Ok(class.to_string()),
-        None => Err(Error::incomplete(format!("the PCI class from {} to {} is unknown; `gputopo matrix` shows what is known", from.label(), to.label()))),
+        None => Err(Error::incomplete(format!(
+            "the PCI class from {} to {} is unknown; `gputopo matrix` shows what is known",
+            from.label(),
+            to.label()
+        ))),
     }
 }

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::model::{Bytes, CpuSet, Device, Function, NumaId, PciAddress, PcieLink, Role, RootBus, Topology, join};
+use crate::model::{
+    Bytes, CpuSet, Device, Function, NumaId, PciAddress, PcieLink, Role, RootBus, Topology, join,
+};
 
 keywords! {
     /// What a [`Node`] stands for.
@@ -49,7 +51,16 @@ pub struct Node {
 
 impl Node {
     fn new(kind: NodeKind, label: impl ToString) -> Self {
-        Self { kind, label: label.to_string(), address: None, model: None, cpus: None, memory_bytes: None, link: None, children: Vec::new() }
+        Self {
+            kind,
+            label: label.to_string(),
+            address: None,
+            model: None,
+            cpus: None,
+            memory_bytes: None,
+            link: None,
+            children: Vec::new(),
+        }
     }
 
     fn of_device(device: Device<'_>, link: Option<PcieLink>) -> Self {
@@ -63,14 +74,25 @@ impl Node {
             Some(Role::Bridge) => NodeKind::Bridge,
             _ => NodeKind::Other,
         };
-        let ids = || device.function.and_then(|f| Some(format!("{}:{}", f.vendor_id?, f.device_id?)));
-        let label = Some(device.label()).filter(|label| device.nic.is_some() || *label != join(device.address(), ""));
-        Self { address: device.address(), model: device.model().map(String::from).or_else(ids), link, ..Self::new(kind, label.unwrap_or_else(|| kind.to_string())) }
+        let ids =
+            || device.function.and_then(|f| Some(format!("{}:{}", f.vendor_id?, f.device_id?)));
+        let label = Some(device.label())
+            .filter(|label| device.nic.is_some() || *label != join(device.address(), ""));
+        Self {
+            address: device.address(),
+            model: device.model().map(String::from).or_else(ids),
+            link,
+            ..Self::new(kind, label.unwrap_or_else(|| kind.to_string()))
+        }
     }
 
     /// The child at `address`, made if need be. Devices come in order, so it is among the last.
     fn child(&mut self, address: PciAddress, make: impl FnOnce() -> Self) -> &mut Self {
-        let at = self.children.iter().rposition(|child| child.address == Some(address)).unwrap_or(self.children.len());
+        let at = self
+            .children
+            .iter()
+            .rposition(|child| child.address == Some(address))
+            .unwrap_or(self.children.len());
         if at == self.children.len() {
             self.children.push(make());
         }
@@ -98,21 +120,33 @@ pub(super) enum Scope {
 pub(super) fn outline(topology: &Topology, scope: Scope) -> Node {
     let shown = |function: &Function<'_>| match scope {
         Scope::Cluster => false,
-        Scope::Usual => matches!(function.role(), Some(Role::Nvswitch | Role::Network | Role::Nvme)) && function.physical_function().is_none(),
+        Scope::Usual => {
+            matches!(function.role(), Some(Role::Nvswitch | Role::Network | Role::Nvme))
+                && function.physical_function().is_none()
+        }
         Scope::All => true,
     };
-    let others = topology.functions().filter(shown).map(Device::from).filter(|device| device.gpu.is_none() && device.nic.is_none());
+    let others = topology
+        .functions()
+        .filter(shown)
+        .map(Device::from)
+        .filter(|device| device.gpu.is_none() && device.nic.is_none());
     let mut buses: BTreeMap<RootBus, (Option<NumaId>, Node)> = BTreeMap::new();
     let mut by_node: BTreeMap<Option<NumaId>, Vec<Node>> = BTreeMap::new();
     let mut loose = Vec::new();
     for device in topology.devices().chain(others) {
         match device.as_function().and_then(Function::root_bus) {
             Some(root) => {
-                let (node, bus) = buses.entry(root).or_insert_with(|| (None, Node::new(NodeKind::HostBridge, root)));
+                let (node, bus) = buses
+                    .entry(root)
+                    .or_insert_with(|| (None, Node::new(NodeKind::HostBridge, root)));
                 *node = node.or(device.numa_node());
                 place(bus, device, scope);
             }
-            None => loose.push((device.numa_node(), Node::of_device(device, device.gpu.and_then(|gpu| gpu.slot_link)))),
+            None => loose.push((
+                device.numa_node(),
+                Node::of_device(device, device.gpu.and_then(|gpu| gpu.slot_link)),
+            )),
         }
     }
     for (node, mut below) in buses.into_values().chain(loose) {
@@ -124,43 +158,79 @@ pub(super) fn outline(topology: &Topology, scope: Scope) -> Node {
 
 fn place(bus: &mut Node, device: Device<'_>, scope: Scope) {
     let listed = |address| device.topology.function(address).map(Device::from);
-    let bridge = |kind: NodeKind, address, link| Node { kind, label: kind.to_string(), address: Some(address), ..listed(address).map_or(Node::new(kind, ""), |bridge| Node::of_device(bridge, link)) };
+    let bridge = |kind: NodeKind, address, link| Node {
+        kind,
+        label: kind.to_string(),
+        address: Some(address),
+        ..listed(address).map_or(Node::new(kind, ""), |bridge| Node::of_device(bridge, link))
+    };
     let Some(function) = device.function else { return };
     if scope == Scope::All {
         let own_link = |address| listed(address)?.function?.link;
-        let parent = function.bridges().iter().fold(bus, |parent, at| parent.child(*at, || bridge(NodeKind::Bridge, *at, own_link(*at))));
+        let parent = function.bridges().iter().fold(bus, |parent, at| {
+            parent.child(*at, || bridge(NodeKind::Bridge, *at, own_link(*at)))
+        });
         match device.nic {
             Some(_) => parent.children.push(Node::of_device(device, function.link)),
             None => _ = parent.child(function.address, || Node::of_device(device, function.link)),
         }
     } else {
         let hops = device.uplinks().unwrap_or_default();
-        let parent = hops.iter().skip(1).rev().fold(bus, |parent, hop| parent.child(hop.device, || bridge(NodeKind::Switch, hop.device, hop.link)));
-        parent.children.push(Node::of_device(device, device.gpu.map_or(hops.first().and_then(|hop| hop.link), |gpu| gpu.slot_link)));
+        let parent = hops.iter().skip(1).rev().fold(bus, |parent, hop| {
+            parent.child(hop.device, || bridge(NodeKind::Switch, hop.device, hop.link))
+        });
+        parent.children.push(Node::of_device(
+            device,
+            device.gpu.map_or(hops.first().and_then(|hop| hop.link), |gpu| gpu.slot_link),
+        ));
     }
 }
 
 /// Puts each NUMA node below the package that holds all of its CPUs.
 fn hosts(topology: &Topology, mut by_node: BTreeMap<Option<NumaId>, Vec<Node>>) -> Node {
     let packages = topology.packages().unwrap_or_default();
-    let mut machine = Node { cpus: topology.cpus().cloned(), ..Node::new(NodeKind::Machine, topology.host_name().unwrap_or("machine")) };
-    machine.children.extend(packages.iter().enumerate().map(|(at, package)| Node { cpus: Some(package.cpus.clone()), ..Node::new(NodeKind::Package, format!("package {at}")) }));
+    let mut machine = Node {
+        cpus: topology.cpus().cloned(),
+        ..Node::new(NodeKind::Machine, topology.host_name().unwrap_or("machine"))
+    };
+    machine.children.extend(packages.iter().enumerate().map(|(at, package)| Node {
+        cpus: Some(package.cpus.clone()),
+        ..Node::new(NodeKind::Package, format!("package {at}"))
+    }));
     let unplaced = by_node.remove(&None).unwrap_or_default();
     for node in topology.numa_nodes().into_iter().flatten() {
         by_node.entry(Some(node.id)).or_default();
     }
     for (id, children) in by_node.into_iter().filter_map(|(id, children)| Some((id?, children))) {
-        let (cpus, memory_bytes) = topology.numa_node(id).map_or((None, None), |node| (node.cpus.clone(), node.memory_bytes));
-        let holds_all = |all: &CpuSet| cpus.as_ref().is_some_and(|cpus| !cpus.is_empty() && all.intersection(cpus) == *cpus);
+        let (cpus, memory_bytes) = topology
+            .numa_node(id)
+            .map_or((None, None), |node| (node.cpus.clone(), node.memory_bytes));
+        let holds_all = |all: &CpuSet| {
+            cpus.as_ref().is_some_and(|cpus| !cpus.is_empty() && all.intersection(cpus) == *cpus)
+        };
         let parent = match packages.iter().position(|package| holds_all(&package.cpus)) {
             Some(at) => &mut machine.children[at],
             None => &mut machine,
         };
-        let owner = topology.0.gpus.iter().find(|gpu| gpu.memory_node == Some(id)).map(|gpu| format!("the memory of {}", gpu.label));
-        parent.children.push(Node { cpus, memory_bytes, children, model: owner, ..Node::new(NodeKind::NumaNode, format!("NUMA node {id}")) });
+        let owner = topology
+            .0
+            .gpus
+            .iter()
+            .find(|gpu| gpu.memory_node == Some(id))
+            .map(|gpu| format!("the memory of {}", gpu.label));
+        parent.children.push(Node {
+            cpus,
+            memory_bytes,
+            children,
+            model: owner,
+            ..Node::new(NodeKind::NumaNode, format!("NUMA node {id}"))
+        });
     }
     if !unplaced.is_empty() {
-        machine.children.push(Node { children: unplaced, ..Node::new(NodeKind::NumaNode, "NUMA node unknown") });
+        machine.children.push(Node {
+            children: unplaced,
+            ..Node::new(NodeKind::NumaNode, "NUMA node unknown")
+        });
     }
     machine
 }

@@ -34,7 +34,10 @@ impl Input {
 
     pub fn tree(mut source: Source) -> Result<Self, Error> {
         let mut manifest = Manifest::read(&Reader::new(&source, None))?;
-        source.faults = manifest.as_mut().map(|manifest| std::mem::take(&mut manifest.faults)).unwrap_or_default();
+        source.faults = manifest
+            .as_mut()
+            .map(|manifest| std::mem::take(&mut manifest.faults))
+            .unwrap_or_default();
         Ok(Self::Tree(Arc::new(source), manifest.map(Arc::new)))
     }
 
@@ -48,7 +51,11 @@ impl Input {
         }
         match head[..] {
             [] => return Err(unknown_format("it is empty")),
-            [b'P', b'K', 3 | 5, 4 | 6, ..] => return Err(unknown_format("it is a zip file; unzip it and give the folder, or use a tar archive")),
+            [b'P', b'K', 3 | 5, 4 | 6, ..] => {
+                return Err(unknown_format(
+                    "it is a zip file; unzip it and give the folder, or use a tar archive",
+                ));
+            }
             _ => {}
         }
         let text = text_of(input)?;
@@ -58,8 +65,13 @@ impl Input {
         } else if text.starts_with('{') {
             dump(text).map(|topology| Self::Dump(Arc::new(topology)))
         } else {
-            let archives = if cfg!(feature = "archive") { "a tar archive" } else { "a directory (archives need the `archive` feature)" };
-            outputs(text, &format!("it is not {archives}, a dump or saved nvidia-smi output")).map(Self::Saved)
+            let archives = if cfg!(feature = "archive") {
+                "a tar archive"
+            } else {
+                "a directory (archives need the `archive` feature)"
+            };
+            outputs(text, &format!("it is not {archives}, a dump or saved nvidia-smi output"))
+                .map(Self::Saved)
         }
     }
 }
@@ -67,17 +79,23 @@ impl Input {
 fn text_of(input: impl Read) -> Result<String, Error> {
     let mut bytes = Vec::new();
     input.take(limits::TEXT_SIZE.max + 1).read_to_end(&mut bytes).map_err(Error::io)?;
-    limits::TEXT_SIZE.check(bytes.len()).map_err(|error| error.context("it is no archive, and is too long for text"))?;
+    limits::TEXT_SIZE
+        .check(bytes.len())
+        .map_err(|error| error.context("it is no archive, and is too long for text"))?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn outputs(text: &str, refusal: &str) -> Result<Vec<Output>, Error> {
-    let outputs = smi::outputs(text).map_err(|error| Error::new(ErrorKind::Damaged, error.to_string()))?;
+    let outputs =
+        smi::outputs(text).map_err(|error| Error::new(ErrorKind::Damaged, error.to_string()))?;
     if outputs.is_empty() { Err(unknown_format(refusal)) } else { Ok(outputs) }
 }
 
 pub(super) fn saved_output(input: impl Read) -> Result<Vec<Output>, Error> {
-    outputs(&text_of(input)?, "it holds no output of nvidia-smi topo -m, nvlink --status, -q or pmon")
+    outputs(
+        &text_of(input)?,
+        "it holds no output of nvidia-smi topo -m, nvlink --status, -q or pmon",
+    )
 }
 
 fn dump(text: &str) -> Result<Topology, Error> {
@@ -85,7 +103,12 @@ fn dump(text: &str) -> Result<Topology, Error> {
     struct Version {
         schema: u32,
     }
-    let damaged = |error: serde_json::Error| Error::new(ErrorKind::Damaged, format!("it is not a whole `gputopo dump`: {:.120}", error.to_string()));
+    let damaged = |error: serde_json::Error| {
+        Error::new(
+            ErrorKind::Damaged,
+            format!("it is not a whole `gputopo dump`: {:.120}", error.to_string()),
+        )
+    };
     Schema::try_from(serde_json::from_str::<Version>(text).map_err(damaged)?.schema)?;
     serde_json::from_str(text).map_err(damaged)
 }

@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use crate::discover::{self, Settings, imports};
 use crate::model::{
-    Detail, Error, ErrorKind, GpuTelemetry, Health, Processes, Telemetry, Topology, View, Warning, is_gpu_variable, limits,
+    Detail, Error, ErrorKind, GpuTelemetry, Health, Processes, Telemetry, Topology, View, Warning,
+    is_gpu_variable, limits,
 };
 use crate::parse::smi::Output;
 use crate::snapshot::Sections;
@@ -33,7 +34,11 @@ pub struct Machine {
 impl Machine {
     fn new(input: Input) -> Self {
         let saved = match &input {
-            Input::Tree(_, manifest) => manifest.iter().flat_map(|m| &m.sections.imports).flat_map(|s| s.outputs.clone()).collect(),
+            Input::Tree(_, manifest) => manifest
+                .iter()
+                .flat_map(|m| &m.sections.imports)
+                .flat_map(|s| s.outputs.clone())
+                .collect(),
             Input::Saved(outputs) => outputs.clone(),
             Input::Dump(_) => Vec::new(),
         };
@@ -96,7 +101,11 @@ impl Machine {
     /// The files that have blocked past the [`timeout`](Self::timeout) so far. Those that a
     /// capture merely records as having done so are not among them.
     pub fn timed_out(&self) -> Vec<String> {
-        self.watchdog.blocked().iter().map(|path| crate::model::Text::new(path).to_string()).collect()
+        self.watchdog
+            .blocked()
+            .iter()
+            .map(|path| crate::model::Text::new(path).to_string())
+            .collect()
     }
 
     /// Adds saved output of `nvidia-smi topo -m`, `nvlink --status`, `-q` or `pmon`, one or
@@ -127,7 +136,10 @@ impl Machine {
     pub fn topology_with(&self, detail: Detail) -> Result<Topology, Error> {
         let settings = Settings { detail, ..self.settings() };
         let mut topology = match &self.input {
-            Input::Tree(source, _) => self.watchdog.run(source, move |reader| discover::topology(reader, settings)).map(Topology),
+            Input::Tree(source, _) => self
+                .watchdog
+                .run(source, move |reader| discover::topology(reader, settings))
+                .map(Topology),
             Input::Dump(topology) => Ok(Topology::clone(topology)),
             Input::Saved(_) => imports::topology_of(&self.saved),
         }
@@ -143,7 +155,10 @@ impl Machine {
     /// [`Limit`](ErrorKind::Limit), or [`Io`](ErrorKind::Io) if no thread can be started.
     pub fn view(&self) -> Result<View, Error> {
         let variables = self.variables();
-        let view = self.scan(|sections| sections.view.is_some(), move |reader, _| discover::view::read(reader, variables.clone()))?;
+        let view = self.scan(
+            |sections| sections.view.is_some(),
+            move |reader, _| discover::view::read(reader, variables.clone()),
+        )?;
         Ok(view.unwrap_or_default())
     }
 
@@ -154,7 +169,10 @@ impl Machine {
     /// As for [`view`](Self::view).
     pub fn health(&self, topology: &Topology) -> Result<Health, Error> {
         let topology = topology.clone();
-        let health = self.scan(|sections| sections.health.is_some(), move |reader, settings| discover::health::read(reader, settings, &topology))?;
+        let health = self.scan(
+            |sections| sections.health.is_some(),
+            move |reader, settings| discover::health::read(reader, settings, &topology),
+        )?;
         Ok(health.unwrap_or_default())
     }
 
@@ -164,11 +182,17 @@ impl Machine {
     /// As for [`view`](Self::view).
     pub fn telemetry(&self, topology: &Topology) -> Result<Telemetry, Error> {
         let own = topology.clone();
-        let read = self.scan(|sections| sections.telemetry.is_some(), move |reader, settings| discover::telemetry::read(reader, settings, &own))?;
+        let read = self.scan(
+            |sections| sections.telemetry.is_some(),
+            move |reader, settings| discover::telemetry::read(reader, settings, &own),
+        )?;
         let mut telemetry = read.unwrap_or_else(|| {
             let warning = Warning::incomplete("telemetry was not collected in this snapshot");
             let warnings = Vec::from_iter(self.saved.is_empty().then_some(warning));
-            Telemetry { gpus: topology.0.gpus.iter().map(GpuTelemetry::unknown).collect(), warnings }
+            Telemetry {
+                gpus: topology.0.gpus.iter().map(GpuTelemetry::unknown).collect(),
+                warnings,
+            }
         });
         imports::add_telemetry(&mut telemetry, &self.saved);
         Ok(telemetry)
@@ -180,7 +204,10 @@ impl Machine {
     /// [`Incomplete`](ErrorKind::Incomplete) for a snapshot in which processes were not collected.
     pub fn processes(&self, topology: &Topology) -> Result<Processes, Error> {
         let own = topology.clone();
-        let read = self.scan(|sections| sections.processes.is_some(), move |reader, settings| discover::processes::read(reader, settings, &own))?;
+        let read = self.scan(
+            |sections| sections.processes.is_some(),
+            move |reader, settings| discover::processes::read(reader, settings, &own),
+        )?;
         imports::add_processes(read.flatten(), topology, &self.saved).ok_or_else(|| {
             self.named(Error::incomplete("processes were not collected; capture with --processes, or give saved `nvidia-smi pmon` output"))
         })
@@ -193,13 +220,31 @@ impl Machine {
     /// As for [`topology`](Self::topology); [`Io`](ErrorKind::Io) if `out` fails; and
     /// [`InvalidArgument`](ErrorKind::InvalidArgument) for a dump or saved output, which has no files.
     #[cfg(feature = "archive")]
-    pub fn capture(&self, out: impl std::io::Write, options: crate::CaptureOptions) -> Result<Vec<Warning>, Error> {
+    pub fn capture(
+        &self,
+        out: impl std::io::Write,
+        options: crate::CaptureOptions,
+    ) -> Result<Vec<Warning>, Error> {
         let Input::Tree(source, earlier) = &self.input else {
-            return Err(self.named(Error::new(ErrorKind::InvalidArgument, "it holds none of a machine's files, so there is nothing to capture")));
+            return Err(self.named(Error::new(
+                ErrorKind::InvalidArgument,
+                "it holds none of a machine's files, so there is nothing to capture",
+            )));
         };
-        let (settings, earlier, variables, saved) = (self.settings(), earlier.clone(), self.variables(), self.saved.clone());
-        let record = move |reader: &Reader<'_>| crate::snapshot::record(reader, settings, options, earlier.as_deref(), &variables, &saved);
-        let capture: crate::snapshot::Capture = self.watchdog.run(source, record).map_err(|error| self.named(error))?;
+        let (settings, earlier, variables, saved) =
+            (self.settings(), earlier.clone(), self.variables(), self.saved.clone());
+        let record = move |reader: &Reader<'_>| {
+            crate::snapshot::record(
+                reader,
+                settings,
+                options,
+                earlier.as_deref(),
+                &variables,
+                &saved,
+            )
+        };
+        let capture: crate::snapshot::Capture =
+            self.watchdog.run(source, record).map_err(|error| self.named(error))?;
         capture.write(out).map_err(Error::io)?;
         Ok(capture.warnings)
     }
@@ -221,9 +266,14 @@ impl Machine {
         match &self.input {
             Input::Tree(source, _) if source.medium == Medium::Live => {
                 let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-                std::env::vars_os().map(|(name, value)| (text(name), text(value))).filter(|(name, _)| is_gpu_variable(name)).collect()
+                std::env::vars_os()
+                    .map(|(name, value)| (text(name), text(value)))
+                    .filter(|(name, _)| is_gpu_variable(name))
+                    .collect()
             }
-            Input::Tree(_, Some(manifest)) => manifest.sections.view.iter().flat_map(|view| view.variables.clone()).collect(),
+            Input::Tree(_, Some(manifest)) => {
+                manifest.sections.view.iter().flat_map(|view| view.variables.clone()).collect()
+            }
             _ => BTreeMap::new(),
         }
     }
@@ -235,9 +285,13 @@ impl Machine {
         read: impl Fn(&Reader<'_>, Settings) -> T + Send + Sync + 'static,
     ) -> Result<Option<T>, Error> {
         match &self.input {
-            Input::Tree(source, manifest) if manifest.as_ref().is_none_or(|manifest| collected(&manifest.sections)) => {
+            Input::Tree(source, manifest)
+                if manifest.as_ref().is_none_or(|manifest| collected(&manifest.sections)) =>
+            {
                 let settings = self.settings();
-                self.watchdog.run(source, move |reader| Ok(Some(read(reader, settings)))).map_err(|error| self.named(error))
+                self.watchdog
+                    .run(source, move |reader| Ok(Some(read(reader, settings))))
+                    .map_err(|error| self.named(error))
             }
             _ => Ok(None),
         }

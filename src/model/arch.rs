@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::ParseError;
 use super::ids::hex;
+use super::{ParseError, Vendor};
 
 keywords! {
     /// The family of a machine's CPUs.
@@ -41,11 +41,23 @@ impl Arch {
         Self(Isa::Sm(capability))
     }
 
+    /// Whose instruction set it is.
+    pub fn vendor(self) -> Vendor {
+        match self.0 {
+            Isa::Gfx(_) => Vendor::Amd,
+            Isa::Sm(_) => Vendor::Nvidia,
+        }
+    }
+
     /// From KFD's `gfx_target_version`: major × 10000 + minor × 100 + stepping.
     pub(crate) fn from_gfx_target_version(version: u32) -> Option<Self> {
         let (major, minor, stepping) = (version / 10_000, version / 100 % 100, version % 100);
         let valid = (6..100).contains(&major) && minor < 16 && stepping < 16;
-        valid.then(|| Self::gfx((major / 10) as u16 * 0x1000 + (major % 10 * 0x100 + minor * 16 + stepping) as u16))
+        valid.then(|| {
+            Self::gfx(
+                (major / 10) as u16 * 0x1000 + (major % 10 * 0x100 + minor * 16 + stepping) as u16,
+            )
+        })
     }
 
     /// The threads in a wavefront or warp, unless the compiler is told otherwise.
@@ -92,7 +104,8 @@ mod tests {
 
     #[test]
     fn minor_and_stepping_are_hex_digits() {
-        let names = [(90010, "gfx90a"), (90402, "gfx942"), (100_306, "gfx1036"), (110_501, "gfx1151")];
+        let names =
+            [(90010, "gfx90a"), (90402, "gfx942"), (100_306, "gfx1036"), (110_501, "gfx1151")];
         for (version, name) in names {
             assert_eq!(Arch::from_gfx_target_version(version), name.parse().ok());
             assert_eq!(name.parse::<Arch>().unwrap().to_string(), name);

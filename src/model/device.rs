@@ -1,6 +1,6 @@
 use super::{
-    Function, FunctionRecord, Gpu, GpuRecord, Hop, Nic, NicRecord, NumaId, PciAddress, PciClass, Topology,
-    catalog, hops, outer_bridges,
+    Function, FunctionRecord, Gpu, GpuRecord, Hop, Nic, NicRecord, NumaId, PciAddress, PciClass,
+    Topology, catalog, hops, outer_bridges,
 };
 
 /// Either end of a route: a GPU, a NIC or any other PCI function.
@@ -28,7 +28,8 @@ impl<'t> Device<'t> {
 
     /// `GPU3 (0000:3b:00.0)`, for messages.
     pub(crate) fn name(self) -> String {
-        self.address().map_or_else(|| self.label(), |address| format!("{} ({address})", self.label()))
+        self.address()
+            .map_or_else(|| self.label(), |address| format!("{} ({address})", self.label()))
     }
 
     pub(crate) fn kfd_node(self) -> Option<&'t super::KfdNode> {
@@ -67,7 +68,11 @@ impl<'t> Device<'t> {
         }
         let (a, b) = (self.function?, other.function?);
         if a.path.as_ref()?.root != b.path.as_ref()?.root {
-            return Some(if self.numa_node()? == other.numa_node()? { PciClass::Node } else { PciClass::Sys });
+            return Some(if self.numa_node()? == other.numa_node()? {
+                PciClass::Node
+            } else {
+                PciClass::Sys
+            });
         }
         let [a, b] = [a, b].map(|function| outer_bridges(&self.topology.0.functions, function));
         Some(match a.iter().zip(b).take_while(|(a, b)| a == b).count() {

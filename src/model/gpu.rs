@@ -216,14 +216,17 @@ impl GpuRecord {
 
     /// `GPU3 (0000:3b:00.0)`, for messages.
     pub fn name(&self) -> String {
-        self.address.map_or_else(|| self.label.to_string(), |address| format!("{} ({address})", self.label))
+        self.address
+            .map_or_else(|| self.label.to_string(), |address| format!("{} ({address})", self.label))
     }
 
     /// How many of its model's NVLinks saved output does not cover. An empty list covers all:
     /// nvidia-smi prints one when no link is active.
     pub fn unlisted_nvlinks(&self) -> usize {
         match (self.nvlink(), self.imported_nvlinks.as_ref().map(Vec::len)) {
-            (catalog::Nvlink::Fixed(count, _), listed @ (None | Some(1..))) => (count as usize).saturating_sub(listed.unwrap_or(0)),
+            (catalog::Nvlink::Fixed(count, _), listed @ (None | Some(1..))) => {
+                (count as usize).saturating_sub(listed.unwrap_or(0))
+            }
             _ => 0,
         }
     }

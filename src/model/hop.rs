@@ -21,7 +21,10 @@ pub struct Hop {
 }
 
 /// The bridges above `function`, less those inside a GPU's package.
-pub(crate) fn outer_bridges<'a>(all: &[FunctionRecord], function: &'a FunctionRecord) -> &'a [PciAddress] {
+pub(crate) fn outer_bridges<'a>(
+    all: &[FunctionRecord],
+    function: &'a FunctionRecord,
+) -> &'a [PciAddress] {
     let inside = |bridge: &PciAddress| find_function(all, *bridge).is_some_and(|b| b.in_package);
     let bridges = function.bridges();
     &bridges[..bridges.len() - bridges.iter().rev().take_while(|bridge| inside(bridge)).count()]
@@ -41,7 +44,8 @@ pub(crate) fn hops(all: &[FunctionRecord], function: &FunctionRecord) -> Vec<Hop
         let state = |end: Option<&FunctionRecord>| end.and_then(|f| f.link).unwrap_or_default();
         let best = |end: Option<&FunctionRecord>| end.and_then(|f| f.max_link).unwrap_or_default();
         // Below a sleeping device the link is down, whatever the port last recorded.
-        let awake = near.is_none_or(|f| f.provenance.basis(super::Field::Link) != Err(super::Unknown::Asleep));
+        let awake = near
+            .is_none_or(|f| f.provenance.basis(super::Field::Link) != Err(super::Unknown::Asleep));
         Hop {
             device,
             port,

@@ -63,7 +63,8 @@ impl KfdNode {
     /// A GPU's link to its CPU, whose `to` is a Linux NUMA id rather than a KFD node: with gaps
     /// in the NUMA ids it can dangle or name a GPU. Only this `io_link` is ever PCIe.
     pub fn host_link(&self, all: &[KfdNode]) -> Option<&KfdLink> {
-        let is_cpu = |id| find_kfd_node(all, id).is_some_and(|node| node.kind == Some(KfdNodeKind::Cpu));
+        let is_cpu =
+            |id| find_kfd_node(all, id).is_some_and(|node| node.kind == Some(KfdNodeKind::Cpu));
         let pcie = self.io_links.iter().find(|link| link.kind == KfdLinkKind::Pcie);
         pcie.or_else(|| self.io_links.iter().find(|link| is_cpu(link.to)))
     }

@@ -76,7 +76,10 @@ impl std::fmt::Display for Link {
             (Some(count), _) => format!("{count} links"),
             (None, _) => "link count unknown".into(),
         };
-        let rate = self.min_bandwidth.zip(self.max_bandwidth).map(|(min, max)| format!(", {}-{max}", min.0));
+        let rate = self
+            .min_bandwidth
+            .zip(self.max_bandwidth)
+            .map(|(min, max)| format!(", {}-{max}", min.0));
         f.pad(&format!("{kind}, {count}{}", rate.unwrap_or_default()))
     }
 }

@@ -131,7 +131,10 @@ impl FunctionRecord {
 }
 
 /// Looks up `address` in functions that are sorted by it.
-pub(crate) fn find_function(all: &[FunctionRecord], address: PciAddress) -> Option<&FunctionRecord> {
+pub(crate) fn find_function(
+    all: &[FunctionRecord],
+    address: PciAddress,
+) -> Option<&FunctionRecord> {
     all.binary_search_by_key(&address, |function| function.address).ok().map(|at| &all[at])
 }
 

@@ -29,7 +29,10 @@ pub struct Topology(pub(crate) Wire);
 impl Topology {
     /// The GPUs, in address order.
     pub fn gpus(&self) -> impl Iterator<Item = Gpu<'_>> + Clone {
-        self.0.gpus.iter().filter_map(|record| Some(Gpu { topology: self, record, address: record.address? }))
+        self.0
+            .gpus
+            .iter()
+            .filter_map(|record| Some(Gpu { topology: self, record, address: record.address? }))
     }
 
     /// The GPU at `address`.
@@ -87,7 +90,8 @@ impl Topology {
             };
             found.extend(self.functions().filter(fits).map(Device::from));
         }
-        let labels = |devices: &mut dyn Iterator<Item = Device<'_>>| join(devices.map(Device::label), ", ");
+        let labels =
+            |devices: &mut dyn Iterator<Item = Device<'_>>| join(devices.map(Device::label), ", ");
         match found[..] {
             [device] => Ok(device),
             [] => Err(Error::invalid(format!(
@@ -162,7 +166,10 @@ impl Topology {
     }
 
     pub(crate) fn gpu_of_kfd_node(&self, id: KfdNodeId) -> Option<&GpuRecord> {
-        self.0.gpus.iter().find(|gpu| gpu.partitions.iter().any(|partition| partition.kfd_node == id))
+        self.0
+            .gpus
+            .iter()
+            .find(|gpu| gpu.partitions.iter().any(|partition| partition.kfd_node == id))
     }
 }
 

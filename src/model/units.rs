@@ -125,7 +125,8 @@ impl fmt::Display for PcieLink {
 /// Reads `25.781` as 25781, without the rounding that floats bring.
 pub(crate) fn thousandths(text: &str) -> Result<u32, ParseError> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    let numeric = !whole.is_empty() && whole.bytes().chain(fraction.bytes()).all(|b| b.is_ascii_digit());
+    let numeric =
+        !whole.is_empty() && whole.bytes().chain(fraction.bytes()).all(|b| b.is_ascii_digit());
     let value = format!("{whole}{fraction:0<3.3}").parse().ok().filter(|_| numeric);
     value.ok_or_else(|| ParseError::expected("a decimal number", text))
 }
@@ -136,8 +137,10 @@ mod tests {
 
     #[test]
     fn bandwidth_matches_the_pcie_specification() {
-        for (speed, expected) in [(2500, 4000), (8000, 15_753), (32_000, 63_015), (64_000, 128_000)] {
-            let link = PcieLink { speed: Some(MegatransfersPerSecond(speed)), width: Some(Lanes(16)) };
+        for (speed, expected) in [(2500, 4000), (8000, 15_753), (32_000, 63_015), (64_000, 128_000)]
+        {
+            let link =
+                PcieLink { speed: Some(MegatransfersPerSecond(speed)), width: Some(Lanes(16)) };
             assert_eq!(link.bandwidth(), Some(MegabytesPerSecond(expected)));
         }
     }

@@ -38,7 +38,9 @@ impl TryFrom<u32> for Schema {
     type Error = Error;
     fn try_from(version: u32) -> Result<Self, Error> {
         let message = || format!("dump schema {version} is not schema {SCHEMA}; upgrade gputopo");
-        (version == SCHEMA).then_some(Self).ok_or_else(|| Error::new(ErrorKind::NewerFormat, message()))
+        (version == SCHEMA)
+            .then_some(Self)
+            .ok_or_else(|| Error::new(ErrorKind::NewerFormat, message()))
     }
 }
 
@@ -134,7 +136,10 @@ impl Wire {
             (ascending(self.gpus.iter().map(|gpu| gpu.label)), "GPU labels are out of order"),
             (ascending(self.gpus.iter().filter_map(|gpu| gpu.address)), "GPUs are out of order"),
             (ascending(self.kfd_nodes.iter().map(|node| node.id)), "KFD nodes are out of order"),
-            (ascending(self.numa_nodes.iter().flatten().map(|n| n.id)), "NUMA nodes are out of order"),
+            (
+                ascending(self.numa_nodes.iter().flatten().map(|n| n.id)),
+                "NUMA nodes are out of order",
+            ),
             (self.functions.iter().all(placed), "a function's path ends in another address"),
             (
                 nodes.all(|id| super::find_kfd_node(&self.kfd_nodes, id).is_some()),

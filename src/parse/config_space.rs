@@ -7,7 +7,6 @@ const HEADER: usize = 64;
 const EXTENDED: usize = 0x100;
 const WHOLE: usize = 4096;
 
-
 const ACS: u16 = 0x000d;
 /// Request redirect and completion redirect.
 const ACS_REDIRECTS: u16 = 0b1100;
@@ -18,17 +17,21 @@ fn word(bytes: &[u8], at: usize) -> Option<u16> {
 
 /// Each extended capability's id and offset. The list can loop, so the walk is bounded.
 fn extended_capabilities(bytes: &[u8]) -> impl Iterator<Item = (u16, usize)> {
-    let next = |at: &usize| Some(usize::from(word(bytes, at + 2)? >> 4) & !3).filter(|next| *next >= EXTENDED);
+    let next = |at: &usize| {
+        Some(usize::from(word(bytes, at + 2)? >> 4) & !3).filter(|next| *next >= EXTENDED)
+    };
     let offsets = std::iter::successors(Some(EXTENDED), next).take((WHOLE - EXTENDED) / 4);
     offsets.map_while(|at| Some((word(bytes, at).filter(|id| *id != u16::MAX)?, at)))
 }
 
 pub(crate) fn config_space(bytes: &[u8]) -> Result<ConfigSpace, ParseError> {
     let header = bytes.get(..HEADER).filter(|header| header.iter().any(|byte| *byte != 0));
-    let header = header.ok_or_else(|| ParseError::new("expected at least 64 bytes of config space"))?;
+    let header =
+        header.ok_or_else(|| ParseError::new("expected at least 64 bytes of config space"))?;
     let responds = header.iter().any(|byte| *byte != 0xff);
     // GNU tar pads a short read with NULs, which would pass for a function without ACS.
-    let is_whole = responds && bytes.len() >= WHOLE && bytes[HEADER..].iter().any(|byte| *byte != 0);
+    let is_whole =
+        responds && bytes.len() >= WHOLE && bytes[HEADER..].iter().any(|byte| *byte != 0);
     let acs_redirects = match extended_capabilities(bytes).find(|(id, _)| *id == ACS) {
         Some((_, at)) => word(bytes, at + 6).map(|control| control & ACS_REDIRECTS != 0),
         None => is_whole.then_some(false),
@@ -39,7 +42,8 @@ pub(crate) fn config_space(bytes: &[u8]) -> Result<ConfigSpace, ParseError> {
 #[cfg(feature = "archive")]
 pub(crate) fn zero_serial_number(bytes: &mut [u8]) {
     const SERIAL_NUMBER: u16 = 0x0003;
-    let found: Vec<_> = extended_capabilities(bytes).filter(|(id, _)| *id == SERIAL_NUMBER).collect();
+    let found: Vec<_> =
+        extended_capabilities(bytes).filter(|(id, _)| *id == SERIAL_NUMBER).collect();
     for (_, at) in found {
         bytes.iter_mut().skip(at + 4).take(8).for_each(|byte| *byte = 0);
     }

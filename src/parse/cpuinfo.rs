@@ -30,7 +30,8 @@ pub(crate) fn first_processor(text: &str) -> Result<Processor, ParseError> {
     let info = CpuInfo::from_read(first.as_bytes()).ok().filter(|_| first.contains(':'));
     let info = info.ok_or_else(|| ParseError::expected("a processor's fields", text))?;
     let get = |key| info.get_field(0, key);
-    let power = get("cpu").is_some_and(|name| name.starts_with("POWER")) || super::field(text, ':', "timebase").is_some();
+    let power = get("cpu").is_some_and(|name| name.starts_with("POWER"))
+        || super::field(text, ':', "timebase").is_some();
     let signs = [
         (get("vendor_id").and(get("cpu family")).is_some(), CpuArch::X86),
         (get("CPU implementer").is_some(), CpuArch::Arm),
@@ -49,7 +50,10 @@ mod tests {
     #[test]
     fn each_family_has_keys_of_its_own() {
         let x86 = "processor\t: 0\nvendor_id\t: GenuineIntel\ncpu family\t: 6\nflags\t\t: fpu hypervisor\n";
-        assert_eq!(first_processor(x86), Ok(Processor { arch: Some(CpuArch::X86), under_hypervisor: Some(true) }));
+        assert_eq!(
+            first_processor(x86),
+            Ok(Processor { arch: Some(CpuArch::X86), under_hypervisor: Some(true) })
+        );
         let power = "processor\t: 0\ncpu\t\t: POWER9, altivec supported\n\nprocessor\t: 1\n";
         assert_eq!(first_processor(power).unwrap().arch, Some(CpuArch::Power));
         assert!(first_processor("").is_err());

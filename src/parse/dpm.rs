@@ -22,7 +22,13 @@ pub(crate) fn clock_table(text: &str) -> Result<ClockTable, ParseError> {
     let mut table = ClockTable::default();
     let mut stars = Vec::new();
     for line in text.lines().map(str::trim).filter(|line| !matches!(*line, "" | "unavailable")) {
-        let row = (opt(terminated(alphanumeric1, (tag(":"), space0))), u32, space0, tag_no_case("mhz"), rest);
+        let row = (
+            opt(terminated(alphanumeric1, (tag(":"), space0))),
+            u32,
+            space0,
+            tag_no_case("mhz"),
+            rest,
+        );
         let (index, clock, _, _, tail) = whole("a row such as \"1: 1700Mhz *\"", line, row)?;
         let (clock, starred) = (Megahertz(clock), tail.contains('*'));
         // RDNA 4 prints its lowest level as an unstarred `S:` row.
@@ -46,13 +52,19 @@ mod tests {
     #[test]
     fn deep_sleep_is_a_clock_and_no_level() {
         let table = clock_table("S: 95Mhz *\n0: 500Mhz \n1: 2100MHz (DPM disabled)").unwrap();
-        assert_eq!((table.starred, table.levels), (Some(Megahertz(95)), vec![Megahertz(500), Megahertz(2100)]));
+        assert_eq!(
+            (table.starred, table.levels),
+            (Some(Megahertz(95)), vec![Megahertz(500), Megahertz(2100)])
+        );
     }
 
     #[test]
     fn two_different_stars_name_no_clock() {
         assert_eq!(clock_table("0: 1690Mhz *\n1: 1700Mhz *").unwrap().starred, None);
-        assert_eq!(clock_table("0: 400Mhz \n   700Mhz *\n1: 1600Mhz").unwrap().starred, Some(Megahertz(700)));
+        assert_eq!(
+            clock_table("0: 400Mhz \n   700Mhz *\n1: 1600Mhz").unwrap().starred,
+            Some(Megahertz(700))
+        );
         assert_eq!(clock_table("unavailable"), Ok(ClockTable::default()));
         assert!(clock_table("0: fast").is_err());
     }

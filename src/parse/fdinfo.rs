@@ -19,7 +19,13 @@ pub(crate) struct DrmClient {
 
 pub(crate) fn drm_client(text: &str) -> DrmClient {
     let get = |key| field(text, ':', key);
-    let keys = ["drm-resident-vram", "drm-memory-vram", "drm-resident-vram0", "drm-resident-local0", "drm-total-vram"];
+    let keys = [
+        "drm-resident-vram",
+        "drm-memory-vram",
+        "drm-resident-vram0",
+        "drm-resident-local0",
+        "drm-total-vram",
+    ];
     DrmClient {
         address: get("drm-pdev").and_then(|text| text.parse().ok()),
         id: get("drm-client-id").and_then(|text| text.parse().ok()),
@@ -29,7 +35,9 @@ pub(crate) fn drm_client(text: &str) -> DrmClient {
 
 fn size(text: &str) -> Option<Bytes> {
     let unit = alt((value(1 << 10, tag("KiB")), value(1 << 20, tag("MiB")), success(1)));
-    whole("a size", text, (u64, space0, unit).map(|(count, _, unit)| count.checked_mul(unit))).ok()?.map(Bytes)
+    whole("a size", text, (u64, space0, unit).map(|(count, _, unit)| count.checked_mul(unit)))
+        .ok()?
+        .map(Bytes)
 }
 
 #[cfg(test)]
@@ -39,8 +47,12 @@ mod tests {
     #[test]
     fn sizes_come_in_three_units() {
         for size in ["2097152", "2048 KiB", "2 MiB"] {
-            let client = drm_client(&format!("drm-pdev:\t0000:03:00.0\ndrm-memory-vram: \t{size}\n"));
-            assert_eq!((client.address, client.vram), ("03:00.0".parse().ok(), Some(Bytes(2 << 20))));
+            let client =
+                drm_client(&format!("drm-pdev:\t0000:03:00.0\ndrm-memory-vram: \t{size}\n"));
+            assert_eq!(
+                (client.address, client.vram),
+                ("03:00.0".parse().ok(), Some(Bytes(2 << 20)))
+            );
         }
     }
 }

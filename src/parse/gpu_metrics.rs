@@ -51,7 +51,8 @@ struct Table<'a>(&'a [u8]);
 
 impl Table<'_> {
     fn get(&self, at: usize, width: usize) -> Option<u64> {
-        let bytes = self.0.get(at..at + width).filter(|bytes| bytes.iter().any(|byte| *byte != 0xff))?;
+        let bytes =
+            self.0.get(at..at + width).filter(|bytes| bytes.iter().any(|byte| *byte != 0xff))?;
         Some(bytes.iter().rev().fold(0, |value, byte| value << 8 | u64::from(*byte)))
     }
 
@@ -78,23 +79,36 @@ impl Table<'_> {
     }
 
     fn residency(&self, clock: Option<u64>, at: usize, names: &[&'static str]) -> Throttle {
-        let totals = names.iter().enumerate().filter_map(|(i, name)| Some((*name, self.get(at + 4 * i, 4)?)));
+        let totals = names
+            .iter()
+            .enumerate()
+            .filter_map(|(i, name)| Some((*name, self.get(at + 4 * i, 4)?)));
         Throttle::Residency { clock, totals: totals.collect() }
     }
 }
 
 pub(crate) fn gpu_metrics(bytes: &[u8]) -> Result<GpuMetrics, ParseError> {
     let header: nom::IResult<_, _> = (le_u16, le_u8, le_u8).parse(bytes);
-    let (_, (size, format, content)) = header.map_err(|_| ParseError::new("expected a gpu_metrics header"))?;
+    let (_, (size, format, content)) =
+        header.map_err(|_| ParseError::new("expected a gpu_metrics header"))?;
     let size = usize::from(size);
     let expected = match (format, content) {
         (1, 0..=8) => [80, 96, 104, 120, 288, 360, 1664, 2208, 3872][usize::from(content)],
         (1, 9) => return self_describing(bytes),
         (2, 0..=4) => [120, 120, 128, 152, 168][usize::from(content)],
         (3, 0) => 264,
-        _ => return Err(ParseError::new(format_args!("gpu_metrics revision {format}.{content} is not known"))),
+        _ => {
+            return Err(ParseError::new(format_args!(
+                "gpu_metrics revision {format}.{content} is not known"
+            )));
+        }
     };
-    let wrong_size = || ParseError::new(format_args!("gpu_metrics {format}.{content} has {expected} bytes, not {}", size.min(bytes.len())));
+    let wrong_size = || {
+        ParseError::new(format_args!(
+            "gpu_metrics {format}.{content} has {expected} bytes, not {}",
+            size.min(bytes.len())
+        ))
+    };
     let table = Table(bytes.get(..size).filter(|_| size == expected).ok_or_else(wrong_size)?);
     Ok(match (format, content) {
         (1, 0..=3) => discrete(&table, content),
@@ -118,7 +132,9 @@ fn discrete(table: &Table<'_>, content: u8) -> GpuMetrics {
 
 fn mi300(table: &Table<'_>, content: u8) -> GpuMetrics {
     // Linux 6.12 writes a constant 0 to `throttle_status`, so only a set bit proves anything.
-    let status = |at| table.get(at, 4).filter(|bits| *bits != 0).map_or(Throttle::Unknown, Throttle::ChipBits);
+    let status = |at| {
+        table.get(at, 4).filter(|bits| *bits != 0).map_or(Throttle::Unknown, Throttle::ChipBits)
+    };
     let residency = |at| table.residency(table.get(at, 4), at + 4, &MI300_LIMITS);
     let (graphics, throttle) = match content {
         4 => (240, status(40)),
@@ -138,7 +154,8 @@ fn mi300(table: &Table<'_>, content: u8) -> GpuMetrics {
 
 /// Socket power is left to hwmon: by firmware, these revisions give it in W or in mW.
 fn apu(table: &Table<'_>, content: u8) -> GpuMetrics {
-    let (temperature, average, current, status) = if content == 0 { (16, 68, 80, 112) } else { (4, 64, 76, 108) };
+    let (temperature, average, current, status) =
+        if content == 0 { (16, 68, 80, 112) } else { (4, 64, 76, 108) };
     GpuMetrics {
         graphics: table.clock(current),
         average_graphics: table.clock(average),
@@ -162,13 +179,18 @@ fn strix(table: &Table<'_>) -> GpuMetrics {
 
 /// Revision 1.9: a count, then packed records of a descriptor and its values.
 fn self_describing(bytes: &[u8]) -> Result<GpuMetrics, ParseError> {
-    let cut_off = |_: nom::Err<nom::error::Error<&[u8]>>| ParseError::new("gpu_metrics 1.9 is cut off");
+    let cut_off =
+        |_: nom::Err<nom::error::Error<&[u8]>>| ParseError::new("gpu_metrics 1.9 is cut off");
     let (mut rest, (_, count)) = (le_u32, le_u32).parse(bytes).map_err(cut_off)?;
     let mut metrics = GpuMetrics::default();
     let (mut clock, mut totals) = (None, Vec::new());
     for _ in 0..count {
         let (after, descriptor) = le_u64(rest).map_err(cut_off)?;
-        let (length, id, kind) = (descriptor as usize & 0x3ff, descriptor as usize >> 10 & 0x3ff, descriptor >> 20 & 0xf);
+        let (length, id, kind) = (
+            descriptor as usize & 0x3ff,
+            descriptor as usize >> 10 & 0x3ff,
+            descriptor >> 20 & 0xf,
+        );
         if kind > 7 {
             break;
         }
@@ -178,10 +200,15 @@ fn self_describing(bytes: &[u8]) -> Result<GpuMetrics, ParseError> {
         let values = Table(values);
         let megahertz = || values.get(0, width)?.try_into().ok().map(Megahertz);
         match id {
-            0 => metrics.temperature = values.scaled(0, width, 1000).and_then(|t| t.try_into().ok()).map(Millicelsius),
+            0 => {
+                metrics.temperature =
+                    values.scaled(0, width, 1000).and_then(|t| t.try_into().ok()).map(Millicelsius)
+            }
             3 => metrics.power = values.scaled(0, width, 1000).map(Milliwatts),
             9 => clock = values.get(0, width),
-            10..=14 => totals.extend(values.get(0, width).map(|total| (MI300_LIMITS[id - 10], total))),
+            10..=14 => {
+                totals.extend(values.get(0, width).map(|total| (MI300_LIMITS[id - 10], total)))
+            }
             33 => metrics.graphics = megahertz(),
             37 => metrics.memory = megahertz(),
             _ => {}
@@ -199,15 +226,21 @@ impl Throttle {
     pub fn reasons(&self, later: Option<&Self>) -> Option<Vec<String>> {
         match (self, later) {
             (Self::Bits(bits), _) => {
-                let mut reasons: Vec<_> = (0..64).filter(|bit| bits >> bit & 1 == 1).map(reason).collect();
+                let mut reasons: Vec<_> =
+                    (0..64).filter(|bit| bits >> bit & 1 == 1).map(reason).collect();
                 reasons.dedup();
                 Some(reasons)
             }
             (Self::ChipBits(0), _) => Some(Vec::new()),
             (Self::ChipBits(bits), _) => Some(vec![format!("chip-specific status {bits:#x}")]),
-            (Self::Residency { clock, totals }, Some(Self::Residency { clock: later_clock, totals: later })) => {
+            (
+                Self::Residency { clock, totals },
+                Some(Self::Residency { clock: later_clock, totals: later }),
+            ) => {
                 // The totals can wrap, so any change counts. With no time between samples, none does.
-                let comparable = (*clock)? != (*later_clock)? && !totals.is_empty() && totals.len() == later.len();
+                let comparable = (*clock)? != (*later_clock)?
+                    && !totals.is_empty()
+                    && totals.len() == later.len();
                 let grown = totals.iter().zip(later).filter(|(before, after)| before != after);
                 comparable.then(|| grown.map(|(before, _)| before.0.into()).collect())
             }
@@ -263,10 +296,21 @@ mod tests {
             (2, 2, 128, 76, 80), (2, 3, 152, 76, 80), (2, 4, 168, 76, 80), (3, 0, 264, 174, 186),
         ];
         for (format, content, size, graphics, memory) in layouts {
-            let bytes = blob(format, content, size, &[(graphics, &2100u16.to_le_bytes()), (memory, &900u16.to_le_bytes())]);
+            let bytes = blob(
+                format,
+                content,
+                size,
+                &[(graphics, &2100u16.to_le_bytes()), (memory, &900u16.to_le_bytes())],
+            );
             let metrics = gpu_metrics(&bytes).unwrap();
-            assert_eq!((metrics.graphics, metrics.memory), (Some(Megahertz(2100)), Some(Megahertz(900))));
-            assert_eq!((metrics.power, metrics.temperature, metrics.throttle.reasons(None)), (None, None, None));
+            assert_eq!(
+                (metrics.graphics, metrics.memory),
+                (Some(Megahertz(2100)), Some(Megahertz(900)))
+            );
+            assert_eq!(
+                (metrics.power, metrics.temperature, metrics.throttle.reasons(None)),
+                (None, None, None)
+            );
             assert!(gpu_metrics(&bytes[..bytes.len() - 1]).is_err());
         }
     }
@@ -274,7 +318,8 @@ mod tests {
     #[test]
     fn residency_takes_two_samples_and_survives_a_wrap() {
         let sample = |clock: u32, power: u32| {
-            let fields = [(40, &clock.to_le_bytes()[..]), (44, &[0; 4]), (48, &power.to_le_bytes())];
+            let fields =
+                [(40, &clock.to_le_bytes()[..]), (44, &[0; 4]), (48, &power.to_le_bytes())];
             gpu_metrics(&blob(1, 7, 2208, &fields)).unwrap().throttle
         };
         let first = sample(100, u32::MAX - 1);
@@ -286,11 +331,18 @@ mod tests {
     #[test]
     fn records_are_packed_and_unknown_ids_are_skipped() {
         let mut bytes = vec![0, 0, 1, 9, 3, 0, 0, 0];
-        for (id, kind, values) in [(999u64, 0u64, &[7u8][..]), (33, 2, &[0x34, 0x08, 0, 0]), (3, 2, &[150, 0])] {
-            bytes.extend(((values.len() as u64 >> (kind / 2)) | id << 10 | kind << 20).to_le_bytes());
+        for (id, kind, values) in
+            [(999u64, 0u64, &[7u8][..]), (33, 2, &[0x34, 0x08, 0, 0]), (3, 2, &[150, 0])]
+        {
+            bytes.extend(
+                ((values.len() as u64 >> (kind / 2)) | id << 10 | kind << 20).to_le_bytes(),
+            );
             bytes.extend(values);
         }
         let metrics = gpu_metrics(&bytes).unwrap();
-        assert_eq!((metrics.graphics, metrics.power), (Some(Megahertz(2100)), Some(Milliwatts(150_000))));
+        assert_eq!(
+            (metrics.graphics, metrics.power),
+            (Some(Megahertz(2100)), Some(Milliwatts(150_000)))
+        );
     }
 }

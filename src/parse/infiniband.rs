@@ -29,7 +29,11 @@ pub(crate) fn physical_state(text: &str) -> Result<Text, ParseError> {
 
 /// `200 Gb/sec (4X HDR)`.
 pub(crate) fn rate(text: &str) -> Result<MegabitsPerSecond, ParseError> {
-    whole("a rate in Gb/sec", text, terminated(decimal, (space1, tag("Gb/sec"), rest)).map(MegabitsPerSecond))
+    whole(
+        "a rate in Gb/sec",
+        text,
+        terminated(decimal, (space1, tag("Gb/sec"), rest)).map(MegabitsPerSecond),
+    )
 }
 
 #[cfg(test)]

@@ -35,8 +35,15 @@ use crate::model::{ParseError, Text, thousandths};
 type Failure<'a> = nom::error::Error<&'a str>;
 
 /// Runs `parser` over all of `text`. `what` names the format for the error.
-fn whole<'a, T>(what: &str, text: &'a str, parser: impl Parser<&'a str, Output = T, Error = Failure<'a>>) -> Result<T, ParseError> {
-    all_consuming(parser).parse(text).map(|(_, value)| value).map_err(|_| ParseError::expected(what, text))
+fn whole<'a, T>(
+    what: &str,
+    text: &'a str,
+    parser: impl Parser<&'a str, Output = T, Error = Failure<'a>>,
+) -> Result<T, ParseError> {
+    all_consuming(parser)
+        .parse(text)
+        .map(|(_, value)| value)
+        .map_err(|_| ParseError::expected(what, text))
 }
 
 /// A decimal such as `2.5`, in thousandths.
@@ -46,7 +53,9 @@ fn decimal(text: &str) -> nom::IResult<&str, u32> {
 
 /// The `key<separator>value` lines of `text`, trimmed.
 fn fields(text: &str, separator: char) -> impl Iterator<Item = (&str, &str)> + Clone {
-    text.lines().filter_map(move |line| line.split_once(separator)).map(|(key, value)| (key.trim(), value.trim()))
+    text.lines()
+        .filter_map(move |line| line.split_once(separator))
+        .map(|(key, value)| (key.trim(), value.trim()))
 }
 
 pub(crate) fn field<'a>(text: &'a str, separator: char, key: &str) -> Option<&'a str> {
@@ -63,6 +72,8 @@ pub(crate) fn word(text: &str) -> Result<Text, ParseError> {
 }
 
 /// For files that drivers leave blank when they have no value.
-pub(crate) fn or_blank<T>(parse: impl Fn(&str) -> Result<T, ParseError>) -> impl Fn(&str) -> Result<Option<T>, ParseError> {
+pub(crate) fn or_blank<T>(
+    parse: impl Fn(&str) -> Result<T, ParseError>,
+) -> impl Fn(&str) -> Result<Option<T>, ParseError> {
     move |text| if text.is_empty() { Ok(None) } else { parse(text).map(Some) }
 }

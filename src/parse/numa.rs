@@ -14,7 +14,9 @@ pub(crate) fn cpu_mask(text: &str) -> Result<CpuSet, ParseError> {
         if word != 0 && !limits::CPU_ID.allows(at * 32) {
             return Err(ParseError::new(limits::CPU_ID));
         }
-        cpus.extend((0..32).filter(|bit| word >> bit & 1 == 1).map(|bit| CpuId(at as u32 * 32 + bit)));
+        cpus.extend(
+            (0..32).filter(|bit| word >> bit & 1 == 1).map(|bit| CpuId(at as u32 * 32 + bit)),
+        );
     }
     Ok(cpus.into_iter().collect())
 }
@@ -44,8 +46,10 @@ pub(crate) fn distances(text: &str) -> Result<Vec<u32>, ParseError> {
 
 /// `Node 0 MemTotal: 1024 kB`.
 pub(crate) fn memory_total(text: &str) -> Result<Bytes, ParseError> {
-    let total = text.lines().find_map(|line| line.split_once("MemTotal:")?.1.trim().strip_suffix("kB"));
-    let kib: u64 = integer(total.ok_or_else(|| ParseError::expected("a MemTotal line", text))?.trim())?;
+    let total =
+        text.lines().find_map(|line| line.split_once("MemTotal:")?.1.trim().strip_suffix("kB"));
+    let kib: u64 =
+        integer(total.ok_or_else(|| ParseError::expected("a MemTotal line", text))?.trim())?;
     Ok(Bytes(kib.saturating_mul(1024)))
 }
 

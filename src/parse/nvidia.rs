@@ -45,14 +45,18 @@ impl FromStr for NvidiaInformation {
             recognised = true;
             info.fault = info.fault.or(outcome.err());
         }
-        recognised.then_some(info).ok_or_else(|| ParseError::expected("lines such as \"Model: ...\"", text))
+        recognised
+            .then_some(info)
+            .ok_or_else(|| ParseError::expected("lines such as \"Model: ...\"", text))
     }
 }
 
 /// The driver's version, from `version`: the first dotted number on its first line.
 pub(crate) fn version(text: &str) -> Result<Text, ParseError> {
-    let dotted = |word: &&str| word.contains('.') && word.split('.').all(|part| part.parse::<u32>().is_ok());
-    let version = field(text, ':', "NVRM version").and_then(|line| line.split_whitespace().find(dotted));
+    let dotted =
+        |word: &&str| word.contains('.') && word.split('.').all(|part| part.parse::<u32>().is_ok());
+    let version =
+        field(text, ':', "NVRM version").and_then(|line| line.split_whitespace().find(dotted));
     version.map(Text::name).ok_or_else(|| ParseError::expected("an NVRM version", text))
 }
 
@@ -77,7 +81,8 @@ mod tests {
 
     #[test]
     fn versions_have_two_or_three_parts() {
-        let open = "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  570.144  Release Build";
+        let open =
+            "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  570.144  Release Build";
         assert_eq!(&*version(open).unwrap(), "570.144");
         assert!(version("GCC version: 12.2.0").is_err());
     }

@@ -8,7 +8,8 @@ use nom::sequence::{preceded, terminated};
 
 use super::{decimal, field, integer, whole};
 use crate::model::{
-    Bar, Bytes, ClassCode, DeviceId, Lanes, MegatransfersPerSecond, NumaId, ParseError, PciAddress, Text, VendorId, hex, limits,
+    Bar, Bytes, ClassCode, DeviceId, Lanes, MegatransfersPerSecond, NumaId, ParseError, PciAddress,
+    Text, VendorId, hex, limits,
 };
 
 /// `8.0 GT/s PCIe`, or `8 GT/s` before Linux 5.7.
@@ -16,7 +17,11 @@ pub(crate) fn link_speed(text: &str) -> Result<Option<MegatransfersPerSecond>, P
     if text.starts_with("Unknown") {
         return Ok(None);
     }
-    let speed = whole("a speed such as 8.0 GT/s", text, terminated(decimal, (space1, tag("GT/s"), opt((space1, tag("PCIe"))))))?;
+    let speed = whole(
+        "a speed such as 8.0 GT/s",
+        text,
+        terminated(decimal, (space1, tag("GT/s"), opt((space1, tag("PCIe"))))),
+    )?;
     Ok((speed != 0).then_some(MegatransfersPerSecond(speed)))
 }
 
@@ -53,7 +58,11 @@ pub(crate) fn bars(text: &str) -> Result<Vec<Bar>, ParseError> {
     let mut bars = Vec::new();
     for (index, line) in (0..6).zip(text.lines()) {
         let number = || map_opt(preceded(tag("0x"), hex_digit1), hex::<u64>);
-        let (start, end) = whole(FORMAT, line.trim(), (number(), space1, number(), space1, number()).map(|n| (n.0, n.2)))?;
+        let (start, end) = whole(
+            FORMAT,
+            line.trim(),
+            (number(), space1, number(), space1, number()).map(|n| (n.0, n.2)),
+        )?;
         if end > start {
             bars.push(Bar { index, size: Bytes((end - start).saturating_add(1)) });
         }
@@ -63,7 +72,10 @@ pub(crate) fn bars(text: &str) -> Result<Vec<Bar>, ParseError> {
 
 /// The total of an `aer_dev_*` file.
 pub(crate) fn aer_total(text: &str) -> Result<u64, ParseError> {
-    let total = text.lines().find(|line| line.starts_with("TOTAL_ERR_")).and_then(|line| line.split_whitespace().nth(1));
+    let total = text
+        .lines()
+        .find(|line| line.starts_with("TOTAL_ERR_"))
+        .and_then(|line| line.split_whitespace().nth(1));
     integer(total.ok_or_else(|| ParseError::expected("a TOTAL_ERR line", text))?)
 }
 
@@ -100,7 +112,10 @@ mod tests {
         }
         assert_eq!(link_speed("Unknown speed"), Ok(None));
         assert!(link_speed("8").is_err());
-        assert_eq!(["16", "63", "255", "0"].map(|w| link_width(w).unwrap()), [Some(Lanes(16)), None, None, None]);
+        assert_eq!(
+            ["16", "63", "255", "0"].map(|w| link_width(w).unwrap()),
+            [Some(Lanes(16)), None, None, None]
+        );
     }
 
     #[test]

@@ -22,5 +22,9 @@ pub(crate) fn status(text: &str) -> Result<Status, ParseError> {
         cpus: cpus.map(numa::some_cpus).transpose()?,
         memory_nodes: nodes.map(numa::node_list).transpose()?,
     };
-    if status == Status::default() { Err(ParseError::expected("a process status", text)) } else { Ok(status) }
+    if status == Status::default() {
+        Err(ParseError::expected("a process status", text))
+    } else {
+        Ok(status)
+    }
 }

@@ -49,9 +49,16 @@ pub(crate) fn record(
     variables: &BTreeMap<String, String>,
     outputs: &[Output],
 ) -> Result<Capture, Error> {
-    let now = || Some(Section { collected_at_unix: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()), ..Section::default() });
+    let now = || {
+        Some(Section {
+            collected_at_unix: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()),
+            ..Section::default()
+        })
+    };
     // A capture of a capture knows no more, and nothing newer, than the first did.
-    let stamp = |pick: fn(&super::Sections) -> &Option<Section>| earlier.map_or_else(now, |earlier| pick(&earlier.sections).clone());
+    let stamp = |pick: fn(&super::Sections) -> &Option<Section>| {
+        earlier.map_or_else(now, |earlier| pick(&earlier.sections).clone())
+    };
     let mut manifest = Manifest::default();
     manifest.live = settings.whole_machine;
     manifest.redacted = options.redact || earlier.is_some_and(|earlier| earlier.redacted);
@@ -63,21 +70,31 @@ pub(crate) fn record(
     sections.topology = stamp(|sections| &sections.topology);
     let mut warnings = topology.warnings().to_vec();
     warnings.extend(discover::view::read(reader, BTreeMap::new()).warnings);
-    sections.view = stamp(|sections| &sections.view).map(|view| Section { variables: variables.clone(), ..view });
+    sections.view = stamp(|sections| &sections.view)
+        .map(|view| Section { variables: variables.clone(), ..view });
     warnings.extend(discover::health::read(reader, settings, &topology).warnings);
     sections.health = stamp(|sections| &sections.health);
     warnings.extend(discover::telemetry::read(reader, settings, &topology).warnings);
     sections.telemetry = stamp(|sections| &sections.telemetry);
     if options.processes {
-        warnings.extend(discover::processes::read(reader, settings, &topology).into_iter().flat_map(|found| found.warnings));
+        warnings.extend(
+            discover::processes::read(reader, settings, &topology)
+                .into_iter()
+                .flat_map(|found| found.warnings),
+        );
         sections.processes = stamp(|sections| &sections.processes);
     }
-    let kept = |output: &Output| if options.processes { Some(output.clone()) } else { output.clone().without_processes() };
+    let kept = |output: &Output| {
+        if options.processes { Some(output.clone()) } else { output.clone().without_processes() }
+    };
     let saved: Vec<_> = outputs.iter().filter_map(kept).collect();
     if saved.len() < outputs.len() {
-        warnings.push(Warning::incomplete("saved pmon output is left out, since processes were not asked for"));
+        warnings.push(Warning::incomplete(
+            "saved pmon output is left out, since processes were not asked for",
+        ));
     }
-    sections.imports = now().filter(|_| !saved.is_empty()).map(|imports| Section { outputs: saved, ..imports });
+    sections.imports =
+        now().filter(|_| !saved.is_empty()).map(|imports| Section { outputs: saved, ..imports });
     discover::extras::read(reader, settings, &topology);
     warnings.extend(reader.take_warnings());
 
@@ -93,7 +110,11 @@ pub(crate) fn record(
 
 /// Keeps the lines of `bytes` that pass `keep`.
 pub(super) fn retain_lines(bytes: &mut Vec<u8>, keep: impl Fn(&str) -> bool) {
-    *bytes = String::from_utf8_lossy(bytes).split_inclusive('\n').filter(|line| keep(line.trim_start())).collect::<String>().into();
+    *bytes = String::from_utf8_lossy(bytes)
+        .split_inclusive('\n')
+        .filter(|line| keep(line.trim_start()))
+        .collect::<String>()
+        .into();
 }
 
 impl Capture {
@@ -101,15 +122,20 @@ impl Capture {
         for (path, entry) in &mut self.entries {
             match (file_name(path), entry) {
                 ("config", Entry::File(bytes)) => config_space::zero_serial_number(bytes),
-                ("status", Entry::File(bytes)) => retain_lines(bytes, |line| status::KEYS.iter().any(|key| line.starts_with(key))),
-                ("hwloc-nofile-info", Entry::File(bytes)) => retain_lines(bytes, |line| line.starts_with("Architecture")),
+                ("status", Entry::File(bytes)) => {
+                    retain_lines(bytes, |line| status::KEYS.iter().any(|key| line.starts_with(key)))
+                }
+                ("hwloc-nofile-info", Entry::File(bytes)) => {
+                    retain_lines(bytes, |line| line.starts_with("Architecture"))
+                }
                 _ => {}
             }
         }
     }
 
     pub fn write(&self, out: impl Write) -> io::Result<()> {
-        let time = self.manifest.sections.topology.as_ref().map_or(0, |section| section.collected_at_unix);
+        let time =
+            self.manifest.sections.topology.as_ref().map_or(0, |section| section.collected_at_unix);
         let header = |kind, mode, size: usize| {
             let mut header = tar::Header::new_gnu();
             header.set_entry_type(kind);
@@ -120,19 +146,34 @@ impl Capture {
             header.set_gid(0);
             header
         };
-        let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(out, flate2::Compression::best()));
+        let mut tar =
+            tar::Builder::new(flate2::write::GzEncoder::new(out, flate2::Compression::best()));
         let manifest = serde_json::to_string_pretty(&self.manifest)? + "\n";
-        tar.append_data(&mut header(EntryType::Regular, 0o644, manifest.len()), MANIFEST, manifest.as_bytes())?;
+        tar.append_data(
+            &mut header(EntryType::Regular, 0o644, manifest.len()),
+            MANIFEST,
+            manifest.as_bytes(),
+        )?;
         for (path, entry) in &self.entries {
             let path = path.trim_start_matches('/');
             match entry {
                 _ if path == MANIFEST => Ok(()),
-                Entry::Dir => tar.append_data(&mut header(EntryType::Directory, 0o755, 0), path, io::empty()),
-                Entry::File(bytes) => tar.append_data(&mut header(EntryType::Regular, 0o644, bytes.len()), path, &bytes[..]),
-                Entry::Unread => tar.append_data(&mut header(EntryType::Regular, 0o644, 0), path, io::empty()),
+                Entry::Dir => {
+                    tar.append_data(&mut header(EntryType::Directory, 0o755, 0), path, io::empty())
+                }
+                Entry::File(bytes) => tar.append_data(
+                    &mut header(EntryType::Regular, 0o644, bytes.len()),
+                    path,
+                    &bytes[..],
+                ),
+                Entry::Unread => {
+                    tar.append_data(&mut header(EntryType::Regular, 0o644, 0), path, io::empty())
+                }
                 // No tar header can hold these targets, and neither leads anywhere.
                 Entry::Link(target) if target.is_empty() || target.contains('\0') => Ok(()),
-                Entry::Link(target) => tar.append_link(&mut header(EntryType::Symlink, 0o777, 0), path, target),
+                Entry::Link(target) => {
+                    tar.append_link(&mut header(EntryType::Symlink, 0o777, 0), path, target)
+                }
             }?;
         }
         tar.into_inner()?.finish()?.flush()

@@ -77,7 +77,12 @@ impl Manifest {
         struct Version {
             format: u64,
         }
-        let damaged = |cause: &dyn std::fmt::Display| Error::new(ErrorKind::Damaged, format!("{MANIFEST} is damaged: {:.120}", cause.to_string()));
+        let damaged = |cause: &dyn std::fmt::Display| {
+            Error::new(
+                ErrorKind::Damaged,
+                format!("{MANIFEST} is damaged: {:.120}", cause.to_string()),
+            )
+        };
         let text = match reader.dir("/").parse(MANIFEST, |text| Ok(text.to_owned())) {
             Ok(text) => text,
             Err(Unknown::Absent) => return Ok(None),
@@ -85,7 +90,9 @@ impl Manifest {
         };
         let Version { format } = serde_json::from_str(&text).map_err(|error| damaged(&error))?;
         if format != FORMAT {
-            let message = format!("this is snapshot format {format}, and this release reads format {FORMAT}; upgrade gputopo");
+            let message = format!(
+                "this is snapshot format {format}, and this release reads format {FORMAT}; upgrade gputopo"
+            );
             return Err(Error::new(ErrorKind::NewerFormat, message));
         }
         serde_json::from_str(&text).map(Some).map_err(|error| damaged(&error))

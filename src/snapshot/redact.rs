@@ -31,7 +31,10 @@ pub(super) fn redact(capture: &mut Capture, topology: &Topology) -> Result<(), E
         *mask = join(mask.split(',').map(|item| redactor.mask_item(item, topology)), ",");
     }
     let outputs = manifest.sections.imports.iter_mut().flat_map(|imports| &mut imports.outputs);
-    for name in outputs.flat_map(|output| output.processes_mut()).filter_map(|process| process.name.as_mut()) {
+    for name in outputs
+        .flat_map(|output| output.processes_mut())
+        .filter_map(|process| process.name.as_mut())
+    {
         *name = Text::new(redactor.process(name));
     }
     // The variables already hold stand-ins, which must not be replaced again.
@@ -67,10 +70,15 @@ impl Redactor {
             _ if text.trim().is_empty() => return bytes,
             "hostname" => "redacted\n".into(),
             "comm" => self.process(text.trim()) + "\n",
-            "unique_id" => hex(text.trim()).map_or("redacted\n".into(), |id| format!("{:016x}\n", self.id(id))),
+            "unique_id" => {
+                hex(text.trim()).map_or("redacted\n".into(), |id| format!("{:016x}\n", self.id(id)))
+            }
             "properties" => text.lines().map(|line| self.property(line) + "\n").collect(),
             // An open kernel module names the account and host that built it.
-            "version" => join(text.split(' ').map(|word| if word.contains('@') { "(redacted)" } else { word }), " "),
+            "version" => join(
+                text.split(' ').map(|word| if word.contains('@') { "(redacted)" } else { word }),
+                " ",
+            ),
             _ => self.tokens(&text),
         };
         redacted.into()
@@ -92,8 +100,15 @@ impl Redactor {
         if !prefix.starts_with("gpu-") {
             return self.tokens(item);
         }
-        let known = topology.0.gpus.iter().flat_map(|gpu| gpu.partitions.iter().map(|p| p.uuid).chain([gpu.uuid])).flatten();
-        let mut fitting: Vec<Uuid> = known.filter(|uuid| uuid.to_string().to_ascii_lowercase().starts_with(&prefix)).collect();
+        let known = topology
+            .0
+            .gpus
+            .iter()
+            .flat_map(|gpu| gpu.partitions.iter().map(|p| p.uuid).chain([gpu.uuid]))
+            .flatten();
+        let mut fitting: Vec<Uuid> = known
+            .filter(|uuid| uuid.to_string().to_ascii_lowercase().starts_with(&prefix))
+            .collect();
         fitting.dedup();
         match fitting[..] {
             [uuid] => match hex(&uuid.to_string()["GPU-".len()..]) {
@@ -125,11 +140,14 @@ impl Redactor {
 }
 
 fn is_guid(text: &str) -> bool {
-    text.bytes().enumerate().all(|(at, byte)| if matches!(at, 8 | 13 | 18 | 23) { byte == b'-' } else { byte.is_ascii_hexdigit() })
+    text.bytes().enumerate().all(|(at, byte)| {
+        if matches!(at, 8 | 13 | 18 | 23) { byte == b'-' } else { byte.is_ascii_hexdigit() }
+    })
 }
 
 fn addressed_name(text: &str) -> Option<(&str, &str)> {
-    let (prefix, rest) = NAME_PREFIXES.iter().find_map(|prefix| Some((*prefix, text.strip_prefix(prefix)?)))?;
+    let (prefix, rest) =
+        NAME_PREFIXES.iter().find_map(|prefix| Some((*prefix, text.strip_prefix(prefix)?)))?;
     let digits = rest.bytes().take_while(u8::is_ascii_hexdigit).count();
     (12..=16).contains(&digits).then(|| (prefix, &rest[..digits]))
 }

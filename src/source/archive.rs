@@ -46,7 +46,10 @@ pub(crate) fn read(head: &[u8], input: impl BufRead) -> Result<Files, Error> {
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
             Error::new(ErrorKind::Damaged, "the archive is cut off")
         }
-        Err(error) => Error::new(ErrorKind::Damaged, format!("the archive is cut off or damaged: {:.120}", error.to_string())),
+        Err(error) => Error::new(
+            ErrorKind::Damaged,
+            format!("the archive is cut off or damaged: {:.120}", error.to_string()),
+        ),
     })
 }
 
@@ -54,7 +57,10 @@ fn unpack(mut plain: impl Read) -> io::Result<Files> {
     let mut head = Vec::new();
     plain.by_ref().take(BLOCK as u64).read_to_end(&mut head)?;
     if !is_tar(&head) {
-        return Err(io::Error::other(Error::new(ErrorKind::UnknownFormat, "compressed, but not a tar archive")));
+        return Err(io::Error::other(Error::new(
+            ErrorKind::UnknownFormat,
+            "compressed, but not a tar archive",
+        )));
     }
     let header_bytes = Cell::new(Some(0));
     let input = BufReader::with_capacity(BUFFER, head.as_slice().chain(plain));
@@ -85,7 +91,8 @@ impl Unpacker {
         self.entries += 1;
         limits::ENTRIES.check(self.entries).map_err(io::Error::other)?;
         let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-        let target = entry.link_name_bytes().map(|name| String::from_utf8_lossy(&name).into_owned());
+        let target =
+            entry.link_name_bytes().map(|name| String::from_utf8_lossy(&name).into_owned());
         match (entry.header().entry_type(), target) {
             (EntryType::Directory, _) => self.files.dir(&path),
             (EntryType::Symlink, Some(target)) => self.files.link(&path, &target),
@@ -94,15 +101,27 @@ impl Unpacker {
                 Ok(link @ (Node::Link(_) | Node::Unavailable(_))) => self.files.insert(&path, link),
                 _ => self.files.insert(&path, Node::Unavailable(Cause::Unreadable)),
             },
-            (EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse, _) if path.ends_with('/') => self.files.dir(&path),
-            (EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse, _) => self.add_file(&path, &mut entry)?,
-            (EntryType::Fifo | EntryType::Char | EntryType::Block, _) => self.files.insert(&path, Node::Unavailable(Cause::NotAFile)),
+            (EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse, _)
+                if path.ends_with('/') =>
+            {
+                self.files.dir(&path)
+            }
+            (EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse, _) => {
+                self.add_file(&path, &mut entry)?
+            }
+            (EntryType::Fifo | EntryType::Char | EntryType::Block, _) => {
+                self.files.insert(&path, Node::Unavailable(Cause::NotAFile))
+            }
             _ => &mut self.files,
         };
         self.files.check().map_err(io::Error::other)
     }
 
-    fn add_file(&mut self, path: &str, entry: &mut tar::Entry<'_, impl Read>) -> io::Result<&mut Files> {
+    fn add_file(
+        &mut self,
+        path: &str,
+        entry: &mut tar::Entry<'_, impl Read>,
+    ) -> io::Result<&mut Files> {
         let rule = Rule::of(path);
         let is_spare = entry.size() == 0 || entry.size() <= SPARE_FILE && self.spare < SPARE_TOTAL;
         if rule.is_none() && !is_spare {
@@ -138,7 +157,8 @@ impl<R: Read> Stream<'_, R> {
     fn skip_padding(&mut self) -> io::Result<bool> {
         loop {
             let buffer = self.input.fill_buf()?;
-            let (length, zeros) = (buffer.len(), buffer.iter().take_while(|byte| **byte == 0).count());
+            let (length, zeros) =
+                (buffer.len(), buffer.iter().take_while(|byte| **byte == 0).count());
             self.input.consume(zeros);
             self.advance(zeros)?;
             if zeros < length || length == 0 {
@@ -167,7 +187,9 @@ impl<R: Read> Read for Stream<'_, R> {
 /// Forwards only. Without it, the `tar` crate zeroes a large buffer for each entry that it skips.
 impl<R: Read> Seek for Stream<'_, R> {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let SeekFrom::Current(left @ 0..) = to else { return Err(io::ErrorKind::InvalidData.into()) };
+        let SeekFrom::Current(left @ 0..) = to else {
+            return Err(io::ErrorKind::InvalidData.into());
+        };
         let mut left = left as u64;
         SIZE.check(self.position.saturating_add(left)).map_err(io::Error::other)?;
         while left > 0 {

@@ -28,7 +28,11 @@ impl Compression {
 
     pub fn reader<'a>(self, input: impl BufRead + 'a) -> Box<dyn Read + 'a> {
         match self {
-            Self::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(input, true, (WINDOW.max >> 10) as u32 + 1024)),
+            Self::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(
+                input,
+                true,
+                (WINDOW.max >> 10) as u32 + 1024,
+            )),
             _ => Box::new(Members { format: self, state: Some(State::Between(input)), count: 0 }),
         }
     }
@@ -77,7 +81,10 @@ fn zstd_frame<R: BufRead>(mut input: R) -> io::Result<State<R>> {
     let mut decoder = FrameDecoder::new();
     if matches!(input.fill_buf()?, [0x50..=0x5f, ..]) {
         return match decoder.init(&mut input) {
-            Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame { length, .. })) => {
+            Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
+                length,
+                ..
+            })) => {
                 io::copy(&mut input.by_ref().take(length.into()), &mut io::sink())?;
                 Ok(State::Between(input))
             }
@@ -109,7 +116,10 @@ impl<R: BufRead> Read for Members<R> {
                 Some(State::Bzip2(member)) => member.into_inner(),
                 Some(State::Zstd(member)) => {
                     let (input, frame) = member.into_parts();
-                    if frame.get_checksum_from_data().is_some_and(|sum| Some(sum) != frame.get_calculated_checksum()) {
+                    if frame
+                        .get_checksum_from_data()
+                        .is_some_and(|sum| Some(sum) != frame.get_calculated_checksum())
+                    {
                         return Err(io::Error::other("the zstd checksum does not match"));
                     }
                     input

@@ -37,7 +37,9 @@ impl<'r> Dir<'r> {
 
     pub fn dir(&self, relative: &str) -> Self {
         let found = self.resolve(relative);
-        let path = found.and_then(|(path, kind)| if kind == Kind::Dir { Ok(path) } else { Err(Unknown::Absent) });
+        let path = found.and_then(
+            |(path, kind)| if kind == Kind::Dir { Ok(path) } else { Err(Unknown::Absent) },
+        );
         Self { path, ..*self }
     }
 
@@ -101,7 +103,9 @@ impl<'r> Dir<'r> {
     /// The text of the link `name`. Its target need not exist.
     pub fn link(&self, name: &str) -> Reading<String> {
         match self.entry(name)? {
-            (path, Kind::Link) => self.reader.link(&path).map_err(|fault| self.report(&path, fault)),
+            (path, Kind::Link) => {
+                self.reader.link(&path).map_err(|fault| self.report(&path, fault))
+            }
             (path, kind) => {
                 // An archive made with links followed: it was there, and its target is lost.
                 self.reader.record_presence(&path, kind);
@@ -137,15 +141,26 @@ impl<'r> Dir<'r> {
     }
 
     /// A binary file, parsed.
-    pub fn decode<T>(&self, name: &str, parse: impl FnOnce(&[u8]) -> Result<T, ParseError>) -> Reading<T> {
+    pub fn decode<T>(
+        &self,
+        name: &str,
+        parse: impl FnOnce(&[u8]) -> Result<T, ParseError>,
+    ) -> Reading<T> {
         let (path, kind) = self.resolve_file(name)?;
-        let bytes = self.reader.read(&path, kind).map_err(|fault| self.report(&self.child(name), fault))?;
+        let bytes =
+            self.reader.read(&path, kind).map_err(|fault| self.report(&self.child(name), fault))?;
         parse(&bytes).map_err(|error| self.malformed(name, error))
     }
 
     /// A text file, trimmed and parsed.
-    pub fn parse<T>(&self, name: &str, parse: impl FnOnce(&str) -> Result<T, ParseError>) -> Reading<T> {
-        self.decode(name, |bytes| parse(String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').trim()))
+    pub fn parse<T>(
+        &self,
+        name: &str,
+        parse: impl FnOnce(&str) -> Result<T, ParseError>,
+    ) -> Reading<T> {
+        self.decode(name, |bytes| {
+            parse(String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').trim())
+        })
     }
 
     /// A text file that holds one value.
@@ -154,7 +169,12 @@ impl<'r> Dir<'r> {
     }
 
     /// The file `name` as it is now. Live, that is a new read, which a capture keeps as `saved_as`.
-    pub fn sample_again<T>(&self, name: &str, saved_as: &str, parse: impl FnOnce(&[u8]) -> Result<T, ParseError>) -> Reading<T> {
+    pub fn sample_again<T>(
+        &self,
+        name: &str,
+        saved_as: &str,
+        parse: impl FnOnce(&[u8]) -> Result<T, ParseError>,
+    ) -> Reading<T> {
         if !self.reader.is_live() {
             return self.decode(saved_as, parse);
         }
@@ -206,7 +226,9 @@ impl<'r> Dir<'r> {
 
     fn resolve(&self, relative: &str) -> Reading<(String, Kind)> {
         let dir = self.path()?;
-        self.reader.resolve(dir, relative).map_err(|fault| self.report(&self.child(relative), fault))
+        self.reader
+            .resolve(dir, relative)
+            .map_err(|fault| self.report(&self.child(relative), fault))
     }
 
     fn report(&self, path: &str, fault: Fault) -> Unknown {

@@ -50,11 +50,19 @@ impl Backend for Disk {
         for entry in std::fs::read_dir(self.at(path))? {
             let entry = entry?;
             // An entry that vanishes mid-listing, or that no kernel would name so, is left out.
-            let (Ok(name), Ok(file_type)) = (entry.file_name().into_string(), entry.file_type()) else {
+            let (Ok(name), Ok(file_type)) = (entry.file_name().into_string(), entry.file_type())
+            else {
                 continue;
             };
-            let kinds = [(file_type.is_dir(), Kind::Dir), (file_type.is_file(), Kind::File), (file_type.is_symlink(), Kind::Link)];
-            entries.push((name, kinds.into_iter().find(|(is, _)| *is).map_or(Kind::Special, |(_, kind)| kind)));
+            let kinds = [
+                (file_type.is_dir(), Kind::Dir),
+                (file_type.is_file(), Kind::File),
+                (file_type.is_symlink(), Kind::Link),
+            ];
+            entries.push((
+                name,
+                kinds.into_iter().find(|(is, _)| *is).map_or(Kind::Special, |(_, kind)| kind),
+            ));
             if !limits::ENTRIES.allows(entries.len()) {
                 return Err(Cause::TooManyEntries.into());
             }

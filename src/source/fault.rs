@@ -48,7 +48,9 @@ impl Fault {
             Cause::Denied => Some(WarningKind::Denied),
             Cause::TimedOut => Some(WarningKind::TimedOut),
             Cause::TooLarge | Cause::TooManyEntries | Cause::LinkDepth => Some(WarningKind::Limit),
-            Cause::NotAFile | Cause::NotAllowed | Cause::Unreadable => Some(WarningKind::Unreadable),
+            Cause::NotAFile | Cause::NotAllowed | Cause::Unreadable => {
+                Some(WarningKind::Unreadable)
+            }
         }
     }
 }
@@ -75,7 +77,9 @@ impl fmt::Display for Fault {
         match self.cause {
             Cause::Absent => f.write_str("absent"),
             Cause::Denied => f.write_str("permission denied"),
-            Cause::TimedOut | Cause::Skipped => f.write_str("the read timed out, so its device was skipped"),
+            Cause::TimedOut | Cause::Skipped => {
+                f.write_str("the read timed out, so its device was skipped")
+            }
             Cause::TooLarge => limits::FILE_SIZE.fmt(f),
             Cause::TooManyEntries => limits::ENTRIES.fmt(f),
             Cause::LinkDepth => write!(f, "links loop, or are {}", limits::LINK_DEPTH),

@@ -46,13 +46,21 @@ pub struct Files {
 impl Files {
     /// An empty tree.
     pub fn new() -> Self {
-        Self { nodes: vec![Node::Dir(BTreeMap::new())], recent: (String::new(), 0), retained: 0, refusal: None }
+        Self {
+            nodes: vec![Node::Dir(BTreeMap::new())],
+            recent: (String::new(), 0),
+            retained: 0,
+            refusal: None,
+        }
     }
 
     /// Adds a regular file.
     pub fn file(&mut self, path: &str, contents: impl AsRef<[u8]>) -> &mut Self {
         let kept = Rule::of(path).unwrap_or(Rule::DeviceBinary).trim(contents.as_ref());
-        self.insert(path, kept.map_or(Node::Unavailable(Cause::TooLarge), |bytes| Node::File(bytes.into())))
+        self.insert(
+            path,
+            kept.map_or(Node::Unavailable(Cause::TooLarge), |bytes| Node::File(bytes.into())),
+        )
     }
 
     /// Adds a symbolic link. It resolves inside the tree, whatever its target.
@@ -67,7 +75,10 @@ impl Files {
 
     pub(super) fn insert(&mut self, path: &str, node: Node) -> &mut Self {
         if self.refusal.is_none() {
-            self.refusal = self.try_insert(path, node).and_then(|()| limits::RETAINED.check(self.retained)).err();
+            self.refusal = self
+                .try_insert(path, node)
+                .and_then(|()| limits::RETAINED.check(self.retained))
+                .err();
         }
         self
     }
@@ -78,7 +89,9 @@ impl Files {
         let (parent, name) = trimmed.rsplit_once('/').unwrap_or(("", trimmed));
         if self.recent.0 != parent {
             limits::PATH_DEPTH.check(parts(path).count())?;
-            let Some(dir) = parts(parent).try_fold(0, |dir, part| self.child(dir, part)) else { return Ok(()) };
+            let Some(dir) = parts(parent).try_fold(0, |dir, part| self.child(dir, part)) else {
+                return Ok(());
+            };
             parent.clone_into(&mut self.recent.0);
             self.recent.1 = dir;
         }

@@ -74,7 +74,10 @@ impl<'s> Reader<'s> {
     pub fn take_warnings(&self) -> Vec<Warning> {
         let mut warnings = self.warnings.take();
         if !limits::WARNINGS.allows(warnings.len() + 1) {
-            warnings.push(Warning::new(WarningKind::Limit, format_args!("further warnings are {}", limits::WARNINGS)));
+            warnings.push(Warning::new(
+                WarningKind::Limit,
+                format_args!("further warnings are {}", limits::WARNINGS),
+            ));
         }
         let mut seen = HashSet::new();
         warnings.retain(|warning| seen.insert(warning.clone()));
@@ -139,7 +142,11 @@ impl<'s> Reader<'s> {
     }
 
     /// Every request to the backend passes here.
-    fn ask<T>(&self, path: &str, request: impl FnOnce(&dyn Backend) -> Result<T, Fault>) -> Result<T, Fault> {
+    fn ask<T>(
+        &self,
+        path: &str,
+        request: impl FnOnce(&dyn Backend) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
         self.spend(path.len());
         self.check_budget().map_err(|_| Cause::Skipped)?;
         let answer = match (self.source.faults.get(path), self.watch) {
@@ -169,7 +176,9 @@ impl<'s> Reader<'s> {
                 self.record(path, || Entry::Dir);
                 Ok(Kind::Dir)
             }
-            Err(fault) => Err(self.record_fault(path, self.source.faults.get(path).copied().unwrap_or(fault))),
+            Err(fault) => {
+                Err(self.record_fault(path, self.source.faults.get(path).copied().unwrap_or(fault)))
+            }
             found => found,
         }
     }
@@ -213,7 +222,11 @@ impl<'s> Reader<'s> {
                     return Err(Cause::LinkDepth.into());
                 }
                 let target = self.link(path)?;
-                if target.starts_with('/') { path.clear() } else { pop(path) }
+                if target.starts_with('/') {
+                    path.clear()
+                } else {
+                    pop(path)
+                }
                 kind = self.walk(path, &target, links)?;
             }
         }
@@ -235,7 +248,9 @@ impl<'s> Reader<'s> {
 
     /// The bytes at `path`. A capture reads each file once, so that it holds what its scan saw.
     pub(super) fn read(&self, path: &str, kind: Kind) -> Result<Vec<u8>, Fault> {
-        if let Some(Entry::File(bytes)) = self.recording.borrow().as_ref().and_then(|r| r.entries.get(path)) {
+        if let Some(Entry::File(bytes)) =
+            self.recording.borrow().as_ref().and_then(|r| r.entries.get(path))
+        {
             self.spend(bytes.len());
             self.check_budget().map_err(|_| Cause::Skipped)?;
             return Ok(bytes.clone());
@@ -246,8 +261,15 @@ impl<'s> Reader<'s> {
     }
 
     pub(super) fn read_afresh(&self, path: &str, kind: Kind) -> Result<Vec<u8>, Fault> {
+        // These two refusals follow from the tree itself, so a capture needs no record of them.
+        let Some(rule) = Rule::of(path) else {
+            self.record_presence(path, kind);
+            return Err(Cause::NotAllowed.into());
+        };
+        if kind == Kind::Dir {
+            return Err(Cause::NotAFile.into());
+        }
         self.ask(path, |backend| {
-            let rule = Rule::of(path).ok_or(Cause::NotAllowed)?;
             if kind != Kind::File {
                 return Err(Cause::NotAFile.into());
             }

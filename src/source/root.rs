@@ -33,12 +33,16 @@ impl Root {
                 continue;
             }
             let entries = match backend.list(&dir) {
-                Err(fault) if dir.is_empty() => return Err(Error::new(ErrorKind::Io, fault.to_string())),
+                Err(fault) if dir.is_empty() => {
+                    return Err(Error::new(ErrorKind::Io, fault.to_string()));
+                }
                 entries => entries.unwrap_or_default(),
             };
             for (name, _) in entries.into_iter().filter(|(_, kind)| *kind == Kind::Dir) {
                 seen += 1;
-                limits::SEARCHED_DIRS.check(seen).map_err(|error| error.context("no single machine found"))?;
+                limits::SEARCHED_DIRS
+                    .check(seen)
+                    .map_err(|error| error.context("no single machine found"))?;
                 queue.push_back(format!("{dir}/{name}"));
             }
         }
@@ -55,13 +59,21 @@ impl Root {
     }
 
     fn inner(&self, path: &str) -> String {
-        let within_sys = path.strip_prefix("/sys").filter(|rest| rest.is_empty() || rest.starts_with('/'));
+        let within_sys =
+            path.strip_prefix("/sys").filter(|rest| rest.is_empty() || rest.starts_with('/'));
         [&self.prefix, within_sys.filter(|_| self.is_sys).unwrap_or(path)].concat()
     }
 }
 
-const SYS_MARKS: [&str; 7] =
-    ["bus/pci", "class/kfd", "class/drm", "class/infiniband", "devices/system", "devices/virtual", "devices/pci0000:00"];
+const SYS_MARKS: [&str; 7] = [
+    "bus/pci",
+    "class/kfd",
+    "class/drm",
+    "class/infiniband",
+    "devices/system",
+    "devices/virtual",
+    "devices/pci0000:00",
+];
 
 /// Whether `path` is below `dir`, without following a link on the way.
 fn exists(backend: &dyn Backend, dir: &str, path: &str) -> bool {

@@ -8,10 +8,18 @@ pub(crate) const MAGIC: &str = "gputopo tree ";
 const VERSION: &str = "1";
 
 pub(crate) fn read(text: &str) -> Result<Files, Error> {
-    let mut lines = text.lines().zip(1usize..).filter(|(line, _)| !line.trim().is_empty() && !line.starts_with('#')).peekable();
-    let version = lines.next().and_then(|(line, _)| line.strip_prefix(MAGIC)).unwrap_or_default().trim();
+    let mut lines = text
+        .lines()
+        .zip(1usize..)
+        .filter(|(line, _)| !line.trim().is_empty() && !line.starts_with('#'))
+        .peekable();
+    let version =
+        lines.next().and_then(|(line, _)| line.strip_prefix(MAGIC)).unwrap_or_default().trim();
     if version != VERSION {
-        return Err(Error::new(ErrorKind::NewerFormat, format!("tree format {version:.20} is not format {VERSION}; upgrade gputopo")));
+        return Err(Error::new(
+            ErrorKind::NewerFormat,
+            format!("tree format {version:.20} is not format {VERSION}; upgrade gputopo"),
+        ));
     }
     let mut files = Files::new();
     let mut dir = "";
@@ -32,7 +40,8 @@ pub(crate) fn read(text: &str) -> Result<Files, Error> {
             }
             files.file(&path, contents.join("\n").trim_start().to_owned() + "\n");
         } else {
-            let message = format!("line {number}: expected [directory], name = text, or name -> target");
+            let message =
+                format!("line {number}: expected [directory], name = text, or name -> target");
             return Err(Error::new(ErrorKind::Damaged, message));
         }
         files.check()?;

@@ -70,12 +70,13 @@ impl Watchdog {
                 match receiver.recv_timeout(wait) {
                     Ok(result) => return result,
                     Err(RecvTimeoutError::Timeout) => {}
-                    Err(RecvTimeoutError::Disconnected) => {
-                        std::panic::resume_unwind(thread.join().err().unwrap_or_else(|| Box::new(())))
-                    }
+                    Err(RecvTimeoutError::Disconnected) => std::panic::resume_unwind(
+                        thread.join().err().unwrap_or_else(|| Box::new(())),
+                    ),
                 }
                 let mut progress = lock(&watch.progress);
-                wait = timeout.saturating_sub(progress.since.map_or(Duration::ZERO, |at| at.elapsed()));
+                wait = timeout
+                    .saturating_sub(progress.since.map_or(Duration::ZERO, |at| at.elapsed()));
                 if wait.is_zero() && progress.since.is_some() {
                     progress.abandoned = true;
                     break std::mem::take(&mut progress.path);
@@ -87,7 +88,11 @@ impl Watchdog {
 }
 
 impl Watch {
-    pub fn guard<T>(&self, path: &str, request: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
+    pub fn guard<T>(
+        &self,
+        path: &str,
+        request: impl FnOnce() -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
         if let Some(cause) = self.refusal(path) {
             return Err(cause.into());
         }
@@ -115,9 +120,17 @@ impl Watch {
         }
         let rule = Rule::of(path)?;
         let device = device_of(path);
-        let strikes = self.blocked.iter().filter(|blocked| device.is_some() && device_of(blocked) == device).count();
-        let same_name = self.blocked.iter().filter(|blocked| super::file_name(blocked) == super::file_name(path));
-        let skip = strikes >= 2 || rule.may_block() && (strikes == 1 || same_name.count() >= STUCK_DRIVER);
+        let strikes = self
+            .blocked
+            .iter()
+            .filter(|blocked| device.is_some() && device_of(blocked) == device)
+            .count();
+        let same_name = self
+            .blocked
+            .iter()
+            .filter(|blocked| super::file_name(blocked) == super::file_name(path));
+        let skip =
+            strikes >= 2 || rule.may_block() && (strikes == 1 || same_name.count() >= STUCK_DRIVER);
         skip.then_some(Cause::Skipped)
     }
 }

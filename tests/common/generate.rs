@@ -33,7 +33,16 @@ const LINK: &str = "current_link_speed=16.0 GT/s PCIe; current_link_width=16; ma
 impl Spec {
     /// The shape of an 8-GPU server with 500 PCI functions, `scale` times over.
     pub fn server(scale: u32) -> Self {
-        Self { sockets: 2 * scale, cores: 52, host_bridges: 4, leaves: 0, gpus: 1, nics: 1, internals: 220, amd: false }
+        Self {
+            sockets: 2 * scale,
+            cores: 52,
+            host_bridges: 4,
+            leaves: 0,
+            gpus: 1,
+            nics: 1,
+            internals: 220,
+            amd: false,
+        }
     }
 
     pub fn build(self) -> (Tree, Vec<Placed>) {
@@ -44,25 +53,40 @@ impl Spec {
         for domain in 0..self.sockets * self.host_bridges {
             self.add_host_bridge(&mut tree, domain, &mut placed);
         }
-        for (socket, at) in (0..self.sockets).flat_map(|socket| (0..self.internals).map(move |at| (socket, at))) {
+        for (socket, at) in
+            (0..self.sockets).flat_map(|socket| (0..self.internals).map(move |at| (socket, at)))
+        {
             let bus = format!("{:04x}:{:02x}", 0x8000 + socket, at >> 8);
-            tree.add_pci(&format!("pci{bus}/{bus}:{:02x}.{}", at >> 3 & 0x1f, at & 7), "8086:324c", "088000", socket as i32);
+            tree.add_pci(
+                &format!("pci{bus}/{bus}:{:02x}.{}", at >> 3 & 0x1f, at & 7),
+                "8086:324c",
+                "088000",
+                socket as i32,
+            );
         }
         (tree, placed)
     }
 
     fn add_cpus(self, tree: &mut Tree) {
         let cores = self.sockets * self.cores;
-        tree.set("proc/sys/kernel/arch", "x86_64").set("sys/devices/system/cpu/online", format!("0-{}", 2 * cores - 1));
+        tree.set("proc/sys/kernel/arch", "x86_64")
+            .set("sys/devices/system/cpu/online", format!("0-{}", 2 * cores - 1));
         for socket in 0..self.sockets {
             let (first, last) = (socket * self.cores, (socket + 1) * self.cores - 1);
-            tree.set(format!("sys/devices/system/node/node{socket}/cpulist"), format!("{first}-{last},{}-{}", cores + first, cores + last));
+            tree.set(
+                format!("sys/devices/system/node/node{socket}/cpulist"),
+                format!("{first}-{last},{}-{}", cores + first, cores + last),
+            );
             if self.amd {
                 tree.add_kfd_node(socket, "simd_count 0");
             }
         }
         for (cpu, core) in (0..2 * cores).map(|cpu| (cpu, cpu % cores)) {
-            let files = format!("physical_package_id={}; thread_siblings_list={core},{}", core / self.cores, core + cores);
+            let files = format!(
+                "physical_package_id={}; thread_siblings_list={core},{}",
+                core / self.cores,
+                core + cores
+            );
             tree.set_all(&format!("sys/devices/system/cpu/cpu{cpu}/topology"), &files);
         }
     }
@@ -75,7 +99,9 @@ impl Spec {
             tree.set_all(&dir, LINK);
             path
         };
-        let bridge = |tree: &mut Tree, parent: &str, bus, slot| add(tree, parent, bus, slot, "1000:c010", "060400");
+        let bridge = |tree: &mut Tree, parent: &str, bus, slot| {
+            add(tree, parent, bus, slot, "1000:c010", "060400")
+        };
         let root_port = bridge(tree, &format!("pci{domain:04x}:00"), 0, 1);
         let top = bridge(tree, &root_port, 1, 0);
         for leaf in 0..self.leaves.max(1) {
@@ -88,8 +114,18 @@ impl Spec {
                 }
             };
             for slot in 0..self.gpus + self.nics {
-                let (port, bus, number) = (bridge(tree, &switch, port_bus, slot), first_bus + 2 + slot, placed.len() as u32);
-                let (ids, class) = if slot >= self.gpus { ("15b3:101b", "020700") } else if self.amd { ("1002:740f", "038000") } else { ("10de:1db6", "030200") };
+                let (port, bus, number) = (
+                    bridge(tree, &switch, port_bus, slot),
+                    first_bus + 2 + slot,
+                    placed.len() as u32,
+                );
+                let (ids, class) = if slot >= self.gpus {
+                    ("15b3:101b", "020700")
+                } else if self.amd {
+                    ("1002:740f", "038000")
+                } else {
+                    ("10de:1db6", "030200")
+                };
                 let dir = format!("sys/devices/{}", add(tree, &port, bus, 0, ids, class));
                 let address = format!("{domain:04x}:{bus:02x}:00.0");
                 if slot >= self.gpus {
@@ -98,8 +134,12 @@ impl Spec {
                     // KFD's order is the reverse of PCI's.
                     tree.bind(&dir, "amdgpu").add_kfd_node(4000 - number, &format!("simd_count 416, gfx_target_version 90010, domain {domain}, location_id {}", bus << 8));
                 } else {
-                    let information = format!("GPU UUID: GPU-00000000-0000-0000-0000-{number:012x}\nDevice Minor: {}\n", number % 248);
-                    tree.bind(&dir, "nvidia").set(format!("proc/driver/nvidia/gpus/{address}/information"), information);
+                    let information = format!(
+                        "GPU UUID: GPU-00000000-0000-0000-0000-{number:012x}\nDevice Minor: {}\n",
+                        number % 248
+                    );
+                    tree.bind(&dir, "nvidia")
+                        .set(format!("proc/driver/nvidia/gpus/{address}/information"), information);
                 }
                 placed.push(Placed { address, socket, host_bridge: domain, leaf });
             }

@@ -1,7 +1,9 @@
 //! What holds of every machine, however damaged. The property tests and the fuzzers share it.
 
 use gputopo::export::{self, SlurmCores};
-use gputopo::{CaptureOptions, Detail, Machine, PciClass, Topology, View, check, compare, plan, target};
+use gputopo::{
+    CaptureOptions, Detail, Machine, PciClass, Topology, View, check, compare, plan, target,
+};
 
 /// Pairs are checked among this many devices, to keep a run short.
 const DEVICES: usize = 24;
@@ -11,8 +13,14 @@ pub fn of_machine(machine: &Machine) {
     let view = machine.view().unwrap_or_default();
     of_topology(&topology, &view);
 
-    let report = check::check(&topology, &machine.health(&topology).unwrap_or_default(), &check::Options::default());
-    assert!(report.passed.iter().all(|id| report.not_checked.iter().all(|skipped| skipped.id != *id)));
+    let report = check::check(
+        &topology,
+        &machine.health(&topology).unwrap_or_default(),
+        &check::Options::default(),
+    );
+    assert!(
+        report.passed.iter().all(|id| report.not_checked.iter().all(|skipped| skipped.id != *id))
+    );
     if let Ok(telemetry) = machine.telemetry(&topology) {
         assert_eq!(telemetry.gpus.len(), topology.devices().count() - topology.nics().count());
     }
@@ -24,8 +32,21 @@ pub fn of_machine(machine: &Machine) {
 /// A capture gives the answer that its source gives.
 pub fn of_capture(machine: &Machine) {
     let mut archive = Vec::new();
-    if let (Ok(topology), Ok(_)) = (machine.topology(), machine.capture(&mut archive, CaptureOptions::default())) {
-        assert_eq!(Machine::from_reader(&archive[..]).unwrap().topology().unwrap(), topology);
+    if let (Ok(topology), Ok(_)) =
+        (machine.topology(), machine.capture(&mut archive, CaptureOptions::default()))
+    {
+        assert_same(&Machine::from_reader(&archive[..]).unwrap().topology().unwrap(), &topology);
+    }
+}
+
+/// Shows where two differ, not all that they hold.
+#[track_caller]
+fn assert_same(a: &Topology, b: &Topology) {
+    if a != b {
+        let [a, b] = [a, b].map(|topology| format!("{topology:?}"));
+        let from = a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count().saturating_sub(200);
+        let [a, b] = [a, b].map(|text| text.chars().skip(from).take(500).collect::<String>());
+        panic!("{a}\ndiffers from\n{b}");
     }
 }
 
@@ -36,7 +57,7 @@ fn classes(topology: &Topology) -> Vec<Vec<Option<PciClass>>> {
 
 pub fn of_topology(topology: &Topology, view: &View) {
     let json = serde_json::to_string(topology).unwrap();
-    assert_eq!(&serde_json::from_str::<Topology>(&json).unwrap(), topology);
+    assert_same(&serde_json::from_str(&json).unwrap(), topology);
     assert!(topology.gpus().is_sorted_by(|a, b| a.address() < b.address()));
     assert_eq!(compare::diff(topology, topology), []);
 
@@ -50,10 +71,20 @@ pub fn of_topology(topology: &Topology, view: &View) {
     }
 
     if let Ok(plan) = plan::plan(topology, view, &plan::Options::default()) {
-        let allowed = |cpus: &gputopo::CpuSet| view.cpus().is_none_or(|allowed| cpus.intersection(allowed) == *cpus);
-        assert!(plan.ranks.iter().filter_map(|rank| rank.cpus.as_ref()).all(|cpus| !cpus.is_empty() && allowed(cpus)));
+        let allowed = |cpus: &gputopo::CpuSet| {
+            view.cpus().is_none_or(|allowed| cpus.intersection(allowed) == *cpus)
+        };
+        assert!(
+            plan.ranks
+                .iter()
+                .filter_map(|rank| rank.cpus.as_ref())
+                .all(|cpus| !cpus.is_empty() && allowed(cpus))
+        );
         if (2..=DEVICES).contains(&plan.ranks.len()) {
-            assert_eq!(plan::plan(topology, view, &plan::Options::default().gpus(2)).unwrap().ranks.len(), 2);
+            assert_eq!(
+                plan::plan(topology, view, &plan::Options::default().gpus(2)).unwrap().ranks.len(),
+                2
+            );
         }
     }
     for gpu in target::targets(topology, view).iter().flat_map(|targets| &targets.gpus) {
@@ -61,7 +92,11 @@ pub fn of_topology(topology: &Topology, view: &View) {
     }
 
     let warnings = topology.warnings().iter().map(ToString::to_string);
-    let exports = [export::dot(topology), export::prometheus(topology), export::slurm(topology, SlurmCores::Socket).unwrap_or_default()];
+    let exports = [
+        export::dot(topology),
+        export::prometheus(topology),
+        export::slurm(topology, SlurmCores::Socket).unwrap_or_default(),
+    ];
     for text in warnings.chain(exports).chain(devices.iter().map(|device| device.label())) {
         assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}");
     }

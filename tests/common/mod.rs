@@ -16,7 +16,25 @@ pub const V100_SAVED: &str = "testdata/v100.nvidia-smi.txt";
 
 /// Each command that answers from one machine.
 pub const COMMANDS: [&str; 19] = [
-    "list", "tree --all", "matrix", "matrix --json", "path GPU0 GPU1", "dump", "arch --json", "links --json", "clocks --json", "procs --json", "rocm-smi --showtopo --shownodesbw", "nvidia-smi topo -m", "nvidia-smi nvlink -s", "plan --json", "plan --rank 0 --env", "check --json", "export dot", "export slurm", "export prometheus",
+    "list",
+    "tree --all",
+    "matrix",
+    "matrix --json",
+    "path GPU0 GPU1",
+    "dump",
+    "arch --json",
+    "links --json",
+    "clocks --json",
+    "procs --json",
+    "rocm-smi --showtopo --shownodesbw",
+    "nvidia-smi topo -m",
+    "nvidia-smi nvlink -s",
+    "plan --json",
+    "plan --rank 0 --env",
+    "check --json",
+    "export dot",
+    "export slurm",
+    "export prometheus",
 ];
 
 #[derive(Debug, PartialEq)]
@@ -28,7 +46,12 @@ pub struct Run {
 
 impl Run {
     pub fn of(command: &mut Command, input: &[u8]) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap_or_else(|error| panic!("{command:?}: {error}"));
         let mut stdin = child.stdin.take().unwrap();
         let output = std::thread::scope(|scope| {
             // A refusal can come before all of the input is read.
@@ -36,7 +59,11 @@ impl Run {
             child.wait_with_output().unwrap()
         });
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code().expect("killed by a signal"), out: text(&output.stdout), err: text(&output.stderr) }
+        Self {
+            code: output.status.code().expect("killed by a signal"),
+            out: text(&output.stdout),
+            err: text(&output.stderr),
+        }
     }
 
     #[track_caller]
@@ -53,7 +80,13 @@ impl Run {
     /// Exit 2, no answer, and one line that holds `cause`.
     #[track_caller]
     pub fn refused(&self, cause: &str) {
-        assert!(self.code == 2 && self.out.is_empty() && self.err.lines().count() == 1 && self.err.contains(cause), "no refusal for {cause:?}: {self:?}");
+        assert!(
+            self.code == 2
+                && self.out.is_empty()
+                && self.err.lines().count() == 1
+                && self.err.contains(cause),
+            "no refusal for {cause:?}: {self:?}"
+        );
     }
 }
 
@@ -88,7 +121,14 @@ impl Tree {
 
 /// The value at `pointer` in each item of `array`.
 pub fn each(array: &Value, pointer: &str) -> Value {
-    array.as_array().unwrap_or_else(|| panic!("no array: {array}")).iter().map(|item| item.pointer(pointer).cloned().unwrap_or_else(|| panic!("no {pointer} in {item}"))).collect()
+    array
+        .as_array()
+        .unwrap_or_else(|| panic!("no array: {array}"))
+        .iter()
+        .map(|item| {
+            item.pointer(pointer).cloned().unwrap_or_else(|| panic!("no {pointer} in {item}"))
+        })
+        .collect()
 }
 
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -102,4 +142,36 @@ pub fn corpus(path: &str) -> std::path::PathBuf {
     let path = std::path::Path::new(&root).join(path);
     assert!(path.exists(), "{} is missing", path.display());
     path
+}
+
+/// The corpus archive called `name`, in whichever folder it is.
+pub fn corpus_archive(name: &str) -> std::path::PathBuf {
+    let mut paths = ["captured", "derived", "nvidia-procfs"]
+        .iter()
+        .map(|folder| corpus(folder).join(format!("{name}.tar.gz")));
+    paths.find(|path| path.exists()).unwrap_or_else(|| panic!("the corpus has no {name}"))
+}
+
+/// Unpacks `archive` with the system's tar. The path is that of the machine's `/` inside it.
+pub fn unpack(archive: &std::path::Path) -> (tempfile::TempDir, std::path::PathBuf) {
+    let dir = tempfile::tempdir().unwrap();
+    Run::of(Command::new("tar").arg("xf").arg(archive).arg("-C").arg(dir.path()), &[]).ok();
+    let mut places = dir.path().read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let root = places.find(|place| place.join("sys/devices").is_dir()).unwrap_or(dir.path().into());
+    (dir, root)
+}
+
+/// The real rocm-smi, installed in `$GPUTOPO_ROCM`, with `root`'s `sys` mounted over `/sys`.
+pub fn real_rocm_smi(root: &std::path::Path, args: &str) -> String {
+    let prefix = std::env::var("GPUTOPO_ROCM")
+        .expect("set GPUTOPO_ROCM to where rocm-smi 7.0.2 is installed");
+    let mounts = format!("mount --bind {}/sys /sys; mount -t tmpfs t /dev/shm", root.display());
+    let program = format!(
+        "ROCM_SMI_LIB_PATH={prefix}/lib/librocm_smi64.so python3 {prefix}/libexec/rocm_smi/rocm_smi.py"
+    );
+    format!("unshare -m -n --propagation private bash -c '{mounts}; {program} {args}'")
+}
+
+pub fn shell(line: &str) -> Run {
+    Run::of(Command::new("bash").args(["-c", line]), &[])
 }

@@ -42,7 +42,9 @@ impl Tree {
             entry.read_to_end(&mut bytes).unwrap();
             let entry = match entry.header().entry_type() {
                 EntryType::Directory => Entry::Dir,
-                EntryType::Symlink => Entry::Link(entry.link_name().unwrap().unwrap().to_str().unwrap().into()),
+                EntryType::Symlink => {
+                    Entry::Link(entry.link_name().unwrap().unwrap().to_str().unwrap().into())
+                }
                 _ => Entry::File(bytes),
             };
             tree.0.insert(path, entry);
@@ -115,7 +117,12 @@ impl Tree {
     pub fn add_pci(&mut self, path: &str, ids: &str, class: &str, numa_node: i32) -> String {
         let (dir, (vendor, device)) = (format!("sys/devices/{path}"), ids.split_once(':').unwrap());
         self.link(format!("sys/bus/pci/devices/{}", path.rsplit('/').next().unwrap()), &dir);
-        self.set_all(&dir, &format!("vendor=0x{vendor}; device=0x{device}; class=0x{class}; numa_node={numa_node}"));
+        self.set_all(
+            &dir,
+            &format!(
+                "vendor=0x{vendor}; device=0x{device}; class=0x{class}; numa_node={numa_node}"
+            ),
+        );
         dir
     }
 
@@ -125,18 +132,22 @@ impl Tree {
 
     pub fn add_rdma(&mut self, dir: &str, name: &str) -> &mut Self {
         let own = format!("{dir}/infiniband/{name}");
-        self.link(format!("sys/class/infiniband/{name}"), &own).set_all(&own, "ports/1/state=4: ACTIVE; ports/1/rate=200 Gb/sec (4X HDR)")
+        self.link(format!("sys/class/infiniband/{name}"), &own)
+            .set_all(&own, "ports/1/state=4: ACTIVE; ports/1/rate=200 Gb/sec (4X HDR)")
     }
 
     /// Adds a KFD node, with `properties` split by commas.
     pub fn add_kfd_node(&mut self, id: u32, properties: &str) -> &mut Self {
-        self.link("sys/class/kfd/kfd", "sys/devices/virtual/kfd/kfd").set(format!("{KFD}/{id}/properties"), properties.replace(", ", "\n"))
+        self.link("sys/class/kfd/kfd", "sys/devices/virtual/kfd/kfd")
+            .set(format!("{KFD}/{id}/properties"), properties.replace(", ", "\n"))
     }
 
     /// Takes a function out of PCI and out of NVIDIA's list, as if its card were pulled.
     pub fn unplug(&mut self, address: &str) -> &mut Self {
         let names = |text: &str| text.split('/').any(|part| part.ends_with(address));
-        self.0.retain(|path, entry| !names(path) && !matches!(entry, Entry::Link(target) if names(target)));
+        self.0.retain(|path, entry| {
+            !names(path) && !matches!(entry, Entry::Link(target) if names(target))
+        });
         self
     }
 
@@ -173,7 +184,12 @@ impl Tree {
     }
 
     pub fn renamed(&self, rename: impl Fn(&str) -> Option<String>) -> Self {
-        Self(self.0.iter().filter_map(|(path, entry)| Some((rename(path)?, entry.clone()))).collect())
+        Self(
+            self.0
+                .iter()
+                .filter_map(|(path, entry)| Some((rename(path)?, entry.clone())))
+                .collect(),
+        )
     }
 
     pub fn write(&self, root: &Path) {
@@ -203,7 +219,13 @@ pub fn capture(machine: &Machine, options: CaptureOptions) -> Vec<u8> {
 }
 
 /// Appends an entry under any name at all, which the `tar` crate's own methods would not.
-pub fn append(tar: &mut tar::Builder<Vec<u8>>, kind: EntryType, path: &str, contents: &[u8], target: &str) {
+pub fn append(
+    tar: &mut tar::Builder<Vec<u8>>,
+    kind: EntryType,
+    path: &str,
+    contents: &[u8],
+    target: &str,
+) {
     const SHORT: usize = 100;
     for (kind, name) in [(EntryType::GNULongLink, target), (EntryType::GNULongName, path)] {
         if name.len() > SHORT {

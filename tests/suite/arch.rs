@@ -7,7 +7,11 @@ use crate::discovery::kfd;
 
 #[test]
 fn plain_output_is_each_target_once() {
-    let tree = kfd(&["gfx_target_version 110000", "gfx_target_version 90010", "gfx_target_version 110000"]);
+    let tree = kfd(&[
+        "gfx_target_version 110000",
+        "gfx_target_version 90010",
+        "gfx_target_version 110000",
+    ]);
     assert_eq!(tree.run("arch").ok(), "gfx1100\ngfx90a\n");
     assert_eq!(Tree::testdata("v100").run("arch").ok(), "sm_70\n");
 }
@@ -27,7 +31,10 @@ fn an_mi_build_on_a_radeon_has_both_causes_named() {
         let run = radeon.run(&format!("arch --json {args}"));
         (run.code, each(&run.json()["verdict"]["gpus"][0]["causes"], "/kind"))
     };
-    assert_eq!(outcome("--built-for gfx90a,gfx942 --wave 64"), (1, json!(["arch", "wavefront-size"])));
+    assert_eq!(
+        outcome("--built-for gfx90a,gfx942 --wave 64"),
+        (1, json!(["arch", "wavefront-size"]))
+    );
     assert_eq!(outcome("--built-for gfx1032 --wave 64"), (1, json!(["wavefront-size"])));
     assert_eq!(outcome("--built-for gfx10-3-generic --wave 32"), (0, json!([])));
     assert!(radeon.run("arch --built-for gfx90a").out.contains("--offload-arch=gfx1032"));
@@ -37,11 +44,19 @@ fn an_mi_build_on_a_radeon_has_both_causes_named() {
 #[test]
 fn an_uncovered_integrated_gpu_gets_a_mask_in_the_runtimes_order() {
     for (order, mask) in [([110_000, 100_306], "0"), ([100_306, 110_000], "1")] {
-        let tree = kfd(&order.map(|version| format!("gfx_target_version {version}")).each_ref().map(String::as_str));
+        let tree = kfd(&order
+            .map(|version| format!("gfx_target_version {version}"))
+            .each_ref()
+            .map(String::as_str));
         let run = tree.run("arch --built-for gfx1100");
-        assert!(run.code == 1 && run.out.contains(&format!("ROCR_VISIBLE_DEVICES={mask} ")), "{run:?}");
+        assert!(
+            run.code == 1 && run.out.contains(&format!("ROCR_VISIBLE_DEVICES={mask} ")),
+            "{run:?}"
+        );
 
-        let masked = targets(&tree.topology(), &View::default().with_variable("ROCR_VISIBLE_DEVICES", mask)).unwrap();
+        let masked =
+            targets(&tree.topology(), &View::default().with_variable("ROCR_VISIBLE_DEVICES", mask))
+                .unwrap();
         assert_eq!(masked.judge(&"gfx1100".parse().unwrap()).runs, Some(true));
     }
 }
@@ -49,12 +64,25 @@ fn an_uncovered_integrated_gpu_gets_a_mask_in_the_runtimes_order() {
 #[test]
 fn features_follow_the_gpu_and_the_environment() {
     let topology = Tree::testdata("mi210").topology();
-    let under = |name, value| targets(&topology, &View::default().with_variable(name, value)).unwrap();
-    assert_eq!(under("HSA_XNACK", "").gpus[0].target_id, "amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-");
-    assert_eq!(under("HSA_XNACK", "1").gpus[0].target_id, "amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack+");
+    let under =
+        |name, value| targets(&topology, &View::default().with_variable(name, value)).unwrap();
+    assert_eq!(
+        under("HSA_XNACK", "").gpus[0].target_id,
+        "amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-"
+    );
+    assert_eq!(
+        under("HSA_XNACK", "1").gpus[0].target_id,
+        "amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack+"
+    );
     let runs = |build: &str| under("HSA_XNACK", "0").judge(&build.parse().unwrap()).runs;
-    assert_eq!(["gfx90a:xnack+", "gfx90a:xnack-", "gfx90a:sramecc-", "gfx9-generic"].map(runs), [false, true, false, false].map(Some));
-    assert_eq!(under("HSA_OVERRIDE_GFX_VERSION", "9.0.8").judge(&"gfx908".parse().unwrap()).runs, Some(true));
+    assert_eq!(
+        ["gfx90a:xnack+", "gfx90a:xnack-", "gfx90a:sramecc-", "gfx9-generic"].map(runs),
+        [false, true, false, false].map(Some)
+    );
+    assert_eq!(
+        under("HSA_OVERRIDE_GFX_VERSION", "9.0.8").judge(&"gfx908".parse().unwrap()).runs,
+        Some(true)
+    );
 
     // Without KFD's capability bits, SRAM ECC is unknown.
     assert_eq!(kfd(&["gfx_target_version 90010"]).run("arch --built-for gfx90a:sramecc+").code, 2);
@@ -63,6 +91,10 @@ fn features_follow_the_gpu_and_the_environment() {
 #[test]
 fn cuda_builds_follow_cubin_and_ptx_rules() {
     let v100 = Tree::testdata("v100");
-    assert_eq!(["sm_70", "compute_60", "sm_60", "sm_80,compute_80", "gfx90a"].map(|build| v100.run(&format!("arch --built-for {build}")).code), [0, 0, 1, 1, 1]);
+    assert_eq!(
+        ["sm_70", "compute_60", "sm_60", "sm_80,compute_80", "gfx90a"]
+            .map(|build| v100.run(&format!("arch --built-for {build}")).code),
+        [0, 0, 1, 1, 1]
+    );
     assert!(v100.run("arch --built-for sm_80").out.contains("-gencode arch=compute_70,code=sm_70"));
 }

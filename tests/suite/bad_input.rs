@@ -11,10 +11,20 @@ fn a_garbled_or_empty_file_costs_one_field_and_is_named() {
     let path = format!("{}/numa_node", healthy.pci("18:00.0"));
     for contents in [&b""[..], b"zero", b"\xff\xfe", b"99999999999999999999"] {
         let mut list = healthy.clone().set(&path, contents).json("list");
-        assert_eq!(list["warnings"], json!([{"kind": "malformed", "path": format!("/{path}"), "device": "0000:18:00.0", "message": list["warnings"][0]["message"]}]));
-        assert_eq!((&list["gpus"][0]["numa_node"], &list["gpus"][0]["provenance"]["numa_node"]), (&json!(null), &json!("malformed")));
+        assert_eq!(
+            list["warnings"],
+            json!([{"kind": "malformed", "path": format!("/{path}"), "device": "0000:18:00.0", "message": list["warnings"][0]["message"]}])
+        );
+        assert_eq!(
+            (&list["gpus"][0]["numa_node"], &list["gpus"][0]["provenance"]["numa_node"]),
+            (&json!(null), &json!("malformed"))
+        );
 
-        (list["warnings"], list["gpus"][0]["numa_node"], list["gpus"][0]["provenance"]["numa_node"]) = (json!([]), json!(0), json!("observed"));
+        (
+            list["warnings"],
+            list["gpus"][0]["numa_node"],
+            list["gpus"][0]["provenance"]["numa_node"],
+        ) = (json!([]), json!(0), json!("observed"));
         assert_eq!(list, healthy.json("list"));
     }
 }
@@ -23,7 +33,8 @@ fn a_garbled_or_empty_file_costs_one_field_and_is_named() {
 fn an_unreadable_link_proves_no_absence() {
     let mut tree = Tree::testdata("mi210");
     // GPU0 and GPU1 are nodes 4 and 5, and each has the other as its third link.
-    tree.set(format!("{KFD}/4/io_links/3/properties"), "").set(format!("{KFD}/5/io_links/3/properties"), "");
+    tree.set(format!("{KFD}/4/io_links/3/properties"), "")
+        .set(format!("{KFD}/5/io_links/3/properties"), "");
     assert_eq!(tree.json("matrix")["cells"][0][1]["link"], json!(null));
     assert_eq!(tree.json("links")["gpus"][0]["links"], json!(null));
 }
@@ -54,7 +65,8 @@ fn what_cannot_be_opened_is_refused_in_one_line() {
 #[test]
 fn a_fragment_never_answers_no_gpus() {
     let mut tree = Tree::default();
-    tree.set("sys/devices/system/cpu/online", "0-3").set("proc/driver/nvidia/version", "NVRM version: 580.173.02");
+    tree.set("sys/devices/system/cpu/online", "0-3")
+        .set("proc/driver/nvidia/version", "NVRM version: 580.173.02");
     for command in COMMANDS {
         tree.run(command).refused("GPUs are unknown");
     }
@@ -65,11 +77,16 @@ fn escape_codes_in_a_snapshot_never_reach_the_terminal() {
     let evil = "a\x1b[2J\x1b]0;x\x07\u{9b}1m\u{202e}b";
     let mut tree = Tree::testdata("v100");
     let nic = tree.pci("5e:00.0");
-    tree.add_rdma(&nic, evil).set("proc/sys/kernel/hostname", evil).set_pci("3b:00.0", &format!("numa_node={}", evil.replace(';', "")));
+    tree.add_rdma(&nic, evil)
+        .set("proc/sys/kernel/hostname", evil)
+        .set_pci("3b:00.0", &format!("numa_node={}", evil.replace(';', "")));
     tree.replace("proc/driver/nvidia/gpus/0000:18:00.0/information", "Tesla", evil);
     for command in COMMANDS.into_iter().chain(["nvidia-smi -L", "path nothing GPU0"]) {
         let run = tree.run(command);
-        assert!(!(run.out + &run.err).contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']), "{command}");
+        assert!(
+            !(run.out + &run.err).contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']),
+            "{command}"
+        );
     }
     assert!(tree.run("list").out.contains("a\\u{1b}[2J"));
 }

@@ -33,14 +33,21 @@ fn manifest(tree: &Tree) -> Value {
 #[test]
 fn every_command_gives_the_same_answer_from_a_capture() {
     let mut damaged = Tree::testdata("mi210");
-    damaged.set_pci("26:00.0", "power/runtime_status=suspended").set_pci("43:00.0", "numa_node=x; aer_dev_fatal=TOTAL_ERR_FATAL 1");
-    damaged.set("proc/self/status", "Cpus_allowed_list:\t0-5\nMems_allowed_list:\t0\n").set_config("63:00.0", [0xff; 64]);
+    damaged
+        .set_pci("26:00.0", "power/runtime_status=suspended")
+        .set_pci("43:00.0", "numa_node=x; aer_dev_fatal=TOTAL_ERR_FATAL 1");
+    damaged
+        .set("proc/self/status", "Cpus_allowed_list:\t0-5\nMems_allowed_list:\t0\n")
+        .set_config("63:00.0", [0xff; 64]);
     let with = format!("--with {V100_SAVED}");
-    for (source, with) in [(damaged, ""), (Tree::testdata("mi250"), ""), (Tree::testdata("v100"), &with[..])] {
+    for (source, with) in
+        [(damaged, ""), (Tree::testdata("mi250"), ""), (Tree::testdata("v100"), &with[..])]
+    {
         let saved = Saved::of(&source, &format!("--processes {with}"));
         assert!(saved.path().metadata().unwrap().len() < 300_000);
         for command in COMMANDS {
-            let (live, offline) = (source.run(&format!("{command} {with}")), run_from(saved.path(), command));
+            let (live, offline) =
+                (source.run(&format!("{command} {with}")), run_from(saved.path(), command));
             assert_eq!((live.code, live.out), (offline.code, offline.out), "{command}");
         }
     }
@@ -57,7 +64,10 @@ fn a_hidden_node_stays_hidden_in_a_capture_of_a_capture() {
 fn not_collected_differs_from_absent() {
     let source = Tree::testdata("mi210");
     let without = Saved::of(&source, "").tree();
-    assert_eq!(manifest(&without)["sections"].as_object().unwrap().keys().collect::<Vec<_>>(), ["health", "telemetry", "topology", "view"]);
+    assert_eq!(
+        manifest(&without)["sections"].as_object().unwrap().keys().collect::<Vec<_>>(),
+        ["health", "telemetry", "topology", "view"]
+    );
     assert!(manifest(&without)["sections"]["topology"]["collected_at_unix"].as_u64().unwrap() > 0);
     assert!(!without.0.keys().any(|path| path.contains("4242")));
     without.run("procs").refused("--processes");
@@ -79,8 +89,13 @@ fn serial_numbers_command_lines_and_sleeping_config_space_are_never_kept() {
     let mut source = Tree::testdata("mi210");
     let mut config = config_space(0);
     config[0x100..0x10c].copy_from_slice(b"\x03\0\x01\0SERIALNO");
-    let [awake, asleep] = ["03:00.0", "26:00.0"].map(|address| format!("{}/config", source.pci(address)));
-    source.set(&awake, &config).set(&asleep, &config).set_pci("26:00.0", "power/runtime_status=suspended").set("proc/4242/cmdline", "python3 --token=secret");
+    let [awake, asleep] =
+        ["03:00.0", "26:00.0"].map(|address| format!("{}/config", source.pci(address)));
+    source
+        .set(&awake, &config)
+        .set(&asleep, &config)
+        .set_pci("26:00.0", "power/runtime_status=suspended")
+        .set("proc/4242/cmdline", "python3 --token=secret");
 
     let saved = Saved::of(&source, "--processes").tree();
     config[0x104..0x10c].fill(0);
@@ -92,15 +107,29 @@ fn serial_numbers_command_lines_and_sleeping_config_space_are_never_kept() {
 #[test]
 fn redaction_removes_identities_and_keeps_joins() {
     let with = format!("--with {V100_SAVED}");
-    for (name, with, secrets) in [("mi210", "", &["mi210", "python3", "a003", "40963", "17000000000000000210"][..]), ("v100", &with, &["v100", "7e57da7a"])] {
+    for (name, with, secrets) in [
+        ("mi210", "", &["mi210", "python3", "a003", "40963", "17000000000000000210"][..]),
+        ("v100", &with, &["v100", "7e57da7a"]),
+    ] {
         let source = Tree::testdata(name);
         let redacted = Saved::of(&source, &format!("--redact --processes {with}")).tree();
         for (path, entry) in &redacted.0 {
-            let text = if let Entry::File(bytes) = entry { String::from_utf8_lossy(bytes).into_owned() } else { format!("{entry:?}") };
-            assert!(secrets.iter().all(|secret| !text.contains(secret) && !path.contains(secret)), "{path}: {text}");
+            let text = if let Entry::File(bytes) = entry {
+                String::from_utf8_lossy(bytes).into_owned()
+            } else {
+                format!("{entry:?}")
+            };
+            assert!(
+                secrets.iter().all(|secret| !text.contains(secret) && !path.contains(secret)),
+                "{path}: {text}"
+            );
         }
         for command in ["matrix", "links", "check"] {
-            assert_eq!(redacted.json(command), source.json(&format!("{command} {with}")), "{command}");
+            assert_eq!(
+                redacted.json(command),
+                source.json(&format!("{command} {with}")),
+                "{command}"
+            );
         }
         let uuids = each(&redacted.json("list")["gpus"], "/uuid");
         assert!(uuids[0].is_string() && uuids[0] != uuids[1]);
@@ -119,25 +148,46 @@ fn the_file_appears_whole_or_not_at_all_and_replaces_nothing() {
     source.run(&to_file).refused("--force");
     assert_eq!(std::fs::read(&file).unwrap(), b"precious");
     source.run(&format!("{to_file} --force")).ok();
-    assert_eq!((run_from(&file, "dump").json(), dir.path().read_dir().unwrap().count()), (source.json("dump"), 1));
+    assert_eq!(
+        (run_from(&file, "dump").json(), dir.path().read_dir().unwrap().count()),
+        (source.json("dump"), 1)
+    );
     source.run(&format!("capture --force -o {}", dir.path().display())).refused("no regular file");
 }
 
 #[test]
 fn standard_output_carries_the_same_archive_as_the_library_writes() {
     let piped = command("capture -o - --from testdata/v100.tree").output().unwrap().stdout;
-    let called = capture(&gputopo::Machine::open("testdata/v100.tree").unwrap(), CaptureOptions::default());
+    let called =
+        capture(&gputopo::Machine::open("testdata/v100.tree").unwrap(), CaptureOptions::default());
     assert_eq!(Tree::untar(&piped).remove(MANIFEST), Tree::untar(&called).remove(MANIFEST));
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn the_view_is_the_capturing_processes_and_never_the_analysts() {
-    let live = command("capture -o -").env("ROCR_VISIBLE_DEVICES", "1,0").env("TOKEN", "secret").output().unwrap().stdout;
-    assert_eq!(manifest(&Tree::untar(&live))["sections"]["view"]["variables"], json!({"ROCR_VISIBLE_DEVICES": "1,0"}));
-    let (own, kept) = (gputopo::Machine::live().view().unwrap(), gputopo::Machine::from_reader(&live[..]).unwrap().view().unwrap());
-    assert!(kept.cpus().is_some() && (kept.cpus(), kept.privileged()) == (own.cpus(), own.privileged()));
+    let live = command("capture -o -")
+        .env("ROCR_VISIBLE_DEVICES", "1,0")
+        .env("TOKEN", "secret")
+        .output()
+        .unwrap()
+        .stdout;
+    assert_eq!(
+        manifest(&Tree::untar(&live))["sections"]["view"]["variables"],
+        json!({"ROCR_VISIBLE_DEVICES": "1,0"})
+    );
+    let (own, kept) = (
+        gputopo::Machine::live().view().unwrap(),
+        gputopo::Machine::from_reader(&live[..]).unwrap().view().unwrap(),
+    );
+    assert!(
+        kept.cpus().is_some() && (kept.cpus(), kept.privileged()) == (own.cpus(), own.privileged())
+    );
 
-    let plan = Run::of(command("plan --json --from testdata/mi210.tree").env("ROCR_VISIBLE_DEVICES", "1"), &[]).json();
+    let plan = Run::of(
+        command("plan --json --from testdata/mi210.tree").env("ROCR_VISIBLE_DEVICES", "1"),
+        &[],
+    )
+    .json();
     assert_eq!(plan["ranks"].as_array().unwrap().len(), 8);
 }

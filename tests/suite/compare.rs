@@ -14,12 +14,23 @@ fn changes(before: &Tree, after: &Tree) -> Vec<String> {
 fn two_healthy_nodes_of_one_model_are_equal() {
     let (before, mut after) = (Tree::testdata("v100"), Tree::testdata("v100"));
     let information = "proc/driver/nvidia/gpus/0000:18:00.0/information";
-    after.set("proc/sys/kernel/hostname", "other").replace(information, "7e57da7a", "00000001").replace(information, "Minor: 2", "Minor: 5");
-    after.set_pci("3b:00.0", "current_link_speed=2.5 GT/s PCIe").set_pci("86:00.0", "power/runtime_status=suspended");
+    after
+        .set("proc/sys/kernel/hostname", "other")
+        .replace(information, "7e57da7a", "00000001")
+        .replace(information, "Minor: 2", "Minor: 5");
+    after
+        .set_pci("3b:00.0", "current_link_speed=2.5 GT/s PCIe")
+        .set_pci("86:00.0", "power/runtime_status=suspended");
     after.set("sys/devices/system/node/node0/meminfo", "Node 0 MemTotal: 200326000 kB");
     assert_eq!(changes(&before, &after), [""; 0]);
 
-    let imported = before.machine().unwrap().import(std::fs::File::open(V100_SAVED).unwrap()).unwrap().topology().unwrap();
+    let imported = before
+        .machine()
+        .unwrap()
+        .import(std::fs::File::open(V100_SAVED).unwrap())
+        .unwrap()
+        .topology()
+        .unwrap();
     assert_eq!(diff(&before.topology(), &imported), []);
 }
 
@@ -35,10 +46,17 @@ fn devices_are_joined_on_address_not_on_label() {
 fn links_memory_and_nics_are_told_in_words() {
     let before = Tree::testdata("mi250");
     let mut after = before.clone();
-    [8, 9].iter().for_each(|node| _ = after.replace(&format!("{KFD}/{node}/io_links/1/properties"), "200000", "100000"));
-    after.set("sys/devices/system/node/node1/meminfo", "Node 1 MemTotal: 33554432 kB").set_pci("31:00.0", "current_link_speed=8.0 GT/s PCIe");
+    [8, 9].iter().for_each(|node| {
+        _ = after.replace(&format!("{KFD}/{node}/io_links/1/properties"), "200000", "100000")
+    });
+    after
+        .set("sys/devices/system/node/node1/meminfo", "Node 1 MemTotal: 33554432 kB")
+        .set_pci("31:00.0", "current_link_speed=8.0 GT/s PCIe");
     let nic = after.pci("99:00.0");
-    after.remove("sys/class/infiniband/mlx5_2").add_rdma(&nic, "mlx5_bond_0").set_all(&nic, "infiniband/mlx5_bond_0/ports/1/link_layer=InfiniBand");
+    after
+        .remove("sys/class/infiniband/mlx5_2")
+        .add_rdma(&nic, "mlx5_bond_0")
+        .set_all(&nic, "infiniband/mlx5_bond_0/ports/1/link_layer=InfiniBand");
     let expected = [
         "NUMA node 1 memory: 64 GiB → 32 GiB",
         "GPU0 link to GPU1: xGMI, 4 links (200000 MB/s) → xGMI, 2 links (100000 MB/s)",
@@ -58,7 +76,8 @@ fn a_bond_that_moved_is_told_as_a_move() {
 
 #[test]
 fn diff_exits_as_diff_does() {
-    let codes = ["v100.tree", "mi210.tree", "none"].map(|other| run(&format!("diff testdata/v100.tree testdata/{other}")).code);
+    let codes = ["v100.tree", "mi210.tree", "none"]
+        .map(|other| run(&format!("diff testdata/v100.tree testdata/{other}")).code);
     assert_eq!(codes, [0, 1, 2]);
 }
 
@@ -66,15 +85,34 @@ fn diff_exits_as_diff_does() {
 fn a_fleet_is_grouped_and_each_minority_explained() {
     let healthy = Tree::testdata("v100");
     let mut folder = healthy.renamed(|path| Some(format!("rack2/n4/{path}")));
-    folder.set("rack1/n1.tar.gz", gzip(&healthy.clone().set_pci("af:00.0", "current_link_width=8").tar()));
-    folder.set("rack1/n2.tar", healthy.tar()).set("rack2/n3.tar", healthy.clone().set_pci("af:00.0", "power/runtime_status=active").tar());
+    folder.set(
+        "rack1/n1.tar.gz",
+        gzip(&healthy.clone().set_pci("af:00.0", "current_link_width=8").tar()),
+    );
+    folder.set("rack1/n2.tar", healthy.tar()).set(
+        "rack2/n3.tar",
+        healthy.clone().set_pci("af:00.0", "power/runtime_status=active").tar(),
+    );
     folder.set("rack2/n5.tar.gz", &gzip(&healthy.tar())[..900]).set(".DS_Store", "");
     let root = folder.unpacked();
     let fleet = |args| Run::of(command(args).current_dir(root.path()), &[]);
 
     let all = fleet("fleet . --json");
-    assert_eq!(each(&all.json()["groups"], "/members"), json!([["./rack1/n2.tar", "./rack2/n3.tar", "./rack2/n4"], ["./rack1/n1.tar.gz"]]));
-    assert_eq!(all.json()["groups"][1]["differences"], json!([{"address": "0000:af:00.0", "message": "GPU3 slot: x16 → x8"}]));
-    assert_eq!((all.code, each(&all.json()["unreadable"], "/path")), (1, json!(["./rack2/n5.tar.gz"])));
-    assert_eq!(["fleet rack1/n2.tar rack2/n4", "fleet rack2", "fleet rack2/n5.tar.gz missing"].map(|args| fleet(args).code), [0, 1, 2]);
+    assert_eq!(
+        each(&all.json()["groups"], "/members"),
+        json!([["./rack1/n2.tar", "./rack2/n3.tar", "./rack2/n4"], ["./rack1/n1.tar.gz"]])
+    );
+    assert_eq!(
+        all.json()["groups"][1]["differences"],
+        json!([{"address": "0000:af:00.0", "message": "GPU3 slot: x16 → x8"}])
+    );
+    assert_eq!(
+        (all.code, each(&all.json()["unreadable"], "/path")),
+        (1, json!(["./rack2/n5.tar.gz"]))
+    );
+    assert_eq!(
+        ["fleet rack1/n2.tar rack2/n4", "fleet rack2", "fleet rack2/n5.tar.gz missing"]
+            .map(|args| fleet(args).code),
+        [0, 1, 2]
+    );
 }

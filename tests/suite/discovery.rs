@@ -17,7 +17,10 @@ pub fn kfd(gpus: &[&str]) -> Tree {
 
 /// Makes a KFD node answer EPERM, as a device cgroup does and as a capture records it.
 pub fn hide(tree: &mut Tree, node: u32) {
-    let faults: serde_json::Map<_, _> = ["properties", "gpu_id"].iter().map(|name| (format!("/{KFD}/{node}/{name}"), json!({"cause": "denied", "errno": 1}))).collect();
+    let faults: serde_json::Map<_, _> = ["properties", "gpu_id"]
+        .iter()
+        .map(|name| (format!("/{KFD}/{node}/{name}"), json!({"cause": "denied", "errno": 1})))
+        .collect();
     let sections = json!({"topology": {}, "view": {}, "health": {}});
     tree.set(MANIFEST, json!({"format": 1, "sections": sections, "faults": faults}).to_string());
 }
@@ -28,8 +31,15 @@ fn a_hidden_kfd_node_is_hidden_not_missing() {
     hide(&mut tree, 2);
     let list = tree.json("list");
     assert_eq!(list["hidden_kfd_nodes"], json!([2]));
-    assert_eq!(each(&list["gpus"], "/state"), json!(["ready", "ready", "ready", "hidden", "ready", "ready", "ready", "ready"]));
-    assert_eq!(tree.json("links")["gpus"][0]["links"].as_array().unwrap().len(), 3, "the link to it is kept");
+    assert_eq!(
+        each(&list["gpus"], "/state"),
+        json!(["ready", "ready", "ready", "hidden", "ready", "ready", "ready", "ready"])
+    );
+    assert_eq!(
+        tree.json("links")["gpus"][0]["links"].as_array().unwrap().len(),
+        3,
+        "the link to it is kept"
+    );
     assert_eq!(tree.run("check").code, 0);
 }
 
@@ -45,18 +55,32 @@ fn partitions_belong_to_the_function_that_exists() {
     tree.add_pci("pci0001:00/0001:00:01.0/0001:02:00.0", "1002:74a0", "120000", 1);
     tree.add_pci("pci0002:00/0002:00:01.0/0002:02:00.0", "1002:74a0", "120000", 2);
     for (id, domain, location) in [(1, 1, 512), (2, 1, 513), (3, 1, 514), (4, 2, 512)] {
-        tree.add_kfd_node(id, &format!("simd_count 8, gfx_target_version 90402, domain {domain}, location_id {location}"));
+        tree.add_kfd_node(
+            id,
+            &format!(
+                "simd_count 8, gfx_target_version 90402, domain {domain}, location_id {location}"
+            ),
+        );
     }
     // A partition's DRM nodes are platform devices, and no GPUs.
-    tree.link("sys/class/drm/renderD162", "sys/devices/platform/amdgpu_xcp.29/drm/renderD162").set("sys/devices/platform/amdgpu_xcp.29/drm/renderD162/dev", "226:162");
+    tree.link("sys/class/drm/renderD162", "sys/devices/platform/amdgpu_xcp.29/drm/renderD162")
+        .set("sys/devices/platform/amdgpu_xcp.29/drm/renderD162/dev", "226:162");
     let gpus = &tree.json("list")["gpus"];
-    assert_eq!((each(gpus, "/address"), each(gpus, "/numa_node")), (json!(["0001:02:00.0", "0002:02:00.0"]), json!([1, 2])));
+    assert_eq!(
+        (each(gpus, "/address"), each(gpus, "/numa_node")),
+        (json!(["0001:02:00.0", "0002:02:00.0"]), json!([1, 2]))
+    );
     assert_eq!(each(&gpus[0]["partitions"], "/id"), json!([0, 1, 2]));
 }
 
 #[test]
 fn minor_and_stepping_are_hex_digits_of_the_target() {
-    let tree = kfd(&["gfx_target_version 90010", "gfx_target_version 90402", "gfx_target_version 100306", "gfx_target_version 110501"]);
+    let tree = kfd(&[
+        "gfx_target_version 90010",
+        "gfx_target_version 90402",
+        "gfx_target_version 100306",
+        "gfx_target_version 110501",
+    ]);
     let gpus = &tree.json("list")["gpus"];
     assert_eq!(each(gpus, "/arch"), json!(["gfx90a", "gfx942", "gfx1036", "gfx1151"]));
     assert_eq!(each(gpus, "/integrated"), json!([false, false, true, true]));
@@ -67,21 +91,39 @@ fn an_apus_three_memory_sizes_are_all_shown_and_never_summed() {
     let mut tree = kfd(&["gfx_target_version 110501"]);
     let dir = tree.add_pci("pci0000:00/0000:00:08.1/0000:01:00.0", "1002:1586", "038000", -1);
     tree.set_all(&dir, "mem_info_vram_total=536870912; mem_info_gtt_total=118111600640");
-    tree.set(format!("{KFD}/1/mem_banks/0/properties"), "heap_type 1\nsize_in_bytes 118111600640\n");
+    tree.set(
+        format!("{KFD}/1/mem_banks/0/properties"),
+        "heap_type 1\nsize_in_bytes 118111600640\n",
+    );
     let gpu = &tree.json("list")["gpus"][0];
-    assert_eq!(json!([gpu["memory_bytes"], gpu["vram_bytes"], gpu["gtt_bytes"]]), json!([118_111_600_640u64, 536_870_912, 118_111_600_640u64]));
+    assert_eq!(
+        json!([gpu["memory_bytes"], gpu["vram_bytes"], gpu["gtt_bytes"]]),
+        json!([118_111_600_640u64, 536_870_912, 118_111_600_640u64])
+    );
 }
 
 #[test]
 fn a_gpu_without_a_compute_node_differs_from_one_without_a_driver() {
     let mut tree = kfd(&[]);
     for (bus, driver) in [(5, Some("amdgpu")), (6, None), (7, Some("vfio-pci"))] {
-        let dir = tree.add_pci(&format!("pci0000:00/0000:00:0{bus}.0/0000:0{bus}:00.0"), "1002:67df", "030000", 0);
+        let dir = tree.add_pci(
+            &format!("pci0000:00/0000:00:0{bus}.0/0000:0{bus}:00.0"),
+            "1002:67df",
+            "030000",
+            0,
+        );
         driver.map(|driver| tree.bind(&dir, driver));
     }
-    assert_eq!(each(&tree.json("list")["gpus"], "/state"), json!(["no-compute", "no-driver", "passthrough"]));
+    assert_eq!(
+        each(&tree.json("list")["gpus"], "/state"),
+        json!(["no-compute", "no-driver", "passthrough"])
+    );
     assert!(tree.run("list").ok().contains("dmesg"));
-    assert_eq!(tree.remove("sys/devices/virtual").json("list")["gpus"][0]["state"], json!(null), "a missing view proves nothing");
+    assert_eq!(
+        tree.remove("sys/devices/virtual").json("list")["gpus"][0]["state"],
+        json!(null),
+        "a missing view proves nothing"
+    );
 }
 
 #[test]
@@ -89,7 +131,10 @@ fn five_digit_domains_load_and_nvml_addresses_are_found() {
     let mut tree = Tree::testdata("v100");
     tree.add_pci("pci0000:00/0000:00:0e.0/pci10001:80/10001:80:05.0", "144d:a808", "010802", 0);
     let path = tree.json("path 00000000:3B:00.0 10001:80:05.0");
-    assert_eq!((&path["from"]["label"], &path["to"]["address"], &path["pci"]), (&json!("GPU1"), &json!("10001:80:05.0"), &json!("NODE")));
+    assert_eq!(
+        (&path["from"]["label"], &path["to"]["address"], &path["pci"]),
+        (&json!("GPU1"), &json!("10001:80:05.0"), &json!("NODE"))
+    );
 }
 
 #[test]
@@ -98,7 +143,12 @@ fn a_flat_virtual_machine_says_that_the_layout_is_hidden() {
     tree.set_all("sys/devices/system/node", "node0/cpulist=0-3; node1/cpulist=4-7");
     for bus in 1..=2 {
         tree.add_pci(&format!("pci0000:00/0000:00:0{bus}.0"), "1b36:000c", "060400", -1);
-        let dir = tree.add_pci(&format!("pci0000:00/0000:00:0{bus}.0/0000:0{bus}:00.0"), "10de:2330", "030200", -1);
+        let dir = tree.add_pci(
+            &format!("pci0000:00/0000:00:0{bus}.0/0000:0{bus}:00.0"),
+            "10de:2330",
+            "030200",
+            -1,
+        );
         tree.bind(&dir, "nvidia").set_all(&dir, "local_cpulist=0-7");
     }
     assert!(tree.run("matrix").ok().contains("hypervisor hides"));
@@ -111,33 +161,57 @@ fn a_flat_virtual_machine_says_that_the_layout_is_hidden() {
 #[test]
 fn gpus_are_told_by_vendor_and_class_together() {
     let mut tree = Tree::default();
-    let functions = [("102b:0534", "030000"), ("10de:20f1", "030200"), ("1a03:2000", "030000"), ("1002:740f", "038000"), ("1002:74a5", "120000"), ("10de:22a3", "068000"), ("10de:1aef", "040300")];
+    let functions = [
+        ("102b:0534", "030000"),
+        ("10de:20f1", "030200"),
+        ("1a03:2000", "030000"),
+        ("1002:740f", "038000"),
+        ("1002:74a5", "120000"),
+        ("10de:22a3", "068000"),
+        ("10de:1aef", "040300"),
+    ];
     for (bus, (ids, class)) in (1..).zip(functions) {
         tree.add_pci(&format!("pci0000:00/0000:00:0{bus}.0/0000:0{bus}:00.0"), ids, class, 0);
     }
-    assert_eq!(each(&tree.json("dump")["functions"], "/role"), json!(["display", "gpu", "display", "gpu", "gpu", "nvswitch", "other"]));
+    assert_eq!(
+        each(&tree.json("dump")["functions"], "/role"),
+        json!(["display", "gpu", "display", "gpu", "gpu", "nvswitch", "other"])
+    );
     assert_eq!(tree.topology().gpus().count(), 3);
 }
 
 #[test]
 fn the_device_minor_is_not_the_index() {
     let gpus = &Tree::testdata("v100").json("list")["gpus"];
-    assert_eq!((each(gpus, "/minor"), &gpus[0]["device_nodes"]), (json!([2, 3, 0, 1]), &json!(["/dev/nvidia2"])));
+    assert_eq!(
+        (each(gpus, "/minor"), &gpus[0]["device_nodes"]),
+        (json!([2, 3, 0, 1]), &json!(["/dev/nvidia2"]))
+    );
 }
 
 #[test]
 fn the_slot_is_read_above_the_cards_own_bridge() {
     let mut radeon = Tree::testdata("mi210");
-    radeon.set_pci("03:00.0", "current_link_speed=32.0 GT/s PCIe").set_pci("01:00.0", "current_link_width=8");
+    radeon
+        .set_pci("03:00.0", "current_link_speed=32.0 GT/s PCIe")
+        .set_pci("01:00.0", "current_link_width=8");
     assert_eq!(radeon.json("list")["gpus"][0]["slot_link"], json!({"mt_s": 16000, "width": 8}));
     assert_eq!(radeon.json("path GPU0 GPU1")["narrowest"]["device"], "0000:01:00.0");
 
     // Intel Arc's inner hops claim Gen1 x1, so the least of all hops would be wrong.
     let (mut arc, mut path) = (Tree::default(), "pci0000:00".to_owned());
-    for (address, class, speed, width) in [("00:01.0", "060400", 16.0, 16), ("01:00.0", "060400", 16.0, 16), ("02:01.0", "060400", 2.5, 1), ("03:00.0", "030000", 2.5, 1)] {
+    for (address, class, speed, width) in [
+        ("00:01.0", "060400", 16.0, 16),
+        ("01:00.0", "060400", 16.0, 16),
+        ("02:01.0", "060400", 2.5, 1),
+        ("03:00.0", "030000", 2.5, 1),
+    ] {
         path += &format!("/0000:{address}");
         let dir = arc.add_pci(&path, "8086:56a0", class, 0);
-        arc.set_all(&dir, &format!("current_link_speed={speed} GT/s PCIe; current_link_width={width}"));
+        arc.set_all(
+            &dir,
+            &format!("current_link_speed={speed} GT/s PCIe; current_link_width={width}"),
+        );
     }
     assert_eq!(arc.json("list")["gpus"][0]["slot_link"], json!({"mt_s": 16000, "width": 16}));
 }
@@ -157,8 +231,15 @@ fn sparse_and_cpu_less_nodes_are_kept() {
     tree.set_pci("18:00.0", "numa_node=250; local_cpulist=");
     let topology = tree.topology();
     let node = &topology.numa_nodes().unwrap()[2];
-    assert_eq!((node.id().get(), node.cpus().unwrap().len(), node.distance("1".parse().unwrap())), (250, 0, Some(40)));
-    assert_eq!(tree.json("plan")["ranks"][0]["numa_node"], 1, "it binds to the nearest node that has CPUs");
+    assert_eq!(
+        (node.id().get(), node.cpus().unwrap().len(), node.distance("1".parse().unwrap())),
+        (250, 0, Some(40))
+    );
+    assert_eq!(
+        tree.json("plan")["ranks"][0]["numa_node"],
+        1,
+        "it binds to the nearest node that has CPUs"
+    );
 }
 
 #[test]
@@ -166,10 +247,17 @@ fn an_odd_rdma_device_costs_only_itself() {
     let mut tree = Tree::testdata("v100");
     tree.add_rdma("sys/devices/virtual", "siw_eth0");
     let subfunction = format!("{}/mlx5_core.sf.2", tree.pci("5e:00.1"));
-    tree.add_rdma(&subfunction, "mlx5_9").set(format!("{subfunction}/infiniband/mlx5_9/ports/1/rate"), "");
+    tree.add_rdma(&subfunction, "mlx5_9")
+        .set(format!("{subfunction}/infiniband/mlx5_9/ports/1/rate"), "");
     let matrix = tree.json("matrix");
-    assert_eq!(matrix["labels"].as_array().unwrap()[4..], ["mlx5_0", "mlx5_1", "mlx5_9", "siw_eth0"]);
-    assert_eq!(each(&matrix["cells"][0], "/pci"), json!(["X", "NODE", "SYS", "SYS", "NODE", "NODE", "NODE", null]));
+    assert_eq!(
+        matrix["labels"].as_array().unwrap()[4..],
+        ["mlx5_0", "mlx5_1", "mlx5_9", "siw_eth0"]
+    );
+    assert_eq!(
+        each(&matrix["cells"][0], "/pci"),
+        json!(["X", "NODE", "SYS", "SYS", "NODE", "NODE", "NODE", null])
+    );
     assert_eq!(tree.json("list")["nics"][2]["ports"][0]["mbit_s"], json!(null));
 }
 
@@ -177,6 +265,7 @@ fn an_odd_rdma_device_costs_only_itself() {
 fn bonds_and_vlans_lead_to_their_function() {
     let mut tree = Tree::testdata("v100");
     let lowest = format!("{}/net/eno1", tree.pci("01:00.0"));
-    tree.link("sys/class/net/bond0/lower_eno1", &lowest).link("sys/class/net/bond0.192/lower_bond0", "sys/class/net/bond0");
+    tree.link("sys/class/net/bond0/lower_eno1", &lowest)
+        .link("sys/class/net/bond0.192/lower_bond0", "sys/class/net/bond0");
     assert_eq!(tree.json("path GPU0 bond0.192")["to"]["address"], "0000:01:00.0");
 }

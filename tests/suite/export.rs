@@ -6,15 +6,24 @@ use crate::common::{Tree, V100_SAVED};
 #[test]
 fn slurm_gets_minors_logical_cores_and_only_known_links() {
     let v100 = Tree::testdata("v100");
-    let last_line = |args: &str| v100.run(&format!("export slurm {args}")).ok().lines().last().unwrap().to_owned();
-    assert_eq!(last_line(""), "Name=gpu Type=tesla_v100-sxm2-32gb File=/dev/nvidia1 Cores=6-11 Flags=nvidia_gpu_env");
+    let last_line = |args: &str| {
+        v100.run(&format!("export slurm {args}")).ok().lines().last().unwrap().to_owned()
+    };
+    assert_eq!(
+        last_line(""),
+        "Name=gpu Type=tesla_v100-sxm2-32gb File=/dev/nvidia1 Cores=6-11 Flags=nvidia_gpu_env"
+    );
     assert!(last_line(&format!("--with {V100_SAVED}")).contains(" Links=2,2,2,-1 "));
-    v100.clone().set("proc/driver/nvidia/gpus/0000:18:00.0/information", "Model: V100").run("export slurm").refused("device file of GPU0");
+    v100.clone()
+        .set("proc/driver/nvidia/gpus/0000:18:00.0/information", "Model: V100")
+        .run("export slurm")
+        .refused("device file of GPU0");
 }
 
 #[test]
 fn slurm_cores_are_not_cpu_numbers() {
-    let (mut tree, placed) = Spec { cores: 64, host_bridges: 1, internals: 0, ..Spec::server(1) }.build();
+    let (mut tree, placed) =
+        Spec { cores: 64, host_bridges: 1, internals: 0, ..Spec::server(1) }.build();
     tree.set_pci(&placed[0].address, "local_cpulist=48-63,176-191");
     assert!(tree.run("export slurm").ok().contains("File=/dev/nvidia0 Cores=0-63 "));
     assert!(tree.run("export slurm --cores local").ok().contains("File=/dev/nvidia0 Cores=48-63 "));
@@ -22,14 +31,22 @@ fn slurm_cores_are_not_cpu_numbers() {
 
 #[test]
 fn prometheus_leaves_unknown_values_out() {
-    let text = Tree::testdata("v100").set_pci("18:00.0", "numa_node=-1").run("export prometheus").ok();
+    let text =
+        Tree::testdata("v100").set_pci("18:00.0", "numa_node=-1").run("export prometheus").ok();
     assert!(text.contains("gputopo_numa_node{device=\"GPU1\",address=\"0000:3b:00.0\"} 0\n"));
-    assert!(!text.contains("gputopo_numa_node{device=\"GPU0\"") && !text.contains("memory_bytes") && !text.contains("fabric"));
+    assert!(
+        !text.contains("gputopo_numa_node{device=\"GPU0\"")
+            && !text.contains("memory_bytes")
+            && !text.contains("fabric")
+    );
 }
 
 #[test]
 fn dot_draws_each_direct_link_by_its_bandwidth() {
     let text = Tree::testdata("mi250").run("export dot").ok();
     let count = |part: &str| text.matches(part).count();
-    assert_eq!(["subgraph cluster", "penwidth=6.0", "penwidth=3.0", "penwidth=1.5"].map(count), [4, 4, 2, 6]);
+    assert_eq!(
+        ["subgraph cluster", "penwidth=6.0", "penwidth=3.0", "penwidth=1.5"].map(count),
+        [4, 4, 2, 6]
+    );
 }

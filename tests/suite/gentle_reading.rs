@@ -18,12 +18,19 @@ use crate::common::{COMMANDS, Run, Tree, command, each, run_from};
 fn opened(tree: &Tree, part: &str, args: &[&str]) -> BTreeSet<String> {
     let root = tree.unpacked();
     // SAFETY: the descriptor is new, and nothing else owns it.
-    let mut events = unsafe { File::from_raw_fd(libc::inotify_init1(libc::IN_NONBLOCK | libc::IN_CLOEXEC)) };
-    let files = tree.0.iter().filter(|(path, entry)| matches!(entry, Entry::File(_)) && path.contains(part));
+    let mut events =
+        unsafe { File::from_raw_fd(libc::inotify_init1(libc::IN_NONBLOCK | libc::IN_CLOEXEC)) };
+    let files = tree
+        .0
+        .iter()
+        .filter(|(path, entry)| matches!(entry, Entry::File(_)) && path.contains(part));
     for (dir, _) in files.filter_map(|(path, _)| path.rsplit_once('/')) {
         let dir = CString::new(root.path().join(dir).to_str().unwrap()).unwrap();
         // SAFETY: `dir` is a C string that outlives the call.
-        assert!(unsafe { libc::inotify_add_watch(events.as_raw_fd(), dir.as_ptr(), libc::IN_OPEN) } >= 0);
+        assert!(
+            unsafe { libc::inotify_add_watch(events.as_raw_fd(), dir.as_ptr(), libc::IN_OPEN) }
+                >= 0
+        );
     }
     let (mut names, mut buffer) = (BTreeSet::new(), vec![0; 1 << 20]);
     for args in args {
@@ -31,11 +38,15 @@ fn opened(tree: &Tree, part: &str, args: &[&str]) -> BTreeSet<String> {
         let count = events.read(&mut buffer).unwrap_or(0);
         let mut rest = &buffer[..count];
         while let Some((header, after)) = rest.split_at_checked(16) {
-            let [mask, length] = [4, 12].map(|at| u32::from_ne_bytes(header[at..at + 4].try_into().unwrap()));
+            let [mask, length] =
+                [4, 12].map(|at| u32::from_ne_bytes(header[at..at + 4].try_into().unwrap()));
             assert_eq!(mask & libc::IN_Q_OVERFLOW, 0);
             let name;
             (name, rest) = after.split_at(length as usize);
-            names.extend((mask & libc::IN_ISDIR == 0).then(|| String::from_utf8_lossy(name).trim_end_matches('\0').to_owned()));
+            names.extend(
+                (mask & libc::IN_ISDIR == 0)
+                    .then(|| String::from_utf8_lossy(name).trim_end_matches('\0').to_owned()),
+            );
         }
     }
     names
@@ -43,14 +54,38 @@ fn opened(tree: &Tree, part: &str, args: &[&str]) -> BTreeSet<String> {
 
 #[test]
 fn files_that_act_when_read_are_never_opened_even_through_a_link() {
-    const ACTING: [&str; 11] = ["psp_vbflash", "xgmi_error", "pcie_bw", "pp_table", "rom", "resource0", "resource2_wc", "vpd", "reset", "registry", "cmdline"];
+    const ACTING: [&str; 11] = [
+        "psp_vbflash",
+        "xgmi_error",
+        "pcie_bw",
+        "pp_table",
+        "rom",
+        "resource0",
+        "resource2_wc",
+        "vpd",
+        "reset",
+        "registry",
+        "cmdline",
+    ];
     for (name, gpu) in [("mi210", "03:00.0"), ("v100", "18:00.0")] {
         let mut tree = Tree::testdata(name);
-        let dirs: BTreeSet<_> = tree.0.iter().filter(|(_, entry)| matches!(entry, Entry::File(_))).filter_map(|(path, _)| Some(path.rsplit_once('/')?.0.to_owned())).collect();
-        dirs.iter().for_each(|dir| ACTING.iter().for_each(|name| _ = tree.set(format!("{dir}/{name}"), "1")));
-        tree.0.insert(format!("{}/local_cpulist", tree.pci(gpu)), Entry::Link("psp_vbflash".into()));
-        let names = opened(&tree, "", &[&COMMANDS[..], &["capture --wake --processes -o -"]].concat());
-        assert!(names.contains("class") && ACTING.iter().all(|name| !names.contains(*name)), "{names:?}");
+        let dirs: BTreeSet<_> = tree
+            .0
+            .iter()
+            .filter(|(_, entry)| matches!(entry, Entry::File(_)))
+            .filter_map(|(path, _)| Some(path.rsplit_once('/')?.0.to_owned()))
+            .collect();
+        dirs.iter().for_each(|dir| {
+            ACTING.iter().for_each(|name| _ = tree.set(format!("{dir}/{name}"), "1"))
+        });
+        tree.0
+            .insert(format!("{}/local_cpulist", tree.pci(gpu)), Entry::Link("psp_vbflash".into()));
+        let names =
+            opened(&tree, "", &[&COMMANDS[..], &["capture --wake --processes -o -"]].concat());
+        assert!(
+            names.contains("class") && ACTING.iter().all(|name| !names.contains(*name)),
+            "{names:?}"
+        );
     }
 }
 
@@ -58,21 +93,42 @@ fn files_that_act_when_read_are_never_opened_even_through_a_link() {
 fn the_topology_reads_no_telemetry_and_no_config_space() {
     let mut tree = Tree::testdata("mi210");
     tree.set_config("03:00.0", config_space(0));
-    let costly = |args| opened(&tree, "0000:03:00.0", &[args]).into_iter().filter(|name| ["config", "pp_dpm_sclk", "freq1_input"].contains(&name.as_str())).count();
+    let costly = |args| {
+        opened(&tree, "0000:03:00.0", &[args])
+            .into_iter()
+            .filter(|name| ["config", "pp_dpm_sclk", "freq1_input"].contains(&name.as_str()))
+            .count()
+    };
     assert_eq!(["dump", "check", "clocks"].map(costly), [0, 1, 2]);
 }
 
 #[test]
 fn a_sleeping_gpu_stays_asleep() {
-    const WAKING: [&str; 7] = ["config", "current_link_speed", "current_link_width", "max_link_width", "information", "pp_dpm_sclk", "freq1_input"];
+    const WAKING: [&str; 7] = [
+        "config",
+        "current_link_speed",
+        "current_link_width",
+        "max_link_width",
+        "information",
+        "pp_dpm_sclk",
+        "freq1_input",
+    ];
     for (name, gpu) in [("mi210", "0000:03:00.0"), ("v100", "0000:18:00.0")] {
         let mut tree = Tree::testdata(name);
         tree.set_pci(gpu, "power/runtime_status=suspended").set_config(gpu, config_space(0));
-        let waking = |args: &[&str]| opened(&tree, gpu, args).into_iter().filter(|name| WAKING.contains(&name.as_str())).count();
+        let waking = |args: &[&str]| {
+            opened(&tree, gpu, args)
+                .into_iter()
+                .filter(|name| WAKING.contains(&name.as_str()))
+                .count()
+        };
         assert_eq!(waking(&[&COMMANDS[..], &["capture -o -"]].concat()), 0);
         assert!(waking(&["capture --wake -o -"]) >= 5);
         let gpu = &tree.json("list")["gpus"][0];
-        assert_eq!(json!([gpu["asleep"], gpu["slot_link"], gpu["provenance"]["slot_link"]]), json!([true, null, "asleep"]));
+        assert_eq!(
+            json!([gpu["asleep"], gpu["slot_link"], gpu["provenance"]["slot_link"]]),
+            json!([true, null, "asleep"])
+        );
     }
 }
 
@@ -104,11 +160,18 @@ fn a_wedged_gpu_is_skipped_and_the_capture_is_finished() {
     let _lease = Lease::on(&root.path().join(&file[1..]));
     let archive = out.path().join("wedged.tar.gz");
     let captured = run_from(root.path(), &format!("capture --timeout 1 -o {}", archive.display()));
-    assert!(captured.code == 2 && captured.err.contains(&format!("timed out reading {file}")), "{captured:?}");
+    assert!(
+        captured.code == 2 && captured.err.contains(&format!("timed out reading {file}")),
+        "{captured:?}"
+    );
 
-    let (live, offline) = (run_from(root.path(), "list --json --timeout 1"), run_from(&archive, "list --json"));
+    let (live, offline) =
+        (run_from(root.path(), "list --json --timeout 1"), run_from(&archive, "list --json"));
     assert_eq!((live.code, offline.code, live.json()), (2, 0, offline.json()));
-    assert_eq!(each(&offline.json()["gpus"], "/provenance/uuid"), json!(["observed", "timed-out", "observed", "observed"]));
+    assert_eq!(
+        each(&offline.json()["gpus"], "/provenance/uuid"),
+        json!(["observed", "timed-out", "observed", "observed"])
+    );
 }
 
 #[test]
@@ -134,16 +197,25 @@ fn a_scan_that_kfd_changes_under_is_retried() {
 fn a_denied_file_is_denied_offline_too() {
     let (tree, out) = (Tree::testdata("v100"), tempfile::tempdir().unwrap());
     let root = tree.unpacked();
-    std::fs::set_permissions(root.path().join(tree.pci("18:00.0")).join("numa_node"), PermissionsExt::from_mode(0o000)).unwrap();
+    std::fs::set_permissions(
+        root.path().join(tree.pci("18:00.0")).join("numa_node"),
+        PermissionsExt::from_mode(0o000),
+    )
+    .unwrap();
     let unprivileged = |args: &str| {
         let mut command = command(args);
         // SAFETY: prctl is safe between fork and exec. It takes root's powers, and fails for others.
-        unsafe { command.pre_exec(|| Ok(_ = libc::prctl(libc::PR_SET_SECUREBITS, libc::SECBIT_NOROOT))) };
+        unsafe {
+            command.pre_exec(|| Ok(_ = libc::prctl(libc::PR_SET_SECUREBITS, libc::SECBIT_NOROOT)))
+        };
         Run::of(command.arg("--from").arg(root.path()), &[])
     };
     let archive = out.path().join("denied.tar.gz");
     unprivileged(&format!("capture -o {}", archive.display())).ok();
     let list = unprivileged("list --json").json();
-    assert_eq!((&list["gpus"][0]["provenance"]["numa_node"], &list["warnings"][0]["kind"]), (&json!("denied"), &json!("denied")));
+    assert_eq!(
+        (&list["gpus"][0]["provenance"]["numa_node"], &list["warnings"][0]["kind"]),
+        (&json!("denied"), &json!("denied"))
+    );
     assert_eq!(run_from(archive, "list --json").json(), list);
 }

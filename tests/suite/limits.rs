@@ -33,7 +33,10 @@ fn an_entry_that_claims_too_much_is_refused_before_it_is_read() {
 
     header.set_entry_type(EntryType::GNULongName);
     header.set_cksum();
-    assert_limit(Machine::from_reader(header.as_bytes().chain(std::io::repeat(b'a'))), "archive header size");
+    assert_limit(
+        Machine::from_reader(header.as_bytes().chain(std::io::repeat(b'a'))),
+        "archive header size",
+    );
 }
 
 /// `block`, again and again.
@@ -73,14 +76,17 @@ fn retained_bytes_and_paths_are_bounded() {
 #[test]
 fn too_many_functions_are_refused() {
     let mut files = Files::new();
-    (0..40_000).for_each(|domain| _ = files.link(&format!("sys/bus/pci/devices/{domain:04x}:00:00.0"), "x"));
+    (0..40_000).for_each(|domain| {
+        _ = files.link(&format!("sys/bus/pci/devices/{domain:04x}:00:00.0"), "x")
+    });
     assert_limit(Machine::from_files(files), "PCI function count");
 }
 
 #[test]
 fn a_huge_file_or_id_range_costs_its_field() {
     let mut tree = Tree::testdata("v100");
-    tree.set_pci("18:00.0", "local_cpulist=0-4294967295").set_pci("3b:00.0", &format!("local_cpulist={}", "1,".repeat(1 << 20)));
+    tree.set_pci("18:00.0", "local_cpulist=0-4294967295")
+        .set_pci("3b:00.0", &format!("local_cpulist={}", "1,".repeat(1 << 20)));
     let run = tree.run("list --json");
     assert!(run.json()["gpus"][0]["cpus"].is_null() && run.json()["gpus"][1]["cpus"].is_null());
     assert!(run.err.contains("CPU id limit") && run.err.contains("file size limit"), "{}", run.err);
@@ -95,6 +101,7 @@ fn bytes_that_are_not_needed_are_not_kept() {
     header.set_path("var/log/messages").unwrap();
     header.set_size(300 << 20);
     header.set_cksum();
-    let input = machine.chain(&header.as_bytes()[..]).chain(std::io::repeat(0).take((300 << 20) + 1024));
+    let input =
+        machine.chain(&header.as_bytes()[..]).chain(std::io::repeat(0).take((300 << 20) + 1024));
     assert_eq!(Machine::from_reader(input).unwrap().topology().unwrap().gpus().count(), 4);
 }

@@ -18,10 +18,18 @@ fn a_drm_client_counts_once_however_many_descriptors_it_has() {
     let mut tree = Tree::testdata("mi250");
     for (fd, client) in [(3, 1), (4, 1), (5, 2)] {
         hold(&mut tree, 7, fd, "/dev/dri/renderD129");
-        tree.set(format!("proc/7/fdinfo/{fd}"), format!("drm-pdev:\t0000:18:00.0\ndrm-client-id:\t{client}\ndrm-memory-vram:\t1024 KiB\n"));
+        tree.set(
+            format!("proc/7/fdinfo/{fd}"),
+            format!(
+                "drm-pdev:\t0000:18:00.0\ndrm-client-id:\t{client}\ndrm-memory-vram:\t1024 KiB\n"
+            ),
+        );
     }
     let user = &tree.json("procs")["processes"][0];
-    assert_eq!(json!([user["gpu"], user["memory_bytes"], user["name"]]), json!(["GPU1", 2 << 20, null]));
+    assert_eq!(
+        json!([user["gpu"], user["memory_bytes"], user["name"]]),
+        json!(["GPU1", 2 << 20, null])
+    );
 }
 
 #[test]
@@ -30,7 +38,10 @@ fn an_open_nvidia_file_leads_to_the_gpu_by_its_minor() {
     hold(&mut tree, 7, 3, "/dev/nvidia0");
     hold(&mut tree, 8, 3, "/dev/nvidiactl");
     let procs = tree.json("procs");
-    assert_eq!((each(&procs["processes"], "/gpu"), &procs["complete"]), (json!(["GPU2"]), &json!(true)));
+    assert_eq!(
+        (each(&procs["processes"], "/gpu"), &procs["complete"]),
+        (json!(["GPU2"]), &json!(true))
+    );
 
     hold(&mut tree, 9, 3, "/dev/nvidia1");
     tree.set(MANIFEST, json!({"format": 1, "sections": {"processes": {}}, "faults": {"/proc/9/fd": {"cause": "denied", "errno": 13}}}).to_string());

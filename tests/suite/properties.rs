@@ -12,7 +12,18 @@ use crate::common::tree::Entry;
 use crate::common::{Tree, invariants};
 
 fn specs() -> impl Strategy<Value = Spec> {
-    (1..3u32, 1..9u32, 1..3u32, 0..3u32, 1..3u32, 0..3u32, any::<bool>()).prop_map(|(sockets, cores, host_bridges, leaves, gpus, nics, amd)| Spec { sockets, cores, host_bridges, leaves, gpus, nics, internals: 2, amd })
+    (1..3u32, 1..9u32, 1..3u32, 0..3u32, 1..3u32, 0..3u32, any::<bool>()).prop_map(
+        |(sockets, cores, host_bridges, leaves, gpus, nics, amd)| Spec {
+            sockets,
+            cores,
+            host_bridges,
+            leaves,
+            gpus,
+            nics,
+            internals: 2,
+            amd,
+        },
+    )
 }
 
 proptest! {

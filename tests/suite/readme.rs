@@ -7,7 +7,11 @@ fn console_examples_print_what_they_show() {
     let mut count = 0;
     for page in ["README.md", "docs/commands.md", "docs/checks.md"] {
         let text = std::fs::read_to_string(page).unwrap();
-        for example in text.split("```").filter_map(|block| block.strip_prefix("console")).flat_map(|block| block.split("\n$ ").skip(1)) {
+        for example in text
+            .split("```")
+            .filter_map(|block| block.strip_prefix("console"))
+            .flat_map(|block| block.split("\n$ ").skip(1))
+        {
             let (line, shown) = example.split_once('\n').unwrap();
             let printed = run(line.strip_prefix("gputopo ").unwrap()).out;
             // A last line of dots stands for the rest.

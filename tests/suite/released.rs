@@ -11,8 +11,16 @@ const DUMP: &str = "testdata/released/schema-1.json";
 #[track_caller]
 fn assert_holds(new: &Value, old: &Value, at: &str) {
     match (new, old) {
-        (Value::Object(new), Value::Object(old)) => old.iter().for_each(|(key, old)| assert_holds(new.get(key).unwrap_or_else(|| panic!("{at}/{key} is gone")), old, &format!("{at}/{key}"))),
-        (Value::Array(new), Value::Array(old)) if new.len() == old.len() => new.iter().zip(old).for_each(|(new, old)| assert_holds(new, old, at)),
+        (Value::Object(new), Value::Object(old)) => old.iter().for_each(|(key, old)| {
+            assert_holds(
+                new.get(key).unwrap_or_else(|| panic!("{at}/{key} is gone")),
+                old,
+                &format!("{at}/{key}"),
+            )
+        }),
+        (Value::Array(new), Value::Array(old)) if new.len() == old.len() => {
+            new.iter().zip(old).for_each(|(new, old)| assert_holds(new, old, at))
+        }
         _ => assert!(new == old || at.ends_with("/message"), "{at}: {new} was {old}"),
     }
 }

@@ -8,8 +8,18 @@ fn count(tally: &mut Tally, what: &str, found: usize, expected: Option<usize>) {
     let message = format!("{found} {what} found, and {expected} expected");
     match found.cmp(&expected) {
         std::cmp::Ordering::Equal => tally.pass(),
-        std::cmp::Ordering::Less => tally.find(Severity::Error, None, message, "run `gputopo diff` against a healthy node to see which, then read dmesg and reseat it"),
-        std::cmp::Ordering::Greater => tally.find(Severity::Warning, None, message, "compare `gputopo list` with the expected count"),
+        std::cmp::Ordering::Less => tally.find(
+            Severity::Error,
+            None,
+            message,
+            "run `gputopo diff` against a healthy node to see which, then read dmesg and reseat it",
+        ),
+        std::cmp::Ordering::Greater => tally.find(
+            Severity::Warning,
+            None,
+            message,
+            "compare `gputopo list` with the expected count",
+        ),
     }
 }
 
@@ -21,7 +31,12 @@ pub(super) fn nic_count(evidence: &Evidence<'_>, tally: &mut Tally) {
     if evidence.topology.0.functions.is_empty() && evidence.options.nics.is_some() {
         return tally.skip("this snapshot", "there is no PCI tree");
     }
-    count(tally, "NICs", evidence.topology.nics().filter(|nic| nic.address().is_some()).count(), evidence.options.nics);
+    count(
+        tally,
+        "NICs",
+        evidence.topology.nics().filter(|nic| nic.address().is_some()).count(),
+        evidence.options.nics,
+    );
 }
 
 /// Built-in graphics is often left without a compute driver on purpose.
@@ -31,9 +46,15 @@ fn severity(gpu: &GpuRecord) -> Severity {
 
 pub(super) fn no_driver(evidence: &Evidence<'_>, tally: &mut Tally) {
     for gpu in &evidence.topology.0.gpus {
-        let has_driver = gpu.address.and_then(|address| evidence.topology.function(address)?.driver()).is_some();
+        let has_driver =
+            gpu.address.and_then(|address| evidence.topology.function(address)?.driver()).is_some();
         match gpu.state {
-            Some(GpuState::NoDriver) => tally.find(severity(gpu), gpu.address, format!("{} has no driver bound", gpu.name()), "load its kernel module, and read dmesg for a failed probe"),
+            Some(GpuState::NoDriver) => tally.find(
+                severity(gpu),
+                gpu.address,
+                format!("{} has no driver bound", gpu.name()),
+                "load its kernel module, and read dmesg for a failed probe",
+            ),
             None if !has_driver => tally.skip(gpu.label, "the driver is unknown"),
             _ => tally.pass(),
         }
@@ -44,12 +65,25 @@ pub(super) fn no_compute(evidence: &Evidence<'_>, tally: &mut Tally) {
     for gpu in &evidence.topology.0.gpus {
         match gpu.state {
             Some(GpuState::NoCompute) => {
-                let driver = gpu.address.and_then(|address| evidence.topology.function(address)?.driver()).unwrap_or("its driver");
+                let driver = gpu
+                    .address
+                    .and_then(|address| evidence.topology.function(address)?.driver())
+                    .unwrap_or("its driver");
                 let remedy = match gpu.vendor {
-                    Vendor::Amd => "search dmesg for kfd, which refuses a GPU whose slot lacks PCIe atomics",
+                    Vendor::Amd => {
+                        "search dmesg for kfd, which refuses a GPU whose slot lacks PCIe atomics"
+                    }
                     _ => "bind the vendor's compute driver, and read dmesg",
                 };
-                tally.find(severity(gpu), gpu.address, format!("{} is bound to {driver}, which offers no compute device for it", gpu.name()), remedy);
+                tally.find(
+                    severity(gpu),
+                    gpu.address,
+                    format!(
+                        "{} is bound to {driver}, which offers no compute device for it",
+                        gpu.name()
+                    ),
+                    remedy,
+                );
             }
             Some(GpuState::Ready) => tally.pass(),
             Some(GpuState::Hidden) => tally.skip(gpu.label, "hidden from this process"),
@@ -60,13 +94,23 @@ pub(super) fn no_compute(evidence: &Evidence<'_>, tally: &mut Tally) {
 }
 
 pub(super) fn numa_unknown(evidence: &Evidence<'_>, tally: &mut Tally) {
-    for device in evidence.topology.devices().filter(|device| device.gpu.is_some() || device.address().is_some()) {
+    for device in evidence
+        .topology
+        .devices()
+        .filter(|device| device.gpu.is_some() || device.address().is_some())
+    {
         match (device.numa_node(), device.function) {
             (Some(_), _) => tally.pass(),
             (None, None) => tally.skip(device.label(), "not in the PCI tree"),
             (None, Some(function)) => {
-                let remedy = "enable NUMA in the firmware, or give the virtual machine a NUMA layout";
-                tally.find(Severity::Info, function.address, format!("{} has no known NUMA node", device.name()), remedy);
+                let remedy =
+                    "enable NUMA in the firmware, or give the virtual machine a NUMA layout";
+                tally.find(
+                    Severity::Info,
+                    function.address,
+                    format!("{} has no known NUMA node", device.name()),
+                    remedy,
+                );
             }
         }
     }
@@ -89,12 +133,29 @@ pub(super) fn nic_down(evidence: &Evidence<'_>, tally: &mut Tally) {
                     tally.pass();
                     continue;
                 }
-                (PortState::Down, None | Some("Polling" | "Disabled" | "Sleep")) => (Severity::Info, "if it should be cabled, check the cable and the switch port"),
-                (PortState::Down, _) => (Severity::Warning, "it has a cable, and the link does not come up; check the cable and the switch port"),
-                _ => (Severity::Warning, "the link is up and not configured; check the subnet manager"),
+                (PortState::Down, None | Some("Polling" | "Disabled" | "Sleep")) => {
+                    (Severity::Info, "if it should be cabled, check the cable and the switch port")
+                }
+                (PortState::Down, _) => (
+                    Severity::Warning,
+                    "it has a cable, and the link does not come up; check the cable and the switch port",
+                ),
+                _ => (
+                    Severity::Warning,
+                    "the link is up and not configured; check the subnet manager",
+                ),
             };
-            let physical = port.physical_state.as_ref().map(|physical| format!(" ({physical})")).unwrap_or_default();
-            tally.find(severity, nic.address(), format!("{} port {} is {state}{physical}", nic.label(), port.number), remedy);
+            let physical = port
+                .physical_state
+                .as_ref()
+                .map(|physical| format!(" ({physical})"))
+                .unwrap_or_default();
+            tally.find(
+                severity,
+                nic.address(),
+                format!("{} port {} is {state}{physical}", nic.label(), port.number),
+                remedy,
+            );
         }
     }
 }

@@ -187,7 +187,11 @@ const CHECKS: [(CheckId, Check, &str); 13] = [
     (CheckId::XgmiLink, fabric::xgmi_link, "no two GPUs are known to share an xGMI hive"),
     (CheckId::LinkWidth, pcie::link_width, "there is no GPU or NIC in a slot"),
     (CheckId::LinkSpeed, pcie::link_speed, "there is no GPU or NIC in a slot"),
-    (CheckId::AcsRedirect, pcie::acs_redirect, "no GPU is known to share a switch with a GPU or NIC"),
+    (
+        CheckId::AcsRedirect,
+        pcie::acs_redirect,
+        "no GPU is known to share a switch with a GPU or NIC",
+    ),
     (CheckId::AerErrors, pcie::aer_errors, "there is no GPU or NIC"),
     (CheckId::NicDown, devices::nic_down, "there is no NIC"),
     (CheckId::NumaUnknown, devices::numa_unknown, "there is no GPU or NIC"),
@@ -196,12 +200,21 @@ const CHECKS: [(CheckId, Check, &str); 13] = [
 /// Runs every check that is not ignored. What cannot be checked is listed, and never passes.
 pub fn check(topology: &Topology, health: &Health, options: &Options) -> Report {
     let evidence = Evidence { topology, health, options };
-    let mut report = Report { outcome: Outcome::Healthy, findings: Vec::new(), passed: Vec::new(), not_checked: Vec::new() };
+    let mut report = Report {
+        outcome: Outcome::Healthy,
+        findings: Vec::new(),
+        passed: Vec::new(),
+        not_checked: Vec::new(),
+    };
     let mut checked_any = false;
     for (id, run, without_subject) in CHECKS {
         let required = options.required.contains(&id);
         if options.ignored.contains(&id) {
-            report.not_checked.extend(required.then(|| NotChecked { id, reason: "it is ignored too".into(), required }));
+            report.not_checked.extend(required.then(|| NotChecked {
+                id,
+                reason: "it is ignored too".into(),
+                required,
+            }));
             continue;
         }
         let mut tally = Tally::new(id, options.strict);

@@ -28,9 +28,21 @@ impl Tally {
 
     /// Strict mode raises [`Severity::Info`] to a warning. A check added after the first release
     /// must start at `Info`, so that an upgrade drains no node.
-    pub fn find(&mut self, severity: Severity, address: impl Into<Option<PciAddress>>, message: String, remedy: &str) {
+    pub fn find(
+        &mut self,
+        severity: Severity,
+        address: impl Into<Option<PciAddress>>,
+        message: String,
+        remedy: &str,
+    ) {
         let severity = if self.strict { severity.min(Severity::Warning) } else { severity };
-        self.findings.push(Finding { id: self.id, severity, address: address.into(), message, remedy: remedy.into() });
+        self.findings.push(Finding {
+            id: self.id,
+            severity,
+            address: address.into(),
+            message,
+            remedy: remedy.into(),
+        });
     }
 
     pub fn checked_any(&self) -> bool {
@@ -41,8 +53,13 @@ impl Tally {
     pub fn shortfall(&self, without_subject: &str) -> Option<String> {
         const NAMED: usize = 3;
         let reasons = self.skipped.iter().map(|(reason, subjects)| {
-            let more = subjects.len().checked_sub(NAMED + 1).map(|more| format!(" and {} more", more + 1));
-            format!("{reason} ({}{})", join(subjects.iter().take(NAMED), ", "), more.unwrap_or_default())
+            let more =
+                subjects.len().checked_sub(NAMED + 1).map(|more| format!(" and {} more", more + 1));
+            format!(
+                "{reason} ({}{})",
+                join(subjects.iter().take(NAMED), ", "),
+                more.unwrap_or_default()
+            )
         });
         match self.skipped.is_empty() {
             true => (!self.checked_any()).then(|| without_subject.into()),

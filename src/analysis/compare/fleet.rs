@@ -35,7 +35,9 @@ impl Fleet {
         // Shapes that differ only by a sleeping GPU, or within the memory tolerance, are merged.
         let mut groups: Vec<(Vec<Shape>, Vec<String>)> = Vec::new();
         for (shape, members) in largest_first(self.members) {
-            let fits = |shapes: &[Shape]| shapes.iter().all(|other| diff::between(other, &shape).is_empty());
+            let fits = |shapes: &[Shape]| {
+                shapes.iter().all(|other| diff::between(other, &shape).is_empty())
+            };
             match groups.iter().position(|(shapes, _)| fits(shapes)) {
                 Some(at) => {
                     groups[at].0.push(shape);
@@ -47,10 +49,15 @@ impl Fleet {
         let groups = largest_first(groups);
         let usual = groups.first().map(|(shapes, _)| shapes.clone()).unwrap_or_default();
         let explain = |shapes: &[Shape]| {
-            let mut all = usual.iter().flat_map(|usual| shapes.iter().map(move |shape| diff::between(usual, shape)));
+            let mut all = usual
+                .iter()
+                .flat_map(|usual| shapes.iter().map(move |shape| diff::between(usual, shape)));
             all.find(|differences| !differences.is_empty()).unwrap_or_default()
         };
-        groups.into_iter().map(|(shapes, members)| Group { members, differences: explain(&shapes) }).collect()
+        groups
+            .into_iter()
+            .map(|(shapes, members)| Group { members, differences: explain(&shapes) })
+            .collect()
     }
 }
 

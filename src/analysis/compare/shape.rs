@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::model::{Basis, Bytes, Device, Field, GpuRecord, Hop, KfdLinkKind, Link, LinkKind, NicRecord, NumaId, PciAddress, Role, Topology, Unknown, catalog, join};
+use crate::model::{
+    Basis, Bytes, Device, Field, GpuRecord, Hop, KfdLinkKind, Link, LinkKind, NicRecord, NumaId,
+    PciAddress, Role, Topology, Unknown, catalog, join,
+};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Shape(pub BTreeMap<Place, Part>);
@@ -63,7 +66,9 @@ impl Value {
     pub fn matches(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Unexamined, _) | (_, Self::Unexamined) => true,
-            (Self::Mebibytes(a), Self::Mebibytes(b)) => a.abs_diff(*b) <= a.max(b) / Self::MEMORY_TOLERANCE,
+            (Self::Mebibytes(a), Self::Mebibytes(b)) => {
+                a.abs_diff(*b) <= a.max(b) / Self::MEMORY_TOLERANCE
+            }
             _ => self == other,
         }
     }
@@ -91,10 +96,22 @@ impl Shape {
         let host = shape.part(Place::Host, "machine".into());
         host.set("CPU family", Value::of(topology.cpu_arch()));
         host.set("CPUs", Value::of(topology.cpus()));
-        host.set("NVSwitches", Value::of(Some(topology.functions().filter(|f| f.role() == Some(Role::Nvswitch)).count())));
+        host.set(
+            "NVSwitches",
+            Value::of(Some(
+                topology.functions().filter(|f| f.role() == Some(Role::Nvswitch)).count(),
+            )),
+        );
         for node in topology.numa_nodes().into_iter().flatten() {
             let part = shape.part(Place::Node(node.id), format!("NUMA node {}", node.id));
-            part.set("CPUs", Value::of(node.cpus.as_ref().map(|cpus| if cpus.is_empty() { "none".into() } else { cpus.to_string() })));
+            part.set(
+                "CPUs",
+                Value::of(
+                    node.cpus
+                        .as_ref()
+                        .map(|cpus| if cpus.is_empty() { "none".into() } else { cpus.to_string() }),
+                ),
+            );
             part.set("memory", Value::memory(node.memory_bytes));
         }
         topology.devices().for_each(|device| shape.add_device(device));
@@ -107,15 +124,46 @@ impl Shape {
 
     fn add_device(&mut self, device: Device<'_>) {
         let hops = device.uplinks().unwrap_or_default();
-        let asleep = |address| device.topology.function(address).is_some_and(|f| f.basis(Field::Link) == Err(Unknown::Asleep));
+        let asleep = |address| {
+            device
+                .topology
+                .function(address)
+                .is_some_and(|f| f.basis(Field::Link) == Err(Unknown::Asleep))
+        };
         for hop in hops.iter().skip(1) {
-            add_link(self.part(Place::Pci(hop.device), format!("switch {}", hop.device)), ["uplink", "uplink speed", "uplink maximum"], Some(hop), asleep(hop.device), true);
+            add_link(
+                self.part(Place::Pci(hop.device), format!("switch {}", hop.device)),
+                ["uplink", "uplink speed", "uplink maximum"],
+                Some(hop),
+                asleep(hop.device),
+                true,
+            );
         }
-        let part = self.part(device.address().map_or_else(|| Place::Named(device.label()), Place::Pci), device.label());
+        let part = self.part(
+            device.address().map_or_else(|| Place::Named(device.label()), Place::Pci),
+            device.label(),
+        );
         part.set("NUMA node", Value::of(device.numa_node()));
-        let ids = device.function.and_then(|f| f.vendor_id.zip(f.device_id)).or(device.gpu.and_then(|gpu| Some((gpu.vendor.id(), gpu.device_id?))));
-        part.set("model", Value::of(ids.map(|(vendor, id)| join(catalog::model(vendor, id).into_iter().chain([format!("[{vendor}:{id}]")]), " "))));
-        add_link(part, ["slot", "slot speed", "slot maximum"], hops.first(), device.address().is_some_and(asleep), device.gpu.is_none());
+        let ids = device
+            .function
+            .and_then(|f| f.vendor_id.zip(f.device_id))
+            .or(device.gpu.and_then(|gpu| Some((gpu.vendor.id(), gpu.device_id?))));
+        part.set(
+            "model",
+            Value::of(ids.map(|(vendor, id)| {
+                join(
+                    catalog::model(vendor, id).into_iter().chain([format!("[{vendor}:{id}]")]),
+                    " ",
+                )
+            })),
+        );
+        add_link(
+            part,
+            ["slot", "slot speed", "slot maximum"],
+            hops.first(),
+            device.address().is_some_and(asleep),
+            device.gpu.is_none(),
+        );
         if let Some(gpu) = device.gpu {
             add_gpu(part, gpu);
             add_fabric(part, device);
@@ -126,10 +174,19 @@ impl Shape {
     }
 }
 
-fn add_link(part: &mut Part, [width, speed, maximum]: [&'static str; 3], hop: Option<&Hop>, asleep: bool, steady_speed: bool) {
+fn add_link(
+    part: &mut Part,
+    [width, speed, maximum]: [&'static str; 3],
+    hop: Option<&Hop>,
+    asleep: bool,
+    steady_speed: bool,
+) {
     let link = hop.and_then(|hop| hop.link).unwrap_or_default();
     part.set(width, Value::of(link.width.map(|lanes| format!("x{}", lanes.0))).unless(asleep));
-    part.set(speed, Value::of(link.speed.map(|speed| speed.name())).unless(asleep || !steady_speed));
+    part.set(
+        speed,
+        Value::of(link.speed.map(|speed| speed.name())).unless(asleep || !steady_speed),
+    );
     part.set(maximum, Value::of(hop.and_then(|hop| hop.max_link)).unless(asleep));
 }
 
@@ -139,27 +196,50 @@ fn add_gpu(part: &mut Part, gpu: &GpuRecord) {
     part.set("state", Value::of(gpu.state));
     part.set("local CPUs", Value::of(gpu.cpus.as_ref()));
     part.set("compute units", Value::of(gpu.compute_units));
-    part.set("memory", Value::memory(gpu.memory_bytes).unless(is_nvidia && gpu.provenance.basis(Field::Memory) != Ok(Basis::Imported)));
+    part.set(
+        "memory",
+        Value::memory(gpu.memory_bytes)
+            .unless(is_nvidia && gpu.provenance.basis(Field::Memory) != Ok(Basis::Imported)),
+    );
     part.set("partitions", Value::of(Some(gpu.partitions.len())));
-    for (aspect, mode) in [("compute partition mode", &gpu.compute_partition), ("memory partition mode", &gpu.memory_partition)] {
+    for (aspect, mode) in [
+        ("compute partition mode", &gpu.compute_partition),
+        ("memory partition mode", &gpu.memory_partition),
+    ] {
         part.set(aspect, Value::of(mode.as_ref()).unless(gpu.asleep == Some(true)));
     }
     let saved = gpu.imported_nvlinks.as_ref().filter(|_| gpu.unlisted_nvlinks() == 0);
-    part.set("active NVLinks", Value::of(saved.map(|links| links.iter().filter(|link| link.active).count())).unless(saved.is_none()));
+    part.set(
+        "active NVLinks",
+        Value::of(saved.map(|links| links.iter().filter(|link| link.active).count()))
+            .unless(saved.is_none()),
+    );
 }
 
 /// A peer that has no entry has no link, unless the aspect "fabric" is unexamined.
 fn add_fabric(part: &mut Part, device: Device<'_>) {
     let topology = device.topology;
-    let by_kfd = device.kfd_node().into_iter().flat_map(|node| &node.io_links).filter(|link| link.kind == KfdLinkKind::Xgmi);
+    let by_kfd = device
+        .kfd_node()
+        .into_iter()
+        .flat_map(|node| &node.io_links)
+        .filter(|link| link.kind == KfdLinkKind::Xgmi);
     let mut peers: Vec<_> = by_kfd.filter_map(|link| topology.gpu_of_kfd_node(link.to)).collect();
-    let imported = topology.0.imported_matrix.as_ref().is_some_and(|matrix| matrix.cells.iter().flatten().any(|cell| cell.nvlinks.is_some()));
+    let imported = topology
+        .0
+        .imported_matrix
+        .as_ref()
+        .is_some_and(|matrix| matrix.cells.iter().flatten().any(|cell| cell.nvlinks.is_some()));
     if imported {
         peers.extend(&topology.0.gpus);
     }
     part.set(FABRIC, Value::Unknown.unless(!imported && device.kfd_node().is_none()));
-    for (peer, address) in peers.into_iter().filter_map(|peer| Some((Device::of_gpu(topology, peer), peer.address?))) {
-        if let Some(link) = topology.route(device, peer).link().filter(|link| link.kind != LinkKind::None) {
+    for (peer, address) in
+        peers.into_iter().filter_map(|peer| Some((Device::of_gpu(topology, peer), peer.address?)))
+    {
+        if let Some(link) =
+            topology.route(device, peer).link().filter(|link| link.kind != LinkKind::None)
+        {
             part.facts.insert(Aspect::LinkTo(address), Value::Text(describe(link)));
         }
     }
@@ -170,7 +250,11 @@ pub(super) const FABRIC: &str = "fabric";
 fn describe(link: Link) -> String {
     // NVLink's rate comes from a second import, which one of two nodes may lack.
     let rate = link.max_bandwidth.filter(|_| link.kind == LinkKind::Xgmi);
-    format!("{}{}", Link { min_bandwidth: None, max_bandwidth: None, ..link }, join(rate.map(|rate| format!(" ({rate})")), ""))
+    format!(
+        "{}{}",
+        Link { min_bandwidth: None, max_bandwidth: None, ..link },
+        join(rate.map(|rate| format!(" ({rate})")), "")
+    )
 }
 
 fn add_nic(part: &mut Part, nic: &NicRecord) {

@@ -8,7 +8,12 @@ pub(super) fn of_nics(nics: &[Nic<'_>]) -> Vec<(&'static str, String)> {
         let up = nic.ports().into_iter().flatten().filter(|port| port.may_be_up());
         let up: Vec<_> = up.map(|port| port.number).collect();
         // Every RDMA device has a port 1, and UCX needs one named.
-        join(if up.is_empty() { vec![1] } else { up }.iter().map(|port| format!("{}:{port}", nic.label())), ",")
+        join(
+            if up.is_empty() { vec![1] } else { up }
+                .iter()
+                .map(|port| format!("{}:{port}", nic.label())),
+            ",",
+        )
     };
     let rdma = join(nics.iter().filter(|nic| nic.kind() == NicKind::Rdma).map(ports), ",");
     let mut variables = Vec::new();

@@ -19,7 +19,10 @@ mod select;
 use serde::Serialize;
 
 use super::runtime::{self, Agent};
-use crate::model::{CpuSet, Device, Error, GpuLabel, NumaId, PartitionId, PciAddress, PciClass, Topology, View, Warning, WarningKind};
+use crate::model::{
+    CpuSet, Device, Error, GpuLabel, NumaId, PartitionId, PciAddress, PciClass, Topology, View,
+    Warning, WarningKind,
+};
 
 /// What to plan for. The default is one rank on every usable GPU, with any NIC.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -98,8 +101,18 @@ impl Rank {
     /// # Errors
     /// [`Incomplete`](crate::ErrorKind::Incomplete) if no mask is sure to select the GPU.
     pub fn env(&self) -> Result<impl Iterator<Item = (&str, &str)>, Error> {
-        let unknown = || Error::incomplete(format!("no mask is sure to select {}: KFD's nodes are missing or unreadable", self.gpu));
-        Ok(self.variables.as_ref().ok_or_else(unknown)?.iter().map(|(name, value)| (*name, value.as_str())))
+        let unknown = || {
+            Error::incomplete(format!(
+                "no mask is sure to select {}: KFD's nodes are missing or unreadable",
+                self.gpu
+            ))
+        };
+        Ok(self
+            .variables
+            .as_ref()
+            .ok_or_else(unknown)?
+            .iter()
+            .map(|(name, value)| (*name, value.as_str())))
     }
 }
 
@@ -115,27 +128,38 @@ pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan,
     let gpus: Vec<_> = agents.iter().map(|agent| Device::of_gpu(topology, agent.gpu)).collect();
     let mut warnings = Vec::new();
     if topology.layout_is_hidden() {
-        warnings.push(Warning::incomplete("the hypervisor hides the PCI layout, so the pairing of GPUs and NICs is a guess"));
+        warnings.push(Warning::incomplete(
+            "the hypervisor hides the PCI layout, so the pairing of GPUs and NICs is a guess",
+        ));
     }
     let hosts = cpus::assign(topology, view, &gpus, &mut warnings);
     let nics = nics::assign(topology, view, options, &gpus, &mut warnings)?;
-    if let Some(warning) = warnings.iter().find(|warning| options.strict && warning.kind() == WarningKind::Placement) {
+    if let Some(warning) =
+        warnings.iter().find(|warning| options.strict && warning.kind() == WarningKind::Placement)
+    {
         return Err(Error::invalid(format!("no strict plan exists: {}", warning.message())));
     }
-    let ranks = agents.iter().zip(gpus).zip(hosts).zip(nics).map(|(((agent, gpu), host), nics)| Rank {
-        gpu: agent.gpu.label,
-        address: agent.gpu.address,
-        partition: agent.partition.map_or(PartitionId(0), |partition| partition.id),
-        nics: nics.iter().map(|nic| nic.label().to_owned()).collect(),
-        nic_distance: nics.first().and_then(|nic| topology.route(gpu, *nic).pci()),
-        variables: agent.mask(view).map(|mask| [mask, env::of_nics(&nics), env::of_host(&host)].concat()),
-        cpus: host.cpus,
-        numa_node: host.numa_node,
-    });
+    let ranks =
+        agents.iter().zip(gpus).zip(hosts).zip(nics).map(|(((agent, gpu), host), nics)| Rank {
+            gpu: agent.gpu.label,
+            address: agent.gpu.address,
+            partition: agent.partition.map_or(PartitionId(0), |partition| partition.id),
+            nics: nics.iter().map(|nic| nic.label().to_owned()).collect(),
+            nic_distance: nics.first().and_then(|nic| topology.route(gpu, *nic).pci()),
+            variables: agent
+                .mask(view)
+                .map(|mask| [mask, env::of_nics(&nics), env::of_host(&host)].concat()),
+            cpus: host.cpus,
+            numa_node: host.numa_node,
+        });
     Ok(Plan { ranks: ranks.collect(), warnings })
 }
 
-fn choose<'t>(topology: &'t Topology, view: &View, count: Option<usize>) -> Result<Vec<Agent<'t>>, Error> {
+fn choose<'t>(
+    topology: &'t Topology,
+    view: &View,
+    count: Option<usize>,
+) -> Result<Vec<Agent<'t>>, Error> {
     let mut agents = runtime::visible(topology, view)?;
     // Built-in graphics gets a rank only if it is all there is.
     if agents.iter().any(|agent| agent.gpu.integrated != Some(true)) {
@@ -144,10 +168,16 @@ fn choose<'t>(topology: &'t Topology, view: &View, count: Option<usize>) -> Resu
     let why = if runtime::is_masked(view) { " under the visibility mask" } else { "" };
     match count {
         Some(0) => Err(Error::invalid("a plan needs at least one GPU")),
-        _ if agents.is_empty() => Err(Error::invalid(format!("no AMD or NVIDIA GPU is usable{why}"))),
-        Some(count) if count > agents.len() => Err(Error::invalid(format!("{count} GPUs were asked for, and {} are usable{why}", agents.len()))),
+        _ if agents.is_empty() => {
+            Err(Error::invalid(format!("no AMD or NVIDIA GPU is usable{why}")))
+        }
+        Some(count) if count > agents.len() => Err(Error::invalid(format!(
+            "{count} GPUs were asked for, and {} are usable{why}",
+            agents.len()
+        ))),
         Some(count) if count < agents.len() => {
-            let gpus: Vec<_> = agents.iter().map(|agent| Device::of_gpu(topology, agent.gpu)).collect();
+            let gpus: Vec<_> =
+                agents.iter().map(|agent| Device::of_gpu(topology, agent.gpu)).collect();
             Ok(select::best_connected(&gpus, count).into_iter().map(|at| agents[at]).collect())
         }
         _ => Ok(agents),

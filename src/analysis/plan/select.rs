@@ -12,10 +12,15 @@ const EFFORT: usize = 200_000;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Distance {
     SameGpu,
-    Fabric { hops: u32, links: Reverse<Option<u32>> },
+    Fabric {
+        hops: u32,
+        links: Reverse<Option<u32>>,
+    },
     Pci(PciClass),
     /// No fabric and no PCI path; all that is known is whether they share a NUMA node.
-    Numa { apart: bool },
+    Numa {
+        apart: bool,
+    },
     Unknown,
 }
 
@@ -23,17 +28,24 @@ fn distance(a: Device<'_>, b: Device<'_>) -> Distance {
     let route = a.topology.route(a, b);
     match (route.link().filter(|link| link.kind != LinkKind::None), route.pci()) {
         _ if a == b => Distance::SameGpu,
-        (Some(link), _) => Distance::Fabric { hops: link.hops.unwrap_or(u32::MAX), links: Reverse(link.count) },
+        (Some(link), _) => {
+            Distance::Fabric { hops: link.hops.unwrap_or(u32::MAX), links: Reverse(link.count) }
+        }
         (None, Some(class)) => Distance::Pci(class),
-        (None, None) => a.numa_node().zip(b.numa_node()).map_or(Distance::Unknown, |(a, b)| Distance::Numa { apart: a != b }),
+        (None, None) => a
+            .numa_node()
+            .zip(b.numa_node())
+            .map_or(Distance::Unknown, |(a, b)| Distance::Numa { apart: a != b }),
     }
 }
 
 /// Positions in `gpus`, ascending. The best set has the fewest pairs at the worst distance, then
 /// at the next worst, and so on; sharing a NUMA node settles ties. It is found by beam search.
 pub(super) fn best_connected(gpus: &[Device<'_>], count: usize) -> Vec<usize> {
-    let pairs: Vec<Vec<_>> = gpus.iter().map(|a| gpus.iter().map(|b| distance(*a, *b)).collect()).collect();
-    let worst_first: Vec<_> = pairs.iter().flatten().collect::<BTreeSet<_>>().into_iter().rev().collect();
+    let pairs: Vec<Vec<_>> =
+        gpus.iter().map(|a| gpus.iter().map(|b| distance(*a, *b)).collect()).collect();
+    let worst_first: Vec<_> =
+        pairs.iter().flatten().collect::<BTreeSet<_>>().into_iter().rev().collect();
     let slot = |distance: &Distance| worst_first.partition_point(|other| *other > distance);
     // After the distances come two tallies: GPUs of unknown locality, and pairs on different nodes.
     let (unplaced, split) = (worst_first.len(), worst_first.len() + 1);

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::features;
-use crate::model::{Arch, Isa, ParseError};
+use crate::model::{Arch, Isa, ParseError, Vendor};
 
 pub(super) const TRIPLE: &str = "amdgcn-amd-amdhsa--";
 
@@ -55,8 +55,11 @@ impl Build {
 }
 
 impl Code {
-    pub fn is_for_vendor_of(&self, arch: Arch) -> bool {
-        matches!(self.processors, Processors::Gfx(_)) == matches!(arch.0, Isa::Gfx(_))
+    pub fn vendor(&self) -> Vendor {
+        match self.processors {
+            Processors::Gfx(_) => Vendor::Amd,
+            Processors::Sm(_) => Vendor::Nvidia,
+        }
     }
 
     pub fn covers(&self, arch: Arch) -> bool {
@@ -70,14 +73,18 @@ impl Code {
     fn llvm(name: &str) -> Option<Self> {
         let mut parts = name.split(':');
         let processor = parts.next()?;
-        let names = match (GENERIC.iter().find(|(generic, _)| *generic == processor), processor.parse()) {
-            (Some((_, names)), _) => names.to_vec(),
-            (None, Ok(Arch(Isa::Gfx(name)))) => vec![name],
-            _ => return None,
-        };
+        let names =
+            match (GENERIC.iter().find(|(generic, _)| *generic == processor), processor.parse()) {
+                (Some((_, names)), _) => names.to_vec(),
+                (None, Ok(Arch(Isa::Gfx(name)))) => vec![name],
+                _ => return None,
+            };
         let mut features: Vec<(String, bool)> = Vec::new();
         for part in parts {
-            let (feature, on) = part.strip_suffix('+').map(|f| (f, true)).or(part.strip_suffix('-').map(|f| (f, false)))?;
+            let (feature, on) = part
+                .strip_suffix('+')
+                .map(|f| (f, true))
+                .or(part.strip_suffix('-').map(|f| (f, false)))?;
             let exists = match feature {
                 "sramecc" => features::has_sramecc(Arch::gfx(names[0])),
                 "xnack" => features::has_xnack(Arch::gfx(names[0])),
@@ -100,25 +107,45 @@ impl Code {
             Some(("compute", version)) => (version.to_owned(), true),
             _ => (rest.split_once('.').map(|(major, minor)| format!("{major}{minor}"))?, with_ptx),
         };
-        let first: u16 = version.strip_suffix(['a', 'f']).unwrap_or(&version).parse().ok().filter(|n| (10..1000).contains(n))?;
+        let first: u16 = version
+            .strip_suffix(['a', 'f'])
+            .unwrap_or(&version)
+            .parse()
+            .ok()
+            .filter(|n| (10..1000).contains(n))?;
         let last = match version.chars().last()? {
             'a' => first,
             suffix if suffix == 'f' || !is_ptx => first / 10 * 10 + 9,
             _ => u16::MAX,
         };
-        Some(Self { name: name.into(), processors: Processors::Sm(first..=last), features: Vec::new() })
+        Some(Self {
+            name: name.into(),
+            processors: Processors::Sm(first..=last),
+            features: Vec::new(),
+        })
     }
 }
 
 impl FromStr for Build {
     type Err = ParseError;
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let bad = |item| ParseError::expected("a target such as gfx90a, gfx90a:xnack-, gfx11-generic, sm_80 or compute_80", item);
+        let bad = |item| {
+            ParseError::expected(
+                "a target such as gfx90a, gfx90a:xnack-, gfx11-generic, sm_80 or compute_80",
+                item,
+            )
+        };
         let code = |item| {
             let name = str::to_ascii_lowercase(item);
-            Code::llvm(name.strip_prefix(TRIPLE).unwrap_or(&name)).or_else(|| Code::cuda(&name)).ok_or_else(|| bad(item))
+            Code::llvm(name.strip_prefix(TRIPLE).unwrap_or(&name))
+                .or_else(|| Code::cuda(&name))
+                .ok_or_else(|| bad(item))
         };
-        let code: Vec<_> = text.split([',', ';', ' ', '\n']).filter(|item| !item.is_empty()).map(code).collect::<Result<_, _>>()?;
+        let code: Vec<_> = text
+            .split([',', ';', ' ', '\n'])
+            .filter(|item| !item.is_empty())
+            .map(code)
+            .collect::<Result<_, _>>()?;
         if code.is_empty() { Err(bad(text)) } else { Ok(Self { code, wavefront_size: None }) }
     }
 }
@@ -148,7 +175,15 @@ mod tests {
 
     #[test]
     fn what_no_compiler_takes_is_refused() {
-        for bad in ["", "mi250", "gfx90a:xnack", "gfx1030:xnack+", "gfx90a:xnack+:xnack-", "gfx8-generic", "sm_"] {
+        for bad in [
+            "",
+            "mi250",
+            "gfx90a:xnack",
+            "gfx1030:xnack+",
+            "gfx90a:xnack+:xnack-",
+            "gfx8-generic",
+            "sm_",
+        ] {
             assert!(bad.parse::<Build>().is_err(), "{bad}");
         }
     }

@@ -35,7 +35,8 @@ pub(super) fn xnack(topology: &Topology, view: &View) -> Option<bool> {
             _ => matches!(name, 0x902 | 0x904 | 0x909 | 0x90c),
         })
     };
-    let gpus = topology.0.gpus.iter().filter(|gpu| gpu.vendor == Vendor::Amd && gpu.may_be_usable());
+    let gpus =
+        topology.0.gpus.iter().filter(|gpu| gpu.vendor == Vendor::Amd && gpu.may_be_usable());
     let granted: Vec<_> = gpus.map(grants).collect();
     if asked == Some(false) || granted.contains(&Some(false)) {
         return Some(false);
@@ -44,15 +45,27 @@ pub(super) fn xnack(topology: &Topology, view: &View) -> Option<bool> {
 }
 
 /// The processor that `HSA_OVERRIDE_GFX_VERSION`, or its form for one ROCr node, names.
-pub(super) fn overridden(topology: &Topology, view: &View, gpu: &GpuRecord) -> Result<Option<Arch>, Error> {
+pub(super) fn overridden(
+    topology: &Topology,
+    view: &View,
+    gpu: &GpuRecord,
+) -> Result<Option<Arch>, Error> {
     const NAME: &str = "HSA_OVERRIDE_GFX_VERSION";
-    let mut nodes = topology.0.kfd_nodes.iter().filter(|node| node.kind != Some(KfdNodeKind::Hidden));
-    let own = gpu.partitions.first().and_then(|first| nodes.position(|node| node.id == first.kfd_node));
+    let mut nodes =
+        topology.0.kfd_nodes.iter().filter(|node| node.kind != Some(KfdNodeKind::Hidden));
+    let own =
+        gpu.partitions.first().and_then(|first| nodes.position(|node| node.id == first.kfd_node));
     let value = own.and_then(|at| view.variable(&format!("{NAME}_{at}"))).or(view.variable(NAME));
     let Some(value) = value.filter(|_| gpu.vendor == Vendor::Amd) else { return Ok(None) };
     let arch = match value.split('.').map(str::parse::<u8>).collect::<Vec<_>>()[..] {
-        [Ok(major), Ok(minor @ ..16), Ok(stepping @ ..16)] => Arch::from_gfx_target_version(u32::from(major) * 10_000 + u32::from(minor) * 100 + u32::from(stepping)),
+        [Ok(major), Ok(minor @ ..16), Ok(stepping @ ..16)] => Arch::from_gfx_target_version(
+            u32::from(major) * 10_000 + u32::from(minor) * 100 + u32::from(stepping),
+        ),
         _ => None,
     };
-    arch.map(Some).ok_or_else(|| Error::invalid(format!("{NAME}={value:.40} names no processor; ROCm needs three decimal parts, such as 10.3.0")))
+    arch.map(Some).ok_or_else(|| {
+        Error::invalid(format!(
+            "{NAME}={value:.40} names no processor; ROCm needs three decimal parts, such as 10.3.0"
+        ))
+    })
 }

@@ -22,7 +22,10 @@ pub use verdict::{Cause, CauseKind, GpuVerdict, Verdict};
 use serde::Serialize;
 
 use super::runtime;
-use crate::model::{Arch, Error, GpuLabel, GpuRecord, Isa, PciAddress, RuntimeIndex, Topology, Vendor, View, Warning, WarningKind};
+use crate::model::{
+    Arch, Error, GpuLabel, GpuRecord, PciAddress, RuntimeIndex, Topology, Vendor, View, Warning,
+    WarningKind,
+};
 
 /// The targets of the GPUs that a process can use.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -87,24 +90,47 @@ pub fn targets(topology: &Topology, view: &View) -> Result<Targets, Error> {
     let agents = runtime::visible(topology, view)?;
     let present = topology.0.gpus.iter().filter(|gpu| gpu.vendor != Vendor::Intel);
     let none_usable = !present.clone().any(GpuRecord::may_be_usable);
-    let agents_of = |gpu: &GpuRecord| agents.iter().filter(|agent| agent.gpu.label == gpu.label).map(|agent| agent.index).collect::<Vec<_>>();
-    let gpus: Vec<_> = present.clone().filter(|gpu| none_usable || !agents_of(gpu).is_empty()).collect();
+    let agents_of = |gpu: &GpuRecord| {
+        agents
+            .iter()
+            .filter(|agent| agent.gpu.label == gpu.label)
+            .map(|agent| agent.index)
+            .collect::<Vec<_>>()
+    };
+    let gpus: Vec<_> =
+        present.clone().filter(|gpu| none_usable || !agents_of(gpu).is_empty()).collect();
     if gpus.is_empty() {
-        let why = if none_usable { "there is no AMD or NVIDIA GPU" } else { "a visibility mask or the device files hide every GPU" };
+        let why = if none_usable {
+            "there is no AMD or NVIDIA GPU"
+        } else {
+            "a visibility mask or the device files hide every GPU"
+        };
         return Err(Error::incomplete(format!("no target is known: {why}")));
     }
-    let unusable = present.filter_map(|gpu| Some((gpu, gpu.state.filter(|_| !gpu.may_be_usable())?)));
+    let unusable =
+        present.filter_map(|gpu| Some((gpu, gpu.state.filter(|_| !gpu.may_be_usable())?)));
     let outcome = if none_usable { "no program can use it yet" } else { "its target is left out" };
-    let mut warnings: Vec<_> = unusable.map(|(gpu, state)| Warning::incomplete(format!("{} is {state}, so {outcome}", gpu.label)).about(gpu.address)).collect();
+    let mut warnings: Vec<_> = unusable
+        .map(|(gpu, state)| {
+            Warning::incomplete(format!("{} is {state}, so {outcome}", gpu.label))
+                .about(gpu.address)
+        })
+        .collect();
 
     let xnack = features::xnack(topology, view);
     let mut targets = Vec::new();
     for gpu in gpus {
-        let unknown = || Error::incomplete(format!("the target of {} is unknown: no file states it, and its PCI id is in no table", gpu.name()));
+        let unknown = || {
+            Error::incomplete(format!(
+                "the target of {} is unknown: no file states it, and its PCI id is in no table",
+                gpu.name()
+            ))
+        };
         let arch = gpu.arch.ok_or_else(unknown)?;
         let runs_as = features::overridden(topology, view, gpu)?.unwrap_or(arch);
         if runs_as != arch {
-            let message = format!("HSA_OVERRIDE_GFX_VERSION makes this {arch} load code for {runs_as}");
+            let message =
+                format!("HSA_OVERRIDE_GFX_VERSION makes this {arch} load code for {runs_as}");
             warnings.push(Warning::new(WarningKind::Disagreement, message).about(gpu.address));
         }
         let mut target = Target {
@@ -112,14 +138,24 @@ pub fn targets(topology: &Topology, view: &View) -> Result<Targets, Error> {
             address: gpu.address,
             arch,
             runs_as,
-            target_id: format!("{}{arch}", if matches!(arch.0, Isa::Gfx(_)) { build::TRIPLE } else { "" }),
-            sramecc: if features::has_sramecc(arch) { features::sramecc(gpu, view) } else { Some(false) },
+            target_id: format!(
+                "{}{arch}",
+                if arch.vendor() == Vendor::Amd { build::TRIPLE } else { "" }
+            ),
+            sramecc: if features::has_sramecc(arch) {
+                features::sramecc(gpu, view)
+            } else {
+                Some(false)
+            },
             predicted_xnack: if features::has_xnack(arch) { xnack } else { Some(false) },
             wavefront_size: gpu.wavefront_size.unwrap_or(arch.default_wavefront()),
             integrated: gpu.integrated,
             indices: agents_of(gpu).into_iter().collect(),
         };
-        target.target_id += &target.features(arch).filter_map(|(name, on)| Some(format!(":{name}{}", build::sign(on?)))).collect::<String>();
+        target.target_id += &target
+            .features(arch)
+            .filter_map(|(name, on)| Some(format!(":{name}{}", build::sign(on?))))
+            .collect::<String>();
         targets.push(target);
     }
     Ok(Targets { gpus: targets, warnings })
@@ -129,6 +165,8 @@ impl Target {
     /// The target-id features that `arch` has, each with this GPU's setting.
     fn features(&self, arch: Arch) -> impl Iterator<Item = (&'static str, Option<bool>)> {
         let sramecc = features::has_sramecc(arch).then_some(("sramecc", self.sramecc));
-        sramecc.into_iter().chain(features::has_xnack(arch).then_some(("xnack", self.predicted_xnack)))
+        sramecc
+            .into_iter()
+            .chain(features::has_xnack(arch).then_some(("xnack", self.predicted_xnack)))
     }
 }

@@ -2,7 +2,7 @@ use serde::Serialize;
 
 use super::Target;
 use super::build::{Build, Code, sign};
-use crate::model::{GpuLabel, Isa, PciAddress, join};
+use crate::model::{GpuLabel, Isa, PciAddress, Vendor, join};
 
 /// Whether a [`Build`] runs on a machine.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -57,30 +57,49 @@ keywords! {
 
 fn all(outcomes: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
     let outcomes: Vec<_> = outcomes.into_iter().collect();
-    if outcomes.contains(&Some(false)) { Some(false) } else { (!outcomes.contains(&None)).then_some(true) }
+    if outcomes.contains(&Some(false)) {
+        Some(false)
+    } else {
+        (!outcomes.contains(&None)).then_some(true)
+    }
 }
 
 pub(super) fn judge(targets: &[Target], build: &Build) -> Verdict {
     // A HIP program never meets the NVIDIA card beside its Radeon, nor the reverse.
-    let addressed = |target: &Target| build.code.iter().any(|code| code.is_for_vendor_of(target.arch));
+    let addressed =
+        |target: &Target| build.code.iter().any(|code| code.vendor() == target.arch.vendor());
     let any_addressed = targets.iter().any(addressed);
-    let targets: Vec<_> = targets.iter().filter(|target| !any_addressed || addressed(target)).collect();
+    let targets: Vec<_> =
+        targets.iter().filter(|target| !any_addressed || addressed(target)).collect();
     let mut gpus: Vec<_> = targets.iter().map(|target| judge_gpu(target, build)).collect();
 
     let fine = targets.iter().zip(&gpus).filter(|(_, gpu)| gpu.runs == Some(true));
-    let indices: Option<Vec<_>> = fine.filter(|(target, _)| matches!(target.arch.0, Isa::Gfx(_))).map(|(target, _)| target.indices.clone()).collect();
-    if let Some(mut indices) = indices.map(|indices| indices.concat()).filter(|indices| !indices.is_empty()) {
+    let indices: Option<Vec<_>> = fine
+        .filter(|(target, _)| target.arch.vendor() == Vendor::Amd)
+        .map(|(target, _)| target.indices.clone())
+        .collect();
+    if let Some(mut indices) =
+        indices.map(|indices| indices.concat()).filter(|indices| !indices.is_empty())
+    {
         indices.sort_unstable();
-        let integrated = targets.iter().zip(&mut gpus).filter(|(target, _)| target.integrated == Some(true));
+        let integrated =
+            targets.iter().zip(&mut gpus).filter(|(target, _)| target.integrated == Some(true));
         for cause in integrated.flat_map(|(_, gpu)| &mut gpu.causes) {
-            cause.remedy = format!("hide this integrated GPU with ROCR_VISIBLE_DEVICES={} (and no other mask), or {}", join(&indices, ","), cause.remedy);
+            cause.remedy = format!(
+                "hide this integrated GPU with ROCR_VISIBLE_DEVICES={} (and no other mask), or {}",
+                join(&indices, ","),
+                cause.remedy
+            );
         }
     }
     Verdict { runs: all(gpus.iter().map(|gpu| gpu.runs)), gpus }
 }
 
 fn judge_gpu(target: &Target, build: &Build) -> GpuVerdict {
-    let faults = [code_fault(target, build), wavefront_fault(target, build).map(|cause| (Some(false), cause))];
+    let faults = [
+        code_fault(target, build),
+        wavefront_fault(target, build).map(|cause| (Some(false), cause)),
+    ];
     let (outcomes, causes): (Vec<_>, _) = faults.into_iter().flatten().unzip();
     GpuVerdict { label: target.label, address: target.address, runs: all(outcomes), causes }
 }
@@ -92,34 +111,76 @@ fn code_fault(target: &Target, build: &Build) -> Option<(Option<bool>, Cause)> {
         Isa::Gfx(_) => format!("--offload-arch={arch}"),
         Isa::Sm(capability) => format!("-gencode arch=compute_{capability},code={arch}"),
     };
-    let setting = |feature: &str| target.features(arch).find(|(name, _)| *name == feature).and_then(|(_, on)| on);
-    let fits = |code: &&Code| all(code.features.iter().map(|(feature, on)| setting(feature).map(|own| own == *on)));
+    let setting = |feature: &str| {
+        target.features(arch).find(|(name, _)| *name == feature).and_then(|(_, on)| on)
+    };
+    let fits = |code: &&Code| {
+        all(code.features.iter().map(|(feature, on)| setting(feature).map(|own| own == *on)))
+    };
     let covering: Vec<_> = build.code.iter().filter(|code| code.covers(arch)).collect();
-    let both_signs = |a: &&Code| covering.iter().any(|b| matches!((&a.features[..], &b.features[..]), ([(f, x)], [(g, y)]) if f == g && x != y));
-    if build.code.is_empty() || covering.iter().any(|code| fits(code) == Some(true) || both_signs(code)) {
+    let both_signs = |a: &&Code| {
+        covering.iter().any(|b| matches!((&a.features[..], &b.features[..]), ([(f, x)], [(g, y)]) if f == g && x != y))
+    };
+    if build.code.is_empty()
+        || covering.iter().any(|code| fits(code) == Some(true) || both_signs(code))
+    {
         return None;
     }
     let names = |code: &mut dyn Iterator<Item = &Code>| join(code.map(|code| &code.name), ", ");
     if covering.is_empty() {
-        let symptom = if matches!(arch.0, Isa::Gfx(_)) { "\"Cannot find Symbol\" or \"no binary for GPU\"" } else { "\"no kernel image is available\"" };
-        let message = format!("the build ({}) has no code for {arch}; expect {symptom}", names(&mut build.code.iter()));
-        return Some((Some(false), Cause { kind: CauseKind::Arch, message, remedy: format!("rebuild with {flag}") }));
+        let symptom = if arch.vendor() == Vendor::Amd {
+            "\"Cannot find Symbol\" or \"no binary for GPU\""
+        } else {
+            "\"no kernel image is available\""
+        };
+        let message = format!(
+            "the build ({}) has no code for {arch}; expect {symptom}",
+            names(&mut build.code.iter())
+        );
+        return Some((
+            Some(false),
+            Cause { kind: CauseKind::Arch, message, remedy: format!("rebuild with {flag}") },
+        ));
     }
-    let settings = target.features(arch).map(|(name, on)| on.map_or(format!("{name} unknown"), |on| format!("{name}{}", sign(on))));
-    let message = format!("the build has {}, and the GPU has {} (xnack is predicted)", names(&mut covering.iter().copied()), join(settings, ", "));
-    let needs = covering.iter().flat_map(|code| &code.features).find(|(name, on)| name == "xnack" && setting(name) != Some(*on));
-    let variable = needs.map(|(_, on)| format!(", or try HSA_XNACK={}", u8::from(*on))).unwrap_or_default();
-    let cause = Cause { kind: CauseKind::Feature, message, remedy: format!("rebuild with {flag}, which takes either setting{variable}") };
+    let settings = target
+        .features(arch)
+        .map(|(name, on)| on.map_or(format!("{name} unknown"), |on| format!("{name}{}", sign(on))));
+    let message = format!(
+        "the build has {}, and the GPU has {} (xnack is predicted)",
+        names(&mut covering.iter().copied()),
+        join(settings, ", ")
+    );
+    let needs = covering
+        .iter()
+        .flat_map(|code| &code.features)
+        .find(|(name, on)| name == "xnack" && setting(name) != Some(*on));
+    let variable =
+        needs.map(|(_, on)| format!(", or try HSA_XNACK={}", u8::from(*on))).unwrap_or_default();
+    let cause = Cause {
+        kind: CauseKind::Feature,
+        message,
+        remedy: format!("rebuild with {flag}, which takes either setting{variable}"),
+    };
     Some((covering.iter().all(|code| fits(code) == Some(false)).then_some(false), cause))
 }
 
 fn wavefront_fault(target: &Target, build: &Build) -> Option<Cause> {
-    let (assumed, own) = (build.wavefront_size.filter(|size| *size != target.wavefront_size)?, target.wavefront_size);
+    let (assumed, own) = (
+        build.wavefront_size.filter(|size| *size != target.wavefront_size)?,
+        target.wavefront_size,
+    );
     let has_wave64_mode = assumed == 64 && matches!(target.arch.0, Isa::Gfx(0x1000..0x1250));
-    let flag = if has_wave64_mode { ", or build with -mwavefrontsize64, which HIP does not support officially" } else { "" };
+    let flag = if has_wave64_mode {
+        ", or build with -mwavefrontsize64, which HIP does not support officially"
+    } else {
+        ""
+    };
     Some(Cause {
         kind: CauseKind::WavefrontSize,
-        message: format!("the program assumes a wavefront size of {assumed}, and {} runs wave {own}", target.arch),
+        message: format!(
+            "the program assumes a wavefront size of {assumed}, and {} runs wave {own}",
+            target.arch
+        ),
         remedy: format!("use warpSize in place of {assumed}{flag}"),
     })
 }

@@ -16,13 +16,16 @@ use session::{Globals, Session};
 
 /// Shows how a machine's GPUs are wired, live or from a snapshot, with no vendor tools.
 #[derive(Parser)]
-#[command(version, after_help = "\
+#[command(
+    version,
+    after_help = "\
 Exit status: 0 answered, or all well; 1 findings, differences or a build that will not run; 2 could not tell.
 
 Examples:
   gputopo matrix
   ssh node17 gputopo capture -o - > node17.tar.gz
-  gputopo --from node17.tar.gz check")]
+  gputopo --from node17.tar.gz check"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Option<commands::Command>,

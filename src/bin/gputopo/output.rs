@@ -61,7 +61,12 @@ pub fn warning(message: impl Display) {
 pub fn warnings(warnings: &[Warning]) {
     let mut groups: Vec<(_, Vec<&Warning>)> = Vec::new();
     for warning in warnings {
-        let words = warning.message().split('"').next().unwrap_or_default().replace(|c: char| c.is_ascii_hexdigit(), "");
+        let words = warning
+            .message()
+            .split('"')
+            .next()
+            .unwrap_or_default()
+            .replace(|c: char| c.is_ascii_hexdigit(), "");
         let key = (warning.kind(), warning.path().and_then(|path| path.rsplit('/').next()), words);
         match groups.iter().position(|(known, _)| *known == key) {
             Some(at) => groups[at].1.push(warning),

@@ -88,12 +88,23 @@ impl Session {
     pub fn machine(&mut self) -> Result<&Machine, Failure> {
         let machine = match self.machine.take() {
             Some(machine) => machine,
-            None if self.globals.from.iter().chain(&self.globals.with).filter(|path| is_dash(path)).count() > 1 => {
+            None if self
+                .globals
+                .from
+                .iter()
+                .chain(&self.globals.with)
+                .filter(|path| is_dash(path))
+                .count()
+                > 1 =>
+            {
                 return Err("standard input can be read only once".into());
             }
-            None => self.globals.with.iter().try_fold(self.open(self.globals.from.as_deref())?, |machine, path| {
-                import(machine, path).map_err(|error| format!("{}: {error}", path.display()))
-            })?,
+            None => self.globals.with.iter().try_fold(
+                self.open(self.globals.from.as_deref())?,
+                |machine, path| {
+                    import(machine, path).map_err(|error| format!("{}: {error}", path.display()))
+                },
+            )?,
         };
         Ok(self.machine.insert(machine))
     }
@@ -121,7 +132,11 @@ impl Session {
     }
 
     /// Prints `report` as JSON, or as `text` lays it out.
-    pub fn answer<T: serde::Serialize>(&self, report: &T, text: impl FnOnce(&T) -> String) -> Result<Status, Failure> {
+    pub fn answer<T: serde::Serialize>(
+        &self,
+        report: &T,
+        text: impl FnOnce(&T) -> String,
+    ) -> Result<Status, Failure> {
         match self.globals.json {
             true => self.print_json(&Document::new(report, &self.warnings)),
             false => self.finish(output::print(&text(report))),
@@ -129,7 +144,11 @@ impl Session {
     }
 
     pub fn print_json(&self, document: &impl serde::Serialize) -> Result<Status, Failure> {
-        self.finish(output::write(|out| serde_json::to_writer_pretty(&mut *out, document).map_err(Into::into).and_then(|()| writeln!(out))))
+        self.finish(output::write(|out| {
+            serde_json::to_writer_pretty(&mut *out, document)
+                .map_err(Into::into)
+                .and_then(|()| writeln!(out))
+        }))
     }
 
     /// Prints another tool's format, which has no colour to strip.
@@ -140,10 +159,16 @@ impl Session {
     /// Warnings come last, so that `check`'s reason is the first line of both streams together.
     fn finish(&self, written: std::io::Result<()>) -> Result<Status, Failure> {
         output::warnings(&self.warnings);
-        written.map(|()| Status::Answered).map_err(|error| format!("standard output: {error}").into())
+        written
+            .map(|()| Status::Answered)
+            .map_err(|error| format!("standard output: {error}").into())
     }
 }
 
 fn import(machine: Machine, path: &Path) -> Result<Machine, Failure> {
-    Ok(if is_dash(path) { machine.import(std::io::stdin().lock())? } else { machine.import(File::open(path)?)? })
+    Ok(if is_dash(path) {
+        machine.import(std::io::stdin().lock())?
+    } else {
+        machine.import(File::open(path)?)?
+    })
 }

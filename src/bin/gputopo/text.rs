@@ -51,7 +51,10 @@ pub fn cpus(cpus: Option<&CpuSet>) -> String {
 }
 
 /// Aligned columns below a header, or nothing where there are no rows.
-pub fn table<R: IntoIterator<Item = String>>(header: impl IntoIterator<Item = impl Display>, rows: impl IntoIterator<Item = R>) -> String {
+pub fn table<R: IntoIterator<Item = String>>(
+    header: impl IntoIterator<Item = impl Display>,
+    rows: impl IntoIterator<Item = R>,
+) -> String {
     let body = lines(rows.into_iter().map(|row| join(row, "\t")));
     if body.is_empty() {
         return body;
@@ -60,5 +63,9 @@ pub fn table<R: IntoIterator<Item = String>>(header: impl IntoIterator<Item = im
     let mut writer = tabwriter::TabWriter::new(Vec::new()).ansi(true).minwidth(0);
     // Writing to memory cannot fail.
     let _ = write!(writer, "{header}\n{body}");
-    lines(String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).lines().map(str::trim_end))
+    lines(
+        String::from_utf8_lossy(&writer.into_inner().unwrap_or_default())
+            .lines()
+            .map(str::trim_end),
+    )
 }

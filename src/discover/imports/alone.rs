@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{Error, GpuLabel, GpuRecord, NicKind, NicRecord, Topology, Vendor, Wire, limits};
+use crate::model::{
+    Error, GpuLabel, GpuRecord, NicKind, NicRecord, Topology, Vendor, Wire, limits,
+};
 use crate::parse::smi::Output;
 
 /// The devices that `outputs` name, with no facts yet: joining adds those.
@@ -37,9 +39,18 @@ pub(crate) fn topology_of(outputs: &[Output]) -> Result<Topology, Error> {
         ));
     }
     let mut addresses = addresses.into_iter();
-    let nic = |label: &_| NicRecord { label: Clone::clone(label), address: None, kind: NicKind::Rdma, numa_node: None, ports: None, device_node: None };
+    let nic = |label: &_| NicRecord {
+        label: Clone::clone(label),
+        address: None,
+        kind: NicKind::Rdma,
+        numa_node: None,
+        ports: None,
+        device_node: None,
+    };
     Ok(Topology(Wire {
-        gpus: (0..count as u32).map(|at| GpuRecord::new(GpuLabel(at), addresses.next(), Vendor::Nvidia)).collect(),
+        gpus: (0..count as u32)
+            .map(|at| GpuRecord::new(GpuLabel(at), addresses.next(), Vendor::Nvidia))
+            .collect(),
         nics: nics.into_iter().map(nic).collect(),
         ..Wire::default()
     }))

@@ -8,13 +8,16 @@ pub(crate) use readings::{add_processes, add_telemetry};
 
 use crate::model::catalog::{self, Nvlink};
 use crate::model::{
-    Basis, Error, ErrorKind, Field, GpuRecord, Import, ImportedMatrix, PciClass, Provenance, Text, Topology, Uuid, Vendor, Warning,
-    inferred,
+    Basis, Error, ErrorKind, Field, GpuRecord, Import, ImportedMatrix, PciClass, Provenance, Text,
+    Topology, Uuid, Vendor, Warning, inferred,
 };
 use crate::parse::smi::{NvlinkGpu, Output, Query, Topo};
 
 fn mismatch(reason: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Mismatch, format!("the saved nvidia-smi output is not of this machine: {reason}"))
+    Error::new(
+        ErrorKind::Mismatch,
+        format!("the saved nvidia-smi output is not of this machine: {reason}"),
+    )
 }
 
 /// The GPUs that nvidia-smi numbers, in its order, as positions in `gpus`.
@@ -40,8 +43,12 @@ pub(crate) fn join(topology: &mut Topology, outputs: &[Output]) -> Result<(), Er
             Output::Topo(topo) => join_topo(topology, topo)?,
             Output::Pmon(rows) => {
                 let count = numbered(&topology.0.gpus).len();
-                if let Some((index, _)) = rows.iter().find(|(index, _)| usize::from(index.0) >= count) {
-                    return Err(mismatch(format_args!("pmon names GPU {index}, and it has {count}")));
+                if let Some((index, _)) =
+                    rows.iter().find(|(index, _)| usize::from(index.0) >= count)
+                {
+                    return Err(mismatch(format_args!(
+                        "pmon names GPU {index}, and it has {count}"
+                    )));
                 }
             }
         }
@@ -84,9 +91,16 @@ fn identify(gpu: &mut GpuRecord, model: Option<&Text>, uuid: Option<Uuid>) -> Re
 
 fn join_query(topology: &mut Topology, query: &Query) -> Result<(), Error> {
     for (address, theirs) in &query.gpus {
-        let ours = topology.0.gpus.iter_mut().find(|gpu| gpu.address == Some(*address) && gpu.vendor == Vendor::Nvidia);
-        let gpu = ours.ok_or_else(|| mismatch(format_args!("it has no NVIDIA GPU at {address}")))?;
-        if let Some((ours, theirs)) = gpu.device_id.zip(theirs.device_id).filter(|(ours, theirs)| ours != theirs) {
+        let ours = topology
+            .0
+            .gpus
+            .iter_mut()
+            .find(|gpu| gpu.address == Some(*address) && gpu.vendor == Vendor::Nvidia);
+        let gpu =
+            ours.ok_or_else(|| mismatch(format_args!("it has no NVIDIA GPU at {address}")))?;
+        if let Some((ours, theirs)) =
+            gpu.device_id.zip(theirs.device_id).filter(|(ours, theirs)| ours != theirs)
+        {
             return Err(mismatch(format_args!("{} is device {ours}, not {theirs}", gpu.label)));
         }
         gpu.device_id = gpu.device_id.or(theirs.device_id);
@@ -97,7 +111,13 @@ fn join_query(topology: &mut Topology, query: &Query) -> Result<(), Error> {
     topology.0.host.nvidia_driver = topology.0.host.nvidia_driver.take().or(query.driver.clone());
     let expected = query.attached.unwrap_or(0).max(numbered(&topology.0.gpus).len());
     if query.gpus.len() < expected {
-        warn_partial(topology, format_args!("saved nvidia-smi -q output covers {} of {expected} GPUs", query.gpus.len()));
+        warn_partial(
+            topology,
+            format_args!(
+                "saved nvidia-smi -q output covers {} of {expected} GPUs",
+                query.gpus.len()
+            ),
+        );
     }
     Ok(())
 }
@@ -112,9 +132,12 @@ fn join_nvlink(topology: &mut Topology, listed: &[NvlinkGpu]) -> Result<(), Erro
         let same_gpus = listed.len() == order.len() || gpus.iter().any(|gpu| gpu.address.is_none());
         let by_index = order.get(usize::from(theirs.index.0)).copied().filter(|_| same_gpus);
         let Some(at) = by_uuid.or(by_index) else {
-            let all_known = gpus.iter().all(|gpu| gpu.vendor != Vendor::Nvidia || gpu.uuid.is_some());
+            let all_known =
+                gpus.iter().all(|gpu| gpu.vendor != Vendor::Nvidia || gpu.uuid.is_some());
             match theirs.uuid {
-                Some(uuid) if all_known => return Err(mismatch(format_args!("it has no GPU with UUID {uuid}"))),
+                Some(uuid) if all_known => {
+                    return Err(mismatch(format_args!("it has no GPU with UUID {uuid}")));
+                }
                 _ => continue,
             }
         };
@@ -125,7 +148,13 @@ fn join_nvlink(topology: &mut Topology, listed: &[NvlinkGpu]) -> Result<(), Erro
         covered += usize::from(!theirs.partial && gpu.unlisted_nvlinks() == 0);
     }
     if covered < order.len() {
-        warn_partial(topology, format_args!("saved nvidia-smi nvlink output gives all links of {covered} of {} GPUs", order.len()));
+        warn_partial(
+            topology,
+            format_args!(
+                "saved nvidia-smi nvlink output gives all links of {covered} of {} GPUs",
+                order.len()
+            ),
+        );
     }
     Ok(())
 }
@@ -133,7 +162,11 @@ fn join_nvlink(topology: &mut Topology, listed: &[NvlinkGpu]) -> Result<(), Erro
 fn join_topo(topology: &mut Topology, topo: &Topo) -> Result<(), Error> {
     let order = numbered(&topology.0.gpus);
     if topo.gpu_count != order.len() {
-        return Err(mismatch(format_args!("the matrix has {} GPUs, and the machine {}", topo.gpu_count, order.len())));
+        return Err(mismatch(format_args!(
+            "the matrix has {} GPUs, and the machine {}",
+            topo.gpu_count,
+            order.len()
+        )));
     }
     let mut matrix = topo.matrix.clone();
     for (label, at) in matrix.labels.iter_mut().zip(&order) {
@@ -142,7 +175,8 @@ fn join_topo(topology: &mut Topology, topo: &Topo) -> Result<(), Error> {
     check_cells(topology, &matrix)?;
     for (theirs, at) in topo.affinities.iter().zip(order) {
         // Where PCI lists the GPU, nvidia-smi only repeats what the kernel told it.
-        let in_pci = topology.0.gpus[at].address.is_some_and(|address| topology.function(address).is_some());
+        let in_pci =
+            topology.0.gpus[at].address.is_some_and(|address| topology.function(address).is_some());
         if let Some(gpu) = topology.0.gpus.get_mut(at).filter(|_| !in_pci) {
             import(&mut gpu.provenance, Field::NumaNode, &mut gpu.numa_node, theirs.numa_node);
             import(&mut gpu.provenance, Field::Cpus, &mut gpu.cpus, theirs.cpus.clone());
@@ -154,8 +188,13 @@ fn join_topo(topology: &mut Topology, topo: &Topo) -> Result<(), Error> {
     // `-m` and `-mp` of one machine each know what the other leaves out.
     if let Some(earlier) = topology.0.imported_matrix.take() {
         for (row, from) in matrix.cells.iter_mut().zip(&matrix.labels) {
-            for (cell, earlier) in row.iter_mut().zip(&matrix.labels).filter_map(|(cell, to)| Some((cell, earlier.cell(from, to)?))) {
-                (cell.pci, cell.nvlinks) = (cell.pci.or(earlier.pci), cell.nvlinks.or(earlier.nvlinks));
+            for (cell, earlier) in row
+                .iter_mut()
+                .zip(&matrix.labels)
+                .filter_map(|(cell, to)| Some((cell, earlier.cell(from, to)?)))
+            {
+                (cell.pci, cell.nvlinks) =
+                    (cell.pci.or(earlier.pci), cell.nvlinks.or(earlier.nvlinks));
             }
         }
     }
@@ -167,13 +206,18 @@ fn check_cells(topology: &Topology, matrix: &ImportedMatrix) -> Result<(), Error
     let named = |label: &Text| topology.devices().find(|device| device.label() == **label);
     let devices: Vec<_> = matrix.labels.iter().map(named).collect();
     for (row, from) in matrix.cells.iter().zip(&devices) {
-        for (cell, (a, b)) in row.iter().zip(&devices).filter_map(|(cell, to)| Some((cell, from.zip(*to)?))) {
+        for (cell, (a, b)) in
+            row.iter().zip(&devices).filter_map(|(cell, to)| Some((cell, from.zip(*to)?)))
+        {
             let pair = || format!("{} to {}", a.label(), b.label());
             match (a.pci_class(b), cell.pci) {
                 // Some drivers print SYS between the host bridges of one node.
                 (Some(PciClass::Node), Some(PciClass::Sys)) => {}
                 (Some(ours), Some(theirs)) if ours != theirs => {
-                    return Err(mismatch(format_args!("{} is {ours} here, and {theirs} in the matrix", pair())));
+                    return Err(mismatch(format_args!(
+                        "{} is {ours} here, and {theirs} in the matrix",
+                        pair()
+                    )));
                 }
                 _ => {}
             }
@@ -184,7 +228,11 @@ fn check_cells(topology: &Topology, matrix: &ImportedMatrix) -> Result<(), Error
                 Nvlink::Possible => count,
             };
             if count > possible {
-                return Err(mismatch(format_args!("{} is NV{count} in the matrix, and {} has {possible} NVLinks", pair(), a.label())));
+                return Err(mismatch(format_args!(
+                    "{} is NV{count} in the matrix, and {} has {possible} NVLinks",
+                    pair(),
+                    a.label()
+                )));
             }
         }
     }

@@ -1,9 +1,11 @@
 //! The documents that describe devices one at a time.
 
-use super::super::outline::{Scope, Node, outline};
+use super::super::outline::{Node, Scope, outline};
 use super::{documents, layout_notes};
 use crate::model::{
-    Arch, Bytes, CpuSet, Device, DeviceMinor, GpuLabel, GpuRecord, GpuState, GpuTelemetry, HiveId, KfdNodeId, MigInstance, Nic, NicKind, NumaId, Partition, PciAddress, PcieLink, Port, Provenance, Topology, Uuid, Vendor,
+    Arch, Bytes, CpuSet, Device, DeviceMinor, GpuLabel, GpuRecord, GpuState, GpuTelemetry, HiveId,
+    KfdNodeId, MigInstance, Nic, NicKind, NumaId, Partition, PciAddress, PcieLink, Port,
+    Provenance, Topology, Uuid, Vendor,
 };
 
 documents! {
@@ -69,10 +71,24 @@ impl List {
         let hidden_kfd_nodes: Vec<_> = topology.hidden_kfd_nodes().collect();
         let mut notes = layout_notes(topology);
         if !hidden_kfd_nodes.is_empty() {
-            notes.push(format!("AMD GPUs or partitions that a container or cgroup hides from this process: {}.", hidden_kfd_nodes.len()));
+            notes.push(format!(
+                "AMD GPUs or partitions that a container or cgroup hides from this process: {}.",
+                hidden_kfd_nodes.len()
+            ));
         }
-        notes.extend(topology.0.gpus.iter().filter(|gpu| gpu.state == Some(GpuState::NoCompute)).map(|gpu| format!("{} has a driver and no compute device; dmesg may say why.", gpu.label)));
-        Self { gpus: topology.0.gpus.iter().map(gpu_entry).collect(), nics: topology.nics().map(nic_entry).collect(), hidden_kfd_nodes, notes }
+        notes.extend(
+            topology.0.gpus.iter().filter(|gpu| gpu.state == Some(GpuState::NoCompute)).map(
+                |gpu| {
+                    format!("{} has a driver and no compute device; dmesg may say why.", gpu.label)
+                },
+            ),
+        );
+        Self {
+            gpus: topology.0.gpus.iter().map(gpu_entry).collect(),
+            nics: topology.nics().map(nic_entry).collect(),
+            hidden_kfd_nodes,
+            notes,
+        }
     }
 }
 
@@ -120,13 +136,17 @@ fn nic_entry(nic: Nic<'_>) -> NicEntry {
 
 impl Tree {
     pub fn of(topology: &Topology, all: bool) -> Self {
-        Self { root: outline(topology, if all { Scope::All } else { Scope::Usual }), notes: layout_notes(topology) }
+        Self {
+            root: outline(topology, if all { Scope::All } else { Scope::Usual }),
+            notes: layout_notes(topology),
+        }
     }
 }
 
 impl Clocks {
     pub fn of(topology: &Topology, gpus: Vec<GpuTelemetry>) -> Self {
-        let unread = || topology.0.gpus.iter().zip(&gpus).filter(|(_, readings)| readings.basis.is_none());
+        let unread =
+            || topology.0.gpus.iter().zip(&gpus).filter(|(_, readings)| readings.basis.is_none());
         let notes = [
             unread().any(|(gpu, _)| gpu.vendor == Vendor::Nvidia).then_some("NVIDIA's files hold no clocks. Save `nvidia-smi -q` (or `-q -d CLOCK,SUPPORTED_CLOCKS,PERFORMANCE`) and give it with --with."),
             unread().any(|(gpu, readings)| gpu.vendor == Vendor::Amd && readings.asleep == Some(true)).then_some("A sleeping GPU is read only with --wake."),

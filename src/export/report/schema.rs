@@ -32,7 +32,8 @@ fn generate() -> String {
     let mut definitions = generator.take_definitions(true);
     let mut any_of = Vec::new();
     for (name, mut schema) in documents.into_iter().chain([dump]) {
-        schema.insert("description".into(), format!("The output of `gputopo {name} --json`.").into());
+        schema
+            .insert("description".into(), format!("The output of `gputopo {name} --json`.").into());
         definitions.insert(name.into(), schema.into());
         any_of.push(json!({ "$ref": format!("#/$defs/{name}") }));
     }
@@ -52,5 +53,8 @@ fn the_committed_schema_is_current() {
         std::fs::write(PATH, generate()).unwrap();
     }
     let committed = std::fs::read_to_string(PATH).unwrap();
-    assert!(committed == generate(), "run this test with GPUTOPO_UPDATE_SCHEMA=1, and read the diff");
+    assert!(
+        committed == generate(),
+        "run this test with GPUTOPO_UPDATE_SCHEMA=1, and read the diff"
+    );
 }

@@ -61,7 +61,11 @@ impl Output {
     #[cfg(feature = "archive")]
     pub fn processes_mut(&mut self) -> Vec<&mut SmiProcess> {
         match self {
-            Self::Query(query) => query.gpus.iter_mut().flat_map(|(_, gpu)| gpu.processes.iter_mut().flatten()).collect(),
+            Self::Query(query) => query
+                .gpus
+                .iter_mut()
+                .flat_map(|(_, gpu)| gpu.processes.iter_mut().flatten())
+                .collect(),
             Self::Pmon(rows) => rows.iter_mut().map(|(_, process)| process).collect(),
             _ => Vec::new(),
         }
@@ -71,7 +75,12 @@ impl Output {
 /// Every output in `text`, in order. It is empty where `text` is something else.
 pub(crate) fn outputs(text: &str) -> Result<Vec<Output>, ParseError> {
     let text = plain(text);
-    let lines: Vec<&str> = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).take(limits::ENTRIES.max as usize + 1).collect();
+    let lines: Vec<&str> = text
+        .split(['\n', '\r'])
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .take(limits::ENTRIES.max as usize + 1)
+        .collect();
     within(limits::ENTRIES, lines.len())?;
     let mut starts: Vec<(usize, ImportKind)> = Vec::new();
     let mut has_gpu = false;
@@ -79,10 +88,16 @@ pub(crate) fn outputs(text: &str) -> Result<Vec<Output>, ParseError> {
         let current = starts.last().map(|start| start.1);
         let kind = match () {
             () if topo::is_header(line) => ImportKind::Topo,
-            () if nvlink::is_heading(line) && current != Some(ImportKind::Nvlink) => ImportKind::Nvlink,
+            () if nvlink::is_heading(line) && current != Some(ImportKind::Nvlink) => {
+                ImportKind::Nvlink
+            }
             () if pmon::is_header(line) && current != Some(ImportKind::Pmon) => ImportKind::Pmon,
-            () if query::is_preamble(line) && (has_gpu || current != Some(ImportKind::Query)) => ImportKind::Query,
-            () if query::heading(line).is_some() && current != Some(ImportKind::Query) => ImportKind::Query,
+            () if query::is_preamble(line) && (has_gpu || current != Some(ImportKind::Query)) => {
+                ImportKind::Query
+            }
+            () if query::heading(line).is_some() && current != Some(ImportKind::Query) => {
+                ImportKind::Query
+            }
             () => {
                 has_gpu |= query::heading(line).is_some();
                 continue;
@@ -118,10 +133,15 @@ fn plain(text: &str) -> String {
     use nom::character::complete::{one_of, satisfy};
     use nom::combinator::recognize;
 
-    let parameters = |least| take_while_m_n(least, 32, |c: char| c.is_ascii_digit() || c == ';' || c == '?');
+    let parameters =
+        |least| take_while_m_n(least, 32, |c: char| c.is_ascii_digit() || c == ';' || c == '?');
     let title = take_while_m_n(0, 512, |c: char| !c.is_control());
     let mut code = alt((
-        recognize((alt((tag("\x1b["), tag("^[["))), parameters(0), satisfy(|c| c.is_ascii_alphabetic()))),
+        recognize((
+            alt((tag("\x1b["), tag("^[["))),
+            parameters(0),
+            satisfy(|c| c.is_ascii_alphabetic()),
+        )),
         recognize((tag("\x1b]"), title, alt((tag("\x07"), tag("\x1b\\"))))),
         recognize((tag("\x1b("), one_of("AB0"))),
         recognize((tag("["), parameters(1), tag("m"))),
@@ -161,7 +181,8 @@ mod tests {
         let text = "me@host:~$ nvidia-smi topo -m\r\n\t\x1b[4mGPU0\tGPU1\tCPU Affinity\x1b[0m\r\nGPU0 X NV2 0-3\r\n\
             GPU1 NV2 X 0-3\r\nAttached GPUs : 2\nGPU 00000000:18:00.0\nAttached GPUs : 2\nGPU 00000000:18:00.0\n\
             GPU 0: A (UUID: GPU-00000000-0000-0000-0000-000000000001)\n Link 0: <inactive>\n# gpu pid type command\n";
-        let kinds: Vec<_> = outputs(text).unwrap().iter().map(|output| output.kind().to_string()).collect();
+        let kinds: Vec<_> =
+            outputs(text).unwrap().iter().map(|output| output.kind().to_string()).collect();
         assert_eq!(kinds, ["topo", "query", "query", "nvlink", "pmon"]);
         assert_eq!(outputs("hello [world]\n"), Ok(Vec::new()));
     }

@@ -22,10 +22,17 @@ pub(crate) struct NvlinkGpu {
 }
 
 fn heading(line: &str) -> Option<NvlinkGpu> {
-    let parts = (tag("GPU"), space1, u16, tag(":"), take_until::<_, _, ()>("(UUID:"), tag("(UUID:"));
+    let parts =
+        (tag("GPU"), space1, u16, tag(":"), take_until::<_, _, ()>("(UUID:"), tag("(UUID:"));
     let (uuid, (_, _, index, _, model, _)) = { parts }.parse(line).ok()?;
     let uuid = uuid.trim().trim_end_matches(')').parse().ok();
-    Some(NvlinkGpu { index: SmiIndex(index), model: Text::name(model.trim()), uuid, links: None, partial: false })
+    Some(NvlinkGpu {
+        index: SmiIndex(index),
+        model: Text::name(model.trim()),
+        uuid,
+        links: None,
+        partial: false,
+    })
 }
 
 pub(super) fn is_heading(line: &str) -> bool {
@@ -34,8 +41,11 @@ pub(super) fn is_heading(line: &str) -> bool {
 
 /// `Link 3: 25.781 GB/s` or `Link 3: <inactive>`.
 fn link(line: &str) -> Option<(usize, NvlinkStatus)> {
-    let (_, _, number, _, _, state) = whole("", line, (tag("Link"), space1, u16, tag(":"), space0, rest)).ok()?;
-    let rate = whole("", state, (decimal, space1, tag("GB/s")).map(|parts| MegabytesPerSecond(parts.0))).ok();
+    let (_, _, number, _, _, state) =
+        whole("", line, (tag("Link"), space1, u16, tag(":"), space0, rest)).ok()?;
+    let rate =
+        whole("", state, (decimal, space1, tag("GB/s")).map(|parts| MegabytesPerSecond(parts.0)))
+            .ok();
     let status = NvlinkStatus { active: rate.is_some(), mb_s: rate };
     (rate.is_some() || state.eq_ignore_ascii_case("<inactive>")).then_some((number.into(), status))
 }
@@ -60,7 +70,10 @@ pub(super) fn parse(lines: &[&str]) -> Result<Vec<NvlinkGpu>, ParseError> {
     // One model prints one number of lines, so a last GPU with fewer was cut off.
     if let [.., before, last] = &mut gpus[..] {
         let count = |gpu: &NvlinkGpu| gpu.links.as_ref().map(Vec::len);
-        last.partial |= before.model == last.model && count(last) != Some(0) && count(last) < count(before) && lines.last().is_some_and(|line| !line.contains("MIG"));
+        last.partial |= before.model == last.model
+            && count(last) != Some(0)
+            && count(last) < count(before)
+            && lines.last().is_some_and(|line| !line.contains("MIG"));
     }
     Ok(gpus)
 }

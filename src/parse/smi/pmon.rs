@@ -20,13 +20,21 @@ pub(super) fn parse(lines: &[&str]) -> Vec<(SmiIndex, SmiProcess)> {
     let mut seen = BTreeMap::new();
     for line in lines {
         header = columns(line).unwrap_or(header);
-        let get = |name| line.split_whitespace().nth(header.iter().position(|column| *column == name)?);
-        let (Some(Ok(gpu)), Some(Ok(pid))) = (get("gpu").map(str::parse), get("pid").map(str::parse)) else {
+        let get =
+            |name| line.split_whitespace().nth(header.iter().position(|column| *column == name)?);
+        let (Some(Ok(gpu)), Some(Ok(pid))) =
+            (get("gpu").map(str::parse), get("pid").map(str::parse))
+        else {
             continue;
         };
-        let memory_bytes = get("fb").and_then(|mib| mib.parse::<u32>().ok()).map(|mib| Bytes(u64::from(mib) << 20));
+        let memory_bytes = get("fb")
+            .and_then(|mib| mib.parse::<u32>().ok())
+            .map(|mib| Bytes(u64::from(mib) << 20));
         if get("command").is_some() {
-            seen.insert((gpu, pid), SmiProcess { pid, name: get("command").and_then(program_name), memory_bytes });
+            seen.insert(
+                (gpu, pid),
+                SmiProcess { pid, name: get("command").and_then(program_name), memory_bytes },
+            );
         }
     }
     seen.into_iter().map(|((gpu, _), process)| (gpu, process)).collect()

@@ -6,7 +6,10 @@ use nom::character::complete::{i32, space1, u32};
 use serde::{Deserialize, Serialize};
 
 use super::{SmiProcess, is_elision, program_name};
-use crate::model::{Bytes, DeviceId, DeviceMinor, Megahertz, Millicelsius, Milliwatts, ParseError, PciAddress, Text, Uuid, hex, limits};
+use crate::model::{
+    Bytes, DeviceId, DeviceMinor, Megahertz, Millicelsius, Milliwatts, ParseError, PciAddress,
+    Text, Uuid, hex, limits,
+};
 use crate::parse::{decimal, whole};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -50,12 +53,17 @@ pub(crate) struct QueryClock {
 }
 
 pub(super) fn is_preamble(line: &str) -> bool {
-    line.contains("NVSMI LOG") || matches!(key_value(line), Some(("Timestamp" | "Attached GPUs", _)))
+    line.contains("NVSMI LOG")
+        || matches!(key_value(line), Some(("Timestamp" | "Attached GPUs", _)))
 }
 
 /// `GPU 00000000:18:00.0`.
 pub(super) fn heading(line: &str) -> Option<PciAddress> {
-    line.strip_prefix("GPU").map(str::trim_start).filter(|address| address.contains('.'))?.parse().ok()
+    line.strip_prefix("GPU")
+        .map(str::trim_start)
+        .filter(|address| address.contains('.'))?
+        .parse()
+        .ok()
 }
 
 fn key_value(line: &str) -> Option<(&str, &str)> {
@@ -76,12 +84,18 @@ pub(super) fn parse(lines: &[&str]) -> Result<Option<Query>, ParseError> {
             continue;
         }
         match (key_value(line), gpu) {
-            (Some(("Timestamp", value)), None) => query.timestamp = Some(Text::name(&squeezed(value))),
+            (Some(("Timestamp", value)), None) => {
+                query.timestamp = Some(Text::name(&squeezed(value)))
+            }
             (Some(("Driver Version", value)), None) => query.driver = Some(Text::name(value)),
             (Some(("Attached GPUs", value)), None) => query.attached = value.parse().ok(),
             (Some((key, value)), Some(gpu)) => section.read(gpu, &squeezed(key), value),
             (None, _) if is_elision(line) => (section.elided, query.elided) = (true, true),
-            (None, gpu) => std::mem::replace(&mut section, Section { name: squeezed(line), ..Section::default() }).close(gpu, false),
+            (None, gpu) => std::mem::replace(
+                &mut section,
+                Section { name: squeezed(line), ..Section::default() },
+            )
+            .close(gpu, false),
             (Some(_), None) => {}
         }
     }
@@ -108,36 +122,60 @@ struct Section {
 
 impl Section {
     fn read(&mut self, gpu: &mut QueryGpu, key: &str, value: &str) {
-        let known = || Some(value).filter(|value| !matches!(*value, "" | "N/A" | "Unknown Error")).map(Text::name);
-        let watts = || whole("", value, (decimal, space1, tag("W")).map(|parts| Milliwatts(parts.0))).ok();
-        let mebibytes = || whole("", value, (u32, space1, tag("MiB")).map(|parts| Bytes(u64::from(parts.0) << 20))).ok();
+        let known = || {
+            Some(value)
+                .filter(|value| !matches!(*value, "" | "N/A" | "Unknown Error"))
+                .map(Text::name)
+        };
+        let watts =
+            || whole("", value, (decimal, space1, tag("W")).map(|parts| Milliwatts(parts.0))).ok();
+        let mebibytes = || {
+            whole("", value, (u32, space1, tag("MiB")).map(|parts| Bytes(u64::from(parts.0) << 20)))
+                .ok()
+        };
         match (self.name.as_str(), key) {
             (_, "Product Name") => gpu.model = known(),
             (_, "GPU UUID") => gpu.uuid = value.parse().ok(),
             (_, "Minor Number") => gpu.minor = value.parse().ok(),
-            (_, "Performance State") => gpu.pstate = known().filter(|state| state.len() > 1 && state.starts_with('P')),
+            (_, "Performance State") => {
+                gpu.pstate = known().filter(|state| state.len() > 1 && state.starts_with('P'))
+            }
             (_, "GPU Current Temp") => {
                 let degrees = whole("", value, (i32, space1, tag("C"))).ok();
-                gpu.temperature_millicelsius = degrees.and_then(|parts| parts.0.checked_mul(1000)).map(Millicelsius);
+                gpu.temperature_millicelsius =
+                    degrees.and_then(|parts| parts.0.checked_mul(1000)).map(Millicelsius);
             }
             ("PCI", "Device Id") => {
-                gpu.device_id = value.strip_prefix("0x").filter(|id| id.len() == 8).and_then(hex::<u32>).map(|id| DeviceId((id >> 16) as u16));
+                gpu.device_id = value
+                    .strip_prefix("0x")
+                    .filter(|id| id.len() == 8)
+                    .and_then(hex::<u32>)
+                    .map(|id| DeviceId((id >> 16) as u16));
             }
             ("FB Memory Usage", "Total") => gpu.memory_bytes = mebibytes(),
             ("Power Readings" | "GPU Power Readings", _) => match key {
-                "Power Draw" | "Average Power Draw" | "Instantaneous Power Draw" => gpu.power_mw = gpu.power_mw.or(watts()),
-                "Power Limit" | "Current Power Limit" | "Enforced Power Limit" => gpu.power_cap_mw = watts().or(gpu.power_cap_mw),
+                "Power Draw" | "Average Power Draw" | "Instantaneous Power Draw" => {
+                    gpu.power_mw = gpu.power_mw.or(watts())
+                }
+                "Power Limit" | "Current Power Limit" | "Enforced Power Limit" => {
+                    gpu.power_cap_mw = watts().or(gpu.power_cap_mw)
+                }
                 _ => {}
             },
-            ("Clocks Throttle Reasons" | "Clocks Event Reasons", _) if matches!(value, "Active" | "Not Active") => {
-                self.reasons_complete |= matches!(key, "SW Thermal Slowdown" | "Display Clock Setting" | "Unknown");
-                self.active_reasons.extend((value == "Active" && key != "Idle").then(|| Text::name(key)));
+            ("Clocks Throttle Reasons" | "Clocks Event Reasons", _)
+                if matches!(value, "Active" | "Not Active") =>
+            {
+                self.reasons_complete |=
+                    matches!(key, "SW Thermal Slowdown" | "Display Clock Setting" | "Unknown");
+                self.active_reasons
+                    .extend((value == "Active" && key != "Idle").then(|| Text::name(key)));
             }
             (_, "Graphics") => self.read_clock(&mut gpu.graphics, value),
             (_, "Memory") => self.read_clock(&mut gpu.memory, value),
             (_, "Processes") if value == "None" => gpu.processes = Some(Vec::new()),
             ("Processes", "Process ID") => {
-                let process = value.parse().map(|pid| SmiProcess { pid, name: None, memory_bytes: None });
+                let process =
+                    value.parse().map(|pid| SmiProcess { pid, name: None, memory_bytes: None });
                 gpu.processes.get_or_insert_default().extend(process);
             }
             ("Processes", _) => match (gpu.processes.iter_mut().flatten().next_back(), key) {
@@ -150,7 +188,8 @@ impl Section {
     }
 
     fn read_clock(&mut self, clock: &mut QueryClock, value: &str) {
-        let value = whole("", value, (u32, space1, tag("MHz")).map(|parts| Megahertz(parts.0))).ok();
+        let value =
+            whole("", value, (u32, space1, tag("MHz")).map(|parts| Megahertz(parts.0))).ok();
         match self.name.as_str() {
             "Clocks" => clock.current_mhz = value,
             "Max Clocks" => clock.max_mhz = value,
@@ -172,7 +211,8 @@ impl Section {
         if self.name == "Supported Clocks" {
             // A list descends to idle speed. One that stops far above it, with the file, was cut.
             const IDLE: Megahertz = Megahertz(420);
-            let stops_early = ends_output && gpu.graphics.supported_mhz.last().is_none_or(|last| *last > IDLE);
+            let stops_early =
+                ends_output && gpu.graphics.supported_mhz.last().is_none_or(|last| *last > IDLE);
             gpu.graphics.supported_elided = self.elided || self.cut || stops_early;
             gpu.memory.supported_elided = gpu.graphics.supported_elided;
             for clock in [&mut gpu.graphics, &mut gpu.memory] {

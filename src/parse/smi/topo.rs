@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{CpuSet, GpuLabel, ImportedCell, ImportedMatrix, NumaId, ParseError, PciClass, Text, limits};
+use crate::model::{
+    CpuSet, GpuLabel, ImportedCell, ImportedMatrix, NumaId, ParseError, PciClass, Text, limits,
+};
 use crate::parse::fields;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,39 +29,52 @@ const CPU_ITEMS: usize = 6;
 
 fn affinity(words: &[&str]) -> Affinity {
     let cpus = words.first().filter(|list| list.split(',').count() < CPU_ITEMS);
-    Affinity { cpus: cpus.and_then(|list| list.parse().ok()), numa_node: words.get(1).and_then(|node| node.parse().ok()) }
+    Affinity {
+        cpus: cpus.and_then(|list| list.parse().ok()),
+        numa_node: words.get(1).and_then(|node| node.parse().ok()),
+    }
 }
 
 pub(super) fn is_header(line: &str) -> bool {
     let mut words = line.split_whitespace();
-    words.next() == Some("GPU0") && words.next().is_none_or(|word| cell(word).is_none() && !word.contains(':'))
+    words.next() == Some("GPU0")
+        && words.next().is_none_or(|word| cell(word).is_none() && !word.contains(':'))
         && (line.contains("Affinity") || line.contains("GPU1") || line == "GPU0")
 }
 
 fn cell(word: &str) -> Option<ImportedCell> {
-    let nvlinks = word.strip_prefix("NV").and_then(|count| count.parse().ok()).filter(|count| *count > 0);
+    let nvlinks =
+        word.strip_prefix("NV").and_then(|count| count.parse().ok()).filter(|count| *count > 0);
     // Old drivers call the link between sockets SOC.
     let pci = if word == "SOC" { Some(PciClass::Sys) } else { word.parse().ok() };
     (pci.is_some() || nvlinks.is_some()).then_some(ImportedCell { pci, nvlinks })
 }
 
 pub(super) fn parse(lines: &[&str], prompt: &str) -> Result<Topo, ParseError> {
-    let columns: Vec<&str> = lines[0].split_whitespace().take_while(|word| !matches!(*word, "CPU" | "NUMA")).collect();
+    let columns: Vec<&str> =
+        lines[0].split_whitespace().take_while(|word| !matches!(*word, "CPU" | "NUMA")).collect();
     let size = columns.len();
     super::within(limits::IMPORTED_COLUMNS, size)?;
-    let gpu_count = (0..).zip(&columns).take_while(|(at, word)| word.parse() == Ok(GpuLabel(*at))).count();
+    let gpu_count =
+        (0..).zip(&columns).take_while(|(at, word)| word.parse() == Ok(GpuLabel(*at))).count();
 
     let mut cells = vec![vec![ImportedCell::default(); size]; size];
     let mut whole_rows = 0;
     let mut affinities = vec![Affinity::default(); gpu_count];
     for (number, line) in lines.iter().enumerate().skip(1) {
         let mut words = line.split_whitespace();
-        let Some(row) = words.next().and_then(|label| columns.iter().position(|column| *column == label)) else {
+        let Some(row) =
+            words.next().and_then(|label| columns.iter().position(|column| *column == label))
+        else {
             continue;
         };
         let mut found: Vec<_> = words.clone().map_while(cell).take(size + 1).collect();
-        if found.len() > size || found.get(row).is_some_and(|cell| cell.pci != Some(PciClass::Same)) {
-            return Err(ParseError::new(format_args!("the topo row of {:.40} does not fit its header", columns[row])));
+        if found.len() > size || found.get(row).is_some_and(|cell| cell.pci != Some(PciClass::Same))
+        {
+            return Err(ParseError::new(format_args!(
+                "the topo row of {:.40} does not fit its header",
+                columns[row]
+            )));
         }
         if found.len() == size {
             whole_rows += 1;
@@ -74,7 +89,9 @@ pub(super) fn parse(lines: &[&str], prompt: &str) -> Result<Topo, ParseError> {
         for (column, cell) in found.into_iter().enumerate() {
             if ![ImportedCell::default(), cell].contains(&cells[row][column]) {
                 let (a, b) = (columns[row], columns[column]);
-                return Err(ParseError::new(format_args!("the topo matrix gives two values for {a:.40} and {b:.40}")));
+                return Err(ParseError::new(format_args!(
+                    "the topo matrix gives two values for {a:.40} and {b:.40}"
+                )));
             }
             (cells[row][column], cells[column][row]) = (cell, cell);
         }
@@ -84,7 +101,8 @@ pub(super) fn parse(lines: &[&str], prompt: &str) -> Result<Topo, ParseError> {
     }
 
     // In `-m` a PCI cell means "no NVLink". `-mp` looks the same and leaves NVLink out.
-    let asked = |flag: &str| prompt.contains("topo") && prompt.split_whitespace().any(|word| word == flag);
+    let asked =
+        |flag: &str| prompt.contains("topo") && prompt.split_whitespace().any(|word| word == flag);
     let has_nvlink_cell = cells.iter().flatten().any(|cell| cell.nvlinks.is_some());
     let has_legend = lines.iter().any(|line| line.starts_with("NV#"));
     if has_nvlink_cell || !asked("-mp") && (has_legend || asked("-m") || asked("--matrix")) {
@@ -93,12 +111,19 @@ pub(super) fn parse(lines: &[&str], prompt: &str) -> Result<Topo, ParseError> {
     }
 
     let mut labels: Vec<_> = columns.iter().map(|column| Text::name(column)).collect();
-    for (column, name) in lines.iter().flat_map(|line| fields(line, ':')).filter(|field| field.0.starts_with("NIC")) {
+    for (column, name) in
+        lines.iter().flat_map(|line| fields(line, ':')).filter(|field| field.0.starts_with("NIC"))
+    {
         if let Some(at) = columns.iter().position(|known| *known == column && !name.is_empty()) {
             labels[at] = Text::name(name);
         }
     }
-    Ok(Topo { gpu_count, matrix: ImportedMatrix { labels, cells }, affinities, partial: whole_rows < size })
+    Ok(Topo {
+        gpu_count,
+        matrix: ImportedMatrix { labels, cells },
+        affinities,
+        partial: whole_rows < size,
+    })
 }
 
 #[cfg(test)]
@@ -109,13 +134,20 @@ mod tests {
     fn a_pci_cell_rules_out_nvlink_only_in_dash_m() {
         let lines = ["GPU0 GPU1 CPU Affinity", "GPU0 X PHB 0-3", "GPU1 PHB X 0-3"];
         let nvlinks = |prompt| parse(&lines, prompt).unwrap().matrix.cells[0][1].nvlinks;
-        assert_eq!(["$ nvidia-smi topo -m", "$ nvidia-smi topo -mp", ""].map(nvlinks), [Some(0), None, None]);
+        assert_eq!(
+            ["$ nvidia-smi topo -m", "$ nvidia-smi topo -mp", ""].map(nvlinks),
+            [Some(0), None, None]
+        );
     }
 
     #[test]
     fn a_cut_cell_is_not_believed() {
-        let topo = parse(&["GPU0 GPU1 GPU2 CPU Affinity", "GPU0 X NV12 NV12 0-3", "GPU1 NV1"], "").unwrap();
+        let topo = parse(&["GPU0 GPU1 GPU2 CPU Affinity", "GPU0 X NV12 NV12 0-3", "GPU1 NV1"], "")
+            .unwrap();
         assert!(topo.partial);
-        assert_eq!((topo.matrix.cells[1][0].nvlinks, topo.matrix.cells[1][2].nvlinks), (Some(12), None));
+        assert_eq!(
+            (topo.matrix.cells[1][0].nvlinks, topo.matrix.cells[1][2].nvlinks),
+            (Some(12), None)
+        );
     }
 }

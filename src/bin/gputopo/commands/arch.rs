@@ -29,11 +29,21 @@ impl Args {
             Some(size) => Some(self.built_for.unwrap_or_default().assuming_wavefront_size(size)),
             None => self.built_for,
         };
-        let arch = Arch { targets: targets.distinct(), verdict: build.map(|build| targets.judge(&build)), gpus: targets.gpus };
+        let arch = Arch {
+            targets: targets.distinct(),
+            verdict: build.map(|build| targets.judge(&build)),
+            gpus: targets.gpus,
+        };
         session.answer(&arch, |arch| {
-            let table = self.verbose.then(|| text::table(["GPU", "Address", "Target id", "Wavefront"], arch.gpus.iter().map(row)));
+            let table = self.verbose.then(|| {
+                text::table(["GPU", "Address", "Target id", "Wavefront"], arch.gpus.iter().map(row))
+            });
             let verdict = arch.verdict.as_ref().map(|verdict| explain(verdict, &arch.gpus));
-            if table.is_none() && verdict.is_none() { text::lines(&arch.targets) } else { text::paragraphs(table.into_iter().chain(verdict)) }
+            if table.is_none() && verdict.is_none() {
+                text::lines(&arch.targets)
+            } else {
+                text::paragraphs(table.into_iter().chain(verdict))
+            }
         })?;
         Ok(match arch.verdict.map_or(Some(true), |verdict| verdict.runs) {
             Some(true) => Status::Answered,
@@ -45,25 +55,43 @@ impl Args {
 
 fn row(gpu: &Target) -> [String; 4] {
     let remark = if gpu.target_id.contains("xnack") { " (xnack predicted)" } else { "" };
-    [gpu.label.to_string(), known(gpu.address), format!("{}{remark}", gpu.target_id), gpu.wavefront_size.to_string()]
+    [
+        gpu.label.to_string(),
+        known(gpu.address),
+        format!("{}{remark}", gpu.target_id),
+        gpu.wavefront_size.to_string(),
+    ]
 }
 
 /// GPUs with the same verdict share one entry.
 fn explain(verdict: &Verdict, targets: &[Target]) -> String {
     let mut entries: Vec<(Vec<String>, String)> = Vec::new();
-    for (gpu, target) in verdict.gpus.iter().filter_map(|gpu| Some((gpu, targets.iter().find(|target| target.label == gpu.label)?))) {
+    for (gpu, target) in verdict
+        .gpus
+        .iter()
+        .filter_map(|gpu| Some((gpu, targets.iter().find(|target| target.label == gpu.label)?)))
+    {
         let outcome = match gpu.runs {
             Some(true) => paint(GREEN, "runs"),
             Some(false) => paint(RED, "will not run"),
             None => paint(YELLOW, "unknown"),
         };
-        let causes = text::lines(gpu.causes.iter().map(|cause| format!("  cause:  {}\n  remedy: {}", cause.message, cause.remedy)));
-        let entry = format!("({}, wave {}): {outcome}\n{causes}", target.runs_as, target.wavefront_size);
+        let causes = text::lines(
+            gpu.causes
+                .iter()
+                .map(|cause| format!("  cause:  {}\n  remedy: {}", cause.message, cause.remedy)),
+        );
+        let entry =
+            format!("({}, wave {}): {outcome}\n{causes}", target.runs_as, target.wavefront_size);
         match entries.iter_mut().find(|(_, known)| *known == entry) {
             Some((labels, _)) => labels.push(gpu.label.to_string()),
             None => entries.push((vec![gpu.label.to_string()], entry)),
         }
     }
     let all_well = "Every GPU matches. If the program still fails, look at the build: is each library that it loads compiled for these targets too?\n";
-    entries.iter().map(|(labels, entry)| format!("{} {entry}", labels.join(", "))).chain((verdict.runs == Some(true)).then(|| all_well.into())).collect()
+    entries
+        .iter()
+        .map(|(labels, entry)| format!("{} {entry}", labels.join(", ")))
+        .chain((verdict.runs == Some(true)).then(|| all_well.into()))
+        .collect()
 }

@@ -28,14 +28,23 @@ impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
         let named = |error: &dyn std::fmt::Display| format!("{}: {error}", self.output.display());
         match self.output.symlink_metadata() {
-            _ if is_dash(&self.output) && std::io::stdout().is_terminal() => return Err("standard output is a terminal; redirect it, or give -o FILE".into()),
-            _ if is_dash(&self.output) => session.refuse_json("standard output carries the archive")?,
-            Ok(_) if self.output.metadata().is_ok_and(|target| !target.is_file()) => return Err(named(&"it is no regular file; use -o - to write to a stream").into()),
+            _ if is_dash(&self.output) && std::io::stdout().is_terminal() => {
+                return Err("standard output is a terminal; redirect it, or give -o FILE".into());
+            }
+            _ if is_dash(&self.output) => {
+                session.refuse_json("standard output carries the archive")?
+            }
+            Ok(_) if self.output.metadata().is_ok_and(|target| !target.is_file()) => {
+                return Err(named(&"it is no regular file; use -o - to write to a stream").into());
+            }
             Ok(_) if !self.force => return Err(named(&"it exists; --force replaces it").into()),
             _ => {}
         }
         let mut archive = Vec::new();
-        let warnings = session.machine()?.capture(&mut archive, CaptureOptions::default().redact(self.redact).processes(self.processes))?;
+        let warnings = session.machine()?.capture(
+            &mut archive,
+            CaptureOptions::default().redact(self.redact).processes(self.processes),
+        )?;
         session.warn(&warnings);
         if is_dash(&self.output) {
             return session.print(archive);
@@ -50,7 +59,9 @@ fn save(bytes: &[u8], path: &Path, replace: bool) -> std::io::Result<()> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let mut file = builder.tempfile_in(path.parent().unwrap_or(path)).map_err(|error| std::io::Error::from(error.kind()))?;
+    let mut file = builder
+        .tempfile_in(path.parent().unwrap_or(path))
+        .map_err(|error| std::io::Error::from(error.kind()))?;
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
     if replace { file.persist(path) } else { file.persist_noclobber(path) }?;

@@ -53,21 +53,53 @@ fn render(report: &Report) -> String {
             Severity::Warning => YELLOW,
             _ => DIM,
         };
-        format!("{} {}: {}\n  To do: {}", paint(style, finding.severity), finding.id, finding.message, finding.remedy)
+        format!(
+            "{} {}: {}\n  To do: {}",
+            paint(style, finding.severity),
+            finding.id,
+            finding.message,
+            finding.remedy
+        )
     };
-    let passed = (!report.passed.is_empty()).then(|| format!("passed: {}", text::join(&report.passed, ", ")));
-    let skipped = report.not_checked.iter().map(|check| format!("not checked: {}: {}", check.id, check.reason));
-    text::paragraphs([headline(report) + "\n", text::lines(report.findings.iter().map(finding)), text::lines(passed.into_iter().chain(skipped))])
+    let passed = (!report.passed.is_empty())
+        .then(|| format!("passed: {}", text::join(&report.passed, ", ")));
+    let skipped = report
+        .not_checked
+        .iter()
+        .map(|check| format!("not checked: {}: {}", check.id, check.reason));
+    text::paragraphs([
+        headline(report) + "\n",
+        text::lines(report.findings.iter().map(finding)),
+        text::lines(passed.into_iter().chain(skipped)),
+    ])
 }
 
 /// Slurm and node-problem-detector keep only this line.
 fn headline(report: &Report) -> String {
-    let faults: Vec<_> = report.findings.iter().filter(|finding| finding.severity != Severity::Info).collect();
+    let faults: Vec<_> =
+        report.findings.iter().filter(|finding| finding.severity != Severity::Info).collect();
     match (report.outcome, &faults[..], report.not_checked.iter().find(|check| check.required)) {
         (_, [worst], _) => format!("{} {}: {}", paint(RED, "FAIL"), worst.id, worst.message),
-        (_, [worst, others @ ..], _) => format!("{} {}: {} (and {} more)", paint(RED, "FAIL"), worst.id, worst.message, others.len()),
-        (Outcome::Healthy, ..) => format!("{}: {} passed, {} info, {} not checked", paint(GREEN, "OK"), count(report.passed.len(), "check"), report.findings.len(), report.not_checked.len()),
-        (.., Some(check)) => format!("{} {} is required, and was not checked: {}", paint(YELLOW, "UNKNOWN"), check.id, check.reason),
+        (_, [worst, others @ ..], _) => format!(
+            "{} {}: {} (and {} more)",
+            paint(RED, "FAIL"),
+            worst.id,
+            worst.message,
+            others.len()
+        ),
+        (Outcome::Healthy, ..) => format!(
+            "{}: {} passed, {} info, {} not checked",
+            paint(GREEN, "OK"),
+            count(report.passed.len(), "check"),
+            report.findings.len(),
+            report.not_checked.len()
+        ),
+        (.., Some(check)) => format!(
+            "{} {} is required, and was not checked: {}",
+            paint(YELLOW, "UNKNOWN"),
+            check.id,
+            check.reason
+        ),
         _ => format!("{}: nothing could be checked", paint(YELLOW, "UNKNOWN")),
     }
 }

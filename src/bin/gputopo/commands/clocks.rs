@@ -1,5 +1,5 @@
 use gputopo::export::report::Clocks;
-use gputopo::{Detail, Clock, GpuTelemetry, Milliwatts};
+use gputopo::{Clock, Detail, GpuTelemetry, Milliwatts};
 
 use crate::Failure;
 use crate::output::Status;
@@ -15,7 +15,10 @@ pub fn run(session: &mut Session) -> Result<Status, Failure> {
     session.warn(&telemetry.warnings);
     session.answer(&Clocks::of(&topology, telemetry.gpus), |clocks| {
         let none = clocks.gpus.is_empty().then(|| "No GPUs.\n".into());
-        text::paragraphs([clocks.gpus.iter().map(describe).chain(none).collect(), text::lines(&clocks.notes)])
+        text::paragraphs([
+            clocks.gpus.iter().map(describe).chain(none).collect(),
+            text::lines(&clocks.notes),
+        ])
     })
 }
 
@@ -24,15 +27,25 @@ fn describe(gpu: &GpuTelemetry) -> String {
     let Some(basis) = gpu.basis else {
         return format!("{name}: {}\n", known((gpu.asleep == Some(true)).then_some("asleep")));
     };
-    let watts = |power: Option<Milliwatts>| known(power.map(|power| format!("{} W", f64::from(power.get() / 100) / 10.0)));
-    let throttle = gpu.throttle.as_ref().map(|reasons| if reasons.is_empty() { "none".into() } else { paint(YELLOW, reasons.join(", ")) });
+    let watts = |power: Option<Milliwatts>| {
+        known(power.map(|power| format!("{} W", f64::from(power.get() / 100) / 10.0)))
+    };
+    let throttle = gpu.throttle.as_ref().map(|reasons| {
+        if reasons.is_empty() { "none".into() } else { paint(YELLOW, reasons.join(", ")) }
+    });
     text::lines([
         format!("{name}: {basis}{}", join(gpu.timestamp.iter().map(|time| format!(" {time}")), "")),
         format!("  Graphics     {}", clock(&gpu.graphics)),
         format!("  Memory       {}", clock(&gpu.memory)),
         format!("  Level        {}", known(gpu.pstate.as_ref())),
         format!("  Power        {}, cap {}", watts(gpu.power), watts(gpu.power_cap)),
-        format!("  Temperature  {}", known(gpu.temperature.map(|temperature| format!("{} °C", f64::from(temperature.get()) / 1000.0)))),
+        format!(
+            "  Temperature  {}",
+            known(
+                gpu.temperature
+                    .map(|temperature| format!("{} °C", f64::from(temperature.get()) / 1000.0))
+            )
+        ),
         format!("  Throttling   {}", known(throttle)),
     ])
 }
@@ -40,10 +53,17 @@ fn describe(gpu: &GpuTelemetry) -> String {
 fn clock(clock: &Clock) -> String {
     let supported = clock.supported.as_deref().map(|levels| {
         let list = match levels {
-            [first, .., last] if levels.len() > LEVELS_SHOWN || clock.supported_complete == Some(false) => format!("{} to {last}", first.get()),
+            [first, .., last]
+                if levels.len() > LEVELS_SHOWN || clock.supported_complete == Some(false) =>
+            {
+                format!("{} to {last}", first.get())
+            }
             _ => format!("{} MHz", join(levels.iter().map(|level| level.get()), " ")),
         };
-        format!("supported {list}{}", if clock.supported_complete == Some(false) { " (incomplete)" } else { "" })
+        format!(
+            "supported {list}{}",
+            if clock.supported_complete == Some(false) { " (incomplete)" } else { "" }
+        )
     });
     let parts = [
         Some(format!("{} now, {} maximum", known(clock.current), known(clock.max))),

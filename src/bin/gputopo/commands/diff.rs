@@ -24,7 +24,9 @@ impl Args {
         session.warn(after.warnings());
         let diff = Diff { differences: compare::diff(&before, &after) };
         let equal = diff.differences.is_empty();
-        session.answer(&diff, |diff| if equal { "No differences.\n".into() } else { text::lines(&diff.differences) })?;
+        session.answer(&diff, |diff| {
+            if equal { "No differences.\n".into() } else { text::lines(&diff.differences) }
+        })?;
         Ok(if equal { Status::Answered } else { Status::Findings })
     }
 }

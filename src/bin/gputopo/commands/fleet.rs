@@ -25,18 +25,29 @@ impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
         session.refuse_source()?;
         let mut unreadable = Vec::new();
-        let mut paths: Vec<_> = self.paths.iter().flat_map(|root| snapshots(root, &mut unreadable)).collect();
+        let mut paths: Vec<_> =
+            self.paths.iter().flat_map(|root| snapshots(root, &mut unreadable)).collect();
         paths.sort_unstable();
         paths.dedup();
         if paths.is_empty() && unreadable.is_empty() {
             return Err("there is no snapshot in the folders given".into());
         }
 
-        let (fleet, progress) = (Mutex::new(compare::Fleet::default()), indicatif::ProgressBar::new(paths.len() as u64));
+        let (fleet, progress) = (
+            Mutex::new(compare::Fleet::default()),
+            indicatif::ProgressBar::new(paths.len() as u64),
+        );
         let add = |path: &PathBuf| {
             let topology = session.snapshot(path).map_err(|error| fault(path, &*error));
             progress.inc(1);
-            topology.map(|topology| fleet.lock().unwrap_or_else(PoisonError::into_inner).add(path.to_string_lossy(), &topology)).err()
+            topology
+                .map(|topology| {
+                    fleet
+                        .lock()
+                        .unwrap_or_else(PoisonError::into_inner)
+                        .add(path.to_string_lossy(), &topology)
+                })
+                .err()
         };
         unreadable.par_extend(paths.par_iter().filter_map(add));
         progress.finish_and_clear();
@@ -53,17 +64,28 @@ impl Args {
 
 fn fault(path: &Path, error: &dyn std::fmt::Display) -> Unreadable {
     let (path, message) = (printable(path.display()), printable(error));
-    Unreadable { message: message.strip_prefix(&format!("{path}: ")).unwrap_or(&message).into(), path }
+    Unreadable {
+        message: message.strip_prefix(&format!("{path}: ")).unwrap_or(&message).into(),
+        path,
+    }
 }
 
 /// The files below `root`, and the folders that are unpacked snapshots. Dot files are left alone.
 fn snapshots(root: &Path, unreadable: &mut Vec<Unreadable>) -> Vec<PathBuf> {
-    let is_machine = |dir: &Path| ["sys", "proc", "bus/pci", "class/kfd"].iter().any(|name| dir.join(name).is_dir());
-    let mut walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(|entry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let is_machine = |dir: &Path| {
+        ["sys", "proc", "bus/pci", "class/kfd"].iter().any(|name| dir.join(name).is_dir())
+    };
+    let mut walk =
+        WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(
+            |entry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b"."),
+        );
     let mut found = Vec::new();
     while let Some(entry) = walk.next() {
         match entry {
-            Err(error) => unreadable.push(fault(error.path().unwrap_or(root), error.io_error().map_or(&error as &dyn std::fmt::Display, |cause| cause))),
+            Err(error) => unreadable.push(fault(
+                error.path().unwrap_or(root),
+                error.io_error().map_or(&error as &dyn std::fmt::Display, |cause| cause),
+            )),
             Ok(entry) if entry.file_type().is_dir() => {
                 if is_machine(entry.path()) {
                     walk.skip_current_dir();
@@ -71,7 +93,9 @@ fn snapshots(root: &Path, unreadable: &mut Vec<Unreadable>) -> Vec<PathBuf> {
                 }
             }
             // A pipe is read only where it was named: one that is merely found may never be written.
-            Ok(entry) if entry.file_type().is_file() || entry.depth() == 0 => found.push(entry.into_path()),
+            Ok(entry) if entry.file_type().is_file() || entry.depth() == 0 => {
+                found.push(entry.into_path())
+            }
             Ok(entry) => unreadable.push(fault(entry.path(), &"it is no regular file")),
         }
     }
@@ -80,14 +104,35 @@ fn snapshots(root: &Path, unreadable: &mut Vec<Unreadable>) -> Vec<PathBuf> {
 
 fn render(fleet: &Fleet) -> String {
     let nodes = fleet.groups.iter().map(|group| group.members.len()).sum();
-    let summary = format!("{} in {}, {} unreadable\n", count(nodes, "node"), count(fleet.groups.len(), "group"), fleet.unreadable.len());
+    let summary = format!(
+        "{} in {}, {} unreadable\n",
+        count(nodes, "node"),
+        count(fleet.groups.len(), "group"),
+        fleet.unreadable.len()
+    );
     let group = |(at, group): (usize, &Group)| {
         let shown = if at == 0 { NAMED } else { usize::MAX };
-        let more = group.members.len().checked_sub(shown).filter(|more| *more > 0).map(|more| format!("and {more} more"));
+        let more = group
+            .members
+            .len()
+            .checked_sub(shown)
+            .filter(|more| *more > 0)
+            .map(|more| format!("and {more} more"));
         let members = text::join(group.members.iter().take(shown).cloned().chain(more), ", ");
-        let title = paint(BOLD, format_args!("Group {}, {}", at + 1, count(group.members.len(), "node")));
-        format!("{title}: {members}\n{}", text::lines(group.differences.iter().map(|difference| format!("  {difference}"))))
+        let title =
+            paint(BOLD, format_args!("Group {}, {}", at + 1, count(group.members.len(), "node")));
+        format!(
+            "{title}: {members}\n{}",
+            text::lines(group.differences.iter().map(|difference| format!("  {difference}")))
+        )
     };
-    let unreadable = text::lines(fleet.unreadable.iter().map(|fault| format!("unreadable: {}: {}", fault.path, fault.message)));
-    text::paragraphs([summary].into_iter().chain(fleet.groups.iter().enumerate().map(group)).chain([unreadable]))
+    let unreadable = text::lines(
+        fleet
+            .unreadable
+            .iter()
+            .map(|fault| format!("unreadable: {}: {}", fault.path, fault.message)),
+    );
+    text::paragraphs(
+        [summary].into_iter().chain(fleet.groups.iter().enumerate().map(group)).chain([unreadable]),
+    )
 }

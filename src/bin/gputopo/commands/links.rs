@@ -9,16 +9,28 @@ use crate::text::{self, RED, known, paint};
 pub fn run(session: &mut Session) -> Result<Status, Failure> {
     let links = Links::of(&session.topology(Detail::Distances)?);
     session.answer(&links, |links| {
-        let table = text::table(["GPU", "Address", "Links", "Kind", "Peer", "State", "Rate of each", "Basis"], links.gpus.iter().flat_map(rows));
-        text::paragraphs([if table.is_empty() { "No GPUs.\n".into() } else { table }, text::lines(links.gpus.iter().flat_map(peers)), text::lines(&links.notes)])
+        let table = text::table(
+            ["GPU", "Address", "Links", "Kind", "Peer", "State", "Rate of each", "Basis"],
+            links.gpus.iter().flat_map(rows),
+        );
+        text::paragraphs([
+            if table.is_empty() { "No GPUs.\n".into() } else { table },
+            text::lines(links.gpus.iter().flat_map(peers)),
+            text::lines(&links.notes),
+        ])
     })
 }
 
 /// A run of links that are alike is one row, which names them by position.
 fn rows(gpu: &GpuLinks) -> Vec<Vec<String>> {
-    let row = |cells: Vec<String>| [vec![gpu.gpu.label.clone(), known(gpu.gpu.address)], cells].concat();
+    let row =
+        |cells: Vec<String>| [vec![gpu.gpu.label.clone(), known(gpu.gpu.address)], cells].concat();
     let Some(links) = gpu.links.as_ref().filter(|links| !links.is_empty()) else {
-        return vec![row([vec![known(gpu.links.as_ref().map(|_| "none"))], vec![String::new(); 5]].concat())];
+        return vec![row([
+            vec![known(gpu.links.as_ref().map(|_| "none"))],
+            vec![String::new(); 5],
+        ]
+        .concat())];
     };
     let mut next = 0;
     let describe = |run: &[FabricLink]| {
@@ -28,7 +40,10 @@ fn rows(gpu: &GpuLinks) -> Vec<Vec<String>> {
             if run.len() == 1 { first.to_string() } else { format!("{first}-{}", next - 1) },
             if link.kind == LinkKind::Xgmi { "xGMI" } else { "NVLink" }.into(),
             known(link.peer),
-            known(link.active.map(|active| if active { "active".into() } else { paint(RED, "inactive") })),
+            known(
+                link.active
+                    .map(|active| if active { "active".into() } else { paint(RED, "inactive") }),
+            ),
             known(link.rate.map(|rate| format!("{} GB/s", f64::from(rate.get()) / 1000.0))),
             link.basis.to_string(),
         ])
@@ -42,7 +57,13 @@ fn peers(gpu: &GpuLinks) -> Vec<String> {
         return Vec::new();
     }
     let line = |run: &[PeerLink]| {
-        format!("{} to {}: {} ({})", gpu.gpu.label, text::join(run.iter().map(|peer| &peer.gpu.label), ", "), run[0].link, run[0].link.basis)
+        format!(
+            "{} to {}: {} ({})",
+            gpu.gpu.label,
+            text::join(run.iter().map(|peer| &peer.gpu.label), ", "),
+            run[0].link,
+            run[0].link.basis
+        )
     };
     gpu.peers.chunk_by(|a, b| a.link == b.link).map(line).collect()
 }

@@ -9,11 +9,18 @@ use crate::text::{self, RED, YELLOW, count, join, known, paint};
 pub fn run(session: &mut Session) -> Result<Status, Failure> {
     let list = List::of(&session.topology(Detail::Links)?);
     session.answer(&list, |list| {
-        let gpus = text::table(["GPU", "Address", "Model", "Arch", "Memory", "NUMA", "CPUs", "Slot", "State"], list.gpus.iter().map(gpu_row));
-        let none = if list.hidden_kfd_nodes.is_empty() { "No GPUs.\n" } else { "No GPU is in view.\n" };
+        let gpus = text::table(
+            ["GPU", "Address", "Model", "Arch", "Memory", "NUMA", "CPUs", "Slot", "State"],
+            list.gpus.iter().map(gpu_row),
+        );
+        let none =
+            if list.hidden_kfd_nodes.is_empty() { "No GPUs.\n" } else { "No GPU is in view.\n" };
         text::paragraphs([
             if gpus.is_empty() { none.into() } else { gpus },
-            text::table(["NIC", "Address", "Model", "NUMA", "Slot", "Ports"], list.nics.iter().map(nic_row)),
+            text::table(
+                ["NIC", "Address", "Model", "NUMA", "Slot", "Ports"],
+                list.nics.iter().map(nic_row),
+            ),
             text::lines(&list.notes),
         ])
     })
@@ -22,7 +29,9 @@ pub fn run(session: &mut Session) -> Result<Status, Failure> {
 fn gpu_row(gpu: &GpuEntry) -> [String; 9] {
     let mig_instances = gpu.mig_instances.as_ref().map_or(0, Vec::len);
     let remarks = [
-        Some(known(gpu.state.map(|state| if state == GpuState::Ready { state.to_string() } else { paint(RED, state) }))),
+        Some(known(gpu.state.map(|state| {
+            if state == GpuState::Ready { state.to_string() } else { paint(RED, state) }
+        }))),
         (gpu.asleep == Some(true)).then(|| "asleep".into()),
         (gpu.integrated == Some(true)).then(|| "integrated".into()),
         (gpu.partitions.len() > 1).then(|| count(gpu.partitions.len(), "partition")),
@@ -33,7 +42,8 @@ fn gpu_row(gpu: &GpuEntry) -> [String; 9] {
         gpu.label.to_string(),
         known(gpu.address),
         known(gpu.model.as_ref()),
-        known(gpu.arch) + &gpu.compute_units.map(|units| format!(", {units} CUs")).unwrap_or_default(),
+        known(gpu.arch)
+            + &gpu.compute_units.map(|units| format!(", {units} CUs")).unwrap_or_default(),
         known(gpu.memory_bytes.map(gputopo::Bytes::rounded)),
         known(gpu.numa_node),
         text::cpus(gpu.cpus.as_ref()),
@@ -44,7 +54,9 @@ fn gpu_row(gpu: &GpuEntry) -> [String; 9] {
 
 fn nic_row(nic: &NicEntry) -> [String; 6] {
     let port = |port: &Port| {
-        let state = known(port.state().map(|state| if state == PortState::Active { state.to_string() } else { paint(YELLOW, state) }));
+        let state = known(port.state().map(|state| {
+            if state == PortState::Active { state.to_string() } else { paint(YELLOW, state) }
+        }));
         let rate = port.rate().map(|rate| format!("{} Gb/s", f64::from(rate.get()) / 1000.0));
         join([Some(state), rate, port.link_layer().map(String::from)].into_iter().flatten(), " ")
     };

@@ -17,20 +17,34 @@ pub fn completions(shell: clap_complete::Shell) -> Vec<u8> {
 pub fn man_page() -> std::io::Result<Vec<u8>> {
     let mut page = Vec::new();
     let man = Man::new(Cli::command());
-    for section in [Man::render_title, Man::render_name_section, Man::render_synopsis_section, Man::render_options_section] {
+    for section in [
+        Man::render_title,
+        Man::render_name_section,
+        Man::render_synopsis_section,
+        Man::render_options_section,
+    ] {
         section(&man, &mut page)?;
     }
     writeln!(page, ".SH COMMANDS")?;
     for command in Cli::command().get_subcommands() {
         let name = command.get_name();
-        let help = command.clone().bin_name(format!("gputopo {name}")).disable_help_flag(true).render_long_help();
+        let help = command
+            .clone()
+            .bin_name(format!("gputopo {name}"))
+            .disable_help_flag(true)
+            .render_long_help();
         writeln!(page, ".SS {name}\n{}", verbatim(&help.to_string()))?;
     }
-    writeln!(page, ".SH EXIT STATUS AND EXAMPLES\n{}", verbatim(&Cli::command().get_after_help().map(ToString::to_string).unwrap_or_default()))?;
+    writeln!(
+        page,
+        ".SH EXIT STATUS AND EXAMPLES\n{}",
+        verbatim(&Cli::command().get_after_help().map(ToString::to_string).unwrap_or_default())
+    )?;
     Ok(page)
 }
 
 fn verbatim(text: &str) -> String {
-    let lines = text.lines().map(|line| format!("\\&{}", line.replace('\\', "\\e").replace('-', "\\-")));
+    let lines =
+        text.lines().map(|line| format!("\\&{}", line.replace('\\', "\\e").replace('-', "\\-")));
     format!(".nf\n{}.fi", crate::text::lines(lines))
 }

@@ -62,18 +62,38 @@ fn render(matrix: &Matrix, show: Show) -> String {
     let is_gpu = |label: &String| label.parse::<gputopo::GpuLabel>().is_ok();
     let gpus = matrix.labels.iter().take_while(|label| is_gpu(label)).count();
     // Only GPUs have a fabric.
-    let size = if matches!(show, Show::Bandwidth | Show::Weight | Show::Hops) { gpus } else { matrix.labels.len() };
-    let cells: Vec<Vec<_>> = matrix.cells[..size].iter().map(|row| row[..size].iter().map(|cell| text_of(cell, show)).collect()).collect();
+    let size = if matches!(show, Show::Bandwidth | Show::Weight | Show::Hops) {
+        gpus
+    } else {
+        matrix.labels.len()
+    };
+    let cells: Vec<Vec<_>> = matrix.cells[..size]
+        .iter()
+        .map(|row| row[..size].iter().map(|cell| text_of(cell, show)).collect())
+        .collect();
     let used = |start: &str| cells.iter().flatten().any(|cell| cell.starts_with(start));
-    let legend = LEGEND.iter().filter(|(start, _)| used(start) && !(matches!(show, Show::Nccl) && start.len() > 1)).map(|(_, line)| paint(DIM, line));
+    let legend = LEGEND
+        .iter()
+        .filter(|(start, _)| used(start) && !(matches!(show, Show::Nccl) && start.len() > 1))
+        .map(|(_, line)| paint(DIM, line));
     let caption = match show {
-        Show::Bandwidth => Some("MB/s in one direction, from one link to all links together. 0-0: no direct link.".into()),
-        Show::Nccl => Some(format!("NCCL 2.4.7's distances, which are never SYS on POWER. NCCL_MIN_NRINGS defaults to {} here.", known(matrix.nccl_2_4_min_rings))),
+        Show::Bandwidth => Some(
+            "MB/s in one direction, from one link to all links together. 0-0: no direct link."
+                .into(),
+        ),
+        Show::Nccl => Some(format!(
+            "NCCL 2.4.7's distances, which are never SYS on POWER. NCCL_MIN_NRINGS defaults to {} here.",
+            known(matrix.nccl_2_4_min_rings)
+        )),
         _ => None,
     };
     let mut blocks = vec![if gpus == 0 { "No GPUs.\n".into() } else { String::new() }];
-    blocks.extend(column_blocks(&matrix.labels, &cells).map(|columns| block(matrix, &cells, columns)));
-    text::paragraphs(blocks.into_iter().chain([text::lines(legend.chain(caption)), text::lines(&matrix.notes)]))
+    blocks.extend(
+        column_blocks(&matrix.labels, &cells).map(|columns| block(matrix, &cells, columns)),
+    );
+    text::paragraphs(
+        blocks.into_iter().chain([text::lines(legend.chain(caption)), text::lines(&matrix.notes)]),
+    )
 }
 
 fn text_of(cell: &Cell, show: Show) -> String {
@@ -93,7 +113,10 @@ fn text_of(cell: &Cell, show: Show) -> String {
         (Show::Nccl, _) => class(cell.nccl_2_4),
         (Show::Bandwidth | Show::Hops, None) => without_fabric,
         (Show::Bandwidth, Some(link)) if link.count == Some(0) => Some("0-0".into()),
-        (Show::Bandwidth, Some(link)) => link.min_bandwidth.zip(link.max_bandwidth).map(|(min, max)| format!("{}-{}", min.get(), max.get())),
+        (Show::Bandwidth, Some(link)) => link
+            .min_bandwidth
+            .zip(link.max_bandwidth)
+            .map(|(min, max)| format!("{}-{}", min.get(), max.get())),
         (Show::Hops, Some(link)) => link.hops.map(|hops| hops.to_string()),
     };
     text.unwrap_or_else(|| UNKNOWN.into())
@@ -113,11 +136,24 @@ fn column_blocks(labels: &[String], cells: &[Vec<String>]) -> impl Iterator<Item
 
 fn block(matrix: &Matrix, cells: &[Vec<String>], columns: Range<usize>) -> String {
     let is_last = columns.end == cells.len();
-    let header = [""].into_iter().chain(matrix.labels[columns.clone()].iter().map(String::as_str)).chain(["NUMA", "CPUs"].into_iter().filter(|_| is_last));
-    let colour = |cell: &String| if cell.starts_with("XGMI") || cell.starts_with("NV") { paint(GREEN, cell) } else { cell.clone() };
+    let header = [""]
+        .into_iter()
+        .chain(matrix.labels[columns.clone()].iter().map(String::as_str))
+        .chain(["NUMA", "CPUs"].into_iter().filter(|_| is_last));
+    let colour = |cell: &String| {
+        if cell.starts_with("XGMI") || cell.starts_with("NV") {
+            paint(GREEN, cell)
+        } else {
+            cell.clone()
+        }
+    };
     let rows = cells.iter().enumerate().map(|(at, row)| {
-        let locality = is_last.then(|| [known(matrix.numa_nodes[at]), text::cpus(matrix.cpus[at].as_ref())]);
-        [matrix.labels[at].clone()].into_iter().chain(row[columns.clone()].iter().map(colour)).chain(locality.into_iter().flatten())
+        let locality =
+            is_last.then(|| [known(matrix.numa_nodes[at]), text::cpus(matrix.cpus[at].as_ref())]);
+        [matrix.labels[at].clone()]
+            .into_iter()
+            .chain(row[columns.clone()].iter().map(colour))
+            .chain(locality.into_iter().flatten())
     });
     text::table(header, rows)
 }

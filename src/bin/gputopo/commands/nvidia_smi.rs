@@ -6,7 +6,8 @@ use crate::Failure;
 use crate::output::{self, Status};
 use crate::session::Session;
 
-const SUPPORTED: &str = "gputopo nvidia-smi <topo -m|topo --matrix|topo -mp|nvlink --status|nvlink -s|-L>";
+const SUPPORTED: &str =
+    "gputopo nvidia-smi <topo -m|topo --matrix|topo -mp|nvlink --status|nvlink -s|-L>";
 
 #[derive(clap::Args)]
 #[command(override_usage = SUPPORTED)]

@@ -18,19 +18,39 @@ impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
         let topology = session.topology(Detail::Full)?;
         let (from, to) = (topology.find(&self.a)?, topology.find(&self.b)?);
-        session.answer(&Path::of(from, to), |path| text::paragraphs([summary(path), hops(path, from, to), text::lines(&path.notes)]))
+        session.answer(&Path::of(from, to), |path| {
+            text::paragraphs([summary(path), hops(path, from, to), text::lines(&path.notes)])
+        })
     }
 }
 
 fn summary(path: &Path) -> String {
     let cell = &path.cell;
-    let narrowest = path.narrowest.and_then(|hop| Some(format!("{} ({}), above {}", hop.link?, hop.link?.bandwidth()?, hop.device)));
+    let narrowest = path.narrowest.and_then(|hop| {
+        Some(format!("{} ({}), above {}", hop.link?, hop.link?.bandwidth()?, hop.device))
+    });
     let lines = [
-        Some(format!("{} ({}) to {} ({})", path.from.label, known(path.from.address), path.to.label, known(path.to.address))),
+        Some(format!(
+            "{} ({}) to {} ({})",
+            path.from.label,
+            known(path.from.address),
+            path.to.label,
+            known(path.to.address)
+        )),
         Some(format!("PCI class:  {} (NCCL 2.4.7: {})", known(cell.pci), known(cell.nccl_2_4))),
-        Some(format!("Fabric:     {}", known(cell.link.map(|link| if link.count == Some(0) && link.hops.is_none() { link.to_string() } else { format!("{link} ({})", link.basis) })))),
+        Some(format!(
+            "Fabric:     {}",
+            known(cell.link.map(|link| if link.count == Some(0) && link.hops.is_none() {
+                link.to_string()
+            } else {
+                format!("{link} ({})", link.basis)
+            }))
+        )),
         cell.weight.map(|weight| format!("KFD weight: {weight}")),
-        path.hops.as_ref().is_none_or(|hops| !hops.is_empty()).then(|| format!("Narrowest PCIe link: {}", known(narrowest))),
+        path.hops
+            .as_ref()
+            .is_none_or(|hops| !hops.is_empty())
+            .then(|| format!("Narrowest PCIe link: {}", known(narrowest))),
     ];
     text::lines(lines.into_iter().flatten())
 }
@@ -38,7 +58,8 @@ fn summary(path: &Path) -> String {
 fn hops(path: &Path, from: Device<'_>, to: Device<'_>) -> String {
     let [up, down] = [from, to].map(|device| device.uplinks().unwrap_or_default());
     let row = |hop: &Hop| {
-        let (device, own, direction) = if up.contains(hop) { (from, &up, "up") } else { (to, &down, "down") };
+        let (device, own, direction) =
+            if up.contains(hop) { (from, &up, "up") } else { (to, &down, "down") };
         let lower = if own.first() == Some(hop) { device.label() } else { "switch".into() };
         let root = device.as_function().and_then(gputopo::Function::root_bus);
         let upper = match hop.port {
@@ -51,8 +72,17 @@ fn hops(path: &Path, from: Device<'_>, to: Device<'_>) -> String {
             ends.reverse();
         }
         let [start, end] = ends;
-        let remark = if path.narrowest == Some(*hop) && path.hops.iter().flatten().any(|other| other.link != hop.link) { paint(YELLOW, "narrowest") } else { String::new() };
+        let remark = if path.narrowest == Some(*hop)
+            && path.hops.iter().flatten().any(|other| other.link != hop.link)
+        {
+            paint(YELLOW, "narrowest")
+        } else {
+            String::new()
+        };
         [direction.into(), start, end, known(hop.link), known(hop.max_link), remark]
     };
-    text::table(["Hop", "From", "To", "Link", "Both ends allow"], path.hops.iter().flatten().map(row))
+    text::table(
+        ["Hop", "From", "To", "Link", "Both ends allow"],
+        path.hops.iter().flatten().map(row),
+    )
 }

@@ -31,21 +31,43 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
-        let options = self.gpus.into_iter().fold(Options::default().strict(self.strict), Options::gpus);
-        let options = self.exclude_nic.into_iter().fold(self.nic.into_iter().fold(options, Options::nic), Options::exclude_nic);
+        let options =
+            self.gpus.into_iter().fold(Options::default().strict(self.strict), Options::gpus);
+        let options = self
+            .exclude_nic
+            .into_iter()
+            .fold(self.nic.into_iter().fold(options, Options::nic), Options::exclude_nic);
         let plan = plan::plan(&session.topology(Detail::Full)?, &session.view()?, &options)?;
         session.warn(&plan.warnings);
         let count = plan.ranks.len();
         let mut ranks = Vec::new();
-        for (rank, resources) in plan.ranks.into_iter().enumerate().filter(|(rank, _)| self.rank.is_none_or(|wanted| wanted == *rank)) {
-            let env = self.env.then(|| resources.env().map(|env| env.map(|(name, value)| (name.into(), value.into())).collect())).transpose()?;
+        for (rank, resources) in plan
+            .ranks
+            .into_iter()
+            .enumerate()
+            .filter(|(rank, _)| self.rank.is_none_or(|wanted| wanted == *rank))
+        {
+            let env = self
+                .env
+                .then(|| {
+                    resources
+                        .env()
+                        .map(|env| env.map(|(name, value)| (name.into(), value.into())).collect())
+                })
+                .transpose()?;
             ranks.push(Rank { rank, resources, env });
         }
         if ranks.is_empty() {
-            return Err(format!("there is no such rank: the plan has ranks 0 to {}", count - 1).into());
+            return Err(
+                format!("there is no such rank: the plan has ranks 0 to {}", count - 1).into()
+            );
         }
         session.answer(&Plan { ranks }, |plan| match &plan.ranks[0].env {
-            Some(env) => text::lines(env.iter().map(|(name, value)| format!("export {name}='{}'", value.replace('\'', r"'\''")))),
+            Some(env) => {
+                text::lines(env.iter().map(|(name, value)| {
+                    format!("export {name}='{}'", value.replace('\'', r"'\''"))
+                }))
+            }
             None => table(&plan.ranks),
         })
     }
@@ -56,11 +78,19 @@ fn table(ranks: &[Rank]) -> String {
     let row = |Rank { rank, resources: own, .. }: &Rank| {
         [
             rank.to_string(),
-            if partitioned { format!("{} partition {}", own.gpu, own.partition) } else { own.gpu.to_string() },
+            if partitioned {
+                format!("{} partition {}", own.gpu, own.partition)
+            } else {
+                own.gpu.to_string()
+            },
             known(own.address),
             own.cpus.as_ref().map_or("unbound".into(), ToString::to_string),
             own.numa_node.map_or("unbound".into(), |node| node.to_string()),
-            if own.nics.is_empty() { "none".into() } else { format!("{} ({})", own.nics.join(","), known(own.nic_distance)) },
+            if own.nics.is_empty() {
+                "none".into()
+            } else {
+                format!("{} ({})", own.nics.join(","), known(own.nic_distance))
+            },
         ]
     };
     text::table(["Rank", "GPU", "Address", "CPUs", "Memory node", "NICs"], ranks.iter().map(row))

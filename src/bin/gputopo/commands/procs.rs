@@ -1,5 +1,5 @@
-use gputopo::{Detail, GpuUser};
 use gputopo::export::report::Procs;
+use gputopo::{Detail, GpuUser};
 
 use crate::Failure;
 use crate::output::Status;
@@ -11,8 +11,20 @@ pub fn run(session: &mut Session) -> Result<Status, Failure> {
     let processes = session.machine()?.processes(&topology)?;
     session.warn(&processes.warnings);
     session.answer(&Procs { processes: processes.users, complete: processes.complete }, |procs| {
-        let row = |user: &GpuUser| [user.gpu.to_string(), known(user.address), user.pid.to_string(), known(user.name.as_ref()), known(user.memory.map(gputopo::Bytes::rounded)), user.evidence.to_string()];
-        let table = text::table(["GPU", "Address", "PID", "Name", "Memory", "Evidence"], procs.processes.iter().map(row));
+        let row = |user: &GpuUser| {
+            [
+                user.gpu.to_string(),
+                known(user.address),
+                user.pid.to_string(),
+                known(user.name.as_ref()),
+                known(user.memory.map(gputopo::Bytes::rounded)),
+                user.evidence.to_string(),
+            ]
+        };
+        let table = text::table(
+            ["GPU", "Address", "PID", "Name", "Memory", "Evidence"],
+            procs.processes.iter().map(row),
+        );
         let remark = match (table.is_empty(), procs.complete) {
             (true, true) => "No process uses a GPU.\n",
             (true, false) => "No process was seen on a GPU, but the list may be incomplete.\n",

@@ -7,7 +7,9 @@ use crate::session::Session;
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = true)]
-#[command(override_usage = "gputopo rocm-smi <--showtopo|--shownodesbw|--showtoponuma|--showtopoweight|--showtopohops|--showtopotype>... [--json]")]
+#[command(
+    override_usage = "gputopo rocm-smi <--showtopo|--shownodesbw|--showtoponuma|--showtopoweight|--showtopohops|--showtopotype>... [--json]"
+)]
 pub struct Args {
     /// Weights, hops, link types and NUMA nodes
     #[arg(long)]
@@ -39,9 +41,14 @@ impl Args {
             (self.showtopotype, Section::Type),
             (self.showtoponuma, Section::Numa),
         ];
-        let sections: Vec<_> = flags.into_iter().filter_map(|(given, section)| given.then_some(section)).collect();
+        let sections: Vec<_> =
+            flags.into_iter().filter_map(|(given, section)| given.then_some(section)).collect();
         let topology = session.topology(Detail::Distances)?;
         let cards = Cards::of(&topology)?;
-        session.print(if session.wants_json() { cards.json(&sections) } else { cards.text(&sections) })
+        session.print(if session.wants_json() {
+            cards.json(&sections)
+        } else {
+            cards.text(&sections)
+        })
     }
 }

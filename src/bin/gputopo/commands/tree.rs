@@ -27,7 +27,8 @@ impl Args {
 fn draw(node: &Node, branch: &str, indent: &str, out: &mut String) {
     *out += &format!("{branch}{}\n", describe(node));
     for (at, child) in node.children.iter().enumerate() {
-        let (branch, more) = if at + 1 == node.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+        let (branch, more) =
+            if at + 1 == node.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
         draw(child, &format!("{indent}{branch}"), &format!("{indent}{more}"), out);
     }
 }
@@ -43,7 +44,13 @@ fn describe(node: &Node) -> String {
         Some(label),
         node.address.map(|address| address.to_string()),
         node.model.clone(),
-        node.cpus.as_ref().map(|cpus| if cpus.is_empty() { "no CPUs".into() } else { format!("CPUs {}", text::cpus(Some(cpus))) }),
+        node.cpus.as_ref().map(|cpus| {
+            if cpus.is_empty() {
+                "no CPUs".into()
+            } else {
+                format!("CPUs {}", text::cpus(Some(cpus)))
+            }
+        }),
         node.memory_bytes.map(gputopo::Bytes::rounded),
         node.link.map(|link| paint(DIM, format_args!("({link})"))),
     ];

@@ -1,0 +1,11 @@
+#![no_main]
+
+use gputopo::Machine;
+use gputopo_fuzz::invariants;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    match Machine::from_reader(bytes) {
+        Ok(machine) => invariants::of_machine(&machine),
+        Err(error) => assert!(!error.to_string().contains(char::is_control)),
+    }
+});

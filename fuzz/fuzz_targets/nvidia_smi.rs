@@ -1,0 +1,16 @@
+//! Saved output, parsed and joined to the V100 machine.
+#![no_main]
+
+use std::sync::LazyLock;
+
+use gputopo::Machine;
+use gputopo_fuzz::invariants;
+
+static V100: LazyLock<Machine> = LazyLock::new(|| Machine::open("testdata/v100.tree").unwrap());
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    gputopo::fuzzing::nvidia_smi(text);
+    if let Ok(machine) = V100.clone().import(text.as_bytes()) {
+        invariants::of_machine(&machine);
+    }
+});

@@ -1,0 +1,121 @@
+//! What gputopo writes, fed to the programs that read it; and what real archivers write, fed to it.
+
+mod common;
+
+use std::process::Command;
+
+use common::{Run, Tree, V100_SAVED, run_from, shell, unpack};
+
+/// The three test machines, and one whose names try to break out of each format.
+fn exports(format: &str) -> [String; 4] {
+    let mut hostile = Tree::testdata("v100");
+    let name = "x\"} \\ \\N <b>&amp; # File=y";
+    hostile
+        .replace("proc/driver/nvidia/gpus/0000:18:00.0/information", "Tesla", name)
+        .add_rdma(&Tree::testdata("v100").pci("5e:00.0"), name);
+    let export = |tree: Tree, args: &str| tree.run(&format!("export {format} {args}")).ok();
+    [
+        export(Tree::testdata("mi250"), ""),
+        export(Tree::testdata("mi210"), ""),
+        export(Tree::testdata("v100"), &format!("--with {V100_SAVED}")),
+        export(hostile, ""),
+    ]
+}
+
+#[test]
+#[ignore = "needs graphviz"]
+fn dot_renders_every_name_as_text() {
+    let pictures =
+        exports("dot").map(|graph| Run::of(Command::new("dot").arg("-Tsvg"), graph.as_bytes()));
+    assert!(
+        pictures
+            .iter()
+            .all(|run| run.code == 0 && run.err.is_empty() && run.out.contains(">GPU3<")),
+        "{pictures:?}"
+    );
+    assert!(
+        pictures[3].out.contains(r">x&quot;} \ \N &lt;b&gt;&amp;amp; # File=y<"),
+        "{}",
+        pictures[3].out
+    );
+}
+
+#[test]
+#[ignore = "needs prometheus"]
+fn promtool_accepts_the_metrics() {
+    for metrics in exports("prometheus") {
+        Run::of(Command::new("promtool").args(["check", "metrics"]), metrics.as_bytes()).ok();
+    }
+}
+
+#[test]
+#[ignore = "needs slurmd"]
+fn slurmd_finds_every_gpu() {
+    for (gres, (cores, threads, gpus)) in
+        exports("slurm").into_iter().zip([(16, 2, 8), (8, 2, 8), (6, 1, 4), (6, 1, 4)])
+    {
+        let dir = tempfile::tempdir().unwrap();
+        let at = dir.path().display();
+        // slurmd wants each file to be a device of its own.
+        std::fs::create_dir_all(dir.path().join("dev/dri")).unwrap();
+        let files = gres.split_whitespace().filter_map(|field| field.strip_prefix("File=/"));
+        files.for_each(|file| {
+            std::os::unix::fs::symlink("/dev/null", dir.path().join(file)).unwrap()
+        });
+        let declared = gres.lines().next().unwrap().rsplit(' ').next().unwrap();
+        let conf = format!(
+            "ClusterName=t\nSlurmctldHost=localhost\nSlurmdSpoolDir={at}\nProctrackType=proctrack/pgid\nSelectType=select/cons_tres\n\
+             GresTypes=gpu\nSlurmdParameters=config_overrides\nPartitionName=p Nodes=n1\n\
+             NodeName=n1 NodeAddr=127.0.0.1 Sockets=2 CoresPerSocket={cores} ThreadsPerCore={threads} {declared}\n"
+        );
+        std::fs::write(dir.path().join("slurm.conf"), conf).unwrap();
+        std::fs::write(
+            dir.path().join("gres.conf"),
+            gres.replace("File=/", &format!("File={at}/")),
+        )
+        .unwrap();
+        // Bad cores or links still exit 0.
+        let log = shell(&format!("slurmd -G -N n1 -f {at}/slurm.conf 2>&1")).ok();
+        assert!(log.matches("Gres Name=gpu").count() == gpus && !log.contains("error:"), "{log}");
+    }
+}
+
+#[test]
+#[ignore = "needs pciutils and hwloc-nox"]
+fn an_unpacked_capture_loads_in_lspci_and_lstopo() {
+    let (_dir, root) = unpack("testdata/qemu.tar.gz".as_ref());
+    let listing =
+        shell(&format!("lspci -A linux-sysfs -O sysfs.path={}/sys/bus/pci -n -D", root.display()));
+    let functions = run_from(&root, "dump").json()["functions"].as_array().unwrap().len();
+    assert!(
+        listing.out.lines().count() == functions
+            && listing.out.contains("0000:24:00.0 0200: 8086:10d3"),
+        "{listing:?}"
+    );
+    let picture = shell(&format!("lstopo-no-graphics -i {} --of console", root.display())).ok();
+    assert_eq!(
+        ["NUMANode", "Package", "PU L#", "PCI 24:00.0"].map(|part| picture.matches(part).count()),
+        [2, 2, 4, 1],
+        "{picture}"
+    );
+}
+
+#[test]
+#[ignore = "needs tar, bzip2, xz and zstd"]
+fn archives_from_real_tools_load() {
+    let root = Tree::testdata("mi250").unpacked();
+    let (clean, bin) = (run_from(root.path(), "dump").ok(), common::BIN);
+    for (format, compress) in [
+        ("gnu", "gzip"),
+        ("posix", "bzip2"),
+        ("oldgnu", "xz -T2 --block-size=64KiB"),
+        ("posix", "zstd --long"),
+        ("gnu", "pzstd -p2"),
+    ] {
+        let line = format!(
+            "tar c --format={format} -C {} . | {compress} | '{bin}' dump --from -",
+            root.path().display()
+        );
+        assert_eq!(shell(&line).ok(), clean, "{line}");
+    }
+}
