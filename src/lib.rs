@@ -67,3 +67,7 @@ pub use model::{
 #[cfg(feature = "archive")]
 pub use snapshot::CaptureOptions;
 pub use source::Files;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct ReadmeExamples;

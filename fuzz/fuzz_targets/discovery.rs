@@ -7,7 +7,10 @@ use gputopo::Machine;
 use gputopo_fuzz::invariants;
 use gputopo_fuzz::tree::{Entry, Tree};
 
-static MACHINES: LazyLock<[Tree; 3]> = LazyLock::new(|| ["v100.tree", "mi210.tree", "released/format-1.tar.gz"].map(|name| Tree::of(&Machine::open(format!("testdata/{name}")).unwrap())));
+static MACHINES: LazyLock<[Tree; 3]> = LazyLock::new(|| {
+    ["v100.tree", "mi210.tree", "released/format-1.tar.gz"]
+        .map(|name| Tree::of(&Machine::open(format!("testdata/{name}")).unwrap()))
+});
 
 /// Each number picks an entry.
 #[derive(Debug, arbitrary::Arbitrary)]
@@ -29,7 +32,8 @@ fn apply(tree: &mut Tree, original: &Tree, victim: u16, change: &Change<'_>) {
         (Change::Write(bytes), _) => _ = tree.set(path, bytes),
         (Change::Number(at, number, shift), Entry::File(bytes)) => {
             let mut words: Vec<_> = bytes.split_inclusive(u8::is_ascii_whitespace).collect();
-            let (number, at) = (format!("{}\n", number >> (shift % 64)), usize::from(*at) % words.len().max(1));
+            let (number, at) =
+                (format!("{}\n", number >> (shift % 64)), usize::from(*at) % words.len().max(1));
             words.get_mut(at).into_iter().for_each(|word| *word = number.as_bytes());
             tree.set(path, words.concat());
         }
@@ -37,7 +41,16 @@ fn apply(tree: &mut Tree, original: &Tree, victim: u16, change: &Change<'_>) {
         (Change::CopyFrom(other), _) => _ = tree.0.insert(path.clone(), pick(*other).1.clone()),
         (Change::LinkTo(other), _) => _ = tree.link(path, pick(*other).0),
         // No file's name holds a NUL.
-        (Change::AddSibling(name, other), _) => _ = tree.0.insert(format!("{}/{}", path.rsplit_once('/').unwrap_or_default().0, name.replace('\0', "")), pick(*other).1.clone()),
+        (Change::AddSibling(name, other), _) => {
+            _ = tree.0.insert(
+                format!(
+                    "{}/{}",
+                    path.rsplit_once('/').unwrap_or_default().0,
+                    name.replace('\0', "")
+                ),
+                pick(*other).1.clone(),
+            )
+        }
     }
 }
 

@@ -60,7 +60,11 @@ fn hops(path: &Path, from: Device<'_>, to: Device<'_>) -> String {
     let row = |hop: &Hop| {
         let (device, own, direction) =
             if up.contains(hop) { (from, &up, "up") } else { (to, &down, "down") };
-        let lower = if own.first() == Some(hop) { device.label() } else { "switch".into() };
+        let lower = match own.first() == Some(hop) {
+            true if device.address() == Some(hop.device) => device.label(),
+            true => format!("{}'s bridge", device.label()),
+            false => "switch".into(),
+        };
         let root = device.as_function().and_then(gputopo::Function::root_bus);
         let upper = match hop.port {
             Some(port) if own.last() == Some(hop) => format!("root port {port}"),
