@@ -6,6 +6,9 @@ pub(crate) struct Text(String);
 
 impl Text {
     pub fn new(text: impl AsRef<str>) -> Self {
+        if text.as_ref().bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+            return Self(text.as_ref().into());
+        }
         let mut safe = String::with_capacity(text.as_ref().len());
         for c in text.as_ref().chars() {
             let reorders = matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

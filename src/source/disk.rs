@@ -1,27 +1,36 @@
 //! A directory on disk, or the live machine's `/`.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::Path;
 
-use rustix::fs::{self, FileType, Mode, OFlags};
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 
 use super::{Backend, Cause, Fault, Kind};
-use crate::model::limits;
+use crate::model::{Error, limits};
 
 const PAGE: usize = 4096;
+const READ: OFlags = OFlags::RDONLY.union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
 
-#[derive(Debug)]
+/// Without a root, paths are the live machine's own.
+#[derive(Debug, Default)]
 pub(super) struct Disk {
-    root: PathBuf,
+    root: Option<OwnedFd>,
 }
 
 impl Disk {
-    pub fn new(root: &Path) -> Self {
-        Self { root: root.into() }
+    pub fn open(root: &Path) -> Result<Self, Error> {
+        let root = fs::open(root, READ | OFlags::DIRECTORY, Mode::empty()).map_err(Error::io)?;
+        Ok(Self { root: Some(root) })
     }
 
-    fn at(&self, path: &str) -> PathBuf {
-        self.root.join(path.trim_start_matches('/'))
+    fn at<'p>(&self, path: &'p str) -> (BorrowedFd<'_>, &'p str) {
+        match (&self.root, path.trim_start_matches('/')) {
+            (Some(root), "") => (root.as_fd(), "."),
+            (Some(root), relative) => (root.as_fd(), relative),
+            (None, "") => (fs::CWD, "/"),
+            (None, _) => (fs::CWD, path),
+        }
     }
 }
 
@@ -42,27 +51,33 @@ fn kind_of(file_type: FileType) -> Kind {
 
 impl Backend for Disk {
     fn kind(&self, path: &str) -> Result<Kind, Fault> {
-        Ok(kind_of(FileType::from_raw_mode(fs::lstat(self.at(path))?.st_mode)))
+        let (root, path) = self.at(path);
+        Ok(kind_of(FileType::from_raw_mode(
+            fs::statat(root, path, AtFlags::SYMLINK_NOFOLLOW)?.st_mode,
+        )))
     }
 
     fn list(&self, path: &str) -> Result<Vec<(String, Kind)>, Fault> {
+        let (root, relative) = self.at(path);
         let mut entries = Vec::new();
-        for entry in std::fs::read_dir(self.at(path))? {
+        for entry in fs::Dir::new(fs::openat(
+            root,
+            relative,
+            READ | OFlags::NOFOLLOW | OFlags::DIRECTORY,
+            Mode::empty(),
+        )?)? {
             let entry = entry?;
-            // An entry that vanishes mid-listing, or that no kernel would name so, is left out.
-            let (Ok(name), Ok(file_type)) = (entry.file_name().into_string(), entry.file_type())
+            // An entry that no kernel would name so, or that vanishes mid-listing, is left out.
+            let Some(name) =
+                entry.file_name().to_str().ok().filter(|name| !matches!(*name, "." | ".."))
             else {
                 continue;
             };
-            let kinds = [
-                (file_type.is_dir(), Kind::Dir),
-                (file_type.is_file(), Kind::File),
-                (file_type.is_symlink(), Kind::Link),
-            ];
-            entries.push((
-                name,
-                kinds.into_iter().find(|(is, _)| *is).map_or(Kind::Special, |(_, kind)| kind),
-            ));
+            let kind = match entry.file_type() {
+                FileType::Unknown => self.kind(&format!("{path}/{name}")).ok(),
+                file_type => Some(kind_of(file_type)),
+            };
+            entries.extend(kind.map(|kind| (name.to_owned(), kind)));
             if !limits::ENTRIES.allows(entries.len()) {
                 return Err(Cause::TooManyEntries.into());
             }
@@ -72,12 +87,13 @@ impl Backend for Disk {
     }
 
     fn link(&self, path: &str) -> Result<String, Fault> {
-        Ok(std::fs::read_link(self.at(path))?.to_string_lossy().into_owned())
+        let (root, path) = self.at(path);
+        Ok(fs::readlinkat(root, path, Vec::new())?.to_string_lossy().into_owned())
     }
 
     fn read(&self, path: &str, max: usize) -> Result<Vec<u8>, Fault> {
-        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let file = fs::open(self.at(path), flags, Mode::empty())?;
+        let (root, relative) = self.at(path);
+        let file = fs::openat(root, relative, READ | OFlags::NOFOLLOW, Mode::empty())?;
         // sysfs hands over a whole attribute at once; only procfs stops short of the end.
         let short_read_ends = !path.contains("/proc/");
         let (mut bytes, mut buffer) = (Vec::new(), [0; 2 * PAGE]);

@@ -69,7 +69,7 @@ pub(crate) struct Source {
 impl Source {
     pub fn live() -> Self {
         #[cfg(unix)]
-        let backend = disk::Disk::new(Path::new("/"));
+        let backend = disk::Disk::default();
         #[cfg(not(unix))]
         let backend = Files::new();
         Self { root: Root::whole(Box::new(backend)), medium: Medium::Live, faults: BTreeMap::new() }
@@ -77,7 +77,7 @@ impl Source {
 
     #[cfg(unix)]
     pub fn directory(path: &Path) -> Result<Self, Error> {
-        let root = Root::find(Box::new(disk::Disk::new(path)))?;
+        let root = Root::find(Box::new(disk::Disk::open(path)?))?;
         Ok(Self { root, medium: Medium::Directory, faults: BTreeMap::new() })
     }
 

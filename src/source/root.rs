@@ -1,5 +1,6 @@
 //! Finding a machine's `/` inside a directory or an archive.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use super::{Backend, Fault, Kind, MANIFEST};
@@ -58,10 +59,11 @@ impl Root {
         }
     }
 
-    fn inner(&self, path: &str) -> String {
+    fn inner<'p>(&self, path: &'p str) -> Cow<'p, str> {
         let within_sys =
             path.strip_prefix("/sys").filter(|rest| rest.is_empty() || rest.starts_with('/'));
-        [&self.prefix, within_sys.filter(|_| self.is_sys).unwrap_or(path)].concat()
+        let path = within_sys.filter(|_| self.is_sys).unwrap_or(path);
+        if self.prefix.is_empty() { path.into() } else { [&self.prefix, path].concat().into() }
     }
 }
 
