@@ -60,6 +60,9 @@ libfuzzer_sys::fuzz_target!(|input: (u8, Vec<(u16, Change<'_>)>)| {
     input.1.iter().for_each(|(victim, change)| apply(&mut tree, original, *victim, change));
     if let Ok(machine) = tree.machine() {
         invariants::of_machine(&machine);
-        invariants::of_capture(&machine);
+        // A capture costs several times as much as all the rest.
+        if input.0 >= 0xe0 {
+            invariants::of_capture(&machine);
+        }
     }
 });

@@ -1,10 +1,9 @@
 //! The xGMI or NVLink connection between two devices.
 
 use super::route::imported_cell;
-use crate::model::catalog::{self, Nvlink};
+use crate::model::catalog::Nvlink;
 use crate::model::{
-    Basis, Device, GpuRecord, Isa, KfdLink, Link, LinkKind, MegabytesPerSecond, Role, Vendor,
-    limits,
+    Basis, Device, GpuRecord, Isa, KfdLink, Link, LinkKind, MegabytesPerSecond, Vendor, limits,
 };
 
 pub(super) fn link(from: Device<'_>, to: Device<'_>) -> Option<Link> {
@@ -47,7 +46,7 @@ pub(super) fn describe_xgmi(link: &KfdLink, partitioned: bool) -> Link {
     let whole =
         min.zip(max).filter(|(min, max)| max.0.checked_rem(min.0) == Some(0) && hops.is_some());
     let count =
-        whole.map(|(min, max)| max.0 / min.0).filter(|count| limits::LINKS_PER_PAIR.allows(*count));
+        whole.map(|(min, max)| max.0 / min.0).filter(|count| limits::FABRIC_LINKS.allows(*count));
     Link {
         kind: LinkKind::Xgmi,
         count: if indirect { Some(0) } else { count },
@@ -80,21 +79,12 @@ fn nvlink(from: Device<'_>, to: Device<'_>) -> Option<Link> {
         _ if active_links(a) == Some(0) || active_links(b) == Some(0) => {
             Some(Link::none(Basis::Imported))
         }
-        (Nvlink::Fixed(count, nominal), other) if other == a.nvlink() && has_nvswitch(from) => {
+        (Nvlink::Fixed(count, nominal), other) if other == a.nvlink() && from.has_nvswitch() => {
             let count = [a, b].into_iter().filter_map(active_links).fold(count, u32::min);
             Some(bonded(count, rate.or(Some(nominal)), Basis::Inferred))
         }
         _ => None,
     }
-}
-
-/// Whether an NVSwitch of the GPU's own generation is in view.
-pub(super) fn has_nvswitch(device: Device<'_>) -> bool {
-    let arch = device.gpu.and_then(|gpu| gpu.arch);
-    let mut switches =
-        device.topology.0.functions.iter().filter(|function| function.role == Some(Role::Nvswitch));
-    arch.is_some()
-        && switches.any(|switch| switch.is(|vendor, id| catalog::nvswitch(vendor, id) == arch))
 }
 
 fn imported_rate(gpu: &GpuRecord) -> Option<MegabytesPerSecond> {

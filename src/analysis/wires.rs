@@ -6,7 +6,7 @@ use super::fabric;
 use crate::model::catalog::Nvlink;
 use crate::model::{
     Basis, Device, GpuLabel, GpuRecord, KfdLinkKind, LinkKind, MegabytesPerSecond, PciAddress,
-    Vendor,
+    Vendor, limits,
 };
 
 /// One xGMI link or NVLink.
@@ -78,34 +78,29 @@ fn xgmi(device: Device<'_>, gpu: &GpuRecord) -> Option<Vec<FabricLink>> {
     let host = node.host_link(&topology.0.kfd_nodes);
     let mut links = Vec::new();
     for link in node.io_links.iter().filter(|link| link.kind == KfdLinkKind::Xgmi) {
-        let (peer, count) = match (Some(link) == host, fabric::describe_xgmi(link, false)) {
-            (true, whole) => (None, whole.count),
-            (false, whole) => (
-                topology.gpu_of_kfd_node(link.to),
-                whole.hops.and(whole.count.or(Some(1))).map(Some)?,
-            ),
-        };
+        let whole = fabric::describe_xgmi(link, false);
+        let to_host = Some(link) == host;
+        if !to_host && whole.hops.is_none() {
+            return None;
+        }
+        let other = topology.gpu_of_kfd_node(link.to).filter(|_| !to_host);
         let one = FabricLink {
             kind: LinkKind::Xgmi,
-            peer: if Some(link) == host {
-                Some(Peer::Cpu)
-            } else {
-                peer.map(|peer| Peer::Gpu(peer.label))
-            },
-            peer_address: peer.and_then(|peer| peer.address),
+            peer: if to_host { Some(Peer::Cpu) } else { other.map(|gpu| Peer::Gpu(gpu.label)) },
+            peer_address: other.and_then(|gpu| gpu.address),
             active: link.enabled,
             rate: link.min_mb_s,
             basis: Basis::Observed,
         };
-        links.extend(std::iter::repeat_n(one, count.unwrap_or(1) as usize));
+        links.extend(std::iter::repeat_n(one, whole.count.unwrap_or(1) as usize));
+        limits::FABRIC_LINKS.check(links.len()).ok()?;
     }
     links.sort_by_key(|link| (link.peer.is_none(), link.peer));
     Some(links)
 }
 
 fn nvlinks(device: Device<'_>, gpu: &GpuRecord) -> Option<Vec<FabricLink>> {
-    let peer = (matches!(gpu.nvlink(), Nvlink::Fixed(..)) && fabric::has_nvswitch(device))
-        .then_some(Peer::Nvswitch);
+    let peer = device.has_nvswitch().then_some(Peer::Nvswitch);
     let link = |active, rate, basis| FabricLink {
         kind: LinkKind::Nvlink,
         peer,

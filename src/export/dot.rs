@@ -2,8 +2,7 @@ use std::collections::BTreeMap;
 
 use super::outline::{Node, NodeKind, Scope, outline};
 use super::{linked_pairs, quoted};
-use crate::analysis::Peer;
-use crate::model::{Basis, Device, Link, LinkKind, MegabytesPerSecond, Topology, join};
+use crate::model::{Basis, Link, LinkKind, MegabytesPerSecond, Topology, join};
 
 /// A Graphviz graph: NUMA nodes as clusters of host bridges, switches, GPUs and NICs, and fabric
 /// links whose thickness is their bandwidth. Inferred links are dashed.
@@ -81,9 +80,6 @@ impl Graph {
     }
 
     fn add_fabric(&mut self, topology: &Topology) {
-        let is_switched = |gpu: Device<'_>| {
-            gpu.fabric_links().into_iter().flatten().any(|link| link.peer == Some(Peer::Nvswitch))
-        };
         let mut edges: BTreeMap<(usize, Option<usize>), Link> = BTreeMap::new();
         for (a, b, link) in
             linked_pairs(topology).into_iter().filter(|(.., link)| link.count != Some(0))
@@ -93,7 +89,7 @@ impl Graph {
                 continue;
             };
             // All-to-all through switches is one edge for each GPU, not one for each pair.
-            let ends = if is_switched(a) && is_switched(b) {
+            let ends = if a.has_nvswitch() && b.has_nvswitch() {
                 vec![(from, None), (to, None)]
             } else {
                 vec![(from, Some(to))]

@@ -77,9 +77,9 @@ pub fn slurm(topology: &Topology, cores: SlurmCores) -> Result<String, Error> {
                 .map_or("integrated".into(), |state| state.to_string())
         )
     }));
-    comments.extend(gpus.iter().filter(|gpu| gpu.mig_instances.iter().flatten().count() > 0).map(
-        |gpu| format!("# {} has MIG instances, which only AutoDetect=nvml can list", gpu.name()),
-    ));
+    comments.extend(gpus.iter().filter(|gpu| gpu.has_mig_instances()).map(|gpu| {
+        format!("# {} has MIG instances, which only AutoDetect=nvml can list", gpu.name())
+    }));
     comments.extend(
         links
             .is_none()

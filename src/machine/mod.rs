@@ -139,7 +139,7 @@ impl Machine {
             Input::Tree(source, _) => self
                 .watchdog
                 .run(source, move |reader| discover::topology(reader, settings))
-                .map(Topology),
+                .map(Topology::new),
             Input::Dump(topology) => Ok(Topology::clone(topology)),
             Input::Saved(_) => imports::topology_of(&self.saved),
         }

@@ -32,6 +32,12 @@ impl<'t> Device<'t> {
             .map_or_else(|| self.label(), |address| format!("{} ({address})", self.label()))
     }
 
+    /// Whether it is a GPU with NVLink on its board, and an NVSwitch of its generation is in view.
+    pub(crate) fn has_nvswitch(self) -> bool {
+        let on_board = self.gpu.filter(|gpu| matches!(gpu.nvlink(), catalog::Nvlink::Fixed(..)));
+        on_board.and_then(|gpu| gpu.arch).is_some_and(|arch| self.topology.1.contains(&arch))
+    }
+
     pub(crate) fn kfd_node(self) -> Option<&'t super::KfdNode> {
         self.topology.kfd_node_of(self.gpu?)
     }

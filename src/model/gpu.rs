@@ -231,6 +231,10 @@ impl GpuRecord {
         }
     }
 
+    pub fn has_mig_instances(&self) -> bool {
+        self.mig_instances.as_ref().is_some_and(|instances| !instances.is_empty())
+    }
+
     pub fn is_partitioned(&self) -> bool {
         self.partitions.len() > 1 || self.expected_partitions > Some(1)
     }

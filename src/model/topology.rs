@@ -1,9 +1,11 @@
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CpuArch, CpuSet, Device, Error, Function, Gpu, GpuLabel, GpuRecord, Import, KfdNode, KfdNodeId,
-    KfdNodeKind, Nic, NumaId, NumaNode, Package, PciAddress, Text, Uuid, Warning, Wire,
-    find_function, find_kfd_node, join,
+    Arch, CpuArch, CpuSet, Device, Error, Function, Gpu, GpuLabel, GpuRecord, Import, KfdNode,
+    KfdNodeId, KfdNodeKind, Nic, NumaId, NumaNode, Package, PciAddress, Role, Text, Uuid, Warning,
+    Wire, catalog, find_function, find_kfd_node, join,
 };
 
 /// How much of a machine to read. Less is faster: most of a server's PCI functions are parts of
@@ -24,9 +26,22 @@ pub enum Detail {
 /// It serialises as the document that `gputopo dump` prints, which is validated on load and
 /// opens in every later release.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Topology(pub(crate) Wire);
+pub struct Topology(
+    pub(crate) Wire,
+    /// The GPU generations whose NVSwitches are in view, which every pair of GPUs asks for.
+    pub(crate) BTreeSet<Arch>,
+);
 
 impl Topology {
+    pub(crate) fn new(wire: Wire) -> Self {
+        let switches =
+            wire.functions.iter().filter(|function| function.role == Some(Role::Nvswitch));
+        let served = switches
+            .filter_map(|switch| catalog::nvswitch(switch.vendor_id?, switch.device_id?))
+            .collect();
+        Self(wire, served)
+    }
+
     /// The GPUs, in address order.
     pub fn gpus(&self) -> impl Iterator<Item = Gpu<'_>> + Clone {
         self.0
@@ -183,6 +198,6 @@ impl<'de> Deserialize<'de> for Topology {
     fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let wire = Wire::deserialize(input)?;
         wire.validate().map_err(serde::de::Error::custom)?;
-        Ok(Self(wire))
+        Ok(Self::new(wire))
     }
 }

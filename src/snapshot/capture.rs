@@ -65,7 +65,7 @@ pub(crate) fn record(
     let sections = &mut manifest.sections;
 
     reader.start_recording();
-    let mut topology = Topology(discover::topology(reader, settings)?);
+    let mut topology = Topology::new(discover::topology(reader, settings)?);
     discover::imports::join(&mut topology, outputs)?;
     sections.topology = stamp(|sections| &sections.topology);
     let mut warnings = topology.warnings().to_vec();

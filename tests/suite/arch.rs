@@ -98,3 +98,10 @@ fn cuda_builds_follow_cubin_and_ptx_rules() {
     );
     assert!(v100.run("arch --built-for sm_80").out.contains("-gencode arch=compute_70,code=sm_70"));
 }
+
+#[test]
+fn a_mask_that_names_mig_instances_leaves_every_gpu_counted() {
+    let view = View::default().with_variable("CUDA_VISIBLE_DEVICES", "MIG-1234");
+    let found = targets(&Tree::testdata("v100").topology(), &view).unwrap();
+    assert_eq!((found.gpus.len(), found.warnings.len()), (4, 1));
+}

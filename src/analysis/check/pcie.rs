@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Evidence, Severity, Tally};
 use crate::model::{
     ConfigSpace, Device, FunctionRecord, GpuState, Hop, PciAddress, PcieLink, Reading, Unknown,
-    outer_bridges,
 };
 
 const NOT_IN_TREE: &str = "not in the PCI tree";
@@ -249,30 +248,21 @@ fn ports_between_peers<'t>(
     evidence: &'t Evidence<'t>,
 ) -> BTreeMap<PciAddress, (Device<'t>, Device<'t>)> {
     let mut by_root_port: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (device, function) in
-        evidence.endpoints().filter_map(|device| Some((device, device.function?)))
-    {
-        if let Some(root_port) = outer_bridges(&evidence.topology.0.functions, function).first() {
-            by_root_port.entry(*root_port).or_default().push(device);
-        }
+    for device in evidence.endpoints() {
+        let own: Vec<_> =
+            device.uplinks().into_iter().flatten().filter_map(|hop| hop.port).collect();
+        by_root_port.entry(own.last().copied()).or_default().push((device, own));
     }
     let mut ports = BTreeMap::new();
     for peers in by_root_port.values() {
-        for (below, peer) in peers
-            .iter()
-            .flat_map(|a| peers.iter().map(move |b| (*a, *b)))
-            .filter(|(a, b)| a.gpu.is_some() || b.gpu.is_some())
+        for (below, port) in
+            peers.iter().flat_map(|(device, own)| own.iter().map(move |port| (*device, *port)))
         {
-            let [own, other] = [below, peer].map(|device| {
-                device
-                    .uplinks()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(|hop| hop.port)
-                    .collect::<Vec<_>>()
-            });
-            for port in own.into_iter().filter(|port| !other.contains(port)) {
-                ports.entry(port).or_insert((below, peer));
+            let is_beyond = |(peer, its): &&(Device<'_>, Vec<_>)| {
+                (below.gpu.is_some() || peer.gpu.is_some()) && !its.contains(&port)
+            };
+            if !ports.contains_key(&port) {
+                ports.extend(peers.iter().find(is_beyond).map(|(peer, _)| (port, (below, *peer))));
             }
         }
     }

@@ -6,14 +6,9 @@ use crate::model::{Nic, NicKind, join};
 pub(super) fn of_nics(nics: &[Nic<'_>]) -> Vec<(&'static str, String)> {
     let ports = |nic: &Nic<'_>| {
         let up = nic.ports().into_iter().flatten().filter(|port| port.may_be_up());
-        let up: Vec<_> = up.map(|port| port.number).collect();
+        let up = join(up.map(|port| format!("{}:{}", nic.label(), port.number)), ",");
         // Every RDMA device has a port 1, and UCX needs one named.
-        join(
-            if up.is_empty() { vec![1] } else { up }
-                .iter()
-                .map(|port| format!("{}:{port}", nic.label())),
-            ",",
-        )
+        if up.is_empty() { format!("{}:1", nic.label()) } else { up }
     };
     let rdma = join(nics.iter().filter(|nic| nic.kind() == NicKind::Rdma).map(ports), ",");
     let mut variables = Vec::new();

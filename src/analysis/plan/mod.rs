@@ -132,6 +132,13 @@ pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan,
             "the hypervisor hides the PCI layout, so the pairing of GPUs and NICs is a guess",
         ));
     }
+    for gpu in agents.iter().map(|agent| agent.gpu).filter(|gpu| gpu.has_mig_instances()) {
+        let message = format!(
+            "{} has MIG instances, which no file names; CUDA will use the first",
+            gpu.label
+        );
+        warnings.push(placement(message).about(gpu.address));
+    }
     let hosts = cpus::assign(topology, view, &gpus, &mut warnings);
     let nics = nics::assign(topology, view, options, &gpus, &mut warnings)?;
     if let Some(warning) =

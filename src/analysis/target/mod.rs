@@ -87,61 +87,69 @@ impl Targets {
 /// [`Incomplete`](crate::ErrorKind::Incomplete) if there is no such GPU, or the target of one is
 /// unknown: a default would build a program that cannot run.
 pub fn targets(topology: &Topology, view: &View) -> Result<Targets, Error> {
-    let agents = runtime::visible(topology, view)?;
+    let mut warnings = Vec::new();
+    // A build for every GPU also runs on those that the mask selects.
+    let agents = runtime::visible(topology, view).or_else(|error| {
+        warnings.push(Warning::incomplete(format_args!("every GPU is counted, since {error}")));
+        runtime::visible(topology, &View::default())
+    })?;
     let present = topology.0.gpus.iter().filter(|gpu| gpu.vendor != Vendor::Intel);
     let none_usable = !present.clone().any(GpuRecord::may_be_usable);
-    let agents_of = |gpu: &GpuRecord| {
-        agents
-            .iter()
-            .filter(|agent| agent.gpu.label == gpu.label)
-            .map(|agent| agent.index)
-            .collect::<Vec<_>>()
+    let outcome = if none_usable { "no program can use it yet" } else { "its target is left out" };
+    let xnack = features::xnack(topology, view);
+
+    let mut gpus = Vec::new();
+    for gpu in present {
+        if let Some(state) = gpu.state.filter(|_| !gpu.may_be_usable()) {
+            warnings.push(
+                Warning::incomplete(format!("{} is {state}, so {outcome}", gpu.label))
+                    .about(gpu.address),
+            );
+        }
+        let own: Vec<_> = agents.iter().filter(|agent| agent.gpu.label == gpu.label).collect();
+        if none_usable || !own.is_empty() {
+            gpus.push(Target {
+                indices: own.iter().map(|agent| agent.index).collect(),
+                ..Target::of(topology, view, gpu, xnack)?
+            });
+        }
+    }
+    for Target { arch, runs_as, address, .. } in gpus.iter().filter(|gpu| gpu.runs_as != gpu.arch) {
+        let message = format!("HSA_OVERRIDE_GFX_VERSION makes this {arch} load code for {runs_as}");
+        warnings.push(Warning::new(WarningKind::Disagreement, message).about(*address));
+    }
+    let why = if none_usable {
+        "there is no AMD or NVIDIA GPU"
+    } else {
+        "a visibility mask or the device files hide every GPU"
     };
-    let gpus: Vec<_> =
-        present.clone().filter(|gpu| none_usable || !agents_of(gpu).is_empty()).collect();
     if gpus.is_empty() {
-        let why = if none_usable {
-            "there is no AMD or NVIDIA GPU"
-        } else {
-            "a visibility mask or the device files hide every GPU"
-        };
         return Err(Error::incomplete(format!("no target is known: {why}")));
     }
-    let unusable =
-        present.filter_map(|gpu| Some((gpu, gpu.state.filter(|_| !gpu.may_be_usable())?)));
-    let outcome = if none_usable { "no program can use it yet" } else { "its target is left out" };
-    let mut warnings: Vec<_> = unusable
-        .map(|(gpu, state)| {
-            Warning::incomplete(format!("{} is {state}, so {outcome}", gpu.label))
-                .about(gpu.address)
-        })
-        .collect();
+    Ok(Targets { gpus, warnings })
+}
 
-    let xnack = features::xnack(topology, view);
-    let mut targets = Vec::new();
-    for gpu in gpus {
+impl Target {
+    fn of(
+        topology: &Topology,
+        view: &View,
+        gpu: &GpuRecord,
+        xnack: Option<bool>,
+    ) -> Result<Self, Error> {
         let unknown = || {
-            Error::incomplete(format!(
+            format!(
                 "the target of {} is unknown: no file states it, and its PCI id is in no table",
                 gpu.name()
-            ))
+            )
         };
-        let arch = gpu.arch.ok_or_else(unknown)?;
-        let runs_as = features::overridden(topology, view, gpu)?.unwrap_or(arch);
-        if runs_as != arch {
-            let message =
-                format!("HSA_OVERRIDE_GFX_VERSION makes this {arch} load code for {runs_as}");
-            warnings.push(Warning::new(WarningKind::Disagreement, message).about(gpu.address));
-        }
-        let mut target = Target {
+        let arch = gpu.arch.ok_or_else(|| Error::incomplete(unknown()))?;
+        let triple = if arch.vendor() == Vendor::Amd { build::TRIPLE } else { "" };
+        let mut target = Self {
             label: gpu.label,
             address: gpu.address,
             arch,
-            runs_as,
-            target_id: format!(
-                "{}{arch}",
-                if arch.vendor() == Vendor::Amd { build::TRIPLE } else { "" }
-            ),
+            runs_as: features::overridden(topology, view, gpu)?.unwrap_or(arch),
+            target_id: format!("{triple}{arch}"),
             sramecc: if features::has_sramecc(arch) {
                 features::sramecc(gpu, view)
             } else {
@@ -150,18 +158,15 @@ pub fn targets(topology: &Topology, view: &View) -> Result<Targets, Error> {
             predicted_xnack: if features::has_xnack(arch) { xnack } else { Some(false) },
             wavefront_size: gpu.wavefront_size.unwrap_or(arch.default_wavefront()),
             integrated: gpu.integrated,
-            indices: agents_of(gpu).into_iter().collect(),
+            indices: None,
         };
-        target.target_id += &target
+        let known = target
             .features(arch)
-            .filter_map(|(name, on)| Some(format!(":{name}{}", build::sign(on?))))
-            .collect::<String>();
-        targets.push(target);
+            .filter_map(|(name, on)| Some(format!(":{name}{}", build::sign(on?))));
+        target.target_id += &known.collect::<String>();
+        Ok(target)
     }
-    Ok(Targets { gpus: targets, warnings })
-}
 
-impl Target {
     /// The target-id features that `arch` has, each with this GPU's setting.
     fn features(&self, arch: Arch) -> impl Iterator<Item = (&'static str, Option<bool>)> {
         let sramecc = features::has_sramecc(arch).then_some(("sramecc", self.sramecc));

@@ -47,7 +47,7 @@ pub(crate) fn topology_of(outputs: &[Output]) -> Result<Topology, Error> {
         ports: None,
         device_node: None,
     };
-    Ok(Topology(Wire {
+    Ok(Topology::new(Wire {
         gpus: (0..count as u32)
             .map(|at| GpuRecord::new(GpuLabel(at), addresses.next(), Vendor::Nvidia))
             .collect(),

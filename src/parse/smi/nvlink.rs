@@ -60,7 +60,7 @@ pub(super) fn parse(lines: &[&str]) -> Result<Vec<NvlinkGpu>, ParseError> {
             let links = gpu.links.get_or_insert_default();
             gpu.partial |= number != links.len();
             links.push(status);
-            super::within(limits::LINKS_PER_PAIR, links.len())?;
+            super::within(limits::FABRIC_LINKS, links.len())?;
         } else if line.to_ascii_lowercase().contains("all links are inactive") {
             gpu.links = Some(Vec::new());
         } else if line.starts_with("Link") || super::is_elision(line) {
