@@ -19,7 +19,7 @@
 //!
 //! | | Holds | Goes into |
 //! |---|---|---|
-//! | [`Topology`] | GPUs, NICs, PCI functions, NUMA nodes | [`Route`], [`compare`], [`export`], and all below |
+//! | [`Topology`] | GPUs, NICs, PCI functions, NUMA nodes | Everything |
 //! | [`View`] | One process's cpuset, masks and access | [`plan`], [`target`] |
 //! | [`Health`] | Config space and error counters | [`check`] |
 //! | [`Telemetry`] | Clocks, power and throttling | |

@@ -35,25 +35,30 @@ const COMMANDS: [&str; 9] = [
 fn boot(work: &Path) -> Tree {
     let [binary, kernel] = ["GPUTOPO_STATIC", "GPUTOPO_KERNEL"]
         .map(|name| std::env::var(name).unwrap_or_else(|_| panic!("set {name}")));
-    let session: String = COMMANDS
+    let commands: String = COMMANDS
         .iter()
         .enumerate()
         .map(|(at, args)| format!("/gputopo {args} --json > {at}.json\n"))
         .collect();
-    let init = "#!/busybox sh\n/busybox mkdir -p /bin /proc /sys /dev /out/root /out/user\n/busybox --install -s /bin\n\
-        mount -t proc p /proc; mount -t sysfs s /sys; mount -t devtmpfs d /dev; chmod 777 /out/*; hostname qemu\n\
-        for who in root user; do su $who -c \"cd /out/$who; sh /session; /gputopo capture --processes -o capture.tar.gz\"; done\n\
+    let init = "#!/busybox sh\n/busybox mkdir -p /bin /proc /sys /dev /out/root \
+        /out/user\n/busybox --install -s /bin\n\
+        mount -t proc p /proc; mount -t sysfs s /sys; mount -t devtmpfs d /dev; chmod 777 /out/*; \
+        hostname qemu\n\
+        for who in root user; do su $who -c \"cd /out/$who; sh /commands; \
+        /gputopo capture --processes -o capture.tar.gz\"; done\n\
         stty -F /dev/ttyS1 raw; tar cz -C /out root user > /dev/ttyS1; poweroff -f\n";
     let mut files = Tree::default();
     files
         .set("root/init", init)
-        .set("root/session", session)
+        .set("root/commands", commands)
         .set("root/etc/passwd", "root::0:0::/:/bin/sh\nuser::1000:1000::/:/bin/sh\n");
     files.write(work);
     let pack = format!(
-        "cp /bin/busybox '{binary}' root/ && chmod -R a+rx root && (cd root && find . | cpio -o -H newc) > initrd"
+        "cp /bin/busybox '{binary}' root/ && chmod -R a+rx root && (cd root && find . \
+            | cpio -o -H newc) > initrd"
     );
-    let console = shell(&format!("cd '{}' && {pack} && timeout 600 qemu-system-x86_64 {MACHINE} -kernel '{kernel}' -initrd initrd", work.display())).ok();
+    let qemu = format!("qemu-system-x86_64 {MACHINE} -kernel '{kernel}' -initrd initrd");
+    let console = shell(&format!("cd '{}' && {pack} && timeout 600 {qemu}", work.display())).ok();
     println!("{console}");
     Tree::untar(&std::fs::read(work.join("results.tar.gz")).unwrap())
 }

@@ -15,14 +15,15 @@ pub(super) fn link(from: Device<'_>, to: Device<'_>) -> Option<Link> {
         Vendor::Amd => xgmi(from, to)
             .or_else(|| (lacks_xgmi(a) || lacks_xgmi(b)).then_some(Link::none(Basis::Inferred))),
         Vendor::Nvidia => nvlink(from, to),
-        Vendor::Intel => (a.integrated == Some(true) || b.integrated == Some(true))
-            .then_some(Link::none(Basis::Inferred)),
+        Vendor::Intel => {
+            (a.is_integrated() || b.is_integrated()).then_some(Link::none(Basis::Inferred))
+        }
     }
 }
 
 pub(super) fn lacks_xgmi(gpu: &GpuRecord) -> bool {
     // The Radeon Pro W6800X, a gfx1030, is the one later chip that has it.
-    gpu.integrated == Some(true)
+    gpu.is_integrated()
         || gpu.arch.is_some_and(|arch| {
             matches!(arch.0, Isa::Gfx(..0x906 | 0x1000..=0x102f | 0x1031..0x1250))
         })
@@ -76,11 +77,12 @@ fn nvlink(from: Device<'_>, to: Device<'_>) -> Option<Link> {
     }
     match (a.nvlink(), b.nvlink()) {
         (Nvlink::None, _) | (_, Nvlink::None) => Some(Link::none(Basis::Inferred)),
-        _ if active_links(a) == Some(0) || active_links(b) == Some(0) => {
+        _ if [a, b].iter().any(|gpu| gpu.active_nvlinks() == Some(0)) => {
             Some(Link::none(Basis::Imported))
         }
         (Nvlink::Fixed(count, nominal), other) if other == a.nvlink() && from.has_nvswitch() => {
-            let count = [a, b].into_iter().filter_map(active_links).fold(count, u32::min);
+            let count =
+                [a, b].into_iter().filter_map(GpuRecord::active_nvlinks).fold(count, u32::min);
             Some(bonded(count, rate.or(Some(nominal)), Basis::Inferred))
         }
         _ => None,
@@ -89,10 +91,4 @@ fn nvlink(from: Device<'_>, to: Device<'_>) -> Option<Link> {
 
 fn imported_rate(gpu: &GpuRecord) -> Option<MegabytesPerSecond> {
     gpu.imported_nvlinks.iter().flatten().filter_map(|link| link.mb_s).min()
-}
-
-/// Unknown where the saved list stops short of what the model has.
-fn active_links(gpu: &GpuRecord) -> Option<u32> {
-    let links = gpu.imported_nvlinks.as_ref().filter(|_| gpu.unlisted_nvlinks() == 0)?;
-    Some(links.iter().filter(|link| link.active).count() as u32)
 }

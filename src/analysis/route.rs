@@ -1,6 +1,7 @@
 use super::{fabric, nccl};
 use crate::model::{
-    CpuArch, Device, Hop, ImportedCell, Link, PciClass, Topology, Vendor, Weight, outer_bridges,
+    CpuArch, Device, Hop, ImportedCell, Link, LinkKind, PciClass, Topology, Vendor, Weight,
+    outer_bridges,
 };
 
 /// The way from one device to another. `docs/model.md` states each rule.
@@ -28,7 +29,7 @@ impl Topology {
     /// Whether the PCI tree looks like a hypervisor's invention, which says nothing of distance.
     pub fn layout_is_hidden(&self) -> bool {
         let discrete = self.devices().filter(|d| {
-            d.gpu.is_some_and(|gpu| gpu.vendor != Vendor::Intel && gpu.integrated != Some(true))
+            d.gpu.is_some_and(|gpu| gpu.vendor != Vendor::Intel && !gpu.is_integrated())
         });
         let placed = discrete
             .filter_map(|device| device.function)
@@ -56,6 +57,11 @@ impl Route<'_> {
     /// output or an NVSwitch tells.
     pub fn link(self) -> Option<Link> {
         fabric::link(self.from, self.to)
+    }
+
+    /// The link, if there is known to be one.
+    pub(crate) fn fabric(self) -> Option<Link> {
+        self.link().filter(|link| link.kind != LinkKind::None)
     }
 
     /// KFD's weight, between two AMD GPUs.

@@ -94,12 +94,8 @@ fn rocm<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error
         .filter(|node| node.kind.is_none_or(|kind| kind == KfdNodeKind::Gpu));
     let order_is_known = agents.iter().all(|agent| agent.partition.is_some())
         && possible_gpus.count() == agents.len();
-    agents.retain(|agent| {
-        !agent
-            .partition
-            .and_then(|p| p.render_minor)
-            .is_some_and(|minor| view.bars(&format!("/dev/dri/renderD{minor}")))
-    });
+    let render_node = |agent: &Agent<'_>| agent.partition?.render_node();
+    agents.retain(|agent| render_node(agent).is_none_or(|node| !view.bars(&node)));
     agents.sort_by_key(|agent| agent.partition.map(|partition| partition.kfd_node));
     number(&mut agents, order_is_known);
     let unknown_order = (!order_is_known).then_some("KFD's nodes are not all readable");
@@ -115,7 +111,9 @@ fn cuda<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error
     // CUDA puts the fastest GPU first, and equals in PCI order.
     let alike = agents.windows(2).all(|pair| pair[0].gpu.device_id == pair[1].gpu.device_id);
     let in_pci_order = alike || view.variable(CUDA_ORDER) == Some("PCI_BUS_ID");
-    apply(view, CUDA, agents, (!in_pci_order).then_some("CUDA's order of unlike GPUs is in no file; set CUDA_DEVICE_ORDER=PCI_BUS_ID, or use UUIDs"))
+    let why = "CUDA's order of unlike GPUs is in no file; \
+        set CUDA_DEVICE_ORDER=PCI_BUS_ID, or use UUIDs";
+    apply(view, CUDA, agents, (!in_pci_order).then_some(why))
 }
 
 /// Filters and reorders `agents` by the mask in `variable`. Every runtime stops at a bad item.
@@ -133,35 +131,39 @@ fn apply<'t>(
     let is_hip = variable != ROCR && agents[0].gpu.vendor == Vendor::Amd;
     let mut chosen = Vec::new();
     for item in mask.split(',').map(|item| item.trim().to_ascii_lowercase()) {
-        let at = if let Ok(index) = item.parse::<usize>() {
-            unknown_order.map_or(Ok(()), |why| Err(unresolved(why)))?;
-            Some(index).filter(|index| *index < agents.len())
-        } else if item.starts_with("mig-") {
-            return Err(unresolved("the UUIDs of MIG instances are in no file"));
-        } else if item.len() > 4 && item.starts_with("gpu-") {
-            let fits = |at: &usize| {
-                agents[*at]
-                    .uuid()
-                    .is_some_and(|uuid| uuid.to_string().to_ascii_lowercase().starts_with(&item))
-            };
-            match (0..agents.len()).filter(fits).collect::<Vec<_>>()[..] {
-                [] if agents
-                    .iter()
-                    .any(|agent| agent.uuid().is_none() && agent.partition.is_none()) =>
-                {
-                    return Err(unresolved("a GPU's UUID is unknown"));
-                }
-                [at] => Some(at),
-                _ => None,
-            }
-        } else {
-            None
-        };
-        match at {
+        match position(&item, &agents, unknown_order).map_err(unresolved)? {
             Some(at) if !chosen.contains(&at) => chosen.push(at),
+            // HIP skips a repeat.
             Some(_) if is_hip => {}
             _ => break,
         }
     }
     Ok(chosen.into_iter().map(|at| agents[at]).collect())
+}
+
+/// The agent that one lower-case item of a mask names, if any, or why the files cannot tell.
+fn position<'w>(
+    item: &str,
+    agents: &[Agent<'_>],
+    unknown_order: Option<&'w str>,
+) -> Result<Option<usize>, &'w str> {
+    if let Ok(index) = item.parse::<usize>() {
+        return unknown_order.map_or(Ok((index < agents.len()).then_some(index)), Err);
+    }
+    if item.starts_with("mig-") {
+        return Err("the UUIDs of MIG instances are in no file");
+    }
+    if item.strip_prefix("gpu-").is_none_or(str::is_empty) {
+        return Ok(None);
+    }
+    let fits = |uuid: Uuid| uuid.to_string().to_ascii_lowercase().starts_with(item);
+    let fitting: Vec<_> =
+        (0..agents.len()).filter(|at| agents[*at].uuid().is_some_and(fits)).collect();
+    // A KFD node without a UUID really has none.
+    let is_unknown = |agent: &Agent<'_>| agent.uuid().is_none() && agent.partition.is_none();
+    match fitting[..] {
+        [at] => Ok(Some(at)),
+        [] if agents.iter().any(is_unknown) => Err("a GPU's UUID is unknown"),
+        _ => Ok(None),
+    }
 }

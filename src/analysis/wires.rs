@@ -67,7 +67,7 @@ impl Device<'_> {
         match gpu.vendor {
             Vendor::Amd => xgmi(self, gpu).or_else(|| fabric::lacks_xgmi(gpu).then(Vec::new)),
             Vendor::Nvidia => nvlinks(self, gpu),
-            Vendor::Intel => (gpu.integrated == Some(true)).then(Vec::new),
+            Vendor::Intel => gpu.is_integrated().then(Vec::new),
         }
     }
 }

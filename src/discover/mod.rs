@@ -91,7 +91,10 @@ fn check_answerable(reader: &Reader<'_>, settings: Settings, wire: &Wire) -> Res
     let has_pci = wire.functions.iter().any(|function| function.role.is_some());
     if !wire.gpus.is_empty() {
         if !reader.dir("/sys/bus/pci/devices").exists() && reader.dir("/sos_commands").exists() {
-            reader.warn(Warning::incomplete("a sosreport has no PCI tree, so only the GPUs that NVIDIA's driver lists are shown"));
+            reader.warn(Warning::incomplete(
+                "a sosreport has no PCI tree, \
+                so only the GPUs that NVIDIA's driver lists are shown",
+            ));
         }
         return Ok(());
     }
@@ -106,7 +109,8 @@ fn check_answerable(reader: &Reader<'_>, settings: Settings, wire: &Wire) -> Res
             "it has no PCI tree, and KFD's GPU nodes are hidden or unreadable",
         )),
         _ if reader.dir("/sos_commands").exists() => Err(Error::incomplete(
-            "a sosreport has no PCI tree, and this one has no GPU driver's files; use `gputopo capture`",
+            "a sosreport has no PCI tree, and this one has no GPU driver's files; \
+                use `gputopo capture`",
         )),
         _ if settings.whole_machine => {
             reader.warn(

@@ -12,7 +12,8 @@ pub fn dot(topology: &Topology) -> String {
         [
             "graph gputopo {",
             "graph [fontname=\"sans-serif\", newrank=true, nodesep=0.15, ranksep=1.1];",
-            "node [fontname=\"sans-serif\", fontsize=11, shape=box, style=\"rounded,filled\", fillcolor=white];",
+            "node [fontname=\"sans-serif\", fontsize=11, shape=box, style=\"rounded,filled\", \
+                fillcolor=white];",
             "edge [color=gray45];",
         ]
         .map(String::from),

@@ -28,18 +28,14 @@ pub use dot::dot;
 pub use prometheus::prometheus;
 pub use slurm::{SlurmCores, slurm};
 
-use crate::model::{Device, Link, LinkKind, Topology};
+use crate::model::{Device, Link, Topology};
 
 /// Each pair of GPUs that a fabric joins, once.
 fn linked_pairs(topology: &Topology) -> Vec<(Device<'_>, Device<'_>, Link)> {
     let gpus: Vec<_> = topology.devices().filter(|device| device.gpu.is_some()).collect();
     let pairs =
         gpus.iter().enumerate().flat_map(|(at, a)| gpus[at + 1..].iter().map(move |b| (*a, *b)));
-    pairs
-        .filter_map(|(a, b)| {
-            Some((a, b, topology.route(a, b).link().filter(|link| link.kind != LinkKind::None)?))
-        })
-        .collect()
+    pairs.filter_map(|(a, b)| Some((a, b, topology.route(a, b).fabric()?))).collect()
 }
 
 /// A quoted string for DOT or Prometheus. Text in the model has no control characters left.

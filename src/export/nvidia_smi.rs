@@ -32,7 +32,8 @@ fn gpus(topology: &Topology) -> Result<Vec<&GpuRecord>, Error> {
 fn heading(index: usize, gpu: &GpuRecord) -> Result<String, Error> {
     let unknown = || {
         Error::incomplete(format!(
-            "the model or UUID of {} is unknown; give saved `nvidia-smi -q` output with --with, or try --wake",
+            "the model or UUID of {} is unknown; give saved `nvidia-smi -q` output with --with, \
+                or try --wake",
             gpu.name()
         ))
     };
@@ -42,7 +43,8 @@ fn heading(index: usize, gpu: &GpuRecord) -> Result<String, Error> {
 
 fn lacks_nvlink_facts(what: &str, command: &str) -> Error {
     Error::incomplete(format!(
-        "NVIDIA's files do not show {what}; use `topo -mp` for PCI alone, or give saved `nvidia-smi {command}` output with --with"
+        "NVIDIA's files do not show {what}; use `topo -mp` for PCI alone, \
+            or give saved `nvidia-smi {command}` output with --with"
     ))
 }
 

@@ -143,10 +143,7 @@ pub(super) fn outline(topology: &Topology, scope: Scope) -> Node {
                 *node = node.or(device.numa_node());
                 place(bus, device, scope);
             }
-            None => loose.push((
-                device.numa_node(),
-                Node::of_device(device, device.gpu.and_then(|gpu| gpu.slot_link)),
-            )),
+            None => loose.push((device.numa_node(), Node::of_device(device, device.slot_link()))),
         }
     }
     for (node, mut below) in buses.into_values().chain(loose) {
@@ -179,10 +176,7 @@ fn place(bus: &mut Node, device: Device<'_>, scope: Scope) {
         let parent = hops.iter().skip(1).rev().fold(bus, |parent, hop| {
             parent.child(hop.device, || bridge(NodeKind::Switch, hop.device, hop.link))
         });
-        parent.children.push(Node::of_device(
-            device,
-            device.gpu.map_or(hops.first().and_then(|hop| hop.link), |gpu| gpu.slot_link),
-        ));
+        parent.children.push(Node::of_device(device, device.slot_link()));
     }
 }
 

@@ -1,181 +1,128 @@
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
 use super::{linked_pairs, quoted};
-use crate::model::{Device, GpuState, PcieLink, PortState, Topology, join};
+use crate::model::{Device, GpuRecord, GpuState, Link, Port, PortState, Topology, join};
+
+/// A gauge's name, less the prefix, and its help text.
+type Gauge = (&'static str, &'static str);
+
+const GPUS: Gauge = ("gpus", "GPUs in view.");
+const NICS: Gauge = ("nics", "RDMA and Slingshot NICs in view.");
+const WARNINGS: Gauge = ("warnings", "Files that could not be read or understood.");
+const GPU_INFO: Gauge = ("gpu_info", "What a GPU is.");
+const GPU_READY: Gauge = ("gpu_ready", "Whether the driver offers a GPU for compute.");
+const GPU_MEMORY: Gauge = ("gpu_memory_bytes", "The memory of a GPU.");
+const PARTITIONS: Gauge = ("gpu_partitions", "The KFD nodes of an AMD GPU.");
+const NUMA_NODE: Gauge = ("numa_node", "The NUMA node of a GPU or NIC.");
+const LANES: Gauge = ("slot_lanes", "The width of a slot's PCIe link.");
+const MAX_LANES: Gauge = ("slot_max_lanes", "The width that both ends of a slot allow.");
+const SPEED: Gauge = ("slot_transfers_per_second", "The speed of a slot's PCIe link.");
+const MAX_SPEED: Gauge = ("slot_max_transfers_per_second", "The speed that both ends allow.");
+const PORT_ACTIVE: Gauge = ("port_active", "Whether an RDMA port passes data.");
+const PORT_RATE: Gauge = ("port_bytes_per_second", "The rate of an RDMA port.");
+const LINKS: Gauge = ("fabric_links", "The xGMI links or NVLinks between two GPUs.");
+const LINK_RATE: Gauge = ("fabric_bytes_per_second", "The rate of those links, one way.");
+
+const MEGA: u64 = 1_000_000;
 
 /// Gauges in the format of node_exporter's textfile collector. Unknown values are left out.
 pub fn prometheus(topology: &Topology) -> String {
-    let mut out = Gauges::default();
-    let gpus = || topology.devices().filter_map(|device| Some((device, device.gpu?)));
-    let nics = || topology.devices().filter_map(|device| Some((device, device.nic?)));
-    let text = |value: &dyn std::fmt::Display| value.to_string();
-
-    out.add("gpus", "GPUs in view.", [(Vec::new(), Some(gpus().count() as u64))]);
-    out.add(
-        "nics",
-        "RDMA and Slingshot NICs in view.",
-        [(Vec::new(), Some(nics().count() as u64))],
-    );
-    out.add(
-        "warnings",
-        "Files that could not be read or understood.",
-        [(Vec::new(), Some(topology.warnings().len() as u64))],
-    );
-    out.add(
-        "gpu_info",
-        "What a GPU is.",
-        gpus().map(|(device, gpu)| {
-            let facts = [
-                ("vendor", Some(text(&gpu.vendor))),
-                ("model", gpu.model.as_ref().map(|model| text(model))),
-                ("arch", gpu.arch.map(|arch| text(&arch))),
-                ("uuid", gpu.uuid.map(|uuid| text(&uuid))),
-                ("state", gpu.state.map(|state| text(&state))),
-            ];
-            ([identity(device), facts.into()].concat(), Some(1))
-        }),
-    );
-    out.add(
-        "gpu_ready",
-        "Whether the driver offers a GPU for compute.",
-        gpus().map(|(device, gpu)| {
-            (identity(device), gpu.state.map(|state| (state == GpuState::Ready).into()))
-        }),
-    );
-    out.add(
-        "gpu_memory_bytes",
-        "The memory of a GPU.",
-        gpus().map(|(device, gpu)| (identity(device), gpu.memory_bytes.map(|size| size.0))),
-    );
-    out.add(
-        "gpu_partitions",
-        "The KFD nodes of an AMD GPU.",
-        gpus().map(|(device, gpu)| {
-            (identity(device), Some(gpu.partitions.len() as u64).filter(|count| *count > 0))
-        }),
-    );
-    out.add(
-        "numa_node",
-        "The NUMA node of a GPU or NIC.",
-        topology
-            .devices()
-            .map(|device| (identity(device), device.numa_node().map(|node| node.0.into()))),
-    );
-
-    let slots = || {
-        topology.devices().map(|device| {
-            let hop = device.uplinks().and_then(|hops| hops.first().copied());
-            (
-                identity(device),
-                device.gpu.map_or(hop.and_then(|hop| hop.link), |gpu| gpu.slot_link),
-                hop.and_then(|hop| hop.max_link),
-            )
-        })
+    let mut samples = Samples::default();
+    let counts = [
+        (GPUS, topology.0.gpus.len()),
+        (NICS, topology.0.nics.len()),
+        (WARNINGS, topology.warnings().len()),
+    ];
+    for (gauge, count) in counts {
+        samples.add(gauge, &Labels::default(), Some(count as u64));
+    }
+    for device in topology.devices() {
+        samples.add_device(device);
+    }
+    for (a, b, link) in linked_pairs(topology) {
+        samples.add_link(a, b, link);
+    }
+    let family = |((name, help), lines): (Gauge, String)| {
+        format!("# HELP gputopo_{name} {help}\n# TYPE gputopo_{name} gauge\n{lines}")
     };
-    let lanes = |link: Option<PcieLink>| Some(u64::from(link?.width?.0));
-    let speed = |link: Option<PcieLink>| Some(u64::from(link?.speed?.0) * 1_000_000);
-    out.add(
-        "slot_lanes",
-        "The width of a slot's PCIe link.",
-        slots().map(|(labels, link, _)| (labels, lanes(link))),
-    );
-    out.add(
-        "slot_max_lanes",
-        "The width that both ends of a slot allow.",
-        slots().map(|(labels, _, max)| (labels, lanes(max))),
-    );
-    out.add(
-        "slot_transfers_per_second",
-        "The speed of a slot's PCIe link.",
-        slots().map(|(labels, link, _)| (labels, speed(link))),
-    );
-    out.add(
-        "slot_max_transfers_per_second",
-        "The speed that both ends of a slot allow.",
-        slots().map(|(labels, _, max)| (labels, speed(max))),
-    );
-
-    let ports = || {
-        nics().flat_map(|(device, nic)| {
-            nic.ports.iter().flatten().map(move |port| {
-                ([identity(device), vec![("port", Some(text(&port.number)))]].concat(), port)
-            })
-        })
-    };
-    out.add(
-        "port_active",
-        "Whether an RDMA port passes data.",
-        ports().map(|(labels, port)| {
-            (labels, port.state.map(|state| (state == PortState::Active).into()))
-        }),
-    );
-    out.add(
-        "port_bytes_per_second",
-        "The rate of an RDMA port.",
-        ports().map(|(labels, port)| (labels, port.mbit_s.map(|rate| u64::from(rate.0) * 125_000))),
-    );
-
-    let pairs = linked_pairs(topology);
-    let links = || {
-        pairs.iter().map(|(a, b, link)| {
-            let ends = [
-                ("peer", Some(b.label())),
-                ("peer_address", b.address().map(|address| text(&address))),
-                ("kind", Some(text(&link.kind))),
-                ("basis", Some(text(&link.basis))),
-            ];
-            ([identity(*a), ends.into()].concat(), link)
-        })
-    };
-    out.add(
-        "fabric_links",
-        "The xGMI links or NVLinks between two GPUs.",
-        links().map(|(labels, link)| (labels, link.count.map(u64::from))),
-    );
-    out.add(
-        "fabric_bytes_per_second",
-        "Their rate together, in one direction.",
-        links().map(|(labels, link)| {
-            (labels, link.max_bandwidth.map(|rate| u64::from(rate.0) * 1_000_000))
-        }),
-    );
-    out.0
+    samples.0.into_iter().map(family).collect()
 }
 
-type Labels = Vec<(&'static str, Option<String>)>;
+#[derive(Clone, Default)]
+struct Labels(Vec<String>);
 
-fn identity(device: Device<'_>) -> Labels {
-    vec![
-        ("device", Some(device.label())),
-        ("address", device.address().map(|address| address.to_string())),
-    ]
+impl Labels {
+    fn with(mut self, key: &str, value: Option<impl Display>) -> Self {
+        self.0.extend(value.map(|value| format!("{key}={}", quoted(&value.to_string()))));
+        self
+    }
+
+    fn of(device: Device<'_>) -> Self {
+        Self::default().with("device", Some(device.label())).with("address", device.address())
+    }
 }
 
 #[derive(Default)]
-struct Gauges(String);
+struct Samples(BTreeMap<Gauge, String>);
 
-impl Gauges {
-    fn add(
-        &mut self,
-        name: &str,
-        help: &str,
-        samples: impl IntoIterator<Item = (Labels, Option<u64>)>,
-    ) {
-        let line = |(labels, value): (Labels, Option<u64>)| {
-            let labels = join(
-                labels
-                    .into_iter()
-                    .filter_map(|(key, text)| Some(format!("{key}={}", quoted(&text?)))),
-                ",",
-            );
-            Some(format!(
-                "gputopo_{name}{} {}\n",
-                if labels.is_empty() { labels } else { format!("{{{labels}}}") },
-                value?
-            ))
+impl Samples {
+    fn add(&mut self, gauge: Gauge, labels: &Labels, value: Option<impl Into<u64>>) {
+        let Some(value) = value else { return };
+        let labels = match &labels.0[..] {
+            [] => String::new(),
+            pairs => format!("{{{}}}", join(pairs, ",")),
         };
-        let lines: String = samples.into_iter().filter_map(line).collect();
-        if !lines.is_empty() {
-            self.0 +=
-                &format!("# HELP gputopo_{name} {help}\n# TYPE gputopo_{name} gauge\n{lines}");
+        *self.0.entry(gauge).or_default() +=
+            &format!("gputopo_{}{labels} {}\n", gauge.0, value.into());
+    }
+
+    fn add_device(&mut self, device: Device<'_>) {
+        let labels = Labels::of(device);
+        self.add(NUMA_NODE, &labels, device.numa_node().map(|node| node.0));
+        let allowed = device.uplinks().and_then(|hops| hops.first()?.max_link);
+        for (link, lanes, speed) in
+            [(device.slot_link(), LANES, SPEED), (allowed, MAX_LANES, MAX_SPEED)]
+        {
+            let link = link.unwrap_or_default();
+            self.add(lanes, &labels, link.width.map(|width| width.0));
+            self.add(speed, &labels, link.speed.map(|speed| u64::from(speed.0) * MEGA));
         }
+        if let Some(gpu) = device.gpu {
+            self.add_gpu(&labels, gpu);
+        }
+        for port in device.as_nic().and_then(|nic| nic.ports()).unwrap_or_default() {
+            self.add_port(&labels, port);
+        }
+    }
+
+    fn add_gpu(&mut self, labels: &Labels, gpu: &GpuRecord) {
+        let info = labels
+            .clone()
+            .with("vendor", Some(gpu.vendor))
+            .with("model", gpu.model.as_ref())
+            .with("arch", gpu.arch)
+            .with("uuid", gpu.uuid)
+            .with("state", gpu.state);
+        self.add(GPU_INFO, &info, Some(1u64));
+        self.add(GPU_READY, labels, gpu.state.map(|state| state == GpuState::Ready));
+        self.add(GPU_MEMORY, labels, gpu.memory_bytes.map(|size| size.0));
+        self.add(PARTITIONS, labels, Some(gpu.partitions.len() as u64).filter(|count| *count > 0));
+    }
+
+    fn add_port(&mut self, labels: &Labels, port: &Port) {
+        let labels = labels.clone().with("port", Some(port.number));
+        self.add(PORT_ACTIVE, &labels, port.state.map(|state| state == PortState::Active));
+        self.add(PORT_RATE, &labels, port.mbit_s.map(|rate| u64::from(rate.0) * MEGA / 8));
+    }
+
+    fn add_link(&mut self, a: Device<'_>, b: Device<'_>, link: Link) {
+        let labels = Labels::of(a)
+            .with("peer", Some(b.label()))
+            .with("peer_address", b.address())
+            .with("kind", Some(link.kind))
+            .with("basis", Some(link.basis));
+        self.add(LINKS, &labels, link.count);
+        self.add(LINK_RATE, &labels, link.max_bandwidth.map(|rate| u64::from(rate.0) * MEGA));
     }
 }

@@ -75,7 +75,8 @@ impl<'t> Cards<'t> {
                     self.cards.iter().all(|(_, b)| a.id == b.id || a.xgmi_to(b.id).is_some())
                 });
                 self.table("Bandwidth", UNKNOWN, Self::bandwidth)
-                    + "Format: min-max; Units: mps\n\"0-0\" min-max bandwidth indicates devices are not connected directly\n"
+                    + "Format: min-max; Units: mps\n\"0-0\" min-max bandwidth indicates devices \
+                        are not connected directly\n"
                     + if all_xgmi {
                         ""
                     } else {

@@ -1,6 +1,9 @@
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
-use crate::model::{CpuId, CpuSet, Device, Error, GpuRecord, Topology, Vendor, join};
+use crate::model::{
+    CpuId, CpuSet, Device, Error, GpuRecord, Partition, Text, Topology, Vendor, join,
+};
 
 keywords! {
     /// What `Cores=` covers.
@@ -21,100 +24,83 @@ keywords! {
 /// [`Incomplete`](crate::ErrorKind::Incomplete) if no GPU is usable, or the device file of one is
 /// unknown: Slurm would then leave it open to every job.
 pub fn slurm(topology: &Topology, cores: SlurmCores) -> Result<String, Error> {
-    let mut gpus: Vec<_> = topology.0.gpus.iter().filter(|gpu| gpu.may_be_usable()).collect();
-    if gpus.iter().any(|gpu| gpu.integrated != Some(true)) {
-        gpus.retain(|gpu| gpu.integrated != Some(true));
+    let any_discrete =
+        topology.0.gpus.iter().any(|gpu| gpu.may_be_usable() && !gpu.is_integrated());
+    let (mut gpus, mut comments) = (Vec::new(), Vec::new());
+    for gpu in &topology.0.gpus {
+        let left_out = |why: &dyn Display| format!("# {} is left out: it is {why}", gpu.name());
+        match gpu.state.filter(|_| !gpu.may_be_usable()) {
+            Some(state) => comments.push(left_out(&state)),
+            None if any_discrete && gpu.is_integrated() => comments.push(left_out(&"integrated")),
+            None => gpus.push(gpu),
+        }
+        if gpu.has_mig_instances() {
+            comments
+                .push(format!("# {} has MIG instances, which need AutoDetect=nvml", gpu.name()));
+        }
     }
     if gpus.is_empty() {
         return Err(Error::incomplete("no GPU is usable, so there is nothing for gres.conf"));
     }
-    let devices: Vec<_> = gpus.iter().map(|gpu| Device::of_gpu(topology, gpu)).collect();
-    let count = |a: Device<'_>, b: Device<'_>| {
-        if a == b { Some(-1) } else { topology.route(a, b).link()?.count.map(i64::from) }
-    };
-    let links: Option<Vec<Vec<_>>> =
-        devices.iter().map(|a| devices.iter().map(|b| count(*a, *b)).collect()).collect();
-    let links = links.filter(|_| gpus.iter().all(|gpu| !gpu.is_partitioned()));
-
-    let (mut lines, mut totals) = (Vec::new(), BTreeMap::<_, usize>::new());
-    for (at, gpu) in gpus.iter().enumerate() {
-        let flags = match gpu.vendor {
-            Vendor::Amd => "amd_gpu_env",
-            Vendor::Nvidia => "nvidia_gpu_env",
-            Vendor::Intel => "intel_gpu_env",
-        };
-        let kind = gpu.model.as_deref().map(type_name).filter(|name| !name.is_empty());
-        for file in files(gpu).ok_or_else(|| {
-            Error::incomplete(format!("the device file of {} is unknown", gpu.name()))
-        })? {
-            let fields = [
-                kind.as_ref().map(|kind| format!("Type={kind}")),
-                Some(format!("File={file}")),
-                logical_cores(topology, gpu, cores).map(|cores| format!("Cores={cores}")),
-                links.as_ref().map(|links| format!("Links={}", join(&links[at], ","))),
-            ];
-            lines.push(format!(
-                "Name=gpu {} Flags={flags}",
-                join(fields.into_iter().flatten(), " ")
-            ));
-            *totals
-                .entry(kind.as_ref().map_or("gpu".into(), |kind| format!("gpu:{kind}")))
-                .or_default() += 1;
-        }
+    let links = link_counts(topology, &gpus);
+    if links.is_none() {
+        comments.push("# Links are left out: the wiring between these GPUs is not known".into());
     }
-    let mut comments = vec![format!(
-        "# In slurm.conf: Gres={}",
-        join(totals.iter().map(|(kind, count)| format!("{kind}:{count}")), ",")
-    )];
-    let left_out =
-        topology.0.gpus.iter().filter(|gpu| !gpus.iter().any(|listed| listed.label == gpu.label));
-    comments.extend(left_out.map(|gpu| {
-        format!(
-            "# {} is left out: it is {}",
-            gpu.name(),
-            gpu.state
-                .filter(|_| !gpu.may_be_usable())
-                .map_or("integrated".into(), |state| state.to_string())
-        )
-    }));
-    comments.extend(gpus.iter().filter(|gpu| gpu.has_mig_instances()).map(|gpu| {
-        format!("# {} has MIG instances, which only AutoDetect=nvml can list", gpu.name())
-    }));
-    comments.extend(
-        links
-            .is_none()
-            .then(|| "# Links are left out: the wiring between these GPUs is not known".into()),
-    );
+
+    let (mut lines, mut totals) = (Vec::new(), BTreeMap::<String, usize>::new());
+    for (at, gpu) in gpus.iter().enumerate() {
+        let unknown = || Error::incomplete(format!("the device file of {} is unknown", gpu.name()));
+        let files = files(gpu).ok_or_else(unknown)?;
+        let kind = gpu.model.as_deref().map(type_name).filter(|name| !name.is_empty());
+        *totals.entry(field("gpu:", kind.as_ref())).or_default() += files.len();
+        let kind = field(" Type=", kind);
+        let cores = field(" Cores=", logical_cores(topology, gpu, cores));
+        let links = field(" Links=", links.as_ref().map(|rows| &rows[at]));
+        let line =
+            |file| format!("Name=gpu{kind} File={file}{cores}{links} Flags={}_gpu_env", gpu.vendor);
+        lines.extend(files.iter().map(line));
+    }
+    let total = |(kind, count): (&String, _)| {
+        format!("{}:{count}", if kind.is_empty() { "gpu" } else { kind })
+    };
+    comments.insert(0, format!("# In slurm.conf: Gres={}", join(totals.iter().map(total), ",")));
     Ok(join(comments.into_iter().chain(lines), "\n") + "\n")
+}
+
+/// Nothing, where the value is unknown.
+fn field(key: &str, value: Option<impl Display>) -> String {
+    value.map(|value| format!("{key}{value}")).unwrap_or_default()
+}
+
+/// A row for each GPU, with -1 for itself.
+fn link_counts(topology: &Topology, gpus: &[&GpuRecord]) -> Option<Vec<String>> {
+    let count = |a: &GpuRecord, b: &GpuRecord| match a.label == b.label {
+        true => (!a.is_partitioned()).then_some(-1),
+        false => {
+            let route = topology.route(Device::of_gpu(topology, a), Device::of_gpu(topology, b));
+            route.link()?.count.map(i64::from)
+        }
+    };
+    let row = |a| gpus.iter().map(|b| count(a, b)).collect::<Option<Vec<_>>>();
+    gpus.iter().map(|a| Some(join(row(a)?, ","))).collect()
 }
 
 /// As Slurm's own detection spells it, with nothing that its parser would act on.
 fn type_name(model: &str) -> String {
-    join(
-        model
-            .to_ascii_lowercase()
-            .split(|c: char| !c.is_ascii_alphanumeric() && c != '-')
-            .filter(|word| !word.is_empty()),
-        "_",
-    )
+    let words = model.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
+    join(words.filter(|word| !word.is_empty()), "_").to_ascii_lowercase()
 }
 
 fn files(gpu: &GpuRecord) -> Option<Vec<String>> {
-    let render_node =
-        |minor: &str| minor.parse::<u32>().ok().map(|minor| format!("/dev/dri/renderD{minor}"));
-    match gpu.vendor {
-        Vendor::Nvidia => Some(vec![format!("/dev/nvidia{}", gpu.minor?)]),
-        _ if gpu.partitions.is_empty() => Some(vec![
-            gpu.device_nodes
-                .iter()
-                .find_map(|node| render_node(node.strip_prefix("/dev/dri/renderD")?))?,
-        ]),
-        _ => gpu
-            .partitions
-            .iter()
-            .map(|partition| Some(format!("/dev/dri/renderD{}", partition.render_minor?)))
-            .collect(),
+    if gpu.vendor == Vendor::Nvidia {
+        return Some(vec![format!("/dev/nvidia{}", gpu.minor?)]);
     }
+    if !gpu.partitions.is_empty() {
+        return gpu.partitions.iter().map(Partition::render_node).collect();
+    }
+    // The name is rebuilt from its number, since a dump can hold any text.
+    let minor = |node: &Text| node.strip_prefix("/dev/dri/renderD")?.parse::<u32>().ok();
+    Some(vec![format!("/dev/dri/renderD{}", gpu.device_nodes.iter().find_map(minor)?)])
 }
 
 /// Slurm numbers cores, not CPUs, socket by socket; and within one, by NUMA node, as hwloc does.

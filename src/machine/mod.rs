@@ -209,7 +209,10 @@ impl Machine {
             move |reader, settings| discover::processes::read(reader, settings, &own),
         )?;
         imports::add_processes(read.flatten(), topology, &self.saved).ok_or_else(|| {
-            self.named(Error::incomplete("processes were not collected; capture with --processes, or give saved `nvidia-smi pmon` output"))
+            self.named(Error::incomplete(
+                "processes were not collected; capture with --processes, \
+                or give saved `nvidia-smi pmon` output",
+            ))
         })
     }
 
@@ -218,7 +221,8 @@ impl Machine {
     ///
     /// # Errors
     /// As for [`topology`](Self::topology); [`Io`](ErrorKind::Io) if `out` fails; and
-    /// [`InvalidArgument`](ErrorKind::InvalidArgument) for a dump or saved output, which has no files.
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) for a dump or saved output, which has no
+    /// files.
     #[cfg(feature = "archive")]
     pub fn capture(
         &self,
@@ -257,8 +261,11 @@ impl Machine {
     }
 
     fn settings(&self) -> Settings {
-        let whole_machine = matches!(&self.input, Input::Tree(source, manifest)
-            if source.medium == Medium::Live || manifest.as_ref().is_some_and(|manifest| manifest.live));
+        let whole_machine = match &self.input {
+            Input::Tree(_, Some(manifest)) => manifest.live,
+            Input::Tree(source, None) => source.medium == Medium::Live,
+            _ => false,
+        };
         Settings { wake: self.wake, detail: Detail::Full, whole_machine }
     }
 

@@ -61,6 +61,10 @@ impl<'t> Device<'t> {
         self.gpu.and_then(|gpu| gpu.numa_node).or(self.function.and_then(|f| f.numa_node))
     }
 
+    pub(crate) fn slot_link(self) -> Option<super::PcieLink> {
+        self.gpu.map_or_else(|| self.uplinks()?.first()?.link, |gpu| gpu.slot_link)
+    }
+
     /// The PCIe links from its slot up to its root bus.
     pub fn uplinks(self) -> Option<Vec<Hop>> {
         let function = self.function.filter(|function| function.path.is_some())?;

@@ -79,6 +79,10 @@ impl Partition {
         self.render_minor
     }
 
+    pub(crate) fn render_node(&self) -> Option<String> {
+        self.render_minor.map(|minor| format!("/dev/dri/renderD{minor}"))
+    }
+
     /// Its UUID. Most kernels give every partition the GPU's own.
     pub fn uuid(&self) -> Option<Uuid> {
         self.uuid
@@ -229,6 +233,16 @@ impl GpuRecord {
             }
             _ => 0,
         }
+    }
+
+    pub fn is_integrated(&self) -> bool {
+        self.integrated == Some(true)
+    }
+
+    /// Unknown where saved output stops short of what the model has.
+    pub fn active_nvlinks(&self) -> Option<u32> {
+        let links = self.imported_nvlinks.as_ref().filter(|_| self.unlisted_nvlinks() == 0)?;
+        Some(links.iter().filter(|link| link.active).count() as u32)
     }
 
     pub fn has_mig_instances(&self) -> bool {

@@ -11,7 +11,7 @@ impl Text {
         }
         let mut safe = String::with_capacity(text.as_ref().len());
         for c in text.as_ref().chars() {
-            let reorders = matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            let reorders = matches!(c as u32, 0x200e | 0x200f | 0x2028..=0x202e | 0x2066..=0x2069);
             if c.is_control() || reorders {
                 safe.extend(c.escape_default());
             } else {

@@ -91,7 +91,8 @@ impl Manifest {
         let Version { format } = serde_json::from_str(&text).map_err(|error| damaged(&error))?;
         if format != FORMAT {
             let message = format!(
-                "this is snapshot format {format}, and this release reads format {FORMAT}; upgrade gputopo"
+                "this is snapshot format {format}, and this release reads format {FORMAT}; \
+                    upgrade gputopo"
             );
             return Err(Error::new(ErrorKind::NewerFormat, message));
         }

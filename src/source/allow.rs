@@ -39,7 +39,8 @@ impl Rule {
             | "generation_id" | "gpu_id" | "gpuid" | "properties" | "noretry" | "unique_id"
             | "product_name" | "mem_info_vram_total" | "mem_info_gtt_total"
             // The host, its drivers and its processes.
-            | "arch" | "hostname" | "hwloc-nofile-info" | "version" | "ibdev" | "status" | "comm" => Self::Text,
+            | "arch" | "hostname" | "hwloc-nofile-info" | "version" | "ibdev" | "status"
+            | "comm" => Self::Text,
 
             "current_link_speed" | "current_link_width" | "max_link_speed" | "max_link_width"
             | "information" | "numa_status"

@@ -16,7 +16,10 @@ pub(super) fn access(_path: &str) -> Result<(), Fault> {
 pub(crate) fn processes_holding(wanted: impl Fn(&str) -> bool) -> Vec<Pid> {
     use procfs::process::{FDInfo, FDTarget};
 
-    let holds = |fd: FDInfo| matches!(fd.target, FDTarget::Path(path) if path.to_str().is_some_and(&wanted));
+    let holds = |fd: FDInfo| match fd.target {
+        FDTarget::Path(path) => path.to_str().is_some_and(&wanted),
+        _ => false,
+    };
     let mut denied = false;
     let mut found = Vec::new();
     for process in procfs::process::all_processes().into_iter().flatten().flatten() {

@@ -28,7 +28,8 @@ pub struct Placed {
     pub leaf: u32,
 }
 
-const LINK: &str = "current_link_speed=16.0 GT/s PCIe; current_link_width=16; max_link_speed=16.0 GT/s PCIe; max_link_width=16";
+const LINK: &str = "current_link_speed=16.0 GT/s PCIe; current_link_width=16; \
+    max_link_speed=16.0 GT/s PCIe; max_link_width=16";
 
 impl Spec {
     /// The shape of an 8-GPU server with 500 PCI functions, `scale` times over.
@@ -132,7 +133,9 @@ impl Spec {
                     tree.add_rdma(&dir, &format!("mlx5_{number}"));
                 } else if self.amd {
                     // KFD's order is the reverse of PCI's.
-                    tree.bind(&dir, "amdgpu").add_kfd_node(4000 - number, &format!("simd_count 416, gfx_target_version 90010, domain {domain}, location_id {}", bus << 8));
+                    let place = format!("domain {domain}, location_id {}", bus << 8);
+                    let properties = format!("simd_count 416, gfx_target_version 90010, {place}");
+                    tree.bind(&dir, "amdgpu").add_kfd_node(4000 - number, &properties);
                 } else {
                     let information = format!(
                         "GPU UUID: GPU-00000000-0000-0000-0000-{number:012x}\nDevice Minor: {}\n",

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use tar::EntryType;
 
-use crate::common::tree::{Entry, append};
+use crate::common::tree::{Entry, KFD, append};
 use crate::common::{Tree, gzip, run_from, run_on};
 
 type Compress = fn(&[u8]) -> Vec<u8>;
@@ -197,6 +197,13 @@ fn links_and_special_files_reach_nothing_outside_the_root() {
         );
         assert!(run.err.contains("link depth") && run.err.contains("regular file"), "{}", run.err);
     }
+}
+
+#[test]
+fn a_link_from_a_file_to_a_directory_costs_only_that_file_in_a_capture_too() {
+    let mut tree = Tree::testdata("mi210");
+    tree.link(format!("{}/numa_node", tree.pci("03:00.0")), &format!("{KFD}/7/io_links"));
+    crate::common::invariants::of_capture(&tree.machine().unwrap());
 }
 
 #[test]

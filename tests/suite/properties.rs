@@ -2,68 +2,100 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gputopo::{PciClass, View, plan};
+use gputopo::plan::{Options, plan};
+use gputopo::{PciClass, View};
 use proptest::prelude::*;
 use proptest::sample::Index;
-use proptest::test_runner::RngSeed;
+use proptest::test_runner::{RngSeed, TestRunner};
 
-use crate::common::generate::Spec;
+use crate::common::generate::{Placed, Spec};
 use crate::common::tree::Entry;
 use crate::common::{Tree, invariants};
 
-fn specs() -> impl Strategy<Value = Spec> {
-    (1..3u32, 1..9u32, 1..3u32, 0..3u32, 1..3u32, 0..3u32, any::<bool>()).prop_map(
-        |(sockets, cores, host_bridges, leaves, gpus, nics, amd)| Spec {
-            sockets,
-            cores,
-            host_bridges,
-            leaves,
-            gpus,
-            nics,
-            internals: 2,
-            amd,
-        },
-    )
+fn for_all<S: Strategy>(values: S, property: impl Fn(S::Value)) {
+    let config = ProptestConfig {
+        cases: 48,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
+    let test = |value| {
+        property(value);
+        Ok(())
+    };
+    TestRunner::new(config).run(&values, test).unwrap();
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+fn specs() -> impl Strategy<Value = Spec> {
+    let counts = (1..3u32, 1..9u32, 1..3u32, 0..3u32, 1..3u32, 0..3u32, any::<bool>());
+    counts.prop_map(|(sockets, cores, host_bridges, leaves, gpus, nics, amd)| Spec {
+        sockets,
+        cores,
+        host_bridges,
+        leaves,
+        gpus,
+        nics,
+        internals: 2,
+        amd,
+    })
+}
 
-    #[test]
-    fn classes_follow_from_where_devices_were_put(spec in specs()) {
+fn class_by_construction(a: &Placed, b: &Placed) -> PciClass {
+    let rules = [
+        (a.socket != b.socket, PciClass::Sys),
+        (a.host_bridge != b.host_bridge, PciClass::Node),
+        (a.leaf != b.leaf, PciClass::Pxb),
+        (a.address != b.address, PciClass::Pix),
+    ];
+    rules.into_iter().find(|(applies, _)| *applies).map_or(PciClass::Same, |(_, class)| class)
+}
+
+#[test]
+fn classes_follow_from_where_devices_were_put() {
+    for_all(specs(), |spec| {
         let (tree, placed) = spec.build();
         let topology = tree.topology();
-        prop_assert_eq!((topology.devices().count(), topology.warnings()), (placed.len(), &[][..]));
+        assert_eq!((topology.devices().count(), topology.warnings()), (placed.len(), &[][..]));
         for (a, b) in placed.iter().flat_map(|a| placed.iter().map(move |b| (a, b))) {
-            let expected = [(a.socket != b.socket, PciClass::Sys), (a.host_bridge != b.host_bridge, PciClass::Node), (a.leaf != b.leaf, PciClass::Pxb), (a.address != b.address, PciClass::Pix), (true, PciClass::Same)];
-            let route = topology.route(topology.find(&a.address).unwrap(), topology.find(&b.address).unwrap());
-            prop_assert_eq!(route.pci(), expected.iter().find(|rule| rule.0).map(|rule| rule.1));
+            let [from, to] = [a, b].map(|device| topology.find(&device.address).unwrap());
+            assert_eq!(topology.route(from, to).pci(), Some(class_by_construction(a, b)));
         }
-    }
+    });
+}
 
-    #[test]
-    fn plans_are_disjoint_even_and_select_their_own_gpus(spec in specs()) {
+#[test]
+fn plans_are_disjoint_even_and_select_their_own_gpus() {
+    for_all(specs(), |spec| {
         let topology = spec.build().0.topology();
-        let whole = plan::plan(&topology, &View::default(), &plan::Options::default()).unwrap();
-        let cpus: Vec<_> = whole.ranks.iter().flat_map(|rank| rank.cpus.as_ref().unwrap().iter()).collect();
+        let whole = plan(&topology, &View::default(), &Options::default()).unwrap();
+        let sets = whole.ranks.iter().map(|rank| rank.cpus.as_ref().unwrap());
+        let cpus: Vec<_> = sets.flat_map(|set| set.iter()).collect();
+        let disjoint = cpus.iter().collect::<BTreeSet<_>>().len() == cpus.len();
         let enough = spec.cores as usize >= whole.ranks.len() / spec.sockets as usize;
-        prop_assert_eq!((cpus.iter().collect::<BTreeSet<_>>().len() == cpus.len(), whole.warnings.is_empty()), (enough, enough));
+        assert_eq!((disjoint, whole.warnings.is_empty()), (enough, enough));
 
         let mut loads = BTreeMap::<_, u32>::new();
-        whole.ranks.iter().flat_map(|rank| &rank.nics).for_each(|nic| *loads.entry(nic).or_default() += 1);
-        prop_assert_eq!(loads.len(), topology.nics().count());
-        prop_assert!(loads.values().all(|load| *load <= spec.gpus.div_ceil(spec.nics)));
+        for nic in whole.ranks.iter().flat_map(|rank| &rank.nics) {
+            *loads.entry(nic).or_default() += 1;
+        }
+        assert_eq!(loads.len(), topology.nics().count());
+        assert!(loads.values().all(|load| *load <= spec.gpus.div_ceil(spec.nics)));
 
         for rank in &whole.ranks {
-            let view = rank.env().unwrap().fold(View::default(), |view, (name, value)| view.with_variable(name, value));
-            let own = plan::plan(&topology, &view, &plan::Options::default()).unwrap();
-            prop_assert_eq!(own.ranks.iter().map(|rank| rank.address).collect::<Vec<_>>(), [rank.address]);
+            let set = |view: View, (name, value)| view.with_variable(name, value);
+            let view = rank.env().unwrap().fold(View::default(), set);
+            let own = plan(&topology, &view, &Options::default()).unwrap().ranks;
+            assert_eq!(own.iter().map(|rank| rank.address).collect::<Vec<_>>(), [rank.address]);
         }
-    }
+    });
+}
 
-    #[test]
-    fn damage_breaks_no_invariant(name in prop::sample::select(&["mi210", "v100"][..]), changes in prop::collection::vec((any::<Index>(), any::<Index>(), 0..4), 1..40)) {
-        let mut tree = Tree::testdata(name);
+#[test]
+fn damage_breaks_no_invariant() {
+    let machines = ["mi210", "v100"].map(Tree::testdata);
+    let changes = prop::collection::vec((any::<Index>(), any::<Index>(), 0..4), 1..40);
+    for_all((any::<Index>(), changes), |(machine, changes)| {
+        let mut tree = machine.get(&machines).clone();
         let entries: Vec<_> = tree.0.clone().into_iter().collect();
         for (victim, other, change) in changes {
             let (path, (other_path, other)) = (victim.get(&entries).0.clone(), other.get(&entries));
@@ -78,5 +110,5 @@ proptest! {
             invariants::of_machine(&machine);
             invariants::of_capture(&machine);
         }
-    }
+    });
 }

@@ -1,5 +1,6 @@
 //! Checks of one device at a time: is it there, driven, placed and up?
 
+use super::evidence::NOT_IN_TREE;
 use super::{Evidence, Severity, Tally};
 use crate::model::{GpuRecord, GpuState, PortState, Vendor};
 
@@ -41,7 +42,7 @@ pub(super) fn nic_count(evidence: &Evidence<'_>, tally: &mut Tally) {
 
 /// Built-in graphics is often left without a compute driver on purpose.
 fn severity(gpu: &GpuRecord) -> Severity {
-    if gpu.integrated == Some(true) { Severity::Info } else { Severity::Error }
+    if gpu.is_integrated() { Severity::Info } else { Severity::Error }
 }
 
 pub(super) fn no_driver(evidence: &Evidence<'_>, tally: &mut Tally) {
@@ -94,14 +95,10 @@ pub(super) fn no_compute(evidence: &Evidence<'_>, tally: &mut Tally) {
 }
 
 pub(super) fn numa_unknown(evidence: &Evidence<'_>, tally: &mut Tally) {
-    for device in evidence
-        .topology
-        .devices()
-        .filter(|device| device.gpu.is_some() || device.address().is_some())
-    {
+    for device in evidence.endpoints() {
         match (device.numa_node(), device.function) {
             (Some(_), _) => tally.pass(),
-            (None, None) => tally.skip(device.label(), "not in the PCI tree"),
+            (None, None) => tally.skip(device.label(), NOT_IN_TREE),
             (None, Some(function)) => {
                 let remedy =
                     "enable NUMA in the firmware, or give the virtual machine a NUMA layout";
@@ -138,7 +135,8 @@ pub(super) fn nic_down(evidence: &Evidence<'_>, tally: &mut Tally) {
                 }
                 (PortState::Down, _) => (
                     Severity::Warning,
-                    "it has a cable, and the link does not come up; check the cable and the switch port",
+                    "it has a cable, and the link does not come up; \
+                        check the cable and the switch port",
                 ),
                 _ => (
                     Severity::Warning,

@@ -18,7 +18,8 @@ pub(super) fn partition_count(evidence: &Evidence<'_>, tally: &mut Tally) {
         .any(|node| node.kind.is_none_or(|kind| kind == KfdNodeKind::Hidden));
     let has_bmc = topology.functions().any(|function| function.role() == Some(Role::Display));
     let remedy = format!(
-        "older kernels allow 64 DRM devices, and {} takes one; blacklist its driver (ast or mgag200), or upgrade the kernel",
+        "older kernels allow 64 DRM devices, and {} takes one; \
+            blacklist its driver (ast or mgag200), or upgrade the kernel",
         if has_bmc { "this machine's BMC video" } else { "a BMC's video" }
     );
     for gpu in topology.0.gpus.iter().filter(|gpu| {
@@ -142,6 +143,7 @@ fn count_neighbours(topology: &Topology, members: &[(&GpuRecord, &KfdNode)], tal
     });
     for (((gpu, _), links), count) in members.iter().zip(&links).zip(counts) {
         match count == most {
+            true if most == 0 => tally.skip(gpu.label, "KFD shows no direct link in its hive"),
             true => tally.pass(),
             false if any_absent => {
                 tally.skip(gpu.label, "a GPU that may be a neighbour is not in KFD")

@@ -12,7 +12,9 @@
 //! ```
 
 mod devices;
+mod evidence;
 mod fabric;
+mod links;
 mod pcie;
 mod tally;
 
@@ -21,6 +23,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::model::{Health, PciAddress, Topology};
+use evidence::Evidence;
 use tally::Tally;
 
 keywords! {
@@ -168,12 +171,6 @@ pub struct NotChecked {
     pub required: bool,
 }
 
-struct Evidence<'a> {
-    topology: &'a Topology,
-    health: &'a Health,
-    options: &'a Options,
-}
-
 type Check = fn(&Evidence<'_>, &mut Tally);
 
 /// Each check, with what to say when nothing here is its subject.
@@ -185,8 +182,8 @@ const CHECKS: [(CheckId, Check, &str); 13] = [
     (CheckId::NoCompute, devices::no_compute, "no GPU has a compute driver"),
     (CheckId::PartitionCount, fabric::partition_count, "no GPU is known to be partitionable"),
     (CheckId::XgmiLink, fabric::xgmi_link, "no two GPUs are known to share an xGMI hive"),
-    (CheckId::LinkWidth, pcie::link_width, "there is no GPU or NIC in a slot"),
-    (CheckId::LinkSpeed, pcie::link_speed, "there is no GPU or NIC in a slot"),
+    (CheckId::LinkWidth, links::link_width, "there is no GPU or NIC in a slot"),
+    (CheckId::LinkSpeed, links::link_speed, "there is no GPU or NIC in a slot"),
     (
         CheckId::AcsRedirect,
         pcie::acs_redirect,

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::shape::{Aspect, FABRIC, Part, Place, Shape, Value};
+use super::shape::{Aspect, NAME, Part, Place, Shape};
 use crate::model::PciAddress;
 
 /// One thing that differs between two machines. It prints as `GPU3 slot: x16 → x8`.
@@ -28,84 +28,76 @@ impl Place {
     }
 }
 
+impl Difference {
+    fn at(place: &Place, message: String) -> Self {
+        Self { address: place.address(), message }
+    }
+}
+
 pub(super) fn between(before: &Shape, after: &Shape) -> Vec<Difference> {
-    let only_in = |a: &'_ Shape, b: &Shape| {
-        a.0.iter()
-            .filter(|(place, _)| !b.0.contains_key(place))
-            .map(|(place, part)| (place.address(), part.clone()))
-            .collect::<Vec<_>>()
-    };
+    [missing_and_added(before, after), changed(before, after)].concat()
+}
+
+fn only_in<'s>(shape: &'s Shape, other: &Shape) -> Vec<(&'s Place, &'s Part)> {
+    shape.0.iter().filter(|(place, _)| !other.0.contains_key(place)).collect()
+}
+
+/// The label, with the address unless it holds that already.
+fn name(place: &Place, part: &Part) -> String {
+    match place.address() {
+        Some(address) if !part.label.ends_with(&address.to_string()) => {
+            format!("{} ({address})", part.label)
+        }
+        _ => part.label.clone(),
+    }
+}
+
+fn missing_and_added(before: &Shape, after: &Shape) -> Vec<Difference> {
     let mut added = only_in(after, before);
     let mut differences = Vec::new();
-    let name = |address: Option<PciAddress>, part: &Part| match address
-        .filter(|address| !part.label.ends_with(&address.to_string()))
-    {
-        Some(address) => format!("{} ({address})", part.label),
-        None => part.label.clone(),
-    };
-    for (address, part) in only_in(before, after) {
-        let nic_name = part.facts.get(&Aspect::Own("name"));
-        let moved = added.iter().position(|(to, other)| {
-            to.is_some() && nic_name.is_some() && other.facts.get(&Aspect::Own("name")) == nic_name
-        });
-        let message = match address.and_then(|from| Some((from, added.remove(moved?).0?))) {
-            Some((from, to)) => format!("{} moved: {from} → {to}", part.label),
-            None => format!("{} is missing", name(address, &part)),
+    for (place, part) in only_in(before, after) {
+        let nic_name = part.facts.get(&Aspect::Own(NAME));
+        let same_nic = |(to, other): &(&Place, &Part)| {
+            to.address().is_some() && nic_name == Some(other.get(Aspect::Own(NAME)))
         };
-        differences.push(Difference { address, message });
+        let moved = place.address().and_then(|from| {
+            Some((from, added.remove(added.iter().position(same_nic)?).0.address()?))
+        });
+        let message = match moved {
+            Some((from, to)) => format!("{} moved: {from} → {to}", part.label),
+            None => format!("{} is missing", name(place, part)),
+        };
+        differences.push(Difference::at(place, message));
     }
-    differences.extend(added.iter().map(|(address, part)| Difference {
-        address: *address,
-        message: format!("{} was added", name(*address, part)),
-    }));
-
-    let mut links_told = BTreeSet::new();
-    for (place, old, new) in
-        before.0.iter().filter_map(|(place, old)| Some((place, old, after.0.get(place)?)))
-    {
-        for aspect in old.facts.keys().chain(new.facts.keys()).collect::<BTreeSet<_>>() {
-            let (from, to) = (value(old, *aspect), value(new, *aspect));
-            if from.matches(&to) {
-                continue;
-            }
-            let what = match *aspect {
-                Aspect::Own(name) => name.into(),
-                Aspect::Port(number, name) => format!("port {number} {name}"),
-                Aspect::LinkTo(peer) => {
-                    // A missing peer has been told, and so may the other end of this link.
-                    let Some(part) = before
-                        .0
-                        .get(&Place::Pci(peer))
-                        .filter(|_| after.0.contains_key(&Place::Pci(peer)))
-                    else {
-                        continue;
-                    };
-                    if !links_told.insert((
-                        BTreeSet::from([place.address(), Some(peer)]),
-                        from.clone(),
-                        to.clone(),
-                    )) {
-                        continue;
-                    }
-                    format!("link to {}", part.label)
-                }
-            };
-            differences.push(Difference {
-                address: place.address(),
-                message: format!("{} {what}: {from} → {to}", old.label),
-            });
-        }
+    for (place, part) in added {
+        differences.push(Difference::at(place, format!("{} was added", name(place, part))));
     }
     differences
 }
 
-fn value(part: &Part, aspect: Aspect) -> Value {
-    let unstated = || match aspect {
-        Aspect::LinkTo(_) if part.facts.get(&Aspect::Own(FABRIC)) == Some(&Value::Unexamined) => {
-            Value::Unexamined
+fn changed(before: &Shape, after: &Shape) -> Vec<Difference> {
+    let in_both = |place: &Place| before.0.get(place).zip(after.0.get(place));
+    let (mut differences, mut links_told) = (Vec::new(), BTreeSet::new());
+    for (place, (old, new)) in before.0.keys().filter_map(|place| Some((place, in_both(place)?))) {
+        for aspect in old.facts.keys().chain(new.facts.keys()).collect::<BTreeSet<_>>() {
+            let (from, to) = (old.get(*aspect), new.get(*aspect));
+            let what = match *aspect {
+                _ if from.matches(to) => continue,
+                Aspect::Own(name) => name.into(),
+                Aspect::Port(number, name) => format!("port {number} {name}"),
+                Aspect::LinkTo(peer) => {
+                    // A missing peer has been told, and so may the other end of this link.
+                    let ends = BTreeSet::from([place.address(), Some(peer)]);
+                    match in_both(&Place::Pci(peer)) {
+                        Some((peer, _)) if links_told.insert((ends, from, to)) => {
+                            format!("link to {}", peer.label)
+                        }
+                        _ => continue,
+                    }
+                }
+            };
+            differences.push(Difference::at(place, format!("{} {what}: {from} → {to}", old.label)));
         }
-        Aspect::LinkTo(_) => Value::Text("none".into()),
-        _ => Value::Unknown,
-    };
-    part.facts.get(&aspect).cloned().unwrap_or_else(unstated)
+    }
+    differences
 }

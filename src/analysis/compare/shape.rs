@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::model::{
-    Basis, Bytes, Device, Field, GpuRecord, Hop, KfdLinkKind, Link, LinkKind, NicRecord, NumaId,
-    PciAddress, Role, Topology, Unknown, catalog, join,
+    Bytes, CpuSet, Device, Field, GpuRecord, Hop, KfdLinkKind, Link, LinkKind, NicRecord, NumaId,
+    PciAddress, Role, Topology, Unknown, Vendor, catalog,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,11 +20,13 @@ pub(super) enum Place {
     Named(String),
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Part {
     /// For display only.
     pub label: String,
     pub facts: BTreeMap<Aspect, Value>,
+    /// The link to any GPU that `facts` does not name.
+    other_links: Value,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,6 +51,10 @@ impl Value {
 
     fn of(value: Option<impl ToString>) -> Self {
         value.map_or(Self::Unknown, |value| Self::Text(value.to_string()))
+    }
+
+    fn cpus(cpus: Option<&CpuSet>) -> Self {
+        Self::of(cpus.map(|cpus| if cpus.is_empty() { "none".into() } else { cpus.to_string() }))
     }
 
     /// Rounded to under 1%, so that nearly equal nodes have one shape.
@@ -84,186 +90,156 @@ impl fmt::Display for Value {
     }
 }
 
+/// The aspect that holds a NIC's name.
+pub(super) const NAME: &str = "name";
+
 impl Part {
+    pub fn get(&self, aspect: Aspect) -> &Value {
+        let unstated =
+            if matches!(aspect, Aspect::LinkTo(_)) { &self.other_links } else { &Value::Unknown };
+        self.facts.get(&aspect).unwrap_or(unstated)
+    }
+
     fn set(&mut self, aspect: &'static str, value: Value) {
         self.facts.insert(Aspect::Own(aspect), value);
+    }
+
+    /// A GPU slows its link when idle, so there the speed is not compared.
+    fn add_slot(&mut self, device: Device<'_>, hop: Option<&Hop>) {
+        let asleep = device.address().is_some_and(|address| is_asleep(device.topology, address));
+        self.add_hop(["slot", "slot speed", "slot maximum"], hop, asleep);
+        if device.gpu.is_some() {
+            self.set("slot speed", Value::Unexamined);
+        }
+    }
+
+    fn add_hop(&mut self, aspects: [&'static str; 3], hop: Option<&Hop>, asleep: bool) {
+        let link = hop.and_then(|hop| hop.link).unwrap_or_default();
+        let values = [
+            Value::of(link.width.map(|lanes| format!("x{}", lanes.0))),
+            Value::of(link.speed.map(|speed| speed.name())),
+            Value::of(hop.and_then(|hop| hop.max_link)),
+        ];
+        for (aspect, value) in aspects.into_iter().zip(values) {
+            self.set(aspect, value.unless(asleep));
+        }
+    }
+
+    fn add_gpu(&mut self, gpu: &GpuRecord) {
+        let asleep = gpu.asleep == Some(true);
+        // Only saved output states these two of an NVIDIA GPU, and one of two nodes may lack it.
+        let needs_import = gpu.vendor == Vendor::Nvidia && gpu.memory_bytes.is_none();
+        self.set("memory", Value::memory(gpu.memory_bytes).unless(needs_import));
+        self.set(
+            "active NVLinks",
+            Value::of(gpu.active_nvlinks()).unless(gpu.active_nvlinks().is_none()),
+        );
+        self.set("architecture", Value::of(gpu.arch));
+        self.set("state", Value::of(gpu.state));
+        self.set("local CPUs", Value::cpus(gpu.cpus.as_ref()));
+        self.set("compute units", Value::of(gpu.compute_units));
+        self.set("partitions", Value::of(Some(gpu.partitions.len())));
+        self.set(
+            "compute partition mode",
+            Value::of(gpu.compute_partition.as_ref()).unless(asleep),
+        );
+        self.set("memory partition mode", Value::of(gpu.memory_partition.as_ref()).unless(asleep));
+    }
+
+    fn add_fabric(&mut self, device: Device<'_>) {
+        let topology = device.topology;
+        let peers: Vec<_> = match device.kfd_node() {
+            Some(node) => {
+                self.other_links = Value::of(node.io_links_complete.then_some("none"));
+                let xgmi = node.io_links.iter().filter(|link| link.kind == KfdLinkKind::Xgmi);
+                xgmi.filter_map(|link| topology.gpu_of_kfd_node(link.to)).collect()
+            }
+            None if topology.0.imported_matrix.is_some() => topology.0.gpus.iter().collect(),
+            None => Vec::new(),
+        };
+        for peer in peers {
+            let link = topology.route(device, Device::of_gpu(topology, peer)).link();
+            if let Some((address, link)) = peer.address.zip(link) {
+                self.facts.insert(Aspect::LinkTo(address), Value::Text(describe(link)));
+            }
+        }
+    }
+
+    fn add_nic(&mut self, nic: &NicRecord) {
+        self.set(NAME, Value::of(Some(&nic.label)));
+        for port in nic.ports.iter().flatten() {
+            let mut set =
+                |aspect, value| self.facts.insert(Aspect::Port(port.number, aspect), value);
+            set("state", Value::of(port.state));
+            // A port that is down reports a default rate.
+            set("rate", Value::of(port.mbit_s).unless(!port.may_be_up()));
+            set("link layer", Value::of(port.link_layer.as_ref()));
+        }
     }
 }
 
 impl Shape {
     pub fn of(topology: &Topology) -> Self {
         let mut shape = Self::default();
+        let switches = topology.functions().filter(|f| f.role() == Some(Role::Nvswitch)).count();
         let host = shape.part(Place::Host, "machine".into());
         host.set("CPU family", Value::of(topology.cpu_arch()));
-        host.set("CPUs", Value::of(topology.cpus()));
-        host.set(
-            "NVSwitches",
-            Value::of(Some(
-                topology.functions().filter(|f| f.role() == Some(Role::Nvswitch)).count(),
-            )),
-        );
-        for node in topology.numa_nodes().into_iter().flatten() {
+        host.set("CPUs", Value::cpus(topology.cpus()));
+        host.set("NVSwitches", Value::of(Some(switches)));
+        for node in topology.numa_nodes().unwrap_or_default() {
             let part = shape.part(Place::Node(node.id), format!("NUMA node {}", node.id));
-            part.set(
-                "CPUs",
-                Value::of(
-                    node.cpus
-                        .as_ref()
-                        .map(|cpus| if cpus.is_empty() { "none".into() } else { cpus.to_string() }),
-                ),
-            );
-            part.set("memory", Value::memory(node.memory_bytes));
+            part.set("CPUs", Value::cpus(node.cpus()));
+            part.set("memory", Value::memory(node.memory()));
         }
         topology.devices().for_each(|device| shape.add_device(device));
         shape
     }
 
     fn part(&mut self, place: Place, label: String) -> &mut Part {
-        self.0.entry(place).or_insert_with(|| Part { label, facts: BTreeMap::new() })
+        let empty = || Part { label, facts: BTreeMap::new(), other_links: Value::Unexamined };
+        self.0.entry(place).or_insert_with(empty)
     }
 
     fn add_device(&mut self, device: Device<'_>) {
         let hops = device.uplinks().unwrap_or_default();
-        let asleep = |address| {
-            device
-                .topology
-                .function(address)
-                .is_some_and(|f| f.basis(Field::Link) == Err(Unknown::Asleep))
-        };
         for hop in hops.iter().skip(1) {
-            add_link(
-                self.part(Place::Pci(hop.device), format!("switch {}", hop.device)),
-                ["uplink", "uplink speed", "uplink maximum"],
-                Some(hop),
-                asleep(hop.device),
-                true,
-            );
+            let switch = self.part(Place::Pci(hop.device), format!("switch {}", hop.device));
+            let asleep = is_asleep(device.topology, hop.device);
+            switch.add_hop(["uplink", "uplink speed", "uplink maximum"], Some(hop), asleep);
         }
-        let part = self.part(
-            device.address().map_or_else(|| Place::Named(device.label()), Place::Pci),
-            device.label(),
-        );
+        let place = device.address().map_or_else(|| Place::Named(device.label()), Place::Pci);
+        let part = self.part(place, device.label());
         part.set("NUMA node", Value::of(device.numa_node()));
-        let ids = device
-            .function
-            .and_then(|f| f.vendor_id.zip(f.device_id))
-            .or(device.gpu.and_then(|gpu| Some((gpu.vendor.id(), gpu.device_id?))));
-        part.set(
-            "model",
-            Value::of(ids.map(|(vendor, id)| {
-                join(
-                    catalog::model(vendor, id).into_iter().chain([format!("[{vendor}:{id}]")]),
-                    " ",
-                )
-            })),
-        );
-        add_link(
-            part,
-            ["slot", "slot speed", "slot maximum"],
-            hops.first(),
-            device.address().is_some_and(asleep),
-            device.gpu.is_none(),
-        );
+        part.set("model", Value::of(model(device)));
+        part.add_slot(device, hops.first());
         if let Some(gpu) = device.gpu {
-            add_gpu(part, gpu);
-            add_fabric(part, device);
+            part.add_gpu(gpu);
+            part.add_fabric(device);
         }
         if let Some(nic) = device.nic {
-            add_nic(part, nic);
+            part.add_nic(nic);
         }
     }
 }
 
-fn add_link(
-    part: &mut Part,
-    [width, speed, maximum]: [&'static str; 3],
-    hop: Option<&Hop>,
-    asleep: bool,
-    steady_speed: bool,
-) {
-    let link = hop.and_then(|hop| hop.link).unwrap_or_default();
-    part.set(width, Value::of(link.width.map(|lanes| format!("x{}", lanes.0))).unless(asleep));
-    part.set(
-        speed,
-        Value::of(link.speed.map(|speed| speed.name())).unless(asleep || !steady_speed),
-    );
-    part.set(maximum, Value::of(hop.and_then(|hop| hop.max_link)).unless(asleep));
+fn is_asleep(topology: &Topology, address: PciAddress) -> bool {
+    topology.function(address).is_some_and(|f| f.basis(Field::Link) == Err(Unknown::Asleep))
 }
 
-fn add_gpu(part: &mut Part, gpu: &GpuRecord) {
-    let is_nvidia = gpu.vendor == crate::model::Vendor::Nvidia;
-    part.set("architecture", Value::of(gpu.arch));
-    part.set("state", Value::of(gpu.state));
-    part.set("local CPUs", Value::of(gpu.cpus.as_ref()));
-    part.set("compute units", Value::of(gpu.compute_units));
-    part.set(
-        "memory",
-        Value::memory(gpu.memory_bytes)
-            .unless(is_nvidia && gpu.provenance.basis(Field::Memory) != Ok(Basis::Imported)),
-    );
-    part.set("partitions", Value::of(Some(gpu.partitions.len())));
-    for (aspect, mode) in [
-        ("compute partition mode", &gpu.compute_partition),
-        ("memory partition mode", &gpu.memory_partition),
-    ] {
-        part.set(aspect, Value::of(mode.as_ref()).unless(gpu.asleep == Some(true)));
-    }
-    let saved = gpu.imported_nvlinks.as_ref().filter(|_| gpu.unlisted_nvlinks() == 0);
-    part.set(
-        "active NVLinks",
-        Value::of(saved.map(|links| links.iter().filter(|link| link.active).count()))
-            .unless(saved.is_none()),
-    );
+/// By PCI ids, since the name that a driver gives depends on its version and on sleep.
+fn model(device: Device<'_>) -> Option<String> {
+    let in_pci = device.function.and_then(|f| f.vendor_id.zip(f.device_id));
+    let (vendor, id) =
+        in_pci.or_else(|| Some((device.gpu?.vendor.id(), device.gpu?.device_id?)))?;
+    let name = catalog::model(vendor, id).unwrap_or("device".into());
+    Some(format!("{name} [{vendor}:{id}]"))
 }
 
-/// A peer that has no entry has no link, unless the aspect "fabric" is unexamined.
-fn add_fabric(part: &mut Part, device: Device<'_>) {
-    let topology = device.topology;
-    let by_kfd = device
-        .kfd_node()
-        .into_iter()
-        .flat_map(|node| &node.io_links)
-        .filter(|link| link.kind == KfdLinkKind::Xgmi);
-    let mut peers: Vec<_> = by_kfd.filter_map(|link| topology.gpu_of_kfd_node(link.to)).collect();
-    let imported = topology
-        .0
-        .imported_matrix
-        .as_ref()
-        .is_some_and(|matrix| matrix.cells.iter().flatten().any(|cell| cell.nvlinks.is_some()));
-    if imported {
-        peers.extend(&topology.0.gpus);
-    }
-    part.set(FABRIC, Value::Unknown.unless(!imported && device.kfd_node().is_none()));
-    for (peer, address) in
-        peers.into_iter().filter_map(|peer| Some((Device::of_gpu(topology, peer), peer.address?)))
-    {
-        if let Some(link) =
-            topology.route(device, peer).link().filter(|link| link.kind != LinkKind::None)
-        {
-            part.facts.insert(Aspect::LinkTo(address), Value::Text(describe(link)));
-        }
-    }
-}
-
-pub(super) const FABRIC: &str = "fabric";
-
+/// NVLink's rate comes from a second import, which one of two nodes may lack.
 fn describe(link: Link) -> String {
-    // NVLink's rate comes from a second import, which one of two nodes may lack.
-    let rate = link.max_bandwidth.filter(|_| link.kind == LinkKind::Xgmi);
-    format!(
-        "{}{}",
-        Link { min_bandwidth: None, max_bandwidth: None, ..link },
-        join(rate.map(|rate| format!(" ({rate})")), "")
-    )
-}
-
-fn add_nic(part: &mut Part, nic: &NicRecord) {
-    part.set("name", Value::of(Some(&nic.label)));
-    for port in nic.ports.iter().flatten() {
-        let mut set = |aspect, value| part.facts.insert(Aspect::Port(port.number, aspect), value);
-        set("state", Value::of(port.state));
-        // A port that is down reports a default rate.
-        set("rate", Value::of(port.mbit_s).unless(!port.may_be_up()));
-        set("link layer", Value::of(port.link_layer.as_ref()));
+    let without_rate = Link { min_bandwidth: None, max_bandwidth: None, ..link };
+    match link.max_bandwidth.filter(|_| link.kind == LinkKind::Xgmi) {
+        Some(rate) => format!("{without_rate} ({rate})"),
+        None => without_rate.to_string(),
     }
 }

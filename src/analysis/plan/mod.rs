@@ -169,8 +169,8 @@ fn choose<'t>(
 ) -> Result<Vec<Agent<'t>>, Error> {
     let mut agents = runtime::visible(topology, view)?;
     // Built-in graphics gets a rank only if it is all there is.
-    if agents.iter().any(|agent| agent.gpu.integrated != Some(true)) {
-        agents.retain(|agent| agent.gpu.integrated != Some(true));
+    if agents.iter().any(|agent| !agent.gpu.is_integrated()) {
+        agents.retain(|agent| !agent.gpu.is_integrated());
     }
     let why = if runtime::is_masked(view) { " under the visibility mask" } else { "" };
     match count {

@@ -90,7 +90,7 @@ fn speeds<'t>(nics: impl Iterator<Item = Nic<'t>> + Clone) -> Vec<u64> {
             .max()
             .map(|rate| rate.0)
     };
-    let slot_rate = |nic: Nic<'t>| Some(Device::from(nic).uplinks()?.first()?.link?.bandwidth()?.0);
+    let slot_rate = |nic: Nic<'t>| Some(Device::from(nic).slot_link()?.bandwidth()?.0);
     let rates: Option<Vec<_>> = nics.clone().map(port_rate).collect();
     let rates = rates.or_else(|| nics.clone().map(slot_rate).collect());
     rates.map_or_else(

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use crate::model::{Device, LinkKind, PciClass};
+use crate::model::{Device, PciClass};
 
 /// The sets tried in all. Up to 12 GPUs, that is every one.
 const EFFORT: usize = 200_000;
@@ -26,7 +26,7 @@ enum Distance {
 
 fn distance(a: Device<'_>, b: Device<'_>) -> Distance {
     let route = a.topology.route(a, b);
-    match (route.link().filter(|link| link.kind != LinkKind::None), route.pci()) {
+    match (route.fabric(), route.pci()) {
         _ if a == b => Distance::SameGpu,
         (Some(link), _) => {
             Distance::Fabric { hops: link.hops.unwrap_or(u32::MAX), links: Reverse(link.count) }

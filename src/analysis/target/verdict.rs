@@ -118,9 +118,12 @@ fn code_fault(target: &Target, build: &Build) -> Option<(Option<bool>, Cause)> {
         all(code.features.iter().map(|(feature, on)| setting(feature).map(|own| own == *on)))
     };
     let covering: Vec<_> = build.code.iter().filter(|code| code.covers(arch)).collect();
-    let both_signs = |a: &&Code| {
-        covering.iter().any(|b| matches!((&a.features[..], &b.features[..]), ([(f, x)], [(g, y)]) if f == g && x != y))
+    // With code for either setting of a feature, it need not be known.
+    let opposes = |a: &Code, b: &Code| match (&a.features[..], &b.features[..]) {
+        ([(a, a_on)], [(b, b_on)]) => a == b && a_on != b_on,
+        _ => false,
     };
+    let both_signs = |a: &&Code| covering.iter().any(|b| opposes(a, b));
     if build.code.is_empty()
         || covering.iter().any(|code| fits(code) == Some(true) || both_signs(code))
     {
@@ -165,10 +168,8 @@ fn code_fault(target: &Target, build: &Build) -> Option<(Option<bool>, Cause)> {
 }
 
 fn wavefront_fault(target: &Target, build: &Build) -> Option<Cause> {
-    let (assumed, own) = (
-        build.wavefront_size.filter(|size| *size != target.wavefront_size)?,
-        target.wavefront_size,
-    );
+    let own = target.wavefront_size;
+    let assumed = build.wavefront_size.filter(|size| *size != own)?;
     let has_wave64_mode = assumed == 64 && matches!(target.arch.0, Isa::Gfx(0x1000..0x1250));
     let flag = if has_wave64_mode {
         ", or build with -mwavefrontsize64, which HIP does not support officially"

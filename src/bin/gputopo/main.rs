@@ -19,7 +19,8 @@ use session::{Globals, Session};
 #[command(
     version,
     after_help = "\
-Exit status: 0 answered, or all well; 1 findings, differences or a build that will not run; 2 could not tell.
+Exit status: 0 answered, or all well; 1 findings, differences or a build that will not run;
+2 could not tell.
 
 Examples:
   gputopo matrix

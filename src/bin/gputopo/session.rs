@@ -13,7 +13,8 @@ use crate::output::{self, Status};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Globals {
-    /// Read a directory, archive, dump or saved nvidia-smi output, not this machine; - is standard input
+    /// Read a directory, archive, dump or saved nvidia-smi output, not this machine;
+    /// - is standard input
     #[arg(long, global = true, value_name = "PATH")]
     from: Option<PathBuf>,
     /// Add saved output of nvidia-smi topo -m, nvlink --status, -q or pmon; repeatable
@@ -61,7 +62,9 @@ impl Session {
     /// For the commands that take snapshots as arguments.
     pub fn refuse_source(&self) -> Result<(), Failure> {
         match self.globals.from.is_some() || !self.globals.with.is_empty() {
-            true => Err("--from and --with do not apply: name each snapshot as an argument, and add saved output with `capture --with`".into()),
+            true => Err("--from and --with do not apply: name each snapshot as an argument, \
+                and add saved output with `capture --with`"
+                .into()),
             false => Ok(()),
         }
     }

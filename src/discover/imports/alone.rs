@@ -35,7 +35,8 @@ pub(crate) fn topology_of(outputs: &[Output]) -> Result<Topology, Error> {
     }
     if (1..count).contains(&addresses.len()) && !starts_at_first {
         return Err(Error::incomplete(
-            "the saved -q output covers only some GPUs, and does not say which; give the machine with --from, and this with --with",
+            "the saved -q output covers only some GPUs, and does not say which; \
+                give the machine with --from, and this with --with",
         ));
     }
     let mut addresses = addresses.into_iter();

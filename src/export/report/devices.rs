@@ -129,7 +129,7 @@ fn nic_entry(nic: Nic<'_>) -> NicEntry {
         kind: nic.kind(),
         model: device.model().map(String::from),
         numa_node: nic.numa_node(),
-        slot_link: device.uplinks().and_then(|hops| hops.first()?.link),
+        slot_link: device.slot_link(),
         ports: nic.ports().map(Vec::from),
     }
 }
@@ -143,14 +143,20 @@ impl Tree {
     }
 }
 
+const SAVE_CLOCKS: &str = "NVIDIA's files hold no clocks. Save `nvidia-smi -q` \
+    (or `-q -d CLOCK,SUPPORTED_CLOCKS,PERFORMANCE`) and give it with --with.";
+
 impl Clocks {
     pub fn of(topology: &Topology, gpus: Vec<GpuTelemetry>) -> Self {
         let unread =
             || topology.0.gpus.iter().zip(&gpus).filter(|(_, readings)| readings.basis.is_none());
-        let notes = [
-            unread().any(|(gpu, _)| gpu.vendor == Vendor::Nvidia).then_some("NVIDIA's files hold no clocks. Save `nvidia-smi -q` (or `-q -d CLOCK,SUPPORTED_CLOCKS,PERFORMANCE`) and give it with --with."),
-            unread().any(|(gpu, readings)| gpu.vendor == Vendor::Amd && readings.asleep == Some(true)).then_some("A sleeping GPU is read only with --wake."),
-        ];
-        Self { notes: notes.into_iter().flatten().map(String::from).collect(), gpus }
+        let mut notes = Vec::new();
+        if unread().any(|(gpu, _)| gpu.vendor == Vendor::Nvidia) {
+            notes.push(SAVE_CLOCKS.into());
+        }
+        if unread().any(|(gpu, now)| gpu.vendor == Vendor::Amd && now.asleep == Some(true)) {
+            notes.push("A sleeping GPU is read only with --wake.".into());
+        }
+        Self { gpus, notes }
     }
 }

@@ -74,11 +74,13 @@ fn fabric_notes<'t>(
 ) -> impl Iterator<Item = String> {
     let note = |(device, link): (Device<'_>, Option<Link>)| match (device.gpu?.vendor, link) {
         (Vendor::Nvidia, None) => Some(
-            "The files do not show NVLink wiring: give saved `nvidia-smi topo -m` output with --with.",
+            "The files do not show NVLink wiring: give saved `nvidia-smi topo -m` output with \
+                --with.",
         ),
         (Vendor::Nvidia, Some(Link { kind: LinkKind::Nvlink, basis: Basis::Inferred, .. })) => {
             Some(
-                "The files do not show NVLink wiring: it is inferred from the GPU model and the NVSwitches.",
+                "The files do not show NVLink wiring: it is inferred from the GPU model and the \
+                    NVSwitches.",
             )
         }
         (_, None) => Some("The files do not show whether a fabric joins some of these GPUs."),
@@ -164,7 +166,11 @@ impl Links {
                     .as_ref()
                     .is_none_or(|links| links.iter().any(|link| link.active.is_none()))
         }) {
-            notes.push("The files do not show NVLink state: give saved `nvidia-smi nvlink --status` output with --with.".into());
+            notes.push(
+                "The files do not show NVLink state: \
+                give saved `nvidia-smi nvlink --status` output with --with."
+                    .into(),
+            );
         }
         Self { gpus, notes }
     }

@@ -178,9 +178,12 @@ mod tests {
 
     #[test]
     fn several_outputs_share_a_file() {
-        let text = "me@host:~$ nvidia-smi topo -m\r\n\t\x1b[4mGPU0\tGPU1\tCPU Affinity\x1b[0m\r\nGPU0 X NV2 0-3\r\n\
-            GPU1 NV2 X 0-3\r\nAttached GPUs : 2\nGPU 00000000:18:00.0\nAttached GPUs : 2\nGPU 00000000:18:00.0\n\
-            GPU 0: A (UUID: GPU-00000000-0000-0000-0000-000000000001)\n Link 0: <inactive>\n# gpu pid type command\n";
+        let text = "me@host:~$ nvidia-smi topo -m\r\n\t\x1b[4mGPU0\tGPU1\tCPU \
+            Affinity\x1b[0m\r\nGPU0 X NV2 0-3\r\n\
+            GPU1 NV2 X 0-3\r\nAttached GPUs : 2\nGPU 00000000:18:00.0\nAttached GPUs : \
+            2\nGPU 00000000:18:00.0\n\
+            GPU 0: A (UUID: GPU-00000000-0000-0000-0000-000000000001)\n Link 0: \
+            <inactive>\n# gpu pid type command\n";
         let kinds: Vec<_> =
             outputs(text).unwrap().iter().map(|output| output.kind().to_string()).collect();
         assert_eq!(kinds, ["topo", "query", "query", "nvlink", "pmon"]);

@@ -17,8 +17,12 @@ pub struct Args {
     #[arg(long, value_name = "LIST")]
     built_for: Option<Build>,
     /// The wavefront size that the program assumes
-    #[arg(long, value_name = "SIZE", value_parser = PossibleValuesParser::new(["32", "64"]).try_map(|size| size.parse::<u32>()))]
+    #[arg(long, value_name = "SIZE", value_parser = wavefront_size())]
     wave: Option<u32>,
+}
+
+fn wavefront_size() -> impl TypedValueParser<Value = u32> {
+    PossibleValuesParser::new(["32", "64"]).try_map(|size| size.parse::<u32>())
 }
 
 impl Args {
@@ -88,7 +92,8 @@ fn explain(verdict: &Verdict, targets: &[Target]) -> String {
             None => entries.push((vec![gpu.label.to_string()], entry)),
         }
     }
-    let all_well = "Every GPU matches. If the program still fails, look at the build: is each library that it loads compiled for these targets too?\n";
+    let all_well = "Every GPU matches. If the program still fails, look at the build: \
+        is each library that it loads compiled for these targets too?\n";
     entries
         .iter()
         .map(|(labels, entry)| format!("{} {entry}", labels.join(", ")))

@@ -26,11 +26,9 @@ fn rows(gpu: &GpuLinks) -> Vec<Vec<String>> {
     let row =
         |cells: Vec<String>| [vec![gpu.gpu.label.clone(), known(gpu.gpu.address)], cells].concat();
     let Some(links) = gpu.links.as_ref().filter(|links| !links.is_empty()) else {
-        return vec![row([
-            vec![known(gpu.links.as_ref().map(|_| "none"))],
-            vec![String::new(); 5],
-        ]
-        .concat())];
+        let mut cells = vec![String::new(); 6];
+        cells[0] = known(gpu.links.as_ref().map(|_| "none"));
+        return vec![row(cells)];
     };
     let mut next = 0;
     let describe = |run: &[FabricLink]| {

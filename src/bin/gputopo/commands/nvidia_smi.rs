@@ -32,7 +32,8 @@ enum Command {
         pci: bool,
     },
     /// The state of each NVLink, from saved output
-    #[command(override_usage = SUPPORTED, after_help = "Example:\n  gputopo nvidia-smi nvlink -s --from node17.tar.gz")]
+    #[command(override_usage = SUPPORTED)]
+    #[command(after_help = "Example:\n  gputopo nvidia-smi nvlink -s --from node17.tar.gz")]
     Nvlink {
         /// Print each link's rate
         #[arg(short, long, required = true)]

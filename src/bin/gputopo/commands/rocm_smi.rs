@@ -7,9 +7,8 @@ use crate::session::Session;
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = true)]
-#[command(
-    override_usage = "gputopo rocm-smi <--showtopo|--shownodesbw|--showtoponuma|--showtopoweight|--showtopohops|--showtopotype>... [--json]"
-)]
+#[command(override_usage = "gputopo rocm-smi <--showtopo|--shownodesbw|--showtoponuma|\
+        --showtopoweight|--showtopohops|--showtopotype>... [--json]")]
 pub struct Args {
     /// Weights, hops, link types and NUMA nodes
     #[arg(long)]

@@ -1,0 +1,100 @@
+//! Checks of the width and speed of each PCIe link above a GPU or a NIC.
+
+use std::collections::BTreeSet;
+
+use super::evidence::NOT_IN_TREE;
+use super::{Evidence, Severity, Tally};
+use crate::model::{Device, Hop, PciAddress, PcieLink};
+
+/// From this load on, a GPU has no reason to save power on its link.
+const BUSY_PERCENT: u8 = 50;
+const RESEAT: &str = "reseat the card, riser or cable, and check the firmware's PCIe settings";
+const UNDER_LOAD: &str = "an idle GPU slows its link to save power; check again under load";
+
+/// One physical link, with the first device found below it.
+struct Uplink<'t> {
+    hop: Hop,
+    device: Device<'t>,
+    is_slot: bool,
+}
+
+impl Uplink<'_> {
+    fn name(&self) -> String {
+        match self.is_slot {
+            true => format!("the slot of {}", self.device.name()),
+            false => {
+                format!("the uplink of switch {}, above {},", self.hop.device, self.device.label())
+            }
+        }
+    }
+
+    fn address(&self) -> Option<PciAddress> {
+        if self.is_slot { self.device.address() } else { Some(self.hop.device) }
+    }
+}
+
+/// The links on which `part` is below what both ends allow, each with its value and that maximum.
+fn shortfalls<'t, T: Ord>(
+    evidence: &'t Evidence<'t>,
+    tally: &mut Tally,
+    part: fn(PcieLink) -> Option<T>,
+) -> Vec<(Uplink<'t>, T, T)> {
+    let mut seen = BTreeSet::new();
+    let mut short = Vec::new();
+    for device in
+        evidence.endpoints().filter(|device| device.gpu.is_none_or(|gpu| !gpu.is_integrated()))
+    {
+        let Some(hops) = device.uplinks() else {
+            tally.skip(device.label(), NOT_IN_TREE);
+            continue;
+        };
+        let is_lost = device
+            .address()
+            .is_some_and(|address| evidence.config(address).is_ok_and(|config| !config.responds));
+        for (at, hop) in hops
+            .into_iter()
+            .enumerate()
+            .filter(|(_, hop)| seen.insert(hop.port.unwrap_or(hop.device)))
+        {
+            let subject = || if at == 0 { device.label() } else { hop.device.to_string() };
+            match hop.link.and_then(part).zip(hop.max_link.and_then(part)) {
+                _ if at == 0 && is_lost => tally.skip(subject(), "unresponsive"),
+                None if device.function.is_some_and(|function| function.asleep == Some(true)) => {
+                    tally.skip(subject(), "asleep")
+                }
+                None => {
+                    tally.skip(subject(), "the link's state, or the maximum of one end, is unknown")
+                }
+                Some((now, best)) if now < best => {
+                    short.push((Uplink { hop, device, is_slot: at == 0 }, now, best))
+                }
+                Some(_) => tally.pass(),
+            }
+        }
+    }
+    short
+}
+
+pub(super) fn link_width(evidence: &Evidence<'_>, tally: &mut Tally) {
+    for (link, now, best) in shortfalls(evidence, tally, |link| link.width) {
+        // A GPU whose memory is a NUMA node moves its data over NVLink or C2C instead.
+        let unused = link.is_slot && link.device.gpu.is_some_and(|gpu| gpu.memory_node.is_some());
+        let message =
+            format!("{} runs at x{}, and both ends allow x{}", link.name(), now.0, best.0);
+        let severity = if unused { Severity::Info } else { Severity::Warning };
+        tally.find(severity, link.address(), message, RESEAT);
+    }
+}
+
+pub(super) fn link_speed(evidence: &Evidence<'_>, tally: &mut Tally) {
+    for (link, now, best) in shortfalls(evidence, tally, |link| link.speed) {
+        let health = link.address().and_then(|address| evidence.health.functions.get(&address));
+        let is_busy = health.and_then(|health| health.busy_percent) >= Some(BUSY_PERCENT);
+        let may_be_idle = link.is_slot && link.device.gpu.is_some() && !is_busy;
+        let (severity, remedy) =
+            if may_be_idle { (Severity::Info, UNDER_LOAD) } else { (Severity::Warning, RESEAT) };
+        let message =
+            format!("{} runs at {}, and both ends allow {}", link.name(), now.name(), best.name());
+        tally.find(severity, link.address(), message, remedy);
+    }
+}
