@@ -102,6 +102,19 @@ fn an_unpacked_capture_loads_in_lspci_and_lstopo() {
 }
 
 #[test]
+#[ignore = "needs hwloc-nox"]
+fn a_capture_of_the_mi250_machine_has_its_cpus_in_lstopo() {
+    let root = Tree::testdata("mi250").unpacked();
+    let picture =
+        shell(&format!("lstopo-no-graphics -i {} --of console", root.path().display())).ok();
+    assert_eq!(
+        ["NUMANode", "Package", "Core L#", "PU L#"].map(|part| picture.matches(part).count()),
+        [8, 2, 32, 64],
+        "{picture}"
+    );
+}
+
+#[test]
 #[ignore = "needs tar, bzip2, xz and zstd"]
 fn archives_from_real_tools_load() {
     let root = Tree::testdata("mi250").unpacked();
