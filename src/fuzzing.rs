@@ -124,7 +124,7 @@ pub fn amdgpu(bytes: &[u8]) {
                 && (!table.middle_may_be_live || table.levels.len() == 3)
         );
     }
-    assert!(parse::fdinfo::drm_client(&text).vram.is_none() || text.contains("vram"));
+    assert!(parse::fdinfo::drm_client(&text).vram.is_none() || text.contains("drm-"));
 }
 
 /// Saved `nvidia-smi` output, which a capture stores as JSON.

@@ -53,6 +53,7 @@ trait Backend: std::fmt::Debug + Send + Sync {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Medium {
     Live,
+    #[cfg(unix)]
     Directory,
     Memory,
 }

@@ -212,3 +212,15 @@ fn the_documented_wrapper_binds_a_real_process() {
         );
     }
 }
+
+#[test]
+fn a_scheduler_can_plan_for_a_cpuset_and_is_told_of_mig() {
+    let mut tree = Tree::testdata("v100");
+    tree.set("proc/driver/nvidia/capabilities/gpu2/mig/gi1/ci0/access", "");
+    let view = View::default().with_cpus("2-5".parse().unwrap());
+    let plan = plan::plan(&tree.topology(), &view, &plan::Options::default()).unwrap();
+    let cpus: Vec<_> =
+        plan.ranks.iter().map(|rank| rank.cpus.as_ref().unwrap().to_string()).collect();
+    assert_eq!(cpus, ["2", "4", "3", "5"]);
+    assert!(matches!(&plan.warnings[..], [warning] if warning.message().contains("GPU0 has MIG")));
+}

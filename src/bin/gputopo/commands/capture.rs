@@ -56,12 +56,13 @@ impl Args {
 
 /// The file appears whole or not at all.
 fn save(bytes: &[u8], path: &Path, replace: bool) -> std::io::Result<()> {
-    let mut builder = tempfile::Builder::new();
+    let builder = &mut tempfile::Builder::new();
+    // A temporary file is private by default; a capture follows the umask.
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let mut file = builder
-        .tempfile_in(path.parent().unwrap_or(path))
-        .map_err(|error| std::io::Error::from(error.kind()))?;
+    // The error would name the temporary file, which the user never asked for.
+    let in_folder = builder.tempfile_in(path.parent().unwrap_or(path));
+    let mut file = in_folder.map_err(|error| std::io::Error::from(error.kind()))?;
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
     if replace { file.persist(path) } else { file.persist_noclobber(path) }?;
