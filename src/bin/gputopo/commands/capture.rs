@@ -60,9 +60,7 @@ fn save(bytes: &[u8], path: &Path, replace: bool) -> std::io::Result<()> {
     // A temporary file is private by default; a capture follows the umask.
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    // The error would name the temporary file, which the user never asked for.
-    let in_folder = builder.tempfile_in(path.parent().unwrap_or(path));
-    let mut file = in_folder.map_err(|error| std::io::Error::from(error.kind()))?;
+    let mut file = builder.tempfile_in(path.parent().unwrap_or(path))?;
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
     if replace { file.persist(path) } else { file.persist_noclobber(path) }?;
