@@ -41,7 +41,7 @@ impl Graph {
         let name = self.next_name;
         self.next_name += 1;
         let fill = match node.kind {
-            NodeKind::Machine | NodeKind::Package => {
+            NodeKind::Machine => {
                 return node.children.iter().for_each(|child| self.add(child, None));
             }
             NodeKind::NumaNode if node.children.is_empty() => return,

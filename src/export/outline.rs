@@ -109,7 +109,7 @@ impl Node {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(not(feature = "cli"), allow(dead_code))]
 pub(super) enum Scope {
-    /// GPUs and the matrix's NICs, below their switches.
+    /// GPUs and the matrix's NICs, below their switches, with no CPU packages.
     Cluster,
     /// Also NVSwitches, Ethernet and NVMe.
     Usual,
@@ -150,7 +150,7 @@ pub(super) fn outline(topology: &Topology, scope: Scope) -> Node {
         below.sort();
         by_node.entry(node).or_default().push(below);
     }
-    hosts(topology, by_node)
+    hosts(topology, by_node, scope)
 }
 
 fn place(bus: &mut Node, device: Device<'_>, scope: Scope) {
@@ -181,8 +181,12 @@ fn place(bus: &mut Node, device: Device<'_>, scope: Scope) {
 }
 
 /// Puts each NUMA node below the package that holds all of its CPUs.
-fn hosts(topology: &Topology, mut by_node: BTreeMap<Option<NumaId>, Vec<Node>>) -> Node {
-    let packages = topology.packages().unwrap_or_default();
+fn hosts(
+    topology: &Topology,
+    mut by_node: BTreeMap<Option<NumaId>, Vec<Node>>,
+    scope: Scope,
+) -> Node {
+    let packages = topology.packages().filter(|_| scope != Scope::Cluster).unwrap_or_default();
     let mut machine = Node {
         cpus: topology.cpus().cloned(),
         ..Node::new(NodeKind::Machine, topology.host_name().unwrap_or("machine"))
