@@ -67,7 +67,7 @@ pub(crate) fn topology(reader: &Reader<'_>, settings: Settings) -> Result<Wire, 
     let gpus = join::gpus(reader, settings, &mut pci, &numa, &kfd, &drm, &nvidia)?;
 
     let mut wire = Wire {
-        host: host::read(reader, &pci.functions, &nvidia),
+        host: host::read(reader, &mut pci, &nvidia),
         packages: if settings.detail < Detail::Full {
             None
         } else {

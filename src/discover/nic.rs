@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Settings;
 use super::pci::Pci;
 use crate::model::{
-    Error, NicKind, NicRecord, PciAddress, Port, Role, Text, Unknown, catalog, limits,
+    Detail, Error, NicKind, NicRecord, PciAddress, Port, Role, Text, Unknown, catalog, limits,
 };
 use crate::parse::{self, infiniband};
 use crate::source::{Dir, Reader};
@@ -68,8 +68,10 @@ pub(super) fn read<'r>(
     let mut nics = Vec::new();
     for device in rdma {
         let asleep = device.address.and_then(|address| pci.function(address)?.asleep);
+        let skip = settings.detail < Detail::Links;
+        let awake = settings.gate(&device.dir, asleep).unless(skip, Unknown::NotCollected);
         nics.push(NicRecord {
-            ports: ports(&settings.gate(&device.dir, asleep).dir("ports")),
+            ports: ports(&awake.dir("ports")),
             device_node: verbs.remove(&Text::name(&device.name)),
             ..record(&device.name, device.address, NicKind::Rdma)
         });

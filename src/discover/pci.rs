@@ -30,6 +30,16 @@ impl Pci<'_> {
         self.functions.get_mut(at)
     }
 
+    /// The bridge at `address`, with its ids, which a scan of less detail reads only on demand.
+    pub fn identified(&mut self, address: PciAddress) -> Option<&FunctionRecord> {
+        let dir = self.dirs.get(&address)?.clone();
+        let bridge = self.function_mut(address)?;
+        if bridge.provenance.basis(Field::VendorId) == Err(Unknown::NotCollected) {
+            read_ids(bridge, &dir);
+        }
+        Some(bridge)
+    }
+
     /// A virtual function is no device of its own while its parent is in view.
     pub fn is_shadowed(&self, address: PciAddress) -> bool {
         let parent = self.function(address).and_then(|function| function.physical_function);
@@ -65,7 +75,7 @@ pub(super) fn read<'r>(
         let (endpoint, on_a_path) =
             (is_endpoint(function), above_endpoints.contains(&function.address));
         let wanted = |needed: bool| needed || settings.detail == Detail::Full;
-        if wanted(endpoint || on_a_path || may_be_nvswitch(function)) {
+        if wanted(endpoint || may_be_nvswitch(function)) {
             read_ids(function, dir);
         }
         if wanted(endpoint) {
@@ -92,29 +102,27 @@ pub(super) fn read<'r>(
     Ok(Pci { functions, dirs, localities })
 }
 
-/// Each function's directory. Most sit on a root bus, and one listing of it finds them all for
-/// less than reading their links would cost.
+/// Each function's directory. Those of one bus are side by side, so one link leads to them all.
 fn locate<'r>(reader: &'r Reader<'r>) -> Result<BTreeMap<PciAddress, Dir<'r>>, Error> {
     let bus = reader.dir("/sys/bus/pci/devices");
     let listed = bus.entries(PciAddress::from_dir_name).unwrap_or_default();
     limits::FUNCTIONS.check(listed.len())?;
-    let mut root_bus: Option<(PciAddress, Dir<'r>)> = None;
+    let mut last_parent: Option<(PciAddress, Dir<'r>)> = None;
     let mut dirs = BTreeMap::new();
     for (address, name) in listed {
         let same_bus = |(known, _): &&(PciAddress, _)| {
             (known.domain(), known.bus()) == (address.domain(), address.bus())
         };
-        let sibling = root_bus
-            .as_ref()
-            .filter(same_bus)
-            .map(|(_, parent)| parent.dir(&name))
-            .filter(Dir::exists);
-        let dir = sibling.unwrap_or_else(|| {
+        let sibling = last_parent.as_ref().filter(same_bus).map(|(_, parent)| parent.dir(&name));
+        let dir = sibling.filter(Dir::exists).unwrap_or_else(|| {
             let dir = bus.dir(&name);
-            if path_of(address, &dir).is_some_and(|path| path.bridges.is_empty()) {
+            if let Some(path) = path_of(address, &dir) {
                 let parent = dir.dir("..");
-                parent.prefetch();
-                root_bus = Some((address, parent));
+                // Most functions are on a root bus, where one listing costs less than a lookup each.
+                if path.bridges.is_empty() {
+                    parent.prefetch();
+                }
+                last_parent = Some((address, parent));
             }
             dir
         });
@@ -205,24 +213,19 @@ fn read_resources(function: &mut FunctionRecord, dir: &Dir<'_>) {
 /// Marks the two-port switch that AMD's and Intel's discrete GPUs carry in their own package.
 /// Ids alone miss new chips, and vendors alone match old chipsets, so the shape counts too.
 pub(super) fn mark_package_bridges(pci: &mut Pci<'_>, gpu: PciAddress, vendor: VendorId) {
+    let bridges = pci.function(gpu).map(FunctionRecord::bridges);
     let Some(&[ref above @ .., upstream, downstream]) =
-        pci.function(gpu).map(FunctionRecord::bridges)
+        bridges.filter(|_| vendor != VendorId::NVIDIA)
     else {
         return;
     };
-    let [up, down] = [upstream, downstream].map(|bridge| pci.function(bridge));
-    let vendors = [up, down].map(|bridge| bridge.and_then(|bridge| bridge.vendor_id));
-    let by_id = up.is_some_and(|bridge| bridge.is(catalog::is_amd_package_port));
-    let in_package = match vendor {
-        VendorId::AMD => {
-            by_id
-                || !above.is_empty()
-                    && matches!(
-                        vendors,
-                        [Some(VendorId::AMD | VendorId::AMD_CPU), Some(VendorId::AMD)]
-                    )
-        }
-        VendorId::INTEL => !above.is_empty() && vendors == [Some(VendorId::INTEL); 2],
+    let below_a_port = !above.is_empty();
+    let vendors = [upstream, downstream].map(|bridge| pci.identified(bridge)?.vendor_id);
+    let by_id = pci.function(upstream).is_some_and(|port| port.is(catalog::is_amd_package_port));
+    let in_package = match (vendor, vendors) {
+        (VendorId::AMD, _) if by_id => true,
+        (VendorId::AMD, [Some(VendorId::AMD | VendorId::AMD_CPU), Some(VendorId::AMD)])
+        | (VendorId::INTEL, [Some(VendorId::INTEL), Some(VendorId::INTEL)]) => below_a_port,
         _ => false,
     };
     for bridge in [upstream, downstream] {

@@ -15,7 +15,7 @@ use super::{
 pub enum Detail {
     /// The GPUs and NICs, and the distance and fabric between them.
     Distances,
-    /// Also the state of the PCIe links above them.
+    /// Also the state of the PCIe links above them, and of RDMA ports.
     Links,
     /// Also packages, cores, interface names, and all facts of every PCI function.
     Full,

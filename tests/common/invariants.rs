@@ -13,11 +13,11 @@ pub fn of_machine(machine: &Machine) {
     let view = machine.view().unwrap_or_default();
     of_topology(&topology, &view);
 
-    let report = check::check(
-        &topology,
-        &machine.health(&topology).unwrap_or_default(),
-        &check::Options::default(),
-    );
+    let checked = |topology: &Topology| {
+        let health = machine.health(topology).unwrap_or_default();
+        check::check(topology, &health, &check::Options::default())
+    };
+    let report = checked(&topology);
     assert!(
         report.passed.iter().all(|id| report.not_checked.iter().all(|skipped| skipped.id != *id))
     );
@@ -26,6 +26,15 @@ pub fn of_machine(machine: &Machine) {
     }
     if let Ok(less) = machine.topology_with(Detail::Distances) {
         assert_eq!(classes(&less), classes(&topology), "less detail must not change a distance");
+    }
+    if let Ok(less) = &machine.topology_with(Detail::Links) {
+        assert_eq!(checked(less), report);
+        assert_eq!(compare::diff(less, &topology), []);
+        assert_eq!(export::dot(less), export::dot(&topology));
+        // One metric counts the warnings, and reading more can meet more.
+        if less.warnings().len() == topology.warnings().len() {
+            assert_eq!(export::prometheus(less), export::prometheus(&topology));
+        }
     }
 }
 

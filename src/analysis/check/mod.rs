@@ -195,6 +195,7 @@ const CHECKS: [(CheckId, Check, &str); 13] = [
 ];
 
 /// Runs every check that is not ignored. What cannot be checked is listed, and never passes.
+/// It needs [`Detail::Links`](crate::Detail::Links).
 pub fn check(topology: &Topology, health: &Health, options: &Options) -> Report {
     let evidence = Evidence { topology, health, options };
     let mut report = Report {
