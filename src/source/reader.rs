@@ -89,10 +89,12 @@ impl<'s> Reader<'s> {
         limits::SCAN.check(self.spent.get())
     }
 
+    #[cfg(feature = "archive")]
     pub fn start_recording(&self) {
         self.recording.replace(Some(Recording::default()));
     }
 
+    #[cfg(feature = "archive")]
     pub fn take_recording(&self) -> Recording {
         self.recording.take().unwrap_or_default()
     }
