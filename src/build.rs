@@ -5,11 +5,11 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=src/build.rs");
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "names")]
     write_pci_names();
 }
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "names")]
 fn write_pci_names() {
     let devices = pci_ids::Vendors::iter().flat_map(pci_ids::Vendor::devices);
     let sorted: std::collections::BTreeMap<_, _> =
@@ -21,8 +21,8 @@ fn write_pci_names() {
         names += name;
     }
     let source = format!(
-        "pub static INDEX: &[((u16, u16), u32, u32)] = &{index:?};\npub static NAMES: \
-            &str = {names:?};\n"
+        "pub static INDEX: &[((u16, u16), u32, u32)] = &{index:?};\npub static NAMES: &str = \
+         {names:?};\n"
     );
     let out_dir = std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR");
     std::fs::write(std::path::Path::new(&out_dir).join("pci_names.rs"), source)

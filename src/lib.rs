@@ -33,7 +33,8 @@
 //!
 //! - With none, it reads live machines, directories, `.tree` files, dumps and [`Files`].
 //! - `archive` adds tar archives and captures.
-//! - `cli`, the default, adds the command, `archive`, and model names from `pci.ids`.
+//! - `names` adds product names from `pci.ids`.
+//! - `cli`, the default, adds the command and all of these.
 
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
@@ -42,27 +43,31 @@
 mod model;
 
 mod analysis;
-mod discover;
+mod catalog;
+mod collect;
 pub mod export;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing;
+mod join;
 mod machine;
 pub mod parse;
+#[cfg(feature = "archive")]
 mod snapshot;
 mod source;
+mod wire;
 
-pub use analysis::{FabricLink, Peer, Route, check, compare, plan, target};
+pub use analysis::{Route, check, compare, plan, target};
 pub use machine::Machine;
 pub use model::{
-    Arch, Bar, Basis, Bytes, ClassCode, Clock, CpuArch, CpuId, CpuSet, Detail, Device, DeviceId,
-    DeviceMinor, Error, ErrorKind, Evidence, Field, Function, Gpu, GpuLabel, GpuState,
-    GpuTelemetry, GpuUser, Health, HiveId, Hop, Import, ImportKind, IommuGroup, KfdNodeId, Lanes,
-    Link, LinkKind, MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond,
-    MigInstance, Millicelsius, Milliwatts, Nic, NicKind, NumaId, NumaNode, Package, PackageId,
-    ParseError, Partition, PartitionId, PciAddress, PciClass, PcieLink, Pid, Port, PortState,
-    Processes, Role, RootBus, Telemetry, Topology, Unknown, Uuid, Vendor, VendorId, View, Warning,
-    WarningKind, Weight,
+    AnyGpu, Arch, Bar, Basis, Bytes, ClassCode, Clock, CpuArch, CpuId, CpuSet, Detail, Device,
+    DeviceId, DeviceMinor, Error, ErrorKind, Evidence, FabricLink, Field, Function, Gpu, GpuLabel,
+    GpuState, GpuTelemetry, GpuUser, Health, HiveId, Hop, Import, ImportKind, IommuGroup, KfdLink,
+    KfdLinkKind, KfdNode, KfdNodeId, KfdNodeKind, Lanes, Link, LinkKind, MegabitsPerSecond,
+    MegabytesPerSecond, Megahertz, MegatransfersPerSecond, MigInstance, Millicelsius, Milliwatts,
+    Nic, NicKind, NumaId, NumaNode, Package, PackageId, ParseError, Partition, PartitionId,
+    PciAddress, PciClass, PciId, PcieLink, Peer, Pid, Port, PortState, Processes, Role, RootBus,
+    Telemetry, Topology, Unknown, Uuid, Vendor, VendorId, View, Warning, WarningKind, Weight,
 };
 #[cfg(feature = "archive")]
 pub use snapshot::CaptureOptions;

@@ -11,6 +11,6 @@ static V100: LazyLock<Machine> = LazyLock::new(|| Machine::open("testdata/v100.t
 libfuzzer_sys::fuzz_target!(|text: &str| {
     gputopo::fuzzing::nvidia_smi(text);
     if let Ok(machine) = V100.clone().import(text.as_bytes()) {
-        invariants::of_machine(&machine);
+        invariants::of_damaged_machine(&machine);
     }
 });

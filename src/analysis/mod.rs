@@ -2,13 +2,11 @@
 
 pub mod check;
 pub mod compare;
-mod fabric;
+
 mod nccl;
 pub mod plan;
 mod route;
 mod runtime;
 pub mod target;
-mod wires;
 
 pub use route::Route;
-pub use wires::{FabricLink, Peer};

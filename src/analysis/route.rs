@@ -1,7 +1,6 @@
-use super::{fabric, nccl};
+use super::nccl;
 use crate::model::{
-    CpuArch, Device, Hop, ImportedCell, Link, LinkKind, PciClass, Topology, Vendor, Weight,
-    outer_bridges,
+    CpuArch, Device, Hop, Link, LinkKind, MegabytesPerSecond, PciClass, Topology, Vendor, Weight,
 };
 
 /// The way from one device to another. `docs/model.md` states each rule.
@@ -28,24 +27,26 @@ impl Topology {
 
     /// Whether the PCI tree looks like a hypervisor's invention, which says nothing of distance.
     pub fn layout_is_hidden(&self) -> bool {
-        let discrete = self.devices().filter(|d| {
-            d.gpu.is_some_and(|gpu| gpu.vendor != Vendor::Intel && !gpu.is_integrated())
-        });
-        let placed = discrete
-            .filter_map(|device| device.function)
-            .filter(|function| function.path.is_some());
-        let depths: Vec<_> =
-            placed.map(|function| outer_bridges(&self.0.functions, function).len()).collect();
+        let mut depths = Vec::new();
+        for gpu in
+            self.all_gpus().filter(|gpu| gpu.vendor() != Vendor::Intel && !gpu.is_integrated())
+        {
+            if let Some(function) = gpu.function()
+                && function.root_bus().is_some()
+            {
+                depths.push(function.outer_bridges().len());
+            }
+        }
         // Real hardware puts a root port above every card.
         depths.contains(&0)
-            || self.0.host.virtual_machine == Some(true) && depths.iter().max() == Some(&1)
+            || self.virtual_machine() == Some(true) && depths.iter().max() == Some(&1)
     }
 }
 
 impl Route<'_> {
     /// The distance over PCI, as `nvidia-smi topo -mp` names it.
     pub fn pci(self) -> Option<PciClass> {
-        self.from.pci_class(self.to).or_else(|| imported_cell(self.from, self.to)?.pci)
+        self.from.pci_class(self.to).or_else(|| self.from.stated_pair(self.to)?.pci)
     }
 
     /// The distance that NCCL 2.4.7 computes. On POWER it is never [`Sys`](PciClass::Sys).
@@ -56,18 +57,18 @@ impl Route<'_> {
     /// The xGMI or NVLink connection. It is unknown between NVLink-capable GPUs, unless saved
     /// output or an NVSwitch tells.
     pub fn link(self) -> Option<Link> {
-        fabric::link(self.from, self.to)
+        self.from.link_to(self.to)
     }
 
     /// The link, if there is known to be one.
-    pub(crate) fn fabric(self) -> Option<Link> {
+    pub fn fabric(self) -> Option<Link> {
         self.link().filter(|link| link.kind != LinkKind::None)
     }
 
     /// KFD's weight, between two AMD GPUs.
     pub fn weight(self) -> Option<Weight> {
-        let [from, to] = [self.from, self.to].map(Device::kfd_node);
-        let (from, to) = from.zip(to)?;
+        let from = self.from.as_any_gpu()?.kfd_node()?;
+        let to = self.to.as_any_gpu()?.kfd_node()?;
         if self.from == self.to {
             Some(Weight(0))
         } else {
@@ -79,10 +80,8 @@ impl Route<'_> {
     pub fn hops(self) -> Option<Vec<Hop>> {
         let (mut up, mut down) = self.from.uplinks().zip(self.to.uplinks())?;
         // The functions of one card share its link.
-        while up
-            .last()
-            .zip(down.last())
-            .is_some_and(|(a, b)| a == b || a.port.is_some() && a.port == b.port)
+        while let (Some(a), Some(b)) = (up.last(), down.last())
+            && (a == b || a.port.is_some() && a.port == b.port)
         {
             up.pop();
             down.pop();
@@ -93,12 +92,13 @@ impl Route<'_> {
 
     /// The hop that now has the least bandwidth. It is unknown if that of any hop is.
     pub fn narrowest(self) -> Option<Hop> {
-        let rated: Option<Vec<_>> =
-            self.hops()?.into_iter().map(|hop| Some((hop.link?.bandwidth()?, hop))).collect();
-        rated?.into_iter().min_by_key(|(rate, _)| *rate).map(|(_, hop)| hop)
+        let mut narrowest: Option<(MegabytesPerSecond, Hop)> = None;
+        for hop in self.hops()? {
+            let rate = hop.link?.bandwidth()?;
+            if narrowest.is_none_or(|(least, _)| rate < least) {
+                narrowest = Some((rate, hop));
+            }
+        }
+        narrowest.map(|(_, hop)| hop)
     }
-}
-
-pub(super) fn imported_cell(from: Device<'_>, to: Device<'_>) -> Option<ImportedCell> {
-    from.topology.0.imported_matrix.as_ref()?.cell(&from.label(), &to.label())
 }

@@ -1,7 +1,7 @@
 //! The devices that ROCm and CUDA show a process, and the masks that select them.
 
 use crate::model::{
-    Error, GpuRecord, KfdNodeKind, Partition, RuntimeIndex, Topology, Uuid, Vendor, View,
+    AnyGpu, Error, KfdNodeKind, Partition, RuntimeIndex, Topology, Uuid, Vendor, View,
 };
 
 const ROCR: &str = "ROCR_VISIBLE_DEVICES";
@@ -12,7 +12,7 @@ const CUDA_ORDER: &str = "CUDA_DEVICE_ORDER";
 /// What a runtime calls one device: a GPU, or a partition of one.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Agent<'t> {
-    pub gpu: &'t GpuRecord,
+    pub gpu: AnyGpu<'t>,
     pub partition: Option<&'t Partition>,
     /// Its place in ROCr's list, or in CUDA's when that is in PCI order, before any mask.
     pub index: Option<RuntimeIndex>,
@@ -22,7 +22,7 @@ pub(super) struct Agent<'t> {
 
 impl Agent<'_> {
     fn uuid(&self) -> Option<Uuid> {
-        self.partition.map_or(self.gpu.uuid, |partition| partition.uuid)
+        self.partition.map_or(self.gpu.uuid(), |partition| partition.uuid)
     }
 
     /// The variables under which a process sees this agent alone, whatever masks `view` has.
@@ -31,7 +31,7 @@ impl Agent<'_> {
             .unique_uuid
             .map(|uuid| uuid.to_string())
             .or(self.index.map(|index| index.to_string()))?;
-        let mask = match self.gpu.vendor {
+        let mask = match self.gpu.vendor() {
             // HIP's masks index the list that ROCr's leaves.
             Vendor::Amd => vec![
                 Some((ROCR, name)),
@@ -52,7 +52,7 @@ pub(super) fn visible<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Age
     let mut agents = rocm(topology, view)?;
     agents.extend(cuda(topology, view)?);
     if !is_masked(view) {
-        agents.sort_by_key(|agent| agent.gpu.label);
+        agents.sort_by_key(|agent| agent.gpu.label());
     }
     Ok(agents)
 }
@@ -61,11 +61,11 @@ pub(super) fn is_masked(view: &View) -> bool {
     [ROCR, HIP, CUDA].iter().any(|name| view.variable(name).is_some())
 }
 
-fn usable(topology: &Topology, vendor: Vendor) -> impl Iterator<Item = &GpuRecord> {
-    topology.0.gpus.iter().filter(move |gpu| gpu.vendor == vendor && gpu.may_be_usable())
+fn usable(topology: &Topology, vendor: Vendor) -> impl Iterator<Item = AnyGpu<'_>> {
+    topology.all_gpus().filter(move |gpu| gpu.vendor() == vendor && gpu.may_be_usable())
 }
 
-fn agent<'t>(gpu: &'t GpuRecord, partition: Option<&'t Partition>) -> Agent<'t> {
+fn agent<'t>(gpu: AnyGpu<'t>, partition: Option<&'t Partition>) -> Agent<'t> {
     Agent { gpu, partition, index: None, unique_uuid: None }
 }
 
@@ -84,12 +84,11 @@ fn number(agents: &mut [Agent<'_>], order_is_known: bool) {
 fn rocm<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error> {
     let mut agents = Vec::new();
     for gpu in usable(topology, Vendor::Amd) {
-        agents.extend(gpu.partitions.iter().map(|partition| agent(gpu, Some(partition))));
-        agents.extend(gpu.partitions.is_empty().then(|| agent(gpu, None)));
+        agents.extend(gpu.partitions().iter().map(|partition| agent(gpu, Some(partition))));
+        agents.extend(gpu.partitions().is_empty().then(|| agent(gpu, None)));
     }
     let possible_gpus = topology
-        .0
-        .kfd_nodes
+        .kfd_nodes()
         .iter()
         .filter(|node| node.kind.is_none_or(|kind| kind == KfdNodeKind::Gpu));
     let order_is_known = agents.iter().all(|agent| agent.partition.is_some())
@@ -105,14 +104,14 @@ fn rocm<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error
 
 fn cuda<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error> {
     let reachable = usable(topology, Vendor::Nvidia)
-        .filter(|gpu| !gpu.minor.is_some_and(|minor| view.bars(&format!("/dev/nvidia{minor}"))));
+        .filter(|gpu| !gpu.minor().is_some_and(|minor| view.bars(&format!("/dev/nvidia{minor}"))));
     let mut agents: Vec<_> = reachable.map(|gpu| agent(gpu, None)).collect();
     number(&mut agents, true);
     // CUDA puts the fastest GPU first, and equals in PCI order.
-    let alike = agents.windows(2).all(|pair| pair[0].gpu.device_id == pair[1].gpu.device_id);
+    let alike = agents.windows(2).all(|pair| pair[0].gpu.id() == pair[1].gpu.id());
     let in_pci_order = alike || view.variable(CUDA_ORDER) == Some("PCI_BUS_ID");
-    let why = "CUDA's order of unlike GPUs is in no file; \
-        set CUDA_DEVICE_ORDER=PCI_BUS_ID, or use UUIDs";
+    let why =
+        "CUDA's order of unlike GPUs is in no file; set CUDA_DEVICE_ORDER=PCI_BUS_ID, or use UUIDs";
     apply(view, CUDA, agents, (!in_pci_order).then_some(why))
 }
 
@@ -128,7 +127,7 @@ fn apply<'t>(
     };
     let unresolved =
         |why: &str| Error::incomplete(format!("{variable}={mask:.80} cannot be resolved: {why}"));
-    let is_hip = variable != ROCR && agents[0].gpu.vendor == Vendor::Amd;
+    let is_hip = variable != ROCR && agents[0].gpu.vendor() == Vendor::Amd;
     let mut chosen = Vec::new();
     for item in mask.split(',').map(|item| item.trim().to_ascii_lowercase()) {
         match position(&item, &agents, unknown_order).map_err(unresolved)? {

@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 
 use super::outline::{Node, NodeKind, Scope, outline};
-use super::{linked_pairs, quoted};
-use crate::model::{Basis, Link, LinkKind, MegabytesPerSecond, Topology, join};
+use super::{LinkedPair, linked_pairs, quoted};
+use crate::model::{Basis, Link, LinkKind, MegabytesPerSecond, Peer, Topology, join};
 
 /// A Graphviz graph: NUMA nodes as clusters of host bridges, switches, GPUs and NICs, and fabric
 /// links whose thickness is their bandwidth. Inferred links are dashed.
@@ -13,7 +13,7 @@ pub fn dot(topology: &Topology) -> String {
             "graph gputopo {",
             "graph [fontname=\"sans-serif\", newrank=true, nodesep=0.15, ranksep=1.1];",
             "node [fontname=\"sans-serif\", fontsize=11, shape=box, style=\"rounded,filled\", \
-                fillcolor=white];",
+             fillcolor=white];",
             "edge [color=gray45];",
         ]
         .map(String::from),
@@ -82,15 +82,13 @@ impl Graph {
 
     fn add_fabric(&mut self, topology: &Topology) {
         let mut edges: BTreeMap<(usize, Option<usize>), Link> = BTreeMap::new();
-        for (a, b, link) in
-            linked_pairs(topology).into_iter().filter(|(.., link)| link.count != Some(0))
-        {
-            let Some((&from, &to)) = self.gpus.get(&a.label()).zip(self.gpus.get(&b.label()))
-            else {
+        for LinkedPair { from: a, to: b, link } in linked_pairs(topology) {
+            let name = |gpu: crate::AnyGpu<'_>| self.gpus.get(&gpu.label().to_string()).copied();
+            let Some((from, to)) = name(a).zip(name(b)).filter(|_| link.count != Some(0)) else {
                 continue;
             };
             // All-to-all through switches is one edge for each GPU, not one for each pair.
-            let ends = if a.has_nvswitch() && b.has_nvswitch() {
+            let ends = if a.edge(Peer::Nvswitch).is_some() && b.edge(Peer::Nvswitch).is_some() {
                 vec![(from, None), (to, None)]
             } else {
                 vec![(from, Some(to))]

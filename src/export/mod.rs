@@ -9,33 +9,39 @@
 //! ```
 
 mod dot;
-mod outline;
+pub mod nvidia_smi;
+pub(crate) mod outline;
 mod prometheus;
+pub mod rocm_smi;
 mod slurm;
 
-// For the command alone, and no part of the API.
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod nvidia_smi;
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod report;
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod rocm_smi;
-
+pub use crate::wire::report;
 pub use dot::dot;
 pub use prometheus::prometheus;
 pub use slurm::{SlurmCores, slurm};
 
-use crate::model::{Device, Link, Topology};
+use crate::model::{AnyGpu, Link, Topology};
 
-/// Each pair of GPUs that a fabric joins, once.
-fn linked_pairs(topology: &Topology) -> Vec<(Device<'_>, Device<'_>, Link)> {
-    let gpus: Vec<_> = topology.devices().filter(|device| device.gpu.is_some()).collect();
-    let pairs =
-        gpus.iter().enumerate().flat_map(|(at, a)| gpus[at + 1..].iter().map(move |b| (*a, *b)));
-    pairs.filter_map(|(a, b)| Some((a, b, topology.route(a, b).fabric()?))).collect()
+/// Two GPUs that a fabric joins.
+struct LinkedPair<'t> {
+    from: AnyGpu<'t>,
+    to: AnyGpu<'t>,
+    link: Link,
+}
+
+/// Each such pair, once.
+fn linked_pairs(topology: &Topology) -> Vec<LinkedPair<'_>> {
+    let mut pairs = Vec::new();
+    for from in topology.all_gpus() {
+        for to in topology.all_gpus().filter(|to| to.label() > from.label()) {
+            pairs.extend(topology.route(from, to).fabric().map(|link| LinkedPair {
+                from,
+                to,
+                link,
+            }));
+        }
+    }
+    pairs
 }
 
 /// A quoted string for DOT or Prometheus. Text in the model has no control characters left.

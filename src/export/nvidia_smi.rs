@@ -1,8 +1,7 @@
 //! nvidia-smi's layouts. Scripts ignore warnings, so what is unknown here is an error.
-#![allow(missing_docs)]
 
 use crate::model::{
-    Device, Error, GpuRecord, LinkKind, NicKind, PciClass, Topology, catalog, join,
+    AnyGpu, Device, Error, FabricLink, LinkKind, NicKind, PciClass, Topology, Vendor, join,
 };
 
 const LEGEND: &str = "
@@ -20,8 +19,11 @@ const NVLINK_LEGEND: &str = "  NV#  = Over # NVLinks together\n";
 const NUMBERED_NICS: u32 = 525;
 const GPU_NUMA_COLUMN: u32 = 535;
 
-fn gpus(topology: &Topology) -> Result<Vec<&GpuRecord>, Error> {
-    let gpus: Vec<_> = topology.0.gpus.iter().filter(|gpu| gpu.is_listed_by_nvidia_smi()).collect();
+fn gpus(topology: &Topology) -> Result<Vec<AnyGpu<'_>>, Error> {
+    let gpus: Vec<_> = topology
+        .all_gpus()
+        .filter(|gpu| gpu.vendor() == Vendor::Nvidia && gpu.may_be_usable())
+        .collect();
     if gpus.is_empty() {
         Err(Error::incomplete("NVIDIA's driver lists no GPU here"))
     } else {
@@ -29,42 +31,47 @@ fn gpus(topology: &Topology) -> Result<Vec<&GpuRecord>, Error> {
     }
 }
 
-fn heading(index: usize, gpu: &GpuRecord) -> Result<String, Error> {
+fn heading(index: usize, gpu: AnyGpu<'_>) -> Result<String, Error> {
     let unknown = || {
         Error::incomplete(format!(
             "the model or UUID of {} is unknown; give saved `nvidia-smi -q` output with --with, \
-                or try --wake",
+             or try --wake",
             gpu.name()
         ))
     };
-    let (model, uuid) = gpu.model.as_ref().zip(gpu.uuid).ok_or_else(unknown)?;
+    let (model, uuid) = gpu.model().zip(gpu.uuid()).ok_or_else(unknown)?;
     Ok(format!("GPU {index}: {model} (UUID: {uuid})\n"))
 }
 
 fn lacks_nvlink_facts(what: &str, command: &str) -> Error {
     Error::incomplete(format!(
-        "NVIDIA's files do not show {what}; use `topo -mp` for PCI alone, \
-            or give saved `nvidia-smi {command}` output with --with"
+        "NVIDIA's files do not show {what}; use `topo -mp` for PCI alone, or give saved \
+         `nvidia-smi {command}` output with --with"
     ))
 }
 
-/// `-L`.
+/// `nvidia-smi -L`.
+///
+/// # Errors
+/// [`Incomplete`](crate::ErrorKind::Incomplete) if a GPU's model or UUID is unknown.
 pub fn list(topology: &Topology) -> Result<String, Error> {
     gpus(topology)?.into_iter().enumerate().map(|(index, gpu)| heading(index, gpu)).collect()
 }
 
-/// `nvlink --status`.
+/// `nvidia-smi nvlink --status`.
+///
+/// # Errors
+/// [`Incomplete`](crate::ErrorKind::Incomplete) if the state of a link is unknown.
 pub fn nvlink_status(topology: &Topology) -> Result<String, Error> {
     let unknown = || lacks_nvlink_facts("the state of every NVLink", "nvlink --status");
     let mut text = String::new();
     for (index, gpu) in gpus(topology)?.into_iter().enumerate() {
-        let links = gpu.imported_nvlinks.as_deref().filter(|_| gpu.unlisted_nvlinks() == 0);
-        let links =
-            links.or((gpu.nvlink() == catalog::Nvlink::None).then_some(&[])).ok_or_else(unknown)?;
+        let all_stated = |links: &&[FabricLink]| links.iter().all(|link| link.active.is_some());
+        let links = gpu.fabric_links().filter(all_stated).ok_or_else(unknown)?;
         text += &heading(index, gpu)?;
         for (number, link) in links.iter().enumerate() {
-            let state = if link.active {
-                format!("{} GB/s", f64::from(link.mb_s.ok_or_else(unknown)?.0) / 1000.0)
+            let state = if link.active == Some(true) {
+                format!("{} GB/s", f64::from(link.rate.ok_or_else(unknown)?.get()) / 1000.0)
             } else {
                 "<inactive>".into()
             };
@@ -75,19 +82,23 @@ pub fn nvlink_status(topology: &Topology) -> Result<String, Error> {
 }
 
 /// `topo -m`, or without `nvlink` `topo -mp`, as the machine's own driver version lays it out.
+///
+/// # Errors
+/// [`Incomplete`](crate::ErrorKind::Incomplete) if a cell is unknown.
 pub fn topo(topology: &Topology, nvlink: bool) -> Result<String, Error> {
     let driver: u32 = topology
         .nvidia_driver()
         .and_then(|version| version.split('.').next()?.parse().ok())
         .unwrap_or(0);
     let gpus = gpus(topology)?;
-    let on_pci =
-        |nic: &crate::model::Nic<'_>| nic.address().is_some() || topology.0.functions.is_empty();
+    let on_pci = |nic: &crate::model::Nic<'_>| {
+        nic.address().is_some() || topology.functions().next().is_none()
+    };
     let nics: Vec<_> =
         topology.nics().filter(|nic| nic.kind() == NicKind::Rdma).filter(on_pci).collect();
     let devices: Vec<_> = gpus
         .iter()
-        .map(|gpu| Device::of_gpu(topology, gpu))
+        .map(|gpu| Device::from(*gpu))
         .chain(nics.iter().map(|nic| Device::from(*nic)))
         .collect();
     let nic_labels = nics.iter().enumerate().map(|(at, nic)| {
@@ -108,11 +119,12 @@ pub fn topo(topology: &Topology, nvlink: bool) -> Result<String, Error> {
         let cells: Vec<_> =
             devices.iter().map(|to| cell(*from, *to, nvlink)).collect::<Result<_, _>>()?;
         let known = |value: Option<String>| value.unwrap_or("N/A".into());
-        let affinity = from.gpu.map(|gpu| {
-            let memory_node = format!("\t{}", known(gpu.memory_node.map(|node| node.to_string())));
+        let affinity = from.as_any_gpu().map(|gpu| {
+            let memory_node =
+                format!("\t{}", known(gpu.memory_node().map(|node| node.to_string())));
             [
-                known(gpu.cpus.as_ref().map(ToString::to_string)),
-                known(gpu.numa_node.map(|node| node.to_string())),
+                known(gpu.cpus().map(ToString::to_string)),
+                known(gpu.numa_node().map(|node| node.to_string())),
                 memory_node,
             ]
         });
@@ -134,7 +146,7 @@ pub fn topo(topology: &Topology, nvlink: bool) -> Result<String, Error> {
 }
 
 fn cell(from: Device<'_>, to: Device<'_>, nvlink: bool) -> Result<String, Error> {
-    let route = from.topology.route(from, to);
+    let route = from.topology().route(from, to);
     if nvlink {
         let link = route.link().ok_or_else(|| lacks_nvlink_facts("NVLink wiring", "topo -m"))?;
         if let (LinkKind::Nvlink, Some(count)) = (link.kind, link.count) {

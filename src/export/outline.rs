@@ -31,21 +31,28 @@ keywords! {
 /// One line of the tree. A key that does not apply, or is unknown, is left out.
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[allow(missing_docs)]
+#[non_exhaustive]
 pub struct Node {
+    /// What it stands for.
     pub kind: NodeKind,
+    /// Its name for display.
     pub label: String,
+    /// Its PCI address.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address: Option<PciAddress>,
+    /// Its product name, or its PCI ids.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    /// The CPUs that it holds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpus: Option<CpuSet>,
+    /// The memory that it holds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_bytes: Option<Bytes>,
     /// The PCIe link above it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub link: Option<PcieLink>,
+    /// What is below it.
     pub children: Vec<Node>,
 }
 
@@ -64,9 +71,9 @@ impl Node {
     }
 
     fn of_device(device: Device<'_>, link: Option<PcieLink>) -> Self {
-        let kind = match device.function.and_then(|function| function.role) {
-            _ if device.gpu.is_some() => NodeKind::Gpu,
-            _ if device.nic.is_some() => NodeKind::Nic,
+        let kind = match device.as_function().and_then(|function| function.role()) {
+            _ if device.is_gpu() => NodeKind::Gpu,
+            _ if device.as_nic().is_some() => NodeKind::Nic,
             Some(Role::Nvswitch) => NodeKind::Nvswitch,
             Some(Role::Network) => NodeKind::Network,
             Some(Role::Nvme) => NodeKind::Nvme,
@@ -74,10 +81,9 @@ impl Node {
             Some(Role::Bridge) => NodeKind::Bridge,
             _ => NodeKind::Other,
         };
-        let ids =
-            || device.function.and_then(|f| Some(format!("{}:{}", f.vendor_id?, f.device_id?)));
+        let ids = || Some(device.as_function()?.id()?.to_string());
         let label = Some(device.label())
-            .filter(|label| device.nic.is_some() || *label != join(device.address(), ""));
+            .filter(|label| device.as_nic().is_some() || *label != join(device.address(), ""));
         Self {
             address: device.address(),
             model: device.model().map(String::from).or_else(ids),
@@ -107,8 +113,7 @@ impl Node {
 
 /// Which devices a tree shows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(feature = "cli"), allow(dead_code))]
-pub(super) enum Scope {
+pub(crate) enum Scope {
     /// GPUs and the matrix's NICs, below their switches, with no CPU packages.
     Cluster,
     /// Also NVSwitches, Ethernet and NVMe.
@@ -117,7 +122,7 @@ pub(super) enum Scope {
     All,
 }
 
-pub(super) fn outline(topology: &Topology, scope: Scope) -> Node {
+pub(crate) fn outline(topology: &Topology, scope: Scope) -> Node {
     let shown = |function: &Function<'_>| match scope {
         Scope::Cluster => false,
         Scope::Usual => {
@@ -130,7 +135,7 @@ pub(super) fn outline(topology: &Topology, scope: Scope) -> Node {
         .functions()
         .filter(shown)
         .map(Device::from)
-        .filter(|device| device.gpu.is_none() && device.nic.is_none());
+        .filter(|device| !device.is_gpu() && device.as_nic().is_none());
     let mut buses: BTreeMap<RootBus, (Option<NumaId>, Node)> = BTreeMap::new();
     let mut by_node: BTreeMap<Option<NumaId>, Vec<Node>> = BTreeMap::new();
     let mut loose = Vec::new();
@@ -154,22 +159,24 @@ pub(super) fn outline(topology: &Topology, scope: Scope) -> Node {
 }
 
 fn place(bus: &mut Node, device: Device<'_>, scope: Scope) {
-    let listed = |address| device.topology.function(address).map(Device::from);
+    let listed = |address| device.topology().function(address).map(Device::from);
     let bridge = |kind: NodeKind, address, link| Node {
         kind,
         label: kind.to_string(),
         address: Some(address),
         ..listed(address).map_or(Node::new(kind, ""), |bridge| Node::of_device(bridge, link))
     };
-    let Some(function) = device.function else { return };
+    let Some(function) = device.as_function() else { return };
     if scope == Scope::All {
-        let own_link = |address| listed(address)?.function?.link;
+        let own_link = |address| listed(address)?.as_function()?.link();
         let parent = function.bridges().iter().fold(bus, |parent, at| {
             parent.child(*at, || bridge(NodeKind::Bridge, *at, own_link(*at)))
         });
-        match device.nic {
-            Some(_) => parent.children.push(Node::of_device(device, function.link)),
-            None => _ = parent.child(function.address, || Node::of_device(device, function.link)),
+        match device.as_nic() {
+            Some(_) => parent.children.push(Node::of_device(device, function.link())),
+            None => {
+                _ = parent.child(function.address(), || Node::of_device(device, function.link()))
+            }
         }
     } else {
         let hops = device.uplinks().unwrap_or_default();
@@ -211,11 +218,9 @@ fn hosts(
             None => &mut machine,
         };
         let owner = topology
-            .0
-            .gpus
-            .iter()
-            .find(|gpu| gpu.memory_node == Some(id))
-            .map(|gpu| format!("the memory of {}", gpu.label));
+            .all_gpus()
+            .find(|gpu| gpu.memory_node() == Some(id))
+            .map(|gpu| format!("the memory of {}", gpu.label()));
         parent.children.push(Node {
             cpus,
             memory_bytes,

@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use super::{linked_pairs, quoted};
-use crate::model::{Device, GpuRecord, GpuState, Link, Port, PortState, Topology, join};
+use super::{LinkedPair, linked_pairs, quoted};
+use crate::model::{AnyGpu, Device, GpuState, Link, Port, PortState, Topology, join};
 
 /// A gauge's name, less the prefix, and its help text.
 type Gauge = (&'static str, &'static str);
@@ -30,8 +30,8 @@ const MEGA: u64 = 1_000_000;
 pub fn prometheus(topology: &Topology) -> String {
     let mut samples = Samples::default();
     let counts = [
-        (GPUS, topology.0.gpus.len()),
-        (NICS, topology.0.nics.len()),
+        (GPUS, topology.all_gpus().count()),
+        (NICS, topology.nics().count()),
         (WARNINGS, topology.warnings().len()),
     ];
     for (gauge, count) in counts {
@@ -40,8 +40,8 @@ pub fn prometheus(topology: &Topology) -> String {
     for device in topology.devices() {
         samples.add_device(device);
     }
-    for (a, b, link) in linked_pairs(topology) {
-        samples.add_link(a, b, link);
+    for LinkedPair { from, to, link } in linked_pairs(topology) {
+        samples.add_link(from.into(), to.into(), link);
     }
     let family = |((name, help), lines): (Gauge, String)| {
         format!("# HELP gputopo_{name} {help}\n# TYPE gputopo_{name} gauge\n{lines}")
@@ -88,7 +88,7 @@ impl Samples {
             self.add(lanes, &labels, link.width.map(|width| width.0));
             self.add(speed, &labels, link.speed.map(|speed| u64::from(speed.0) * MEGA));
         }
-        if let Some(gpu) = device.gpu {
+        if let Some(gpu) = device.as_any_gpu() {
             self.add_gpu(&labels, gpu);
         }
         for port in device.as_nic().and_then(|nic| nic.ports()).unwrap_or_default() {
@@ -96,18 +96,22 @@ impl Samples {
         }
     }
 
-    fn add_gpu(&mut self, labels: &Labels, gpu: &GpuRecord) {
+    fn add_gpu(&mut self, labels: &Labels, gpu: AnyGpu<'_>) {
         let info = labels
             .clone()
-            .with("vendor", Some(gpu.vendor))
-            .with("model", gpu.model.as_ref())
-            .with("arch", gpu.arch)
-            .with("uuid", gpu.uuid)
-            .with("state", gpu.state);
+            .with("vendor", Some(gpu.vendor()))
+            .with("model", gpu.model())
+            .with("arch", gpu.arch())
+            .with("uuid", gpu.uuid())
+            .with("state", gpu.state());
         self.add(GPU_INFO, &info, Some(1u64));
-        self.add(GPU_READY, labels, gpu.state.map(|state| state == GpuState::Ready));
-        self.add(GPU_MEMORY, labels, gpu.memory_bytes.map(|size| size.0));
-        self.add(PARTITIONS, labels, Some(gpu.partitions.len() as u64).filter(|count| *count > 0));
+        self.add(GPU_READY, labels, gpu.state().map(|state| state == GpuState::Ready));
+        self.add(GPU_MEMORY, labels, gpu.memory().map(|size| size.0));
+        self.add(
+            PARTITIONS,
+            labels,
+            Some(gpu.partitions().len() as u64).filter(|count| *count > 0),
+        );
     }
 
     fn add_port(&mut self, labels: &Labels, port: &Port) {

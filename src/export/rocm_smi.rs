@@ -1,20 +1,25 @@
 //! The topology tables of rocm-smi 7.0, byte for byte. Its hop counts are not true hop counts.
-#![allow(missing_docs)]
 
-use crate::model::{Basis, Error, Field, GpuRecord, KfdLink, KfdNode, Topology, Vendor, join};
+use crate::model::{AnyGpu, Basis, Error, Field, KfdLink, KfdNode, Topology, join};
 
 const WIDTH: usize = 90;
 const UNKNOWN: &str = "N/A";
 
 /// One of rocm-smi's tables, in the order that it prints them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Section {
+    /// `--shownodesbw`.
     Bandwidth,
-    /// The four below, spaced apart.
+    /// `--showtopo`: the four below, spaced apart.
     Topo,
+    /// `--showtopoweight`.
     Weight,
+    /// `--showtopohops`.
     Hops,
+    /// `--showtopotype`.
     Type,
+    /// `--showtoponuma`.
     Numa,
 }
 
@@ -22,21 +27,23 @@ pub enum Section {
 #[derive(Debug)]
 pub struct Cards<'t> {
     topology: &'t Topology,
-    cards: Vec<(&'t GpuRecord, &'t KfdNode)>,
+    cards: Vec<(AnyGpu<'t>, &'t KfdNode)>,
 }
 
 type Cell<'t> = fn(&Cards<'t>, &KfdNode, &KfdNode) -> Option<String>;
 
 impl<'t> Cards<'t> {
+    /// The devices that rocm-smi would list.
+    ///
+    /// # Errors
+    /// [`Incomplete`](crate::ErrorKind::Incomplete) if KFD lists no GPU.
     pub fn of(topology: &'t Topology) -> Result<Self, Error> {
-        let amd = topology.0.gpus.iter().filter(|gpu| gpu.vendor == Vendor::Amd);
-        let cards: Vec<_> = amd
-            .flat_map(|gpu| {
-                gpu.partitions.iter().filter_map(move |partition| {
-                    Some((gpu, topology.kfd_node(partition.kfd_node)?))
-                })
-            })
-            .collect();
+        let mut cards = Vec::new();
+        for gpu in topology.all_gpus() {
+            for partition in gpu.partitions() {
+                cards.extend(topology.kfd_node(partition.kfd_node()).map(|node| (gpu, node)));
+            }
+        }
         if cards.is_empty() {
             return Err(Error::incomplete(
                 "KFD lists no AMD GPU, so rocm-smi's tables would be empty",
@@ -45,6 +52,7 @@ impl<'t> Cards<'t> {
         Ok(Self { topology, cards })
     }
 
+    /// The report, with `sections` in the order given.
     pub fn text(&self, sections: &[Section]) -> String {
         let body: String = sections.iter().map(|section| self.section(*section)).collect();
         format!(
@@ -76,7 +84,7 @@ impl<'t> Cards<'t> {
                 });
                 self.table("Bandwidth", UNKNOWN, Self::bandwidth)
                     + "Format: min-max; Units: mps\n\"0-0\" min-max bandwidth indicates devices \
-                        are not connected directly\n"
+                       are not connected directly\n"
                     + if all_xgmi {
                         ""
                     } else {
@@ -140,7 +148,7 @@ impl<'t> Cards<'t> {
     }
 
     fn host_link<'n>(&self, node: &'n KfdNode) -> Option<&'n KfdLink> {
-        node.host_link(&self.topology.0.kfd_nodes)
+        node.host_link(self.topology.kfd_nodes())
     }
 
     /// Both host links, and the link between their CPU nodes. A missing xGMI link proves PCIe
@@ -189,14 +197,17 @@ impl<'t> Cards<'t> {
 
     fn bandwidth(&self, a: &KfdNode, b: &KfdNode) -> Option<String> {
         a.xgmi_to(b.id).map(|link| {
-            join([link.min_mb_s, link.max_mb_s].map(|rate| rate.map_or(0, |rate| rate.0)), "-")
+            join(
+                [link.min_bandwidth, link.max_bandwidth].map(|rate| rate.map_or(0, |rate| rate.0)),
+                "-",
+            )
         })
     }
 
     /// KFD's host node, and PCI's `numa_node` with its -1.
     fn numa(&self, at: usize) -> [(&'static str, String); 2] {
         let (gpu, node) = self.cards[at];
-        let function = gpu.address.and_then(|address| self.topology.function(address));
+        let function = gpu.address().and_then(|address| self.topology.function(address));
         let stated =
             function.is_none_or(|function| function.basis(Field::NumaNode) == Ok(Basis::Observed));
         [
@@ -206,7 +217,7 @@ impl<'t> Cards<'t> {
             ),
             (
                 "(Topology) Numa Affinity",
-                gpu.numa_node.filter(|_| stated).map_or("-1".into(), |node| node.to_string()),
+                gpu.numa_node().filter(|_| stated).map_or("-1".into(), |node| node.to_string()),
             ),
         ]
     }

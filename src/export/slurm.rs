@@ -1,9 +1,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use crate::model::{
-    CpuId, CpuSet, Device, Error, GpuRecord, Partition, Text, Topology, Vendor, join,
-};
+use crate::model::{AnyGpu, CpuId, CpuSet, Error, Partition, Topology, Vendor, join};
 
 keywords! {
     /// What `Cores=` covers.
@@ -24,12 +22,11 @@ keywords! {
 /// [`Incomplete`](crate::ErrorKind::Incomplete) if no GPU is usable, or the device file of one is
 /// unknown: Slurm would then leave it open to every job.
 pub fn slurm(topology: &Topology, cores: SlurmCores) -> Result<String, Error> {
-    let any_discrete =
-        topology.0.gpus.iter().any(|gpu| gpu.may_be_usable() && !gpu.is_integrated());
+    let any_discrete = topology.all_gpus().any(|gpu| gpu.may_be_usable() && !gpu.is_integrated());
     let (mut gpus, mut comments) = (Vec::new(), Vec::new());
-    for gpu in &topology.0.gpus {
+    for gpu in topology.all_gpus() {
         let left_out = |why: &dyn Display| format!("# {} is left out: it is {why}", gpu.name());
-        match gpu.state.filter(|_| !gpu.may_be_usable()) {
+        match gpu.state().filter(|_| !gpu.may_be_usable()) {
             Some(state) => comments.push(left_out(&state)),
             None if any_discrete && gpu.is_integrated() => comments.push(left_out(&"integrated")),
             None => gpus.push(gpu),
@@ -48,16 +45,17 @@ pub fn slurm(topology: &Topology, cores: SlurmCores) -> Result<String, Error> {
     }
 
     let (mut lines, mut totals) = (Vec::new(), BTreeMap::<String, usize>::new());
-    for (at, gpu) in gpus.iter().enumerate() {
+    for (position, &gpu) in gpus.iter().enumerate() {
         let unknown = || Error::incomplete(format!("the device file of {} is unknown", gpu.name()));
         let files = files(gpu).ok_or_else(unknown)?;
-        let kind = gpu.model.as_deref().map(type_name).filter(|name| !name.is_empty());
+        let kind = gpu.model().map(type_name).filter(|name| !name.is_empty());
         *totals.entry(field("gpu:", kind.as_ref())).or_default() += files.len();
         let kind = field(" Type=", kind);
         let cores = field(" Cores=", logical_cores(topology, gpu, cores));
-        let links = field(" Links=", links.as_ref().map(|rows| &rows[at]));
-        let line =
-            |file| format!("Name=gpu{kind} File={file}{cores}{links} Flags={}_gpu_env", gpu.vendor);
+        let links = field(" Links=", links.as_ref().map(|rows| &rows[position]));
+        let line = |file| {
+            format!("Name=gpu{kind} File={file}{cores}{links} Flags={}_gpu_env", gpu.vendor())
+        };
         lines.extend(files.iter().map(line));
     }
     let total = |(kind, count): (&String, _)| {
@@ -73,16 +71,24 @@ fn field(key: &str, value: Option<impl Display>) -> String {
 }
 
 /// A row for each GPU, with -1 for itself.
-fn link_counts(topology: &Topology, gpus: &[&GpuRecord]) -> Option<Vec<String>> {
-    let count = |a: &GpuRecord, b: &GpuRecord| match a.label == b.label {
-        true => (!a.is_partitioned()).then_some(-1),
-        false => {
-            let route = topology.route(Device::of_gpu(topology, a), Device::of_gpu(topology, b));
-            route.link()?.count.map(i64::from)
+fn link_counts(topology: &Topology, gpus: &[AnyGpu<'_>]) -> Option<Vec<String>> {
+    let mut rows = Vec::new();
+    for &from in gpus {
+        // Slurm has no way to write the links of a GPU that is several of its devices.
+        if from.is_partitioned() {
+            return None;
         }
-    };
-    let row = |a| gpus.iter().map(|b| count(a, b)).collect::<Option<Vec<_>>>();
-    gpus.iter().map(|a| Some(join(row(a)?, ","))).collect()
+        let mut row = Vec::new();
+        for &to in gpus {
+            row.push(if from == to {
+                -1
+            } else {
+                i64::from(topology.route(from, to).link()?.count?)
+            });
+        }
+        rows.push(join(row, ","));
+    }
+    Some(rows)
 }
 
 /// As Slurm's own detection spells it, with nothing that its parser would act on.
@@ -91,21 +97,21 @@ fn type_name(model: &str) -> String {
     join(words.filter(|word| !word.is_empty()), "_").to_ascii_lowercase()
 }
 
-fn files(gpu: &GpuRecord) -> Option<Vec<String>> {
-    if gpu.vendor == Vendor::Nvidia {
-        return Some(vec![format!("/dev/nvidia{}", gpu.minor?)]);
+fn files(gpu: AnyGpu<'_>) -> Option<Vec<String>> {
+    if gpu.vendor() == Vendor::Nvidia {
+        return Some(vec![format!("/dev/nvidia{}", gpu.minor()?)]);
     }
-    if !gpu.partitions.is_empty() {
-        return gpu.partitions.iter().map(Partition::render_node).collect();
+    if !gpu.partitions().is_empty() {
+        return gpu.partitions().iter().map(Partition::render_node).collect();
     }
     // The name is rebuilt from its number, since a dump can hold any text.
-    let minor = |node: &Text| node.strip_prefix("/dev/dri/renderD")?.parse::<u32>().ok();
-    Some(vec![format!("/dev/dri/renderD{}", gpu.device_nodes.iter().find_map(minor)?)])
+    let minor = |node: &str| node.strip_prefix("/dev/dri/renderD")?.parse::<u32>().ok();
+    Some(vec![format!("/dev/dri/renderD{}", gpu.device_nodes().find_map(minor)?)])
 }
 
 /// Slurm numbers cores, not CPUs, socket by socket; and within one, by NUMA node, as hwloc does.
-fn logical_cores(topology: &Topology, gpu: &GpuRecord, extent: SlurmCores) -> Option<CpuSet> {
-    let local = gpu.cpus.as_ref()?;
+fn logical_cores(topology: &Topology, gpu: AnyGpu<'_>, extent: SlurmCores) -> Option<CpuSet> {
+    let local = gpu.cpus()?;
     let is_local = |cpus: &CpuSet| !cpus.intersection(local).is_empty();
     let first_of_node = |core: &CpuSet| {
         let first = core.iter().next()?;

@@ -5,10 +5,10 @@ use std::io::{BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::model::{Error, ErrorKind, Schema, Topology, limits};
+use crate::model::{Error, ErrorKind, Records, limits};
 use crate::parse::smi::{self, Output};
-use crate::snapshot::Manifest;
 use crate::source::{Reader, Source, tree_file};
+use crate::wire::{dump, manifest::Manifest};
 
 /// Enough to hold a tar header.
 const HEAD: u64 = 512;
@@ -16,7 +16,7 @@ const HEAD: u64 = 512;
 #[derive(Debug, Clone)]
 pub(super) enum Input {
     Tree(Arc<Source>, Option<Arc<Manifest>>),
-    Dump(Arc<Topology>),
+    Dump(Arc<Records>),
     Saved(Vec<Output>),
 }
 
@@ -63,7 +63,7 @@ impl Input {
         if text.starts_with(tree_file::MAGIC) {
             Self::tree(Source::memory(tree_file::read(text)?)?)
         } else if text.starts_with('{') {
-            dump(text).map(|topology| Self::Dump(Arc::new(topology)))
+            Ok(Self::Dump(Arc::new(dump::read(text)?)))
         } else {
             let archives = if cfg!(feature = "archive") {
                 "a tar archive"
@@ -96,19 +96,4 @@ pub(super) fn saved_output(input: impl Read) -> Result<Vec<Output>, Error> {
         &text_of(input)?,
         "it holds no output of nvidia-smi topo -m, nvlink --status, -q or pmon",
     )
-}
-
-fn dump(text: &str) -> Result<Topology, Error> {
-    #[derive(serde::Deserialize)]
-    struct Version {
-        schema: u32,
-    }
-    let damaged = |error: serde_json::Error| {
-        Error::new(
-            ErrorKind::Damaged,
-            format!("it is not a whole `gputopo dump`: {:.120}", error.to_string()),
-        )
-    };
-    Schema::try_from(serde_json::from_str::<Version>(text).map_err(damaged)?.schema)?;
-    serde_json::from_str(text).map_err(damaged)
 }

@@ -4,18 +4,20 @@ mod input;
 
 use std::collections::BTreeMap;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::discover::{self, Settings, imports};
+use crate::collect::sysfs::{self, Settings};
+use crate::collect::{Evidence, listings};
+use crate::join;
 use crate::model::{
     Detail, Error, ErrorKind, GpuTelemetry, Health, Processes, Telemetry, Topology, View, Warning,
     is_gpu_variable, limits,
 };
 use crate::parse::smi::Output;
-use crate::snapshot::Sections;
 use crate::source::{Files, Medium, Reader, Source, Watchdog};
+use crate::wire::manifest::Sections;
 use input::Input;
 
 /// A live machine or a snapshot of one. Both go through the same code and give the same answers.
@@ -25,7 +27,7 @@ use input::Input;
 pub struct Machine {
     input: Input,
     /// What errors call it.
-    name: Option<String>,
+    path: Option<PathBuf>,
     saved: Vec<Output>,
     wake: bool,
     watchdog: Watchdog,
@@ -34,15 +36,13 @@ pub struct Machine {
 impl Machine {
     fn new(input: Input) -> Self {
         let saved = match &input {
-            Input::Tree(_, manifest) => manifest
-                .iter()
-                .flat_map(|m| &m.sections.imports)
-                .flat_map(|s| s.outputs.clone())
-                .collect(),
+            Input::Tree(_, manifest) => {
+                manifest.iter().flat_map(|manifest| manifest.sections.outputs()).cloned().collect()
+            }
             Input::Saved(outputs) => outputs.clone(),
             Input::Dump(_) => Vec::new(),
         };
-        Self { input, name: None, saved, wake: false, watchdog: Watchdog::default() }
+        Self { input, path: None, saved, wake: false, watchdog: Watchdog::default() }
     }
 
     /// The machine that this process runs on. Nothing is read until it is asked for.
@@ -56,9 +56,9 @@ impl Machine {
     /// # Errors
     /// [`Io`](ErrorKind::Io) if `path` cannot be read, and as for `from_reader`.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let name = path.as_ref().display().to_string();
-        let input = Input::open(path.as_ref()).map_err(|error| error.context(&name))?;
-        Ok(Self { name: Some(name), ..Self::new(input) })
+        let path = path.as_ref();
+        let input = Input::open(path).map_err(|error| error.in_file(path))?;
+        Ok(Self { path: Some(path.into()), ..Self::new(input) })
     }
 
     /// A tar archive (plain, gzip, bzip2, xz or zstd, with the `archive` feature), a `.tree` file,
@@ -135,17 +135,22 @@ impl Machine {
     /// As for [`topology`](Self::topology).
     pub fn topology_with(&self, detail: Detail) -> Result<Topology, Error> {
         let settings = Settings { detail, ..self.settings() };
-        let mut topology = match &self.input {
-            Input::Tree(source, _) => self
-                .watchdog
-                .run(source, move |reader| discover::topology(reader, settings))
-                .map(Topology::new),
-            Input::Dump(topology) => Ok(Topology::clone(topology)),
-            Input::Saved(_) => imports::topology_of(&self.saved),
+        let mut evidence = Evidence::default();
+        match &self.input {
+            Input::Tree(source, manifest) => {
+                let read =
+                    self.watchdog.run(source, move |reader| sysfs::account(reader, settings));
+                let mut account = read.map_err(|error| self.named(error))?;
+                account
+                    .warnings
+                    .extend(manifest.iter().flat_map(|manifest| manifest.losses.clone()));
+                evidence.accounts.push(account);
+            }
+            Input::Dump(records) => evidence.dump = Some(records.as_ref().clone()),
+            Input::Saved(_) => {}
         }
-        .map_err(|error| self.named(error))?;
-        imports::join(&mut topology, &self.saved)?;
-        Ok(topology)
+        evidence.accounts.extend(listings::accounts(&self.saved));
+        join::topology(evidence).map_err(|error| self.named(error))
     }
 
     /// What this process may use; in a snapshot, the process that took it. Where that was not
@@ -157,7 +162,7 @@ impl Machine {
         let variables = self.variables();
         let view = self.scan(
             |sections| sections.view.is_some(),
-            move |reader, _| discover::view::read(reader, variables.clone()),
+            move |reader, _| sysfs::view::read(reader, variables.clone()),
         )?;
         Ok(view.unwrap_or_default())
     }
@@ -171,7 +176,7 @@ impl Machine {
         let topology = topology.clone();
         let health = self.scan(
             |sections| sections.health.is_some(),
-            move |reader, settings| discover::health::read(reader, settings, &topology),
+            move |reader, settings| sysfs::health::read(reader, settings, &topology),
         )?;
         Ok(health.unwrap_or_default())
     }
@@ -184,17 +189,14 @@ impl Machine {
         let own = topology.clone();
         let read = self.scan(
             |sections| sections.telemetry.is_some(),
-            move |reader, settings| discover::telemetry::read(reader, settings, &own),
+            move |reader, settings| sysfs::telemetry::read(reader, settings, &own),
         )?;
         let mut telemetry = read.unwrap_or_else(|| {
             let warning = Warning::incomplete("telemetry was not collected in this snapshot");
             let warnings = Vec::from_iter(self.saved.is_empty().then_some(warning));
-            Telemetry {
-                gpus: topology.0.gpus.iter().map(GpuTelemetry::unknown).collect(),
-                warnings,
-            }
+            Telemetry { gpus: topology.all_gpus().map(GpuTelemetry::unknown).collect(), warnings }
         });
-        imports::add_telemetry(&mut telemetry, &self.saved);
+        join::readings::add_telemetry(&mut telemetry, topology, &listings::accounts(&self.saved));
         Ok(telemetry)
     }
 
@@ -206,12 +208,13 @@ impl Machine {
         let own = topology.clone();
         let read = self.scan(
             |sections| sections.processes.is_some(),
-            move |reader, settings| discover::processes::read(reader, settings, &own),
+            move |reader, settings| sysfs::processes::read(reader, settings, &own),
         )?;
-        imports::add_processes(read.flatten(), topology, &self.saved).ok_or_else(|| {
+        let accounts = listings::accounts(&self.saved);
+        join::readings::add_processes(read.flatten(), topology, &accounts).ok_or_else(|| {
             self.named(Error::incomplete(
-                "processes were not collected; capture with --processes, \
-                or give saved `nvidia-smi pmon` output",
+                "processes were not collected; capture with --processes, or give saved \
+                 `nvidia-smi pmon` output",
             ))
         })
     }
@@ -254,8 +257,8 @@ impl Machine {
     }
 
     fn named(&self, error: Error) -> Error {
-        match &self.name {
-            Some(name) if error.kind() != ErrorKind::Mismatch => error.context(name),
+        match &self.path {
+            Some(path) if error.kind() != ErrorKind::Mismatch => error.in_file(path),
             _ => error,
         }
     }

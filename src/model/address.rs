@@ -33,6 +33,10 @@ impl PciAddress {
         canonical.then(|| name.parse().ok())?
     }
 
+    pub(crate) fn shares_bus_with(self, other: Self) -> bool {
+        self.domain == other.domain && self.bus == other.bus
+    }
+
     pub(crate) fn function_zero(self) -> Self {
         Self { function: 0, ..self }
     }

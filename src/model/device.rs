@@ -1,74 +1,84 @@
 use super::{
-    Function, FunctionRecord, Gpu, GpuRecord, Hop, Nic, NicRecord, NumaId, PciAddress, PciClass,
-    Topology, catalog, hops, outer_bridges,
+    AnyGpu, CpuSet, Function, Gpu, Hop, Nic, NumaId, PciAddress, PciClass, PcieLink, StatedPair,
+    Topology,
 };
+use crate::catalog;
 
 /// Either end of a route: a GPU, a NIC or any other PCI function.
 #[derive(Clone, Copy)]
 pub struct Device<'t> {
-    pub(crate) topology: &'t Topology,
-    pub(crate) gpu: Option<&'t GpuRecord>,
-    pub(crate) nic: Option<&'t NicRecord>,
-    pub(crate) function: Option<&'t FunctionRecord>,
+    topology: &'t Topology,
+    gpu: Option<AnyGpu<'t>>,
+    nic: Option<Nic<'t>>,
+    function: Option<Function<'t>>,
 }
 
 impl<'t> Device<'t> {
-    pub(crate) fn of_gpu(topology: &'t Topology, gpu: &'t GpuRecord) -> Self {
-        let function = gpu.address.and_then(|address| topology.function(address));
-        Self { topology, gpu: Some(gpu), nic: None, function: function.map(|f| f.record) }
+    /// The topology that it belongs to.
+    pub fn topology(self) -> &'t Topology {
+        self.topology
     }
 
     /// Its name for display: `GPU3`, `mlx5_0`, `eth0`, or else its address.
     pub fn label(self) -> String {
-        let gpu = self.gpu.map(|gpu| gpu.label.to_string());
-        let name = self.nic.map(|nic| &nic.label).or(self.function.and_then(|f| f.names.first()));
-        let address = || self.address().map(|address| address.to_string());
-        gpu.or(name.map(|name| name.to_string())).or_else(address).unwrap_or_default()
+        if let Some(gpu) = self.gpu {
+            return gpu.label().to_string();
+        }
+        if let Some(nic) = self.nic {
+            return nic.label().into();
+        }
+        match self.function.and_then(|function| function.names().next()) {
+            Some(name) => name.into(),
+            None => super::join(self.address(), ""),
+        }
     }
 
     /// `GPU3 (0000:3b:00.0)`, for messages.
-    pub(crate) fn name(self) -> String {
-        self.address()
-            .map_or_else(|| self.label(), |address| format!("{} ({address})", self.label()))
-    }
-
-    /// Whether it is a GPU with NVLink on its board, and an NVSwitch of its generation is in view.
-    pub(crate) fn has_nvswitch(self) -> bool {
-        let on_board = self.gpu.filter(|gpu| matches!(gpu.nvlink(), catalog::Nvlink::Fixed(..)));
-        on_board.and_then(|gpu| gpu.arch).is_some_and(|arch| self.topology.1.contains(&arch))
-    }
-
-    pub(crate) fn kfd_node(self) -> Option<&'t super::KfdNode> {
-        self.topology.kfd_node_of(self.gpu?)
+    pub fn name(self) -> String {
+        match self.address() {
+            Some(address) => format!("{} ({address})", self.label()),
+            None => self.label(),
+        }
     }
 
     /// Its address. Software NICs have none, nor do GPUs that only saved output names.
     pub fn address(self) -> Option<PciAddress> {
-        self.function
-            .map(|function| function.address)
-            .or(self.gpu.and_then(|gpu| gpu.address))
-            .or(self.nic.and_then(|nic| nic.address))
+        let of_function = self.function.map(Function::address);
+        of_function.or(self.gpu.and_then(AnyGpu::address)).or(self.nic.and_then(Nic::address))
     }
 
-    /// Its product name. Names from `pci.ids` come with the `cli` feature.
+    /// Its product name. Names from `pci.ids` come with the `names` feature.
     pub fn model(self) -> Option<&'t str> {
-        let listed = || catalog::listed_name(self.function?.vendor_id?, self.function?.device_id?);
-        self.gpu.and_then(|gpu| gpu.model.as_deref()).or_else(listed)
+        self.gpu.and_then(AnyGpu::model).or_else(|| catalog::listed_name(self.function?.id()?))
     }
 
     /// The NUMA node that it is attached to.
     pub fn numa_node(self) -> Option<NumaId> {
-        self.gpu.and_then(|gpu| gpu.numa_node).or(self.function.and_then(|f| f.numa_node))
+        let own = self.gpu.and_then(AnyGpu::numa_node).or(self.nic.and_then(Nic::numa_node));
+        own.or(self.function.and_then(Function::numa_node))
     }
 
-    pub(crate) fn slot_link(self) -> Option<super::PcieLink> {
-        self.gpu.map_or_else(|| self.uplinks()?.first()?.link, |gpu| gpu.slot_link)
+    /// The online CPUs that are local to it. A NIC's are those of its NUMA node.
+    pub fn cpus(self) -> Option<&'t CpuSet> {
+        match self.gpu {
+            Some(gpu) => gpu.cpus(),
+            None => self.topology.numa_node(self.numa_node()?)?.cpus(),
+        }
+    }
+
+    /// What the link of its slot runs at.
+    pub fn slot_link(self) -> Option<PcieLink> {
+        match self.gpu {
+            Some(gpu) => gpu.slot_link(),
+            None => self.uplinks()?.first()?.link,
+        }
     }
 
     /// The PCIe links from its slot up to its root bus.
     pub fn uplinks(self) -> Option<Vec<Hop>> {
-        let function = self.function.filter(|function| function.path.is_some())?;
-        Some(hops(&self.topology.0.functions, function))
+        let function = self.function?;
+        function.root_bus()?;
+        Some(super::hops(&self.topology.records, function.record))
     }
 
     /// The class of the pair as the PCI tree gives it. `docs/model.md` states the rule.
@@ -76,72 +86,90 @@ impl<'t> Device<'t> {
         if self == other {
             return Some(PciClass::Same);
         }
-        let (a, b) = (self.function?, other.function?);
-        if a.path.as_ref()?.root != b.path.as_ref()?.root {
-            return Some(if self.numa_node()? == other.numa_node()? {
-                PciClass::Node
-            } else {
-                PciClass::Sys
-            });
+        let (ours, theirs) = (self.function?, other.function?);
+        if ours.root_bus()? != theirs.root_bus()? {
+            let same_node = self.numa_node()? == other.numa_node()?;
+            return Some(if same_node { PciClass::Node } else { PciClass::Sys });
         }
-        let [a, b] = [a, b].map(|function| outer_bridges(&self.topology.0.functions, function));
-        Some(match a.iter().zip(b).take_while(|(a, b)| a == b).count() {
-            0 => PciClass::Phb,
-            shared if a.len().max(b.len()) - shared <= 1 => PciClass::Pix,
+        let (ours, theirs) = (ours.outer_bridges(), theirs.outer_bridges());
+        let shared = ours.iter().zip(theirs).take_while(|(a, b)| a == b).count();
+        let unshared = ours.len().max(theirs.len()) - shared;
+        Some(match (shared, unshared) {
+            (0, _) => PciClass::Phb,
+            (_, 0 | 1) => PciClass::Pix,
             _ => PciClass::Pxb,
         })
     }
 
+    /// What saved output says of the pair.
+    pub(crate) fn stated_pair(self, other: Self) -> Option<StatedPair> {
+        let pairs = &self.topology.records.stated_pairs;
+        if pairs.labels().is_empty() {
+            return None;
+        }
+        pairs.get(&self.label(), &other.label())
+    }
+
+    /// Whether it is a GPU, with or without an address.
+    pub fn is_gpu(self) -> bool {
+        self.gpu.is_some()
+    }
+
     /// The GPU that it is, if it is one with an address.
     pub fn as_gpu(self) -> Option<Gpu<'t>> {
-        let record = self.gpu?;
-        Some(Gpu { topology: self.topology, record, address: record.address? })
+        self.gpu?.with_address()
+    }
+
+    /// The GPU that it is, if it is one.
+    pub fn as_any_gpu(self) -> Option<AnyGpu<'t>> {
+        self.gpu
     }
 
     /// The NIC that it is, if it is one.
     pub fn as_nic(self) -> Option<Nic<'t>> {
-        Some(Nic { topology: self.topology, record: self.nic? })
+        self.nic
     }
 
     /// The PCI function that it is, if PCI lists it.
     pub fn as_function(self) -> Option<Function<'t>> {
-        Some(Function { topology: self.topology, record: self.function? })
+        self.function
     }
 }
 
 impl PartialEq for Device<'_> {
     fn eq(&self, other: &Self) -> bool {
-        fn place<T>(record: Option<&T>) -> Option<*const T> {
-            record.map(std::ptr::from_ref)
-        }
-        place(self.gpu) == place(other.gpu)
-            && place(self.nic) == place(other.nic)
-            && place(self.function) == place(other.function)
+        self.gpu == other.gpu && self.nic == other.nic && self.function == other.function
     }
 }
 
 impl Eq for Device<'_> {}
 
+impl<'t> From<AnyGpu<'t>> for Device<'t> {
+    fn from(gpu: AnyGpu<'t>) -> Self {
+        Self { topology: gpu.topology, gpu: Some(gpu), nic: None, function: gpu.function() }
+    }
+}
+
 impl<'t> From<Gpu<'t>> for Device<'t> {
     fn from(gpu: Gpu<'t>) -> Self {
-        Self::of_gpu(gpu.topology, gpu.record)
+        gpu.any.into()
     }
 }
 
 impl<'t> From<Nic<'t>> for Device<'t> {
     fn from(nic: Nic<'t>) -> Self {
-        let function = nic.function().map(|function| function.record);
-        Self { topology: nic.topology, gpu: None, nic: Some(nic.record), function }
+        Self { topology: nic.topology, gpu: None, nic: Some(nic), function: nic.function() }
     }
 }
 
 impl<'t> From<Function<'t>> for Device<'t> {
-    fn from(Function { topology, record }: Function<'t>) -> Self {
+    fn from(function: Function<'t>) -> Self {
+        let (topology, address) = (function.topology, function.address());
         Self {
             topology,
-            gpu: topology.gpu(record.address).map(|gpu| gpu.record),
-            nic: topology.0.nics.iter().find(|nic| nic.address == Some(record.address)),
-            function: Some(record),
+            gpu: topology.gpu(address).map(|gpu| gpu.any),
+            nic: topology.nics().find(|nic| nic.address() == Some(address)),
+            function: Some(function),
         }
     }
 }

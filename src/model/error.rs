@@ -1,4 +1,7 @@
-use std::fmt::Display;
+use std::fmt::{self, Display};
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::Text;
 
@@ -6,11 +9,31 @@ use super::Text;
 ///
 /// The message is one line and is safe to print. A fault in a single file is a
 /// [`Warning`](crate::Warning) instead.
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{message}")]
+///
+/// The message is whole: it repeats the [`path`](Self::path) and the
+/// [`source`](std::error::Error::source), which are there for programs.
+#[derive(Debug, Clone)]
 pub struct Error {
     kind: ErrorKind,
     message: Text,
+    path: Option<PathBuf>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+// The source is only ever read, so a panic cannot leave it half changed.
+impl UnwindSafe for Error {}
+impl RefUnwindSafe for Error {}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.source.as_deref()?)
+    }
 }
 
 /// The cause of an [`Error`].
@@ -39,7 +62,7 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl AsRef<str>) -> Self {
-        Self { kind, message: Text::new(message) }
+        Self { kind, message: Text::new(message), path: None, source: None }
     }
 
     pub(crate) fn incomplete(message: impl AsRef<str>) -> Self {
@@ -51,11 +74,25 @@ impl Error {
     }
 
     pub(crate) fn io(error: impl Into<std::io::Error>) -> Self {
-        Self::new(ErrorKind::Io, error.into().to_string())
+        let error = error.into();
+        Self::new(ErrorKind::Io, error.to_string()).caused_by(error)
+    }
+
+    pub(crate) fn caused_by(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { source: Some(Arc::new(source)), ..self }
     }
 
     pub(crate) fn context(self, subject: impl Display) -> Self {
-        Self::new(self.kind, format!("{subject}: {}", self.message))
+        Self { message: Text::new(format!("{subject}: {}", self.message)), ..self }
+    }
+
+    pub(crate) fn in_file(self, path: &Path) -> Self {
+        Self { path: Some(path.into()), ..self.context(path.display()) }
+    }
+
+    /// The input at fault, where it was opened by path.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
     }
 
     /// What went wrong, for programs to match on.
@@ -65,9 +102,16 @@ impl Error {
 }
 
 /// Text that is not in the expected format.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ParseError(Text);
+
+impl Display for ParseError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for ParseError {}
 
 impl ParseError {
     pub(crate) fn new(message: impl Display) -> Self {

@@ -1,11 +1,7 @@
 //! How a fact is known, or why it is not.
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize};
-
 keywords! {
-    /// How a fact is known.
+    /// How a fact is known. The stronger sorts first.
     pub Basis {
         /// It is in the kernel's files.
         Observed = "observed",
@@ -68,61 +64,77 @@ keywords! {
 pub(crate) type Reading<T> = Result<T, Unknown>;
 
 /// A value with its basis, or the reason that there is none.
-pub(crate) type Fact<T> = Result<(T, Basis), Unknown>;
-
-pub(crate) fn observed<T>(reading: Reading<T>) -> Fact<T> {
-    reading.map(|value| (value, Basis::Observed))
-}
-
-pub(crate) fn inferred<T>(value: Option<T>) -> Fact<T> {
-    value.map(|value| (value, Basis::Inferred)).ok_or(Unknown::Absent)
-}
-
-/// The first known value; else the first reason that says more than "absent".
-pub(crate) fn first<T, const N: usize>(candidates: [Reading<T>; N]) -> Reading<T> {
-    let mut reason = Unknown::Absent;
-    for candidate in candidates {
-        match candidate {
-            Ok(value) => return Ok(value),
-            Err(other) if reason == Unknown::Absent => reason = other,
-            Err(_) => {}
-        }
-    }
-    Err(reason)
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(untagged)]
-enum Origin {
-    Known(Basis),
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fact<T> {
+    Known(T, Basis),
     Unknown(Unknown),
 }
 
-/// For each field of one device, its basis or the reason that it is unknown.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub(crate) struct Provenance(BTreeMap<Field, Origin>);
-
-impl Provenance {
-    /// Notes where `fact` came from, and hands back its value.
-    pub fn keep<T>(&mut self, field: Field, fact: Fact<T>) -> Option<T> {
-        let origin = fact.as_ref().map_or_else(|why| Origin::Unknown(*why), |f| Origin::Known(f.1));
-        self.0.insert(field, origin);
-        fact.ok().map(|(value, _)| value)
+impl<T> Default for Fact<T> {
+    fn default() -> Self {
+        Self::Unknown(Unknown::NotCollected)
     }
+}
 
-    pub fn basis(&self, field: Field) -> Result<Basis, Unknown> {
-        match self.0.get(&field) {
-            Some(Origin::Known(basis)) => Ok(*basis),
-            Some(Origin::Unknown(reason)) => Err(*reason),
-            None => Err(Unknown::NotCollected),
+impl<T> Fact<T> {
+    pub const ABSENT: Self = Self::Unknown(Unknown::Absent);
+
+    pub fn new(reading: Reading<T>, basis: Basis) -> Self {
+        match reading {
+            Ok(value) => Self::Known(value, basis),
+            Err(reason) => Self::Unknown(reason),
         }
     }
 
-    /// The inverse of [`keep`](Self::keep).
-    pub fn fact<T>(&self, field: Field, value: Option<T>) -> Fact<T> {
-        let basis = self.basis(field)?;
-        Ok((value.ok_or(Unknown::Absent)?, basis))
+    pub fn observed(reading: Reading<T>) -> Self {
+        Self::new(reading, Basis::Observed)
+    }
+
+    /// A listing that is silent on a fact may simply not have been asked for it.
+    pub fn imported(value: Option<T>) -> Self {
+        Self::new(value.ok_or(Unknown::NotCollected), Basis::Imported)
+    }
+
+    pub fn inferred(value: Option<T>) -> Self {
+        Self::new(value.ok_or(Unknown::Absent), Basis::Inferred)
+    }
+
+    pub fn get(&self) -> Option<&T> {
+        match self {
+            Self::Known(value, _) => Some(value),
+            Self::Unknown(_) => None,
+        }
+    }
+
+    pub fn basis(&self) -> Result<Basis, Unknown> {
+        match self {
+            Self::Known(_, basis) => Ok(*basis),
+            Self::Unknown(reason) => Err(*reason),
+        }
+    }
+
+    pub fn is_unknown_for(&self, reason: Unknown) -> bool {
+        self.basis() == Err(reason)
+    }
+}
+
+impl<T: Copy> Fact<T> {
+    pub fn value(&self) -> Option<T> {
+        self.get().copied()
+    }
+}
+
+impl Fact<super::Text> {
+    pub fn text(&self) -> Option<&str> {
+        self.get().map(|text| &**text)
+    }
+}
+
+/// The first reading that succeeded; else the reason that says more than "absent".
+pub(crate) fn either<T>(first: Reading<T>, second: Reading<T>) -> Reading<T> {
+    match first {
+        Ok(value) => Ok(value),
+        Err(Unknown::Absent) => second,
+        Err(reason) => second.or(Err(reason)),
     }
 }

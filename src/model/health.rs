@@ -12,6 +12,10 @@ pub struct Health {
 }
 
 impl Health {
+    pub(crate) fn function(&self, address: PciAddress) -> Option<&FunctionHealth> {
+        self.functions.get(&address)
+    }
+
     /// The faults met while reading it.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
@@ -21,9 +25,16 @@ impl Health {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct FunctionHealth {
     pub config: Reading<ConfigSpace>,
-    /// AER totals since boot: correctable, non-fatal, fatal.
-    pub aer: [Reading<u64>; 3],
+    pub aer: AerTotals,
     pub busy_percent: Option<u8>,
+}
+
+/// PCIe errors since boot.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct AerTotals {
+    pub correctable: Option<u64>,
+    pub non_fatal: Option<u64>,
+    pub fatal: Option<u64>,
 }
 
 /// What config space says of a function.

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{FunctionRecord, PciAddress, PcieLink, find_function};
+use super::{FunctionRecord, PciAddress, PcieLink, Records, Unknown};
 
 /// One physical PCIe link.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -21,39 +21,49 @@ pub struct Hop {
 }
 
 /// The bridges above `function`, less those inside a GPU's package.
-pub(crate) fn outer_bridges<'a>(
-    all: &[FunctionRecord],
+pub(super) fn outer_bridges<'a>(
+    records: &Records,
     function: &'a FunctionRecord,
 ) -> &'a [PciAddress] {
-    let inside = |bridge: &PciAddress| find_function(all, *bridge).is_some_and(|b| b.in_package);
-    let bridges = function.bridges();
-    &bridges[..bridges.len() - bridges.iter().rev().take_while(|bridge| inside(bridge)).count()]
+    let mut bridges = function.bridges();
+    while let [above @ .., last] = bridges
+        && records.function(*last).is_some_and(|bridge| bridge.in_package)
+    {
+        bridges = above;
+    }
+    bridges
 }
 
 /// The links from `function`'s slot up to its root bus.
 ///
 /// Port types are in privileged config space, so they are taken from the nesting: counting up
 /// from an endpoint, bridges alternate between a port and the upstream side of its switch.
-pub(crate) fn hops(all: &[FunctionRecord], function: &FunctionRecord) -> Vec<Hop> {
-    let outer = outer_bridges(all, function);
+pub(crate) fn hops(records: &Records, function: &FunctionRecord) -> Vec<Hop> {
+    let outer = outer_bridges(records, function);
+    // A card with a switch in its package meets the slot at that switch's upstream port.
     let card = function.bridges().get(outer.len()).copied().unwrap_or(function.address);
-    let upwards: Vec<_> = std::iter::once(card).chain(outer.iter().rev().copied()).collect();
-    let hop = |ends: &[PciAddress]| {
-        let (device, port) = (ends[0], ends.get(1).copied());
-        let [near, far] = [Some(device), port].map(|end| find_function(all, end?));
-        let state = |end: Option<&FunctionRecord>| end.and_then(|f| f.link).unwrap_or_default();
-        let best = |end: Option<&FunctionRecord>| end.and_then(|f| f.max_link).unwrap_or_default();
-        // Below a sleeping device the link is down, whatever the port last recorded.
-        let awake = near
-            .is_none_or(|f| f.provenance.basis(super::Field::Link) != Err(super::Unknown::Asleep));
-        Hop {
-            device,
-            port,
-            link: state(near).lower(state(far), false).known().filter(|_| awake),
-            max_link: best(near).lower(best(far), true).known(),
-        }
-    };
+    let mut upwards = outer.iter().rev().copied();
+    let mut hops = vec![hop(records, card, upwards.next())];
     // A bridge left over at the top is a root port, whose link is the one below it.
-    let pairs = upwards.chunks(2).enumerate().filter(|(at, ends)| *at == 0 || ends.len() == 2);
-    pairs.map(|(_, ends)| hop(ends)).collect()
+    while let (Some(switch), Some(port)) = (upwards.next(), upwards.next()) {
+        hops.push(hop(records, switch, Some(port)));
+    }
+    hops
+}
+
+fn hop(records: &Records, device: PciAddress, port: Option<PciAddress>) -> Hop {
+    let lower = records.function(device);
+    let upper = port.and_then(|port| records.function(port));
+    let current =
+        |end: Option<&FunctionRecord>| end.and_then(|end| end.link.value()).unwrap_or_default();
+    let best =
+        |end: Option<&FunctionRecord>| end.and_then(|end| end.max_link.value()).unwrap_or_default();
+    // Below a sleeping device the link is down, whatever the port last recorded.
+    let asleep = lower.is_some_and(|end| end.link.is_unknown_for(Unknown::Asleep));
+    Hop {
+        device,
+        port,
+        link: if asleep { None } else { current(lower).lower(current(upper), false).known() },
+        max_link: best(lower).lower(best(upper), true).known(),
+    }
 }

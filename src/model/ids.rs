@@ -50,6 +50,17 @@ number! {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GpuLabel(pub(crate) u32);
 
+impl GpuLabel {
+    pub(crate) fn at(position: usize) -> Self {
+        Self(position as u32)
+    }
+
+    /// The N of `GPUN`: its position among the machine's GPUs.
+    pub fn position(self) -> usize {
+        self.0 as usize
+    }
+}
+
 impl fmt::Display for GpuLabel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("GPU{}", self.0))
@@ -178,10 +189,34 @@ hex_id! {
     ClassCode(u32), 6
 }
 
+/// A product on PCI. It prints as `10de:1db5`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PciId {
+    /// Who makes it.
+    pub vendor: VendorId,
+    /// The vendor's number for it.
+    pub device: DeviceId,
+}
+
+impl fmt::Display for PciId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{}:{}", self.vendor, self.device))
+    }
+}
+
+impl ClassCode {
+    /// The class and subclass, such as `0x0302`.
+    pub(crate) fn subclass(self) -> u32 {
+        self.0 >> 8
+    }
+}
+
 impl VendorId {
     pub(crate) const AMD_CPU: Self = Self(0x1022);
     pub(crate) const AMD: Self = Self(0x1002);
     pub(crate) const INTEL: Self = Self(0x8086);
+    /// What a function that is not there reads as.
+    pub(crate) const INVALID: Self = Self(0xffff);
     pub(crate) const NVIDIA: Self = Self(0x10de);
 }
 

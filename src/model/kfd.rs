@@ -1,12 +1,13 @@
-//! KFD's own graph, kept as the kernel states it.
-
-use serde::{Deserialize, Serialize};
+//! KFD's own graph, kept as the kernel states it. The fabric's edges are derived from it.
 
 use super::{HiveId, KfdNodeId, MegabytesPerSecond, Weight};
 
 keywords! {
-    pub(crate) KfdNodeKind {
+    /// What a [`KfdNode`] stands for.
+    pub KfdNodeKind {
+        /// A NUMA node's CPUs.
         Cpu = "cpu",
+        /// A GPU, or a partition of one.
         Gpu = "gpu",
         /// A GPU that the device cgroup keeps from this process.
         Hidden = "hidden",
@@ -14,54 +15,77 @@ keywords! {
 }
 
 keywords! {
-    pub(crate) KfdLinkKind {
+    /// What a [`KfdLink`] runs over.
+    pub KfdLinkKind {
+        /// PCIe.
         Pcie = "pcie",
+        /// xGMI.
         Xgmi = "xgmi",
+        /// Anything else, such as the link between two sockets.
         Other = "other",
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub(crate) struct KfdNode {
+/// One directory under KFD's `topology/nodes`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KfdNode {
+    /// Its directory's number.
     pub id: KfdNodeId,
+    /// What it stands for.
     pub kind: Option<KfdNodeKind>,
+    /// Its xGMI group.
     pub hive: Option<HiveId>,
+    /// Its links to its CPU and to the members of its hive.
     pub io_links: Vec<KfdLink>,
     /// Whether every one of `io_links` was read, so that a missing link proves something.
     pub io_links_complete: bool,
+    /// The routes that KFD derives to other nodes.
     pub p2p_links: Vec<KfdLink>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub(crate) struct KfdLink {
+/// One link of a [`KfdNode`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KfdLink {
+    /// What it runs over.
     pub kind: KfdLinkKind,
+    /// Its far end.
     pub to: KfdNodeId,
+    /// Its cost.
     pub weight: Option<Weight>,
-    pub min_mb_s: Option<MegabytesPerSecond>,
-    pub max_mb_s: Option<MegabytesPerSecond>,
+    /// The rate of one physical link.
+    pub min_bandwidth: Option<MegabytesPerSecond>,
+    /// The rate of all of them together.
+    pub max_bandwidth: Option<MegabytesPerSecond>,
+    /// Whether it was up when the driver loaded.
     pub enabled: Option<bool>,
 }
 
 impl KfdLink {
     /// An xGMI link weighs 15 for each hop. Between partitions the weight is a constant instead.
     pub fn xgmi_hops(&self) -> Option<u32> {
-        self.weight.filter(|weight| weight.0 > 0 && weight.0 % 15 == 0).map(|weight| weight.0 / 15)
+        const ONE_HOP: u32 = 15;
+        let weight = self.weight?.get();
+        (weight > 0 && weight % ONE_HOP == 0).then_some(weight / ONE_HOP)
     }
 }
 
 impl KfdNode {
+    /// Its xGMI link to `other`.
     pub fn xgmi_to(&self, other: KfdNodeId) -> Option<&KfdLink> {
         self.io_links.iter().find(|link| link.to == other && link.kind == KfdLinkKind::Xgmi)
     }
 
+    /// Its xGMI link to `other`, or else its derived route there.
     pub fn link_to(&self, other: KfdNodeId) -> Option<&KfdLink> {
         self.xgmi_to(other).or_else(|| self.p2p_links.iter().find(|link| link.to == other))
     }
 
-    /// A GPU's link to its CPU, whose `to` is a Linux NUMA id rather than a KFD node: with gaps
-    /// in the NUMA ids it can dangle or name a GPU. Only this `io_link` is ever PCIe.
+    /// A GPU's link to its CPU, given `all` of the machine's nodes.
+    ///
+    /// Its `to` is a Linux NUMA id rather than a KFD node: with gaps in the NUMA ids it can dangle
+    /// or name a GPU. Only this `io_link` is ever PCIe.
     pub fn host_link(&self, all: &[KfdNode]) -> Option<&KfdLink> {
         let is_cpu =
             |id| find_kfd_node(all, id).is_some_and(|node| node.kind == Some(KfdNodeKind::Cpu));
@@ -72,5 +96,6 @@ impl KfdNode {
 
 /// Looks up `id` in nodes that are sorted by it.
 pub(crate) fn find_kfd_node(all: &[KfdNode], id: KfdNodeId) -> Option<&KfdNode> {
-    all.binary_search_by_key(&id, |node| node.id).ok().map(|at| &all[at])
+    let position = all.binary_search_by_key(&id, |node| node.id).ok()?;
+    Some(&all[position])
 }

@@ -60,6 +60,27 @@ impl Link {
         let kind = LinkKind::None;
         Self { kind, count: Some(0), hops: None, min_bandwidth: None, max_bandwidth: None, basis }
     }
+
+    /// `count` links of `rate` each, with no GPU between the ends.
+    pub(crate) fn direct(
+        kind: LinkKind,
+        count: Option<u32>,
+        rate: Option<MegabytesPerSecond>,
+        basis: Basis,
+    ) -> Self {
+        if count == Some(0) {
+            return Self::none(basis);
+        }
+        let total = rate.zip(count).and_then(|(rate, count)| rate.0.checked_mul(count));
+        Self {
+            kind,
+            count,
+            hops: Some(1),
+            min_bandwidth: rate,
+            max_bandwidth: total.map(MegabytesPerSecond),
+            basis,
+        }
+    }
 }
 
 /// In words: `xGMI, 4 links, 50000-200000 MB/s`.

@@ -75,6 +75,11 @@ macro_rules! keywords {
             $($(#[$variant_doc])* $variant,)*
         }
 
+        impl $name {
+            #[allow(dead_code)] // only some are ever listed
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant),*];
+        }
+
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(match self {

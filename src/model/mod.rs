@@ -1,19 +1,22 @@
-//! The types that every other layer shares. Nothing here does I/O.
+//! The types that every other layer shares. Nothing here does I/O, or is a stored form.
 
 #[macro_use]
 mod macros;
 
 mod address;
+mod addressed_gpu;
+mod any_gpu;
 mod arch;
-pub(crate) mod catalog;
 mod cpuset;
 mod device;
 mod error;
+mod fabric;
 mod fact;
 mod gpu;
 mod health;
 mod hop;
 mod ids;
+mod import;
 mod kfd;
 pub(crate) mod limits;
 mod link;
@@ -21,27 +24,32 @@ mod nic;
 mod numa;
 mod pci;
 mod process;
+mod record;
 mod telemetry;
 mod text;
 mod topology;
 mod units;
 mod view;
 mod warning;
-mod wire;
 
 pub use address::{PciAddress, RootBus};
+pub use addressed_gpu::Gpu;
+pub use any_gpu::AnyGpu;
 pub use arch::{Arch, CpuArch};
 pub use cpuset::CpuSet;
 pub use device::Device;
 pub use error::{Error, ErrorKind, ParseError};
+pub use fabric::{FabricLink, Peer};
 pub use fact::{Basis, Field, Unknown};
-pub use gpu::{Gpu, GpuState, MigInstance, Partition, Vendor};
+pub use gpu::{GpuState, MigInstance, Partition, Vendor};
 pub use health::Health;
 pub use hop::Hop;
 pub use ids::{
     ClassCode, CpuId, DeviceId, DeviceMinor, GpuLabel, HiveId, IommuGroup, KfdNodeId, NumaId,
-    PackageId, PartitionId, Pid, Uuid, VendorId,
+    PackageId, PartitionId, PciId, Pid, Uuid, VendorId,
 };
+pub use import::{Import, ImportKind};
+pub use kfd::{KfdLink, KfdLinkKind, KfdNode, KfdNodeKind};
 pub use link::{Link, LinkKind, PciClass};
 pub use nic::{Nic, NicKind, Port, PortState};
 pub use numa::{NumaNode, Package};
@@ -55,19 +63,17 @@ pub use units::{
 };
 pub use view::View;
 pub use warning::{Warning, WarningKind};
-pub use wire::{Import, ImportKind};
 
 pub(crate) use address::PciPath;
 pub(crate) use arch::Isa;
-pub(crate) use fact::{Fact, Provenance, Reading, first, inferred, observed};
-pub(crate) use gpu::{GpuRecord, NvlinkStatus};
-pub(crate) use health::{ConfigSpace, FunctionHealth};
-pub(crate) use hop::{hops, outer_bridges};
+pub(crate) use fabric::Wiring;
+pub(crate) use fact::{Fact, Reading, either};
+pub(crate) use health::{AerTotals, ConfigSpace, FunctionHealth};
+pub(crate) use hop::hops;
 pub(crate) use ids::{KfdGpuId, RuntimeIndex, hex};
-pub(crate) use kfd::{KfdLink, KfdLinkKind, KfdNode, KfdNodeKind, find_kfd_node};
-pub(crate) use nic::NicRecord;
-pub(crate) use pci::{FunctionRecord, find_function};
+pub(crate) use import::{StatedPair, StatedPairs, StatedWire};
+pub(crate) use kfd::find_kfd_node;
+pub(crate) use record::{FunctionRecord, GpuRecord, Host, NicRecord, Records};
 pub(crate) use text::{Text, join};
 pub(crate) use units::thousandths;
 pub(crate) use view::is_gpu_variable;
-pub(crate) use wire::{Host, ImportedCell, ImportedMatrix, Schema, Wire};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Function, MegabitsPerSecond, NumaId, PciAddress, Text, Topology};
+use super::{Function, MegabitsPerSecond, NicRecord, NumaId, PciAddress, Text, Topology};
 
 keywords! {
     /// How programs reach a NIC.
@@ -11,6 +11,8 @@ keywords! {
         Rdma = "rdma",
         /// HPE Slingshot.
         Slingshot = "slingshot",
+        /// In a way that only a later release knows, in a dump that it wrote.
+        Unknown = "unknown",
     }
 }
 
@@ -60,28 +62,22 @@ impl Port {
         self.link_layer.as_deref()
     }
 
-    pub(crate) fn may_be_up(&self) -> bool {
+    /// The state of its physical link, in the kernel's words, such as `LinkUp` or `Polling`.
+    pub fn physical_state(&self) -> Option<&str> {
+        self.physical_state.as_deref()
+    }
+
+    /// Whether it is active, or its state is unknown.
+    pub fn may_be_up(&self) -> bool {
         self.state.is_none_or(|state| state == PortState::Active)
     }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub(crate) struct NicRecord {
-    pub label: Text,
-    pub address: Option<PciAddress>,
-    pub kind: NicKind,
-    pub numa_node: Option<NumaId>,
-    pub ports: Option<Vec<Port>>,
-    /// Its file under `/dev/infiniband`.
-    pub device_node: Option<Text>,
 }
 
 /// An RDMA device or a Slingshot NIC of a [`Topology`].
 #[derive(Clone, Copy)]
 pub struct Nic<'t> {
-    pub(crate) topology: &'t Topology,
-    pub(crate) record: &'t NicRecord,
+    pub(super) topology: &'t Topology,
+    pub(super) record: &'t NicRecord,
 }
 
 impl<'t> Nic<'t> {
@@ -110,11 +106,24 @@ impl<'t> Nic<'t> {
         self.record.ports.as_deref()
     }
 
+    /// Its file under `/dev/infiniband`.
+    pub fn device_node(self) -> Option<&'t str> {
+        self.record.device_node.as_deref()
+    }
+
     /// Its PCI function.
     pub fn function(self) -> Option<Function<'t>> {
         self.topology.function(self.record.address?)
     }
 }
+
+impl PartialEq for Nic<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.record, other.record)
+    }
+}
+
+impl Eq for Nic<'_> {}
 
 impl std::fmt::Debug for Nic<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

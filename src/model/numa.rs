@@ -17,6 +17,12 @@ pub struct NumaNode {
 }
 
 impl NumaNode {
+    /// Unknown unless those of every node are known.
+    pub(crate) fn cpus_of_all(nodes: &[Self]) -> Option<CpuSet> {
+        let sets: Option<Vec<_>> = nodes.iter().map(Self::cpus).collect();
+        Some(CpuSet::union(sets?)).filter(|cpus| !cpus.is_empty())
+    }
+
     /// Linux's number for it.
     pub fn id(&self) -> NumaId {
         self.id

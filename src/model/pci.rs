@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Basis, Bytes, ClassCode, DeviceId, Field, IommuGroup, NumaId, PciAddress, PciPath, PcieLink,
-    Provenance, RootBus, Text, Topology, Unknown, VendorId, catalog,
+    Basis, Bytes, ClassCode, DeviceId, Field, FunctionRecord, IommuGroup, NumaId, PciAddress,
+    PciId, PcieLink, RootBus, Topology, Unknown, VendorId,
 };
 
 keywords! {
@@ -39,110 +39,11 @@ pub struct Bar {
     pub size: Bytes,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub(crate) struct FunctionRecord {
-    pub address: PciAddress,
-    pub path: Option<PciPath>,
-    pub role: Option<Role>,
-    pub vendor_id: Option<VendorId>,
-    pub device_id: Option<DeviceId>,
-    pub class: Option<ClassCode>,
-    pub driver: Option<Text>,
-    pub numa_node: Option<NumaId>,
-    pub asleep: Option<bool>,
-    pub link: Option<PcieLink>,
-    pub max_link: Option<PcieLink>,
-    /// A bridge inside a GPU's package.
-    pub in_package: bool,
-    /// Present on a virtual function only.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub physical_function: Option<PciAddress>,
-    pub sriov_enabled_vfs: Option<u32>,
-    pub sriov_total_vfs: Option<u32>,
-    pub iommu_group: Option<IommuGroup>,
-    pub bars: Option<Vec<Bar>>,
-    /// Its network interfaces or NVMe controllers.
-    pub names: Vec<Text>,
-    /// Bonds and VLANs above its interfaces.
-    pub stacked_interfaces: Vec<Text>,
-    pub provenance: Provenance,
-}
-
-impl FunctionRecord {
-    pub fn new(address: PciAddress, path: Option<PciPath>) -> Self {
-        Self {
-            address,
-            path,
-            role: None,
-            vendor_id: None,
-            device_id: None,
-            class: None,
-            driver: None,
-            numa_node: None,
-            asleep: None,
-            link: None,
-            max_link: None,
-            in_package: false,
-            physical_function: None,
-            sriov_enabled_vfs: None,
-            sriov_total_vfs: None,
-            iommu_group: None,
-            bars: None,
-            names: Vec::new(),
-            stacked_interfaces: Vec::new(),
-            provenance: Provenance::default(),
-        }
-    }
-
-    /// Whether both ids are known and pass `test`.
-    pub fn is(&self, test: impl Fn(VendorId, DeviceId) -> bool) -> bool {
-        self.vendor_id.zip(self.device_id).is_some_and(|(vendor, id)| test(vendor, id))
-    }
-
-    /// The bridges above it, from the root port down; none where its path is unknown.
-    pub fn bridges(&self) -> &[PciAddress] {
-        self.path.as_ref().map_or(&[], |path| &path.bridges)
-    }
-
-    pub fn is_passed_through(&self) -> bool {
-        self.driver.as_deref().is_some_and(|name| name.contains("vfio") || name == "pci-stub")
-    }
-
-    pub fn classify(&self) -> Option<Role> {
-        let Some(class) = self.class else {
-            let driven = matches!(self.driver.as_deref(), Some("amdgpu" | "nvidia"));
-            return driven.then_some(Role::Gpu);
-        };
-        Some(match (class.0 >> 8, self.vendor_id) {
-            (0x0300..=0x03ff, None) => return None,
-            (0x0300..=0x03ff, _) if self.is(catalog::is_console_video) => Role::Display,
-            (0x0300..=0x03ff, Some(VendorId::AMD | VendorId::NVIDIA | VendorId::INTEL))
-            | (0x1200, Some(VendorId::AMD | VendorId::NVIDIA)) => Role::Gpu,
-            (0x0300..=0x03ff, _) => Role::Display,
-            // InfiniBand adapters older than class 0207 are serial bus controllers.
-            (0x0200..=0x02ff | 0x0c06, _) => Role::Network,
-            (0x0108, _) => Role::Nvme,
-            (0x0604 | 0x0609, _) => Role::Bridge,
-            _ if self.is(|vendor, id| catalog::nvswitch(vendor, id).is_some()) => Role::Nvswitch,
-            _ => Role::Other,
-        })
-    }
-}
-
-/// Looks up `address` in functions that are sorted by it.
-pub(crate) fn find_function(
-    all: &[FunctionRecord],
-    address: PciAddress,
-) -> Option<&FunctionRecord> {
-    all.binary_search_by_key(&address, |function| function.address).ok().map(|at| &all[at])
-}
-
 /// One PCI function of a [`Topology`].
 #[derive(Clone, Copy)]
 pub struct Function<'t> {
-    pub(crate) topology: &'t Topology,
-    pub(crate) record: &'t FunctionRecord,
+    pub(super) topology: &'t Topology,
+    pub(super) record: &'t FunctionRecord,
 }
 
 impl<'t> Function<'t> {
@@ -158,27 +59,58 @@ impl<'t> Function<'t> {
 
     /// Its vendor.
     pub fn vendor_id(self) -> Option<VendorId> {
-        self.record.vendor_id
+        self.record.vendor_id.value()
     }
 
     /// Its product.
     pub fn device_id(self) -> Option<DeviceId> {
-        self.record.device_id
+        self.record.device_id.value()
+    }
+
+    /// Its vendor and product together.
+    pub fn id(self) -> Option<PciId> {
+        self.record.id()
+    }
+
+    /// Whether it is bound to VFIO, or held for it, so that only a guest can use it.
+    pub fn is_passed_through(self) -> bool {
+        self.driver().is_some_and(crate::catalog::is_passthrough_driver)
+    }
+
+    /// Whether it is runtime-suspended.
+    pub fn asleep(self) -> Option<bool> {
+        self.record.asleep.value()
+    }
+
+    /// Its directory under `/sys/devices`, which spells out the bridges above it.
+    pub fn sysfs_path(self) -> Option<&'t str> {
+        self.record.path.as_ref().map(|path| &*path.text)
+    }
+
+    /// The bridges above it, from the root port down. It is empty where
+    /// [`root_bus`](Self::root_bus) is unknown.
+    pub fn bridges(self) -> &'t [PciAddress] {
+        self.record.bridges()
+    }
+
+    /// The same, less the bridges inside a GPU's package.
+    pub fn outer_bridges(self) -> &'t [PciAddress] {
+        super::hop::outer_bridges(&self.topology.records, self.record)
     }
 
     /// Its class code.
     pub fn class(self) -> Option<ClassCode> {
-        self.record.class
+        self.record.class.value()
     }
 
     /// The driver bound to it. With none bound, the [basis](Self::basis) is [`Unknown::Absent`].
     pub fn driver(self) -> Option<&'t str> {
-        self.record.driver.as_deref()
+        self.record.driver.text()
     }
 
     /// The NUMA node that it is attached to.
     pub fn numa_node(self) -> Option<NumaId> {
-        self.record.numa_node
+        self.record.numa_node.value()
     }
 
     /// The root bus that it hangs from.
@@ -194,12 +126,12 @@ impl<'t> Function<'t> {
     /// The state of its link, as it reports it. For a GPU, use
     /// [`Gpu::slot_link`](crate::Gpu::slot_link): this one can be inside the package.
     pub fn link(self) -> Option<PcieLink> {
-        self.record.link
+        self.record.link.value()
     }
 
     /// The best that its own end of the link can do.
     pub fn max_link(self) -> Option<PcieLink> {
-        self.record.max_link
+        self.record.max_link.value()
     }
 
     /// For an SR-IOV virtual function, the physical function that it belongs to.
@@ -209,17 +141,17 @@ impl<'t> Function<'t> {
 
     /// How many SR-IOV virtual functions are enabled on it.
     pub fn enabled_vfs(self) -> Option<u32> {
-        self.record.sriov_enabled_vfs
+        self.record.enabled_vfs
     }
 
     /// Its IOMMU group.
     pub fn iommu_group(self) -> Option<IommuGroup> {
-        self.record.iommu_group
+        self.record.iommu_group.value()
     }
 
     /// The base address registers in use.
     pub fn bars(self) -> Option<&'t [Bar]> {
-        self.record.bars.as_deref()
+        self.record.bars.get().map(Vec::as_slice)
     }
 
     /// Its network interfaces, or its NVMe controllers.
@@ -232,9 +164,30 @@ impl<'t> Function<'t> {
     /// # Errors
     /// The reason that its accessor returns `None`.
     pub fn basis(self, field: Field) -> Result<Basis, Unknown> {
-        self.record.provenance.basis(field)
+        let record = self.record;
+        match field {
+            Field::VendorId => record.vendor_id.basis(),
+            Field::DeviceId => record.device_id.basis(),
+            Field::Class => record.class.basis(),
+            Field::Driver => record.driver.basis(),
+            Field::Link => record.link.basis(),
+            Field::MaxLink => record.max_link.basis(),
+            Field::IommuGroup => record.iommu_group.basis(),
+            Field::Bars => record.bars.basis(),
+            Field::NumaNode => record.numa_node.basis(),
+            Field::Asleep => record.asleep.basis(),
+            _ => Err(Unknown::NotCollected),
+        }
     }
 }
+
+impl PartialEq for Function<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.record, other.record)
+    }
+}
+
+impl Eq for Function<'_> {}
 
 impl std::fmt::Debug for Function<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

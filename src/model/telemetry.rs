@@ -1,6 +1,6 @@
 use serde::Serialize;
 
-use super::{Basis, GpuLabel, GpuRecord, Megahertz, Millicelsius, Milliwatts, PciAddress, Warning};
+use super::{AnyGpu, Basis, GpuLabel, Megahertz, Millicelsius, Milliwatts, PciAddress, Warning};
 
 /// Clocks, power and throttling at one moment.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -47,10 +47,10 @@ pub struct GpuTelemetry {
 }
 
 impl GpuTelemetry {
-    pub(crate) fn unknown(gpu: &GpuRecord) -> Self {
+    pub(crate) fn unknown(gpu: AnyGpu<'_>) -> Self {
         Self {
-            label: gpu.label,
-            address: gpu.address,
+            label: gpu.label(),
+            address: gpu.address(),
             pstate: None,
             graphics: Clock::default(),
             memory: Clock::default(),
@@ -58,7 +58,7 @@ impl GpuTelemetry {
             power_cap: None,
             temperature: None,
             throttle: None,
-            asleep: gpu.asleep,
+            asleep: gpu.asleep(),
             basis: None,
             timestamp: None,
         }

@@ -1,11 +1,7 @@
-use std::collections::BTreeSet;
-
-use serde::{Deserialize, Serialize};
-
 use super::{
-    Arch, CpuArch, CpuSet, Device, Error, Function, Gpu, GpuLabel, GpuRecord, Import, KfdNode,
-    KfdNodeId, KfdNodeKind, Nic, NumaId, NumaNode, Package, PciAddress, Role, Text, Uuid, Warning,
-    Wire, catalog, find_function, find_kfd_node, join,
+    AnyGpu, CpuArch, CpuSet, Device, Error, Function, Gpu, GpuLabel, Import, KfdNode, KfdNodeId,
+    KfdNodeKind, Nic, NumaId, NumaNode, Package, PciAddress, Records, Uuid, Warning, find_kfd_node,
+    join,
 };
 
 /// How much of a machine to read. Less is faster: most of a server's PCI functions are parts of
@@ -26,56 +22,68 @@ pub enum Detail {
 /// It serialises as the document that `gputopo dump` prints, which is validated on load and
 /// opens in every later release.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Topology(
-    pub(crate) Wire,
-    /// The GPU generations whose NVSwitches are in view, which every pair of GPUs asks for.
-    pub(crate) BTreeSet<Arch>,
-);
+pub struct Topology {
+    pub(super) records: Records,
+}
 
 impl Topology {
-    pub(crate) fn new(wire: Wire) -> Self {
-        let switches =
-            wire.functions.iter().filter(|function| function.role == Some(Role::Nvswitch));
-        let served = switches
-            .filter_map(|switch| catalog::nvswitch(switch.vendor_id?, switch.device_id?))
-            .collect();
-        Self(wire, served)
+    /// Only the join makes one, so that what it derives is always there.
+    pub(crate) fn from_records(records: Records) -> Self {
+        Self { records }
     }
 
-    /// The GPUs, in address order.
+    /// For the join and for `wire` alone.
+    pub(crate) fn into_records(self) -> Records {
+        self.records
+    }
+
+    /// For `wire` alone.
+    pub(crate) fn records(&self) -> &Records {
+        &self.records
+    }
+
+    /// The GPUs that have an address, in address order.
     pub fn gpus(&self) -> impl Iterator<Item = Gpu<'_>> + Clone {
-        self.0
-            .gpus
-            .iter()
-            .filter_map(|record| Some(Gpu { topology: self, record, address: record.address? }))
+        self.all_gpus().filter_map(AnyGpu::with_address)
+    }
+
+    /// Every GPU, in the order of their labels. Unlike [`gpus`](Self::gpus), it includes those that
+    /// saved output names without an address.
+    pub fn all_gpus(&self) -> impl Iterator<Item = AnyGpu<'_>> + Clone {
+        (0..self.records.gpus.len())
+            .map(|position| AnyGpu { topology: self, label: GpuLabel::at(position) })
+    }
+
+    /// The GPU with this label.
+    pub fn labelled(&self, label: GpuLabel) -> Option<AnyGpu<'_>> {
+        (label.position() < self.records.gpus.len()).then_some(AnyGpu { topology: self, label })
     }
 
     /// The GPU at `address`.
     pub fn gpu(&self, address: PciAddress) -> Option<Gpu<'_>> {
-        self.gpus().find(|gpu| gpu.address == address)
+        self.labelled(self.records.gpu_at(address)?)?.with_address()
     }
 
     /// The RDMA devices and Slingshot NICs, in address order.
     pub fn nics(&self) -> impl Iterator<Item = Nic<'_>> + Clone {
-        self.0.nics.iter().map(|record| Nic { topology: self, record })
+        self.records.nics.iter().map(|record| Nic { topology: self, record })
     }
 
     /// Every PCI function, in address order.
     pub fn functions(&self) -> impl Iterator<Item = Function<'_>> + Clone {
-        self.0.functions.iter().map(|record| Function { topology: self, record })
+        self.records.functions.iter().map(|record| Function { topology: self, record })
     }
 
     /// The PCI function at `address`.
     pub fn function(&self, address: PciAddress) -> Option<Function<'_>> {
-        find_function(&self.0.functions, address).map(|record| Function { topology: self, record })
+        self.records.function(address).map(|record| Function { topology: self, record })
     }
 
     /// The rows of the matrix: GPUs, then NICs.
     ///
     /// Unlike [`gpus`](Self::gpus), it includes GPUs that saved output names without an address.
     pub fn devices(&self) -> impl Iterator<Item = Device<'_>> + Clone {
-        let gpus = self.0.gpus.iter().map(|gpu| Device::of_gpu(self, gpu));
-        gpus.chain(self.nics().map(Device::from))
+        self.all_gpus().map(Device::from).chain(self.nics().map(Device::from))
     }
 
     /// The device with this label, interface name, PCI address or UUID, in either case.
@@ -83,56 +91,64 @@ impl Topology {
     /// # Errors
     /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `name` fits no device, or several.
     pub fn find(&self, name: &str) -> Result<Device<'_>, Error> {
-        let (address, uuid) = (name.parse::<PciAddress>().ok(), name.parse::<Uuid>().ok());
-        let label = name.parse::<GpuLabel>().ok();
-        let named = |known: &Text| known.eq_ignore_ascii_case(name);
-        let is_gpu = |gpu: &GpuRecord| {
-            let mut uuids = gpu.partitions.iter().map(|p| p.uuid).chain([gpu.uuid]);
-            label == Some(gpu.label) || uuid.is_some() && uuids.any(|own| own == uuid)
-        };
-        let mut found: Vec<Device<'_>> = self
-            .devices()
-            .filter(|device| {
-                device.gpu.is_some_and(is_gpu)
-                    || device.nic.is_some_and(|nic| named(&nic.label))
-                    || address.is_some() && device.address() == address
-            })
-            .collect();
-        if found.is_empty() {
-            let fits = |f: &Function<'_>| {
-                Some(f.address()) == address
-                    || f.record.names.iter().chain(&f.record.stacked_interfaces).any(named)
-            };
-            found.extend(self.functions().filter(fits).map(Device::from));
-        }
-        let labels =
-            |devices: &mut dyn Iterator<Item = Device<'_>>| join(devices.map(Device::label), ", ");
+        let found = self.called(name);
         match found[..] {
             [device] => Ok(device),
             [] => Err(Error::invalid(format!(
                 "no device is called \"{name}\"; give a PCI address, a UUID or a label ({})",
-                labels(&mut self.devices().take(32)),
+                join(self.devices().take(32).map(Device::label), ", "),
             ))),
             _ => Err(Error::invalid(format!(
                 "\"{name}\" fits several devices; name one of {}",
-                labels(&mut found.into_iter()),
+                join(found.into_iter().map(Device::label), ", "),
             ))),
         }
     }
 
+    /// GPUs and NICs that `name` fits; failing those, other functions.
+    fn called(&self, name: &str) -> Vec<Device<'_>> {
+        let address = name.parse::<PciAddress>().ok();
+        let uuid = name.parse::<Uuid>().ok();
+        let mut found = Vec::new();
+        for device in self.devices() {
+            let has_uuid = device.as_any_gpu().is_some_and(|gpu| {
+                gpu.uuid() == uuid
+                    || gpu.partitions().iter().any(|partition| partition.uuid == uuid)
+            });
+            if device.label().eq_ignore_ascii_case(name)
+                || uuid.is_some() && has_uuid
+                || address.is_some() && device.address() == address
+            {
+                found.push(device);
+            }
+        }
+        if !found.is_empty() {
+            return found;
+        }
+        for function in self.functions() {
+            let mut names = function.record.names.iter().chain(&function.record.stacked_interfaces);
+            if Some(function.address()) == address
+                || names.any(|own| own.eq_ignore_ascii_case(name))
+            {
+                found.push(function.into());
+            }
+        }
+        found
+    }
+
     /// The online CPUs.
     pub fn cpus(&self) -> Option<&CpuSet> {
-        self.0.cpus.as_ref()
+        self.records.host.cpus.as_ref()
     }
 
     /// The CPU sockets, ordered by their lowest CPU.
     pub fn packages(&self) -> Option<&[Package]> {
-        self.0.packages.as_deref()
+        self.records.host.packages.as_deref()
     }
 
     /// The NUMA nodes, in ascending order.
     pub fn numa_nodes(&self) -> Option<&[NumaNode]> {
-        self.0.numa_nodes.as_deref()
+        self.records.host.numa_nodes.as_deref()
     }
 
     /// The NUMA node numbered `id`.
@@ -142,62 +158,52 @@ impl Topology {
 
     /// The family of the machine's own CPUs, whatever machine reads the snapshot.
     pub fn cpu_arch(&self) -> Option<CpuArch> {
-        self.0.host.cpu_arch
+        self.records.host.cpu_arch
     }
 
     /// The machine's host name.
     pub fn host_name(&self) -> Option<&str> {
-        self.0.host.name.as_deref()
+        self.records.host.name.as_deref()
     }
 
     /// The version of NVIDIA's kernel driver.
     pub fn nvidia_driver(&self) -> Option<&str> {
-        self.0.host.nvidia_driver.as_deref()
+        self.records.host.nvidia_driver.as_deref()
+    }
+
+    /// Whether it is a guest of a hypervisor.
+    pub fn virtual_machine(&self) -> Option<bool> {
+        self.records.host.virtual_machine
+    }
+
+    /// amdgpu's `noretry` parameter: −1 is automatic, 0 retries faults, and 1 does not.
+    pub fn amdgpu_noretry(&self) -> Option<i32> {
+        self.records.host.amdgpu_noretry
+    }
+
+    /// KFD's own graph, in the order of its ids. It is empty without AMD's driver.
+    pub fn kfd_nodes(&self) -> &[KfdNode] {
+        &self.records.kfd_nodes
     }
 
     /// The KFD nodes that a container or a job's cgroup keeps from this process.
     pub fn hidden_kfd_nodes(&self) -> impl Iterator<Item = KfdNodeId> + '_ {
-        let nodes = self.0.kfd_nodes.iter();
+        let nodes = self.records.kfd_nodes.iter();
         nodes.filter(|node| node.kind == Some(KfdNodeKind::Hidden)).map(|node| node.id)
     }
 
     /// The saved vendor output that was joined in.
     pub fn imports(&self) -> &[Import] {
-        &self.0.imports
+        &self.records.imports
     }
 
     /// The faults met while reading it.
     pub fn warnings(&self) -> &[Warning] {
-        &self.0.warnings
+        &self.records.warnings
     }
 
-    pub(crate) fn kfd_node(&self, id: KfdNodeId) -> Option<&KfdNode> {
-        find_kfd_node(&self.0.kfd_nodes, id)
-    }
-
-    /// The node that stands for `gpu` in KFD's graph: its first partition's.
-    pub(crate) fn kfd_node_of(&self, gpu: &GpuRecord) -> Option<&KfdNode> {
-        self.kfd_node(gpu.partitions.first()?.kfd_node)
-    }
-
-    pub(crate) fn gpu_of_kfd_node(&self, id: KfdNodeId) -> Option<&GpuRecord> {
-        self.0
-            .gpus
-            .iter()
-            .find(|gpu| gpu.partitions.iter().any(|partition| partition.kfd_node == id))
-    }
-}
-
-impl Serialize for Topology {
-    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        self.0.serialize(out)
-    }
-}
-
-impl<'de> Deserialize<'de> for Topology {
-    fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let wire = Wire::deserialize(input)?;
-        wire.validate().map_err(serde::de::Error::custom)?;
-        Ok(Self::new(wire))
+    /// The KFD node numbered `id`.
+    pub fn kfd_node(&self, id: KfdNodeId) -> Option<&KfdNode> {
+        find_kfd_node(self.kfd_nodes(), id)
     }
 }

@@ -49,8 +49,8 @@ mod tests {
 
     #[test]
     fn each_family_has_keys_of_its_own() {
-        let x86 = "processor\t: 0\nvendor_id\t: GenuineIntel\ncpu family\t: 6\nflags\t\t: \
-            fpu hypervisor\n";
+        let x86 = "processor\t: 0\nvendor_id\t: GenuineIntel\ncpu family\t: 6\nflags\t\t: fpu \
+                   hypervisor\n";
         assert_eq!(
             first_processor(x86),
             Ok(Processor { arch: Some(CpuArch::X86), under_hypervisor: Some(true) })

@@ -287,30 +287,38 @@ mod tests {
     }
 
     #[test]
-    fn each_revision_has_its_clocks_where_the_kernel_header_puts_them() {
-        #[rustfmt::skip]
-        let layouts = [
-            (1, 0, 80, 54, 58), (1, 1, 96, 54, 58), (1, 2, 104, 54, 58), (1, 3, 120, 54, 58),
-            (1, 4, 288, 240, 280), (1, 5, 360, 312, 352), (1, 6, 1664, 264, 304),
-            (1, 7, 2208, 296, 336), (1, 8, 3872, 296, 336), (2, 0, 120, 80, 84), (2, 1, 120, 76, 80),
-            (2, 2, 128, 76, 80), (2, 3, 152, 76, 80), (2, 4, 168, 76, 80), (3, 0, 264, 174, 186),
-        ];
-        for (format, content, size, graphics, memory) in layouts {
-            let bytes = blob(
-                format,
-                content,
-                size,
-                &[(graphics, &2100u16.to_le_bytes()), (memory, &900u16.to_le_bytes())],
-            );
+    fn each_revision_has_its_fields_where_the_kernel_header_puts_them() {
+        let layouts = std::fs::read_to_string("testdata/gpu-metrics-offsets.txt").unwrap();
+        assert_eq!(layouts.lines().count(), 12);
+        for line in layouts.lines() {
+            let [format, _, content, ..] = *line.as_bytes() else { panic!("{line}") };
+            let (format, content) = (format - b'0', content - b'0');
+            let offset = |names: &[&str]| -> usize {
+                let value = |name| {
+                    line.split(' ').find_map(|field| field.strip_prefix(name)?.strip_prefix('='))
+                };
+                names.iter().find_map(value).unwrap().parse().unwrap()
+            };
+            let mut fields = vec![
+                (offset(&["current_gfxclk", "average_gfxclk_frequency"]), &[0x34, 0x08][..]),
+                (offset(&["current_uclk", "average_uclk_frequency"]), &[0x84, 0x03]),
+                (offset(&["temperature_edge", "temperature_hotspot", "temperature_gfx"]), &[50, 0]),
+            ];
+            if format == 1 {
+                fields.push((offset(&["average_socket_power", "curr_socket_power"]), &[150, 0]));
+            }
+            let bytes = blob(format, content, offset(&["size"]) as u16, &fields);
             let metrics = gpu_metrics(&bytes).unwrap();
+            assert_eq!(metrics.graphics, Some(Megahertz(2100)), "{line}");
+            assert_eq!(metrics.memory, Some(Megahertz(900)), "{line}");
+            // APUs count in hundredths of a degree.
             assert_eq!(
-                (metrics.graphics, metrics.memory),
-                (Some(Megahertz(2100)), Some(Megahertz(900)))
+                metrics.temperature,
+                Some(Millicelsius(if format == 1 { 50_000 } else { 500 })),
+                "{line}"
             );
-            assert_eq!(
-                (metrics.power, metrics.temperature, metrics.throttle.reasons(None)),
-                (None, None, None)
-            );
+            assert_eq!(metrics.power, (format == 1).then_some(Milliwatts(150_000)), "{line}");
+            assert_eq!(metrics.throttle.reasons(None), None);
             assert!(gpu_metrics(&bytes[..bytes.len() - 1]).is_err());
         }
     }

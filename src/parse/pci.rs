@@ -120,8 +120,8 @@ mod tests {
 
     #[test]
     fn a_64_bit_bar_leaves_the_next_line_empty() {
-        let text = "0x00000000f0000000 0x00000000f0ffffff 0x0000000000040200\n\
-            0x0 0x0 0x0\n0x0000002000000000 0x00000027ffffffff 0x000000000014220c";
+        let text = "0x00000000f0000000 0x00000000f0ffffff 0x0000000000040200\n0x0 0x0 \
+                    0x0\n0x0000002000000000 0x00000027ffffffff 0x000000000014220c";
         let sizes: Vec<_> = bars(text).unwrap().iter().map(|bar| (bar.index, bar.size.0)).collect();
         assert_eq!(sizes, [(0, 16 << 20), (2, 32 << 30)]);
     }

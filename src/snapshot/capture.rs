@@ -6,12 +6,13 @@ use std::time::SystemTime;
 
 use tar::EntryType;
 
-use super::manifest::{Manifest, Section};
-use crate::discover::{self, Settings};
-use crate::model::{Error, Topology, Warning};
+use crate::collect::sysfs::{self, Settings};
+use crate::collect::{Evidence, listings};
+use crate::model::{Error, Warning};
 use crate::parse::smi::Output;
 use crate::parse::{config_space, status};
-use crate::source::{Entry, MANIFEST, Reader, file_name};
+use crate::source::{Entry, MANIFEST, Reader, Redaction, Rule};
+use crate::wire::manifest::{Manifest, Section, Sections, StoredOutput};
 
 /// What [`Machine::capture`](crate::Machine::capture) keeps.
 #[derive(Debug, Clone, Copy, Default)]
@@ -56,7 +57,7 @@ pub(crate) fn record(
         })
     };
     // A capture of a capture knows no more, and nothing newer, than the first did.
-    let stamp = |pick: fn(&super::Sections) -> &Option<Section>| {
+    let stamp = |pick: fn(&Sections) -> &Option<Section>| {
         earlier.map_or_else(now, |earlier| pick(&earlier.sections).clone())
     };
     let mut manifest = Manifest::default();
@@ -65,20 +66,21 @@ pub(crate) fn record(
     let sections = &mut manifest.sections;
 
     reader.start_recording();
-    let mut topology = Topology::new(discover::topology(reader, settings)?);
-    discover::imports::join(&mut topology, outputs)?;
+    let mut accounts = vec![sysfs::account(reader, settings)?];
+    accounts.extend(listings::accounts(outputs));
+    let topology = crate::join::topology(Evidence { accounts, ..Evidence::default() })?;
     sections.topology = stamp(|sections| &sections.topology);
     let mut warnings = topology.warnings().to_vec();
-    warnings.extend(discover::view::read(reader, BTreeMap::new()).warnings);
+    warnings.extend(sysfs::view::read(reader, BTreeMap::new()).warnings);
     sections.view = stamp(|sections| &sections.view)
         .map(|view| Section { variables: variables.clone(), ..view });
-    warnings.extend(discover::health::read(reader, settings, &topology).warnings);
+    warnings.extend(sysfs::health::read(reader, settings, &topology).warnings);
     sections.health = stamp(|sections| &sections.health);
-    warnings.extend(discover::telemetry::read(reader, settings, &topology).warnings);
+    warnings.extend(sysfs::telemetry::read(reader, settings, &topology).warnings);
     sections.telemetry = stamp(|sections| &sections.telemetry);
     if options.processes {
         warnings.extend(
-            discover::processes::read(reader, settings, &topology)
+            sysfs::processes::read(reader, settings, &topology)
                 .into_iter()
                 .flat_map(|found| found.warnings),
         );
@@ -87,7 +89,7 @@ pub(crate) fn record(
     let kept = |output: &Output| {
         if options.processes { Some(output.clone()) } else { output.clone().without_processes() }
     };
-    let saved: Vec<_> = outputs.iter().filter_map(kept).collect();
+    let saved: Vec<_> = outputs.iter().filter_map(kept).map(StoredOutput::Known).collect();
     if saved.len() < outputs.len() {
         warnings.push(Warning::incomplete(
             "saved pmon output is left out, since processes were not asked for",
@@ -95,7 +97,7 @@ pub(crate) fn record(
     }
     sections.imports =
         now().filter(|_| !saved.is_empty()).map(|imports| Section { outputs: saved, ..imports });
-    discover::extras::read(reader, settings, &topology);
+    sysfs::extras::read(reader, settings, &topology);
     warnings.extend(reader.take_warnings());
 
     let recording = reader.take_recording();
@@ -120,12 +122,13 @@ pub(super) fn retain_lines(bytes: &mut Vec<u8>, keep: impl Fn(&str) -> bool) {
 impl Capture {
     fn drop_what_is_never_kept(&mut self) {
         for (path, entry) in &mut self.entries {
-            match (file_name(path), entry) {
-                ("config", Entry::File(bytes)) => config_space::zero_serial_number(bytes),
-                ("status", Entry::File(bytes)) => {
+            let (Some(rule), Entry::File(bytes)) = (Rule::of(path), entry) else { continue };
+            match rule.redaction {
+                Redaction::AlwaysSerialNumber => config_space::zero_serial_number(bytes),
+                Redaction::AlwaysAllButLimits => {
                     retain_lines(bytes, |line| status::KEYS.iter().any(|key| line.starts_with(key)))
                 }
-                ("hwloc-nofile-info", Entry::File(bytes)) => {
+                Redaction::AlwaysAllButArchitecture => {
                     retain_lines(bytes, |line| line.starts_with("Architecture"))
                 }
                 _ => {}

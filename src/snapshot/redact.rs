@@ -6,7 +6,8 @@ use std::mem::take;
 
 use super::capture::{Capture, retain_lines};
 use crate::model::{Error, Text, Topology, Uuid, hex, join};
-use crate::source::{Entry, file_name};
+use crate::source::{Entry, Redaction, Rule};
+use crate::wire::manifest::StoredOutput;
 
 /// Interface and RDMA names that end in a MAC address or a GUID.
 const NAME_PREFIXES: [&str; 5] = ["enx", "wlx", "ibx", "rocex", "iwx"];
@@ -20,7 +21,10 @@ pub(super) fn redact(capture: &mut Capture, topology: &Topology) -> Result<(), E
     let mut redactor = Redactor::default();
     for (path, entry) in take(&mut capture.entries) {
         let entry = match entry {
-            Entry::File(bytes) => Entry::File(redactor.file(file_name(&path), bytes)),
+            Entry::File(bytes) => match Rule::of(&path) {
+                Some(rule) => Entry::File(redactor.file(rule.redaction, bytes)),
+                None => Entry::Unread,
+            },
             Entry::Link(target) => Entry::Link(redactor.tokens(&target)),
             other => other,
         };
@@ -31,11 +35,11 @@ pub(super) fn redact(capture: &mut Capture, topology: &Topology) -> Result<(), E
         *mask = join(mask.split(',').map(|item| redactor.mask_item(item, topology)), ",");
     }
     let outputs = manifest.sections.imports.iter_mut().flat_map(|imports| &mut imports.outputs);
-    for name in outputs
-        .flat_map(|output| output.processes_mut())
-        .filter_map(|process| process.name.as_mut())
-    {
-        *name = Text::new(redactor.process(name));
+    for stored in outputs {
+        let StoredOutput::Known(output) = stored else { continue };
+        for name in output.processes_mut().into_iter().filter_map(|process| process.name.as_mut()) {
+            *name = Text::new(redactor.process(name));
+        }
     }
     // The variables already hold stand-ins, which must not be replaced again.
     let view = manifest.sections.view.take();
@@ -60,26 +64,29 @@ impl Redactor {
         format!("process-{}", self.number(&format!("process {name}")))
     }
 
-    fn file(&mut self, name: &str, mut bytes: Vec<u8>) -> Vec<u8> {
-        if name == "cpuinfo" {
+    fn file(&mut self, redaction: Redaction, mut bytes: Vec<u8>) -> Vec<u8> {
+        if redaction == Redaction::SerialLine {
             retain_lines(&mut bytes, |line| !line.starts_with("Serial"));
         }
         let text = String::from_utf8_lossy(&bytes);
-        let redacted = match name {
-            "config" | "gpu_metrics" | "gpu_metrics.second" => return bytes,
+        let redacted = match redaction {
+            Redaction::Binary | Redaction::AlwaysSerialNumber => return bytes,
             _ if text.trim().is_empty() => return bytes,
-            "hostname" => "redacted\n".into(),
-            "comm" => self.process(text.trim()) + "\n",
-            "unique_id" => {
-                hex(text.trim()).map_or("redacted\n".into(), |id| format!("{:016x}\n", self.id(id)))
-            }
-            "properties" => text.lines().map(|line| self.property(line) + "\n").collect(),
-            // An open kernel module names the account and host that built it.
-            "version" => join(
+            Redaction::Whole => "redacted\n".into(),
+            Redaction::ProcessName => self.process(text.trim()) + "\n",
+            Redaction::HexId => match hex(text.trim()) {
+                Some(id) => format!("{:016x}\n", self.id(id)),
+                None => "redacted\n".into(),
+            },
+            Redaction::KfdIds => text.lines().map(|line| self.property(line) + "\n").collect(),
+            Redaction::BuildHost => join(
                 text.split(' ').map(|word| if word.contains('@') { "(redacted)" } else { word }),
                 " ",
             ),
-            _ => self.tokens(&text),
+            Redaction::Tokens
+            | Redaction::SerialLine
+            | Redaction::AlwaysAllButLimits
+            | Redaction::AlwaysAllButArchitecture => self.tokens(&text),
         };
         redacted.into()
     }
@@ -101,10 +108,10 @@ impl Redactor {
             return self.tokens(item);
         }
         let known = topology
-            .0
-            .gpus
-            .iter()
-            .flat_map(|gpu| gpu.partitions.iter().map(|p| p.uuid).chain([gpu.uuid]))
+            .all_gpus()
+            .flat_map(|gpu| {
+                gpu.partitions().iter().map(|partition| partition.uuid()).chain([gpu.uuid()])
+            })
             .flatten();
         let mut fitting: Vec<Uuid> = known
             .filter(|uuid| uuid.to_string().to_ascii_lowercase().starts_with(&prefix))

@@ -8,8 +8,41 @@ use crate::model::limits;
 
 pub(crate) const MANIFEST: &str = "gputopo-manifest.json";
 
+/// An entry of the list. Nothing can be added without deciding both.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Rule {
+pub(crate) struct Rule {
+    pub(super) access: Access,
+    pub redaction: Redaction,
+}
+
+/// What a redacted capture takes out of a file. The `Always` ones apply to every capture.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Redaction {
+    /// GUIDs, and interface names that hold an address. Most files have neither.
+    Tokens,
+    /// Nothing: it holds only readings.
+    Binary,
+    /// All of it.
+    Whole,
+    ProcessName,
+    /// All of it, replaced by the number that stands for the same id in KFD.
+    HexId,
+    /// The values of `unique_id` and `hive_id`.
+    KfdIds,
+    /// An open kernel module names the account and host that built it.
+    BuildHost,
+    /// The `Serial` line, which Arm boards have.
+    SerialLine,
+    /// Config space's Device Serial Number.
+    AlwaysSerialNumber,
+    /// All but the cpuset and the capabilities.
+    AlwaysAllButLimits,
+    AlwaysAllButArchitecture,
+}
+
+/// How a file is read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
     /// Text from the kernel's memory.
     Text,
     /// Text that comes from the device, or from behind its driver's lock, and so can block.
@@ -24,39 +57,100 @@ pub(super) enum Rule {
 impl Rule {
     /// The rule for the file at `path`, if it may be read.
     pub fn of(path: &str) -> Option<Self> {
+        use Access::*;
+        use Redaction::*;
+
         let (dir, name) = path.rsplit_once('/').unwrap_or(("", path));
-        Some(match name {
+        let (access, redaction) = match name {
             // PCI.
-            "class" | "vendor" | "device" | "revision" | "subsystem_vendor" | "subsystem_device"
-            | "uevent" | "irq" | "resource" | "numa_node" | "local_cpulist" | "local_cpus"
-            | "runtime_status" | "sriov_numvfs" | "sriov_totalvfs" | "aer_dev_correctable"
-            | "aer_dev_nonfatal" | "aer_dev_fatal"
+            "class"
+            | "vendor"
+            | "device"
+            | "revision"
+            | "subsystem_vendor"
+            | "subsystem_device"
+            | "uevent"
+            | "irq"
+            | "resource"
+            | "numa_node"
+            | "local_cpulist"
+            | "local_cpus"
+            | "runtime_status"
+            | "sriov_numvfs"
+            | "sriov_totalvfs"
+            | "aer_dev_correctable"
+            | "aer_dev_nonfatal"
+            | "aer_dev_fatal" => (Text, Tokens),
+            "current_link_speed" | "current_link_width" | "max_link_speed" | "max_link_width" => {
+                (DeviceText, Tokens)
+            }
+            "config" => (DeviceBinary, AlwaysSerialNumber),
+
             // CPUs and memory.
-            | "online" | "cpulist" | "cpumap" | "distance" | "meminfo" | "core_id"
-            | "physical_package_id" | "thread_siblings" | "thread_siblings_list"
-            | "core_siblings" | "core_siblings_list"
+            "online"
+            | "cpulist"
+            | "cpumap"
+            | "distance"
+            | "meminfo"
+            | "core_id"
+            | "physical_package_id"
+            | "thread_siblings"
+            | "thread_siblings_list"
+            | "core_siblings"
+            | "core_siblings_list" => (Text, Tokens),
+            "cpuinfo" => (Head, SerialLine),
+
             // KFD and amdgpu.
-            | "generation_id" | "gpu_id" | "gpuid" | "properties" | "noretry" | "unique_id"
-            | "product_name" | "mem_info_vram_total" | "mem_info_gtt_total"
-            // The host, its drivers and its processes.
-            | "arch" | "hostname" | "hwloc-nofile-info" | "version" | "ibdev" | "status"
-            | "comm" => Self::Text,
+            "generation_id"
+            | "gpu_id"
+            | "gpuid"
+            | "noretry"
+            | "product_name"
+            | "mem_info_vram_total"
+            | "mem_info_gtt_total" => (Text, Tokens),
+            "properties" => (Text, KfdIds),
+            "unique_id" => (Text, HexId),
+            "current_compute_partition"
+            | "current_memory_partition"
+            | "gpu_busy_percent"
+            | "pp_dpm_sclk"
+            | "pp_dpm_mclk"
+            | "power_dpm_force_performance_level"
+            | "freq1_input"
+            | "freq2_input"
+            | "temp1_input"
+            | "temp2_input"
+            | "power1_average"
+            | "power1_input"
+            | "power1_cap" => (DeviceText, Tokens),
+            "gpu_metrics" | "gpu_metrics.second" => (DeviceBinary, Binary),
 
-            "current_link_speed" | "current_link_width" | "max_link_speed" | "max_link_width"
-            | "information" | "numa_status"
-            | "state" | "phys_state" | "rate" | "link_layer"
-            | "current_compute_partition" | "current_memory_partition" | "gpu_busy_percent"
-            | "pp_dpm_sclk" | "pp_dpm_mclk" | "power_dpm_force_performance_level"
-            | "freq1_input" | "freq2_input" | "temp1_input" | "temp2_input"
-            | "power1_average" | "power1_input" | "power1_cap" => Self::DeviceText,
+            // NVIDIA's procfs.
+            "information" | "numa_status" => (DeviceText, Tokens),
+            "version" => (Text, BuildHost),
 
-            "config" | "gpu_metrics" | "gpu_metrics.second" => Self::DeviceBinary,
-            "cpuinfo" => Self::Head,
-            MANIFEST => Self::Manifest,
-            _ if is_number(name) && super::file_name(dir) == "fdinfo" => Self::Text,
-            _ if name.strip_prefix("vram_").is_some_and(is_number) => Self::Text,
+            // RDMA.
+            "ibdev" => (Text, Tokens),
+            "state" | "phys_state" | "rate" | "link_layer" => (DeviceText, Tokens),
+
+            // The host and its processes.
+            "arch" => (Text, Tokens),
+            "hostname" => (Text, Whole),
+            "hwloc-nofile-info" => (Text, AlwaysAllButArchitecture),
+            "status" => (Text, AlwaysAllButLimits),
+            "comm" => (Text, ProcessName),
+            MANIFEST => (Manifest, Tokens),
+            _ if is_number(name) && super::file_name(dir) == "fdinfo" => (Text, Tokens),
+            _ if name.strip_prefix("vram_").is_some_and(is_number) => (Text, Tokens),
             _ => return None,
-        })
+        };
+        Some(Self { access, redaction })
+    }
+}
+
+impl Access {
+    pub fn of(path: &str) -> Option<Self> {
+        Some(Rule::of(path)?.access)
     }
 
     pub fn may_block(self) -> bool {
@@ -99,8 +193,8 @@ mod tests {
     #[test]
     fn files_that_act_when_read_are_not_listed() {
         let acting = "psp_vbflash xgmi_error pcie_bw usbc_pd_fw reg_state pm_metrics pp_table rom \
-            resource0 resource2_wc vpd remove rescan reset bind unbind registry offline_pages \
-            unbindLock suspend power cmdline environ serial_number";
+                      resource0 resource2_wc vpd remove rescan reset bind unbind registry \
+                      offline_pages unbindLock suspend power cmdline environ serial_number";
         for name in acting.split_whitespace() {
             assert_eq!(Rule::of(&format!("/sys/devices/x/{name}")), None, "{name}");
         }

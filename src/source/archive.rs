@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
 use tar::EntryType;
 
-use super::allow::Rule;
+use super::allow::Access;
 use super::decompress::Compression;
 use super::memory::Node;
 use super::{Cause, Files};
@@ -97,7 +97,9 @@ impl Unpacker {
             (EntryType::Directory, _) => self.files.dir(&path),
             (EntryType::Symlink, Some(target)) => self.files.link(&path, &target),
             (EntryType::Link, Some(target)) => match self.files.node(&target).cloned() {
-                Ok(Node::File(bytes)) if Rule::of(&path).is_some() => self.files.file(&path, bytes),
+                Ok(Node::File(bytes)) if Access::of(&path).is_some() => {
+                    self.files.file(&path, bytes)
+                }
                 Ok(link @ (Node::Link(_) | Node::Unavailable(_))) => self.files.insert(&path, link),
                 _ => self.files.insert(&path, Node::Unavailable(Cause::Unreadable)),
             },
@@ -122,13 +124,15 @@ impl Unpacker {
         path: &str,
         entry: &mut tar::Entry<'_, impl Read>,
     ) -> io::Result<&mut Files> {
-        let rule = Rule::of(path);
+        let rule = Access::of(path);
         let is_spare = entry.size() == 0 || entry.size() <= SPARE_FILE && self.spare < SPARE_TOTAL;
         if rule.is_none() && !is_spare {
             return Ok(self.files.dir(path.rsplit_once('/').map_or("", |(parent, _)| parent)));
         }
         self.buffer.clear();
-        entry.take(rule.unwrap_or(Rule::Text).read_size() as u64).read_to_end(&mut self.buffer)?;
+        entry
+            .take(rule.unwrap_or(Access::Text).read_size() as u64)
+            .read_to_end(&mut self.buffer)?;
         if rule.is_none() {
             self.spare += self.buffer.len() + path.len();
         }

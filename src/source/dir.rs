@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
-use super::allow::Rule;
+use super::allow::Access;
 use super::reader::device_of;
 use super::{Entry, Fault, Kind, Reader, file_name};
 use crate::model::{ParseError, PciAddress, Reading, Unknown, Warning, WarningKind};
@@ -220,7 +220,7 @@ impl<'r> Dir<'r> {
     }
 
     fn resolve_file(&self, name: &str) -> Reading<(String, Kind)> {
-        debug_assert!(Rule::of(name).is_some(), "{name} is not on the allow-list");
+        debug_assert!(Access::of(name).is_some(), "{name} is not on the allow-list");
         self.resolve(name)
     }
 

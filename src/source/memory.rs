@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::allow::Rule;
+use super::allow::Access;
 use super::{Backend, Cause, Fault, Kind};
 use crate::model::{Error, limits};
 
@@ -56,7 +56,7 @@ impl Files {
 
     /// Adds a regular file.
     pub fn file(&mut self, path: &str, contents: impl AsRef<[u8]>) -> &mut Self {
-        let kept = Rule::of(path).unwrap_or(Rule::DeviceBinary).trim(contents.as_ref());
+        let kept = Access::of(path).unwrap_or(Access::DeviceBinary).trim(contents.as_ref());
         self.insert(
             path,
             kept.map_or(Node::Unavailable(Cause::TooLarge), |bytes| Node::File(bytes.into())),

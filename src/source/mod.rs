@@ -23,6 +23,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 pub(crate) use allow::MANIFEST;
+#[cfg(feature = "archive")]
+pub(crate) use allow::{Redaction, Rule};
 pub(crate) use dir::Dir;
 pub(crate) use fault::{Cause, Fault};
 pub use memory::Files;

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
-use super::allow::Rule;
+use super::allow::Access;
 use super::watchdog::Watch;
 use super::{Backend, Cause, Dir, Fault, Kind, Medium, Source, live};
 use crate::model::{Error, PciAddress, Warning, WarningKind, limits};
@@ -264,7 +264,7 @@ impl<'s> Reader<'s> {
 
     pub(super) fn read_afresh(&self, path: &str, kind: Kind) -> Result<Vec<u8>, Fault> {
         // These two refusals follow from the tree itself, so a capture needs no record of them.
-        let Some(rule) = Rule::of(path) else {
+        let Some(rule) = Access::of(path) else {
             self.record_presence(path, kind);
             return Err(Cause::NotAllowed.into());
         };

@@ -52,8 +52,8 @@ impl Root {
             [(prefix, is_sys)] => Ok(Self { backend, prefix: prefix.clone(), is_sys: *is_sys }),
             [] => refuse("holds no machine: there is no sys or proc tree in it".into()),
             several => refuse(format!(
-                "holds several machines ({}{}); name one of them, \
-                    or unpack it and use `gputopo fleet`",
+                "holds several machines ({}{}); name one of them, or unpack it and use `gputopo \
+                 fleet`",
                 join(several.iter().take(3).map(|(dir, _)| &dir[1..]), ", "),
                 if several.len() > 3 { ", ..." } else { "" },
             )),

@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::allow::Rule;
+use super::allow::Access;
 use super::reader::device_of;
 use super::{Cause, Fault, Medium, Reader, Source};
 use crate::model::Error;
@@ -118,7 +118,7 @@ impl Watch {
         if self.blocked.iter().any(|blocked| blocked == path) {
             return Some(Cause::TimedOut);
         }
-        let rule = Rule::of(path)?;
+        let rule = Access::of(path)?;
         let device = device_of(path);
         let strikes = self
             .blocked
@@ -132,5 +132,46 @@ impl Watch {
         let skip =
             strikes >= 2 || rule.may_block() && (strikes == 1 || same_name.count() >= STUCK_DRIVER);
         skip.then_some(Cause::Skipped)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn watch(blocked: &[&str]) -> Watch {
+        Watch {
+            blocked: blocked.iter().map(|path| path.to_string()).collect(),
+            progress: Mutex::default(),
+        }
+    }
+
+    #[test]
+    fn a_device_loses_its_live_files_after_one_timeout_and_all_after_two() {
+        let once = watch(&["/0000:01:00.0/config"]);
+        assert_eq!(once.refusal("/0000:01:00.0/config"), Some(Cause::TimedOut));
+        assert_eq!(once.refusal("/0000:01:00.0/gpu_metrics"), Some(Cause::Skipped));
+        assert_eq!(once.refusal("/0000:01:00.0/vendor"), None);
+        assert_eq!(once.refusal("/0000:02:00.0/config"), None);
+
+        let twice = watch(&["/0000:01:00.0/config", "/0000:01:00.0/class"]);
+        assert_eq!(twice.refusal("/0000:01:00.0/vendor"), Some(Cause::Skipped));
+        assert_eq!(twice.refusal("/0000:02:00.0/vendor"), None);
+    }
+
+    #[test]
+    fn a_file_that_blocks_on_three_devices_is_not_tried_on_a_fourth() {
+        let blocked = ["/0000:01:00.0/config", "/0000:02:00.0/config", "/0000:03:00.0/config"];
+        assert_eq!(watch(&blocked[..2]).refusal("/0000:04:00.0/config"), None);
+        assert_eq!(watch(&blocked).refusal("/0000:04:00.0/config"), Some(Cause::Skipped));
+        assert_eq!(watch(&blocked).refusal("/0000:04:00.0/gpu_metrics"), None);
+    }
+
+    #[test]
+    fn a_scan_that_was_left_behind_reads_nothing_more() {
+        let watch = watch(&[]);
+        assert_eq!(watch.guard("/a", || Ok(1)), Ok(1));
+        lock(&watch.progress).abandoned = true;
+        assert_eq!(watch.guard("/a", || Ok(1)), Err(Cause::Skipped.into()));
     }
 }

@@ -28,8 +28,8 @@ pub struct Placed {
     pub leaf: u32,
 }
 
-const LINK: &str = "current_link_speed=16.0 GT/s PCIe; current_link_width=16; \
-    max_link_speed=16.0 GT/s PCIe; max_link_width=16";
+const LINK: &str = "current_link_speed=16.0 GT/s PCIe; current_link_width=16; max_link_speed=16.0 \
+                    GT/s PCIe; max_link_width=16";
 
 impl Spec {
     /// The shape of an 8-GPU server with 500 PCI functions, `scale` times over.

@@ -2,50 +2,59 @@
 
 use gputopo::export::{self, SlurmCores};
 use gputopo::{
-    CaptureOptions, Detail, Machine, PciClass, Topology, View, check, compare, plan, target,
+    CaptureOptions, Detail, ErrorKind, Machine, PciClass, Topology, View, check, compare, plan,
+    target,
 };
 
 /// Pairs are checked among this many devices, to keep a run short.
 const DEVICES: usize = 24;
 
+/// For input that may rightly be refused. Returns whether it loaded, and so was checked.
+pub fn of_damaged_machine(machine: &Machine) -> bool {
+    match machine.topology() {
+        Ok(_) => of_machine(machine),
+        Err(error) => {
+            let stated = [ErrorKind::Incomplete, ErrorKind::Mismatch, ErrorKind::Limit];
+            assert!(stated.contains(&error.kind()), "{error}");
+            return false;
+        }
+    }
+    true
+}
+
 pub fn of_machine(machine: &Machine) {
-    let Ok(topology) = machine.topology() else { return };
-    let view = machine.view().unwrap_or_default();
+    let topology = machine.topology().unwrap();
+    let view = machine.view().unwrap();
     of_topology(&topology, &view);
 
     let checked = |topology: &Topology| {
-        let health = machine.health(topology).unwrap_or_default();
+        let health = machine.health(topology).unwrap();
         check::check(topology, &health, &check::Options::default())
     };
     let report = checked(&topology);
     assert!(
         report.passed.iter().all(|id| report.not_checked.iter().all(|skipped| skipped.id != *id))
     );
-    if let Ok(telemetry) = machine.telemetry(&topology) {
-        assert_eq!(telemetry.gpus.len(), topology.devices().count() - topology.nics().count());
-    }
-    if let Ok(less) = machine.topology_with(Detail::Distances) {
-        assert_eq!(classes(&less), classes(&topology), "less detail must not change a distance");
-    }
-    if let Ok(less) = &machine.topology_with(Detail::Links) {
-        assert_eq!(checked(less), report);
-        assert_eq!(compare::diff(less, &topology), []);
-        assert_eq!(export::dot(less), export::dot(&topology));
-        // One metric counts the warnings, and reading more can meet more.
-        if less.warnings().len() == topology.warnings().len() {
-            assert_eq!(export::prometheus(less), export::prometheus(&topology));
-        }
+    assert_eq!(machine.telemetry(&topology).unwrap().gpus.len(), topology.all_gpus().count());
+
+    let least = machine.topology_with(Detail::Distances).unwrap();
+    assert_eq!(classes(&least), classes(&topology), "less detail must not change a distance");
+    let less = &machine.topology_with(Detail::Links).unwrap();
+    assert_eq!(checked(less), report);
+    assert_eq!(compare::diff(less, &topology), []);
+    assert_eq!(export::dot(less), export::dot(&topology));
+    // One metric counts the warnings, and reading more can meet more.
+    if less.warnings().len() == topology.warnings().len() {
+        assert_eq!(export::prometheus(less), export::prometheus(&topology));
     }
 }
 
 /// A capture gives the answer that its source gives.
 pub fn of_capture(machine: &Machine) {
     let mut archive = Vec::new();
-    if let (Ok(topology), Ok(_)) =
-        (machine.topology(), machine.capture(&mut archive, CaptureOptions::default()))
-    {
-        assert_same(&Machine::from_reader(&archive[..]).unwrap().topology().unwrap(), &topology);
-    }
+    machine.capture(&mut archive, CaptureOptions::default()).unwrap();
+    let captured = Machine::from_reader(&archive[..]).unwrap();
+    assert_same(&captured.topology().unwrap(), &machine.topology().unwrap());
 }
 
 /// Shows where two differ, not all that they hold.

@@ -167,7 +167,8 @@ pub fn real_rocm_smi(root: &std::path::Path, args: &str) -> String {
         .expect("set GPUTOPO_ROCM to where rocm-smi 7.0.2 is installed");
     let mounts = format!("mount --bind {}/sys /sys; mount -t tmpfs t /dev/shm", root.display());
     let program = format!(
-        "ROCM_SMI_LIB_PATH={prefix}/lib/librocm_smi64.so python3 {prefix}/libexec/rocm_smi/rocm_smi.py"
+        "ROCM_SMI_LIB_PATH={prefix}/lib/librocm_smi64.so python3 \
+         {prefix}/libexec/rocm_smi/rocm_smi.py"
     );
     format!("unshare -m -n --propagation private bash -c '{mounts}; {program} {args}'")
 }

@@ -22,8 +22,28 @@ pub enum Entry {
 pub struct Tree(pub BTreeMap<String, Entry>);
 
 impl Tree {
+    /// Every entry of a `.tree` file, read here and not by gputopo, so that a test of captures
+    /// does not compare the readers with a recording of themselves.
     pub fn testdata(name: &str) -> Self {
-        Self::of(&Machine::open(format!("testdata/{name}.tree")).unwrap())
+        let text = std::fs::read_to_string(format!("testdata/{name}.tree")).unwrap();
+        let mut tree = Self::default();
+        let (mut dir, mut last) = (String::new(), String::new());
+        for line in text.lines().skip(1).filter(|line| !line.is_empty() && !line.starts_with('#')) {
+            if let Some(section) = line.strip_prefix("[/") {
+                dir = section.trim_end_matches(']').into();
+                tree.0.insert(dir.clone(), Entry::Dir);
+            } else if line.starts_with([' ', '\t']) {
+                let before = tree.text(&last);
+                tree.set(&last, format!("{}{}\n", before.trim_start(), line.trim()));
+            } else if let Some((name, target)) = line.split_once(" -> ") {
+                tree.0.insert(format!("{dir}/{name}"), Entry::Link(target.into()));
+            } else {
+                let (name, value) = line.split_once(" =").unwrap();
+                last = format!("{dir}/{name}");
+                tree.set(&last, format!("{}\n", value.trim()));
+            }
+        }
+        tree
     }
 
     /// The files that gputopo reads of `machine`.

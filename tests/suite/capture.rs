@@ -54,6 +54,20 @@ fn every_command_gives_the_same_answer_from_a_capture() {
 }
 
 #[test]
+fn a_capture_holds_the_sources_own_bytes_and_links() {
+    for name in ["mi210", "mi250", "v100"] {
+        let source = Tree::testdata(name);
+        let mut captured = Saved::of(&source, "--processes").tree();
+        captured.remove(MANIFEST);
+        captured.0.retain(|_, entry| *entry != Entry::Dir);
+        assert!(captured.0.len() > 100);
+        for (path, entry) in &captured.0 {
+            assert_eq!(source.0.get(path), Some(entry), "{path}");
+        }
+    }
+}
+
+#[test]
 fn a_hidden_node_stays_hidden_in_a_capture_of_a_capture() {
     let mut source = Tree::testdata("mi210");
     crate::discovery::hide(&mut source, 2);

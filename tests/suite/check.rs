@@ -7,7 +7,7 @@ use crate::common::{Tree, each};
 use crate::discovery::kfd;
 
 const AER: &str = "aer_dev_correctable=TOTAL_ERR_COR 0; aer_dev_nonfatal=TOTAL_ERR_NONFATAL 0; \
-    aer_dev_fatal=TOTAL_ERR_FATAL 0";
+                   aer_dev_fatal=TOTAL_ERR_FATAL 0";
 
 /// The MI250 machine as root sees it.
 fn healthy() -> Tree {
@@ -62,7 +62,7 @@ fn faults_in_one_file() {
         (
             "19:00.0",
             "infiniband/mlx5_0/ports/1/state=1: DOWN; infiniband/mlx5_0/ports/1/phys_state=2: \
-                Polling",
+             Polling",
             "nic-down info 19:00.0",
         ),
         ("19:00.0", "infiniband/mlx5_0/ports/1/state=2: INIT", "nic-down warning 19:00.0"),

@@ -23,14 +23,7 @@ fn global_options_go_before_or_after_the_command_and_list_is_the_default() {
 fn a_device_is_named_by_label_address_or_uuid_in_either_case() {
     for name in ["gpu1", "0000:3B:00.0", "3b:00.0", "GPU-7E57DA7A-0000-4000-8000-00000000003B"] {
         assert_eq!(
-            run_from(
-                "testdata/v100.tree",
-                &format!(
-                    "path {name} MLX5_0 \
-                --json"
-                )
-            )
-            .json()["from"]["label"],
+            run_from("testdata/v100.tree", &format!("path {name} MLX5_0 --json")).json()["from"]["label"],
             "GPU1"
         );
     }
@@ -145,7 +138,7 @@ fn each_command_has_an_example_a_man_section_and_a_manual_entry() {
 fn bash_completes_a_flag() {
     let script = format!(
         "source <('{BIN}' completions bash); COMP_WORDS=(gputopo check --expect-g); COMP_CWORD=2; \
-            _gputopo gputopo --expect-g check; echo $COMPREPLY"
+         _gputopo gputopo --expect-g check; echo $COMPREPLY"
     );
     assert_eq!(Run::of(Command::new("bash").args(["-c", &script]), &[]).ok(), "--expect-gpus\n");
 }

@@ -229,8 +229,8 @@ fn sparse_and_cpu_less_nodes_are_kept() {
     let mut tree = Tree::testdata("v100");
     tree.set_all(
         "sys/devices/system/node",
-        "online=0-1,250; node250/cpulist=; \
-        node0/distance=10 21 80; node1/distance=21 10 40; node250/distance=80 40 10",
+        "online=0-1,250; node250/cpulist=; node0/distance=10 21 80; node1/distance=21 10 40; \
+         node250/distance=80 40 10",
     );
     tree.set_pci("18:00.0", "numa_node=250; local_cpulist=");
     let topology = tree.topology();

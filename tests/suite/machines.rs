@@ -70,7 +70,7 @@ fn resources_and_virtual_functions_are_read() {
     let mut tree = Tree::testdata("v100");
     let nic = tree.pci("5e:00.0");
     let bars = "0x00000000c0000000 0x00000000c1ffffff 0x000000000014220c\n0x0000000000000000 \
-        0x0000000000000000 0x0000000000000000";
+                0x0000000000000000 0x0000000000000000";
     tree.set_all(&nic, &format!("sriov_numvfs=1; sriov_totalvfs=8; resource={bars}"))
         .link(format!("{nic}/iommu_group"), "sys/kernel/iommu_groups/17");
     let virtual_function =

@@ -106,9 +106,9 @@ fn damage_breaks_no_invariant() {
                 _ => tree.0.insert(path, other.clone()),
             };
         }
-        if let Ok(machine) = tree.machine() {
-            invariants::of_machine(&machine);
-            invariants::of_capture(&machine);
-        }
+        // Forty changes leave most of the GPUs' files, so the machine must still load.
+        let machine = tree.machine().unwrap();
+        invariants::of_machine(&machine);
+        invariants::of_capture(&machine);
     });
 }

@@ -1,8 +1,8 @@
 //! Checks of one device at a time: is it there, driven, placed and up?
 
-use super::evidence::NOT_IN_TREE;
-use super::{Evidence, Severity, Tally};
-use crate::model::{GpuRecord, GpuState, PortState, Vendor};
+use super::subject::NOT_IN_TREE;
+use super::{Severity, Subject, Tally};
+use crate::model::{AnyGpu, GpuState, PortState, Vendor};
 
 fn count(tally: &mut Tally, what: &str, found: usize, expected: Option<usize>) {
     let Some(expected) = expected else { return };
@@ -24,53 +24,55 @@ fn count(tally: &mut Tally, what: &str, found: usize, expected: Option<usize>) {
     }
 }
 
-pub(super) fn gpu_count(evidence: &Evidence<'_>, tally: &mut Tally) {
-    count(tally, "GPUs", evidence.topology.0.gpus.len(), evidence.options.gpus);
+pub(super) fn gpu_count(machine: &Subject<'_>, tally: &mut Tally) {
+    count(tally, "GPUs", machine.topology.all_gpus().count(), machine.options.gpus);
 }
 
-pub(super) fn nic_count(evidence: &Evidence<'_>, tally: &mut Tally) {
-    if evidence.topology.0.functions.is_empty() && evidence.options.nics.is_some() {
+pub(super) fn nic_count(machine: &Subject<'_>, tally: &mut Tally) {
+    if machine.topology.functions().next().is_none() && machine.options.nics.is_some() {
         return tally.skip("this snapshot", "there is no PCI tree");
     }
     count(
         tally,
         "NICs",
-        evidence.topology.nics().filter(|nic| nic.address().is_some()).count(),
-        evidence.options.nics,
+        machine.topology.nics().filter(|nic| nic.address().is_some()).count(),
+        machine.options.nics,
     );
 }
 
 /// Built-in graphics is often left without a compute driver on purpose.
-fn severity(gpu: &GpuRecord) -> Severity {
+fn severity(gpu: AnyGpu<'_>) -> Severity {
     if gpu.is_integrated() { Severity::Info } else { Severity::Error }
 }
 
-pub(super) fn no_driver(evidence: &Evidence<'_>, tally: &mut Tally) {
-    for gpu in &evidence.topology.0.gpus {
-        let has_driver =
-            gpu.address.and_then(|address| evidence.topology.function(address)?.driver()).is_some();
-        match gpu.state {
+pub(super) fn no_driver(machine: &Subject<'_>, tally: &mut Tally) {
+    for gpu in machine.topology.all_gpus() {
+        let has_driver = gpu
+            .address()
+            .and_then(|address| machine.topology.function(address)?.driver())
+            .is_some();
+        match gpu.state() {
             Some(GpuState::NoDriver) => tally.find(
                 severity(gpu),
-                gpu.address,
+                gpu.address(),
                 format!("{} has no driver bound", gpu.name()),
                 "load its kernel module, and read dmesg for a failed probe",
             ),
-            None if !has_driver => tally.skip(gpu.label, "the driver is unknown"),
+            None if !has_driver => tally.skip(gpu.label(), "the driver is unknown"),
             _ => tally.pass(),
         }
     }
 }
 
-pub(super) fn no_compute(evidence: &Evidence<'_>, tally: &mut Tally) {
-    for gpu in &evidence.topology.0.gpus {
-        match gpu.state {
+pub(super) fn no_compute(machine: &Subject<'_>, tally: &mut Tally) {
+    for gpu in machine.topology.all_gpus() {
+        match gpu.state() {
             Some(GpuState::NoCompute) => {
                 let driver = gpu
-                    .address
-                    .and_then(|address| evidence.topology.function(address)?.driver())
+                    .address()
+                    .and_then(|address| machine.topology.function(address)?.driver())
                     .unwrap_or("its driver");
-                let remedy = match gpu.vendor {
+                let remedy = match gpu.vendor() {
                     Vendor::Amd => {
                         "search dmesg for kfd, which refuses a GPU whose slot lacks PCIe atomics"
                     }
@@ -78,7 +80,7 @@ pub(super) fn no_compute(evidence: &Evidence<'_>, tally: &mut Tally) {
                 };
                 tally.find(
                     severity(gpu),
-                    gpu.address,
+                    gpu.address(),
                     format!(
                         "{} is bound to {driver}, which offers no compute device for it",
                         gpu.name()
@@ -87,16 +89,16 @@ pub(super) fn no_compute(evidence: &Evidence<'_>, tally: &mut Tally) {
                 );
             }
             Some(GpuState::Ready) => tally.pass(),
-            Some(GpuState::Hidden) => tally.skip(gpu.label, "hidden from this process"),
+            Some(GpuState::Hidden) => tally.skip(gpu.label(), "hidden from this process"),
             Some(GpuState::NoDriver | GpuState::Passthrough) => {}
-            None => tally.skip(gpu.label, "the driver's own list is missing"),
+            None => tally.skip(gpu.label(), "the driver's own list is missing"),
         }
     }
 }
 
-pub(super) fn numa_unknown(evidence: &Evidence<'_>, tally: &mut Tally) {
-    for device in evidence.endpoints() {
-        match (device.numa_node(), device.function) {
+pub(super) fn numa_unknown(machine: &Subject<'_>, tally: &mut Tally) {
+    for device in machine.endpoints() {
+        match (device.numa_node(), device.as_function()) {
             (Some(_), _) => tally.pass(),
             (None, None) => tally.skip(device.label(), NOT_IN_TREE),
             (None, Some(function)) => {
@@ -104,7 +106,7 @@ pub(super) fn numa_unknown(evidence: &Evidence<'_>, tally: &mut Tally) {
                     "enable NUMA in the firmware, or give the virtual machine a NUMA layout";
                 tally.find(
                     Severity::Info,
-                    function.address,
+                    function.address(),
                     format!("{} has no known NUMA node", device.name()),
                     remedy,
                 );
@@ -113,8 +115,8 @@ pub(super) fn numa_unknown(evidence: &Evidence<'_>, tally: &mut Tally) {
     }
 }
 
-pub(super) fn nic_down(evidence: &Evidence<'_>, tally: &mut Tally) {
-    for nic in evidence.topology.nics() {
+pub(super) fn nic_down(machine: &Subject<'_>, tally: &mut Tally) {
+    for nic in machine.topology.nics() {
         let ports = nic.ports().unwrap_or_default();
         if ports.is_empty() {
             tally.skip(nic.label(), "no port state is in view");
@@ -135,8 +137,8 @@ pub(super) fn nic_down(evidence: &Evidence<'_>, tally: &mut Tally) {
                 }
                 (PortState::Down, _) => (
                     Severity::Warning,
-                    "it has a cable, and the link does not come up; \
-                        check the cable and the switch port",
+                    "it has a cable, and the link does not come up; check the cable and the \
+                     switch port",
                 ),
                 _ => (
                     Severity::Warning,

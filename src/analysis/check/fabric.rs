@@ -2,42 +2,41 @@
 
 use std::collections::BTreeMap;
 
-use super::{Evidence, Severity, Tally};
+use super::{Severity, Subject, Tally};
 use crate::model::{
-    GpuRecord, KfdLink, KfdLinkKind, KfdNode, KfdNodeKind, Role, Topology, Vendor, join,
+    AnyGpu, KfdLink, KfdLinkKind, KfdNode, KfdNodeKind, Role, Topology, Vendor, join,
 };
 
 const RESEAT: &str = "search dmesg for xgmi, then reseat the GPUs or their bridge";
 
-pub(super) fn partition_count(evidence: &Evidence<'_>, tally: &mut Tally) {
-    let topology = evidence.topology;
+pub(super) fn partition_count(machine: &Subject<'_>, tally: &mut Tally) {
+    let topology = machine.topology;
     let any_unseen = topology
-        .0
-        .kfd_nodes
+        .kfd_nodes()
         .iter()
         .any(|node| node.kind.is_none_or(|kind| kind == KfdNodeKind::Hidden));
     let has_bmc = topology.functions().any(|function| function.role() == Some(Role::Display));
     let remedy = format!(
-        "older kernels allow 64 DRM devices, and {} takes one; \
-            blacklist its driver (ast or mgag200), or upgrade the kernel",
+        "older kernels allow 64 DRM devices, and {} takes one; blacklist its driver (ast or \
+         mgag200), or upgrade the kernel",
         if has_bmc { "this machine's BMC video" } else { "a BMC's video" }
     );
-    for gpu in topology.0.gpus.iter().filter(|gpu| {
-        gpu.arch.is_some_and(|arch| arch.partitions()) || gpu.expected_partitions.is_some()
+    for gpu in topology.all_gpus().filter(|gpu| {
+        gpu.arch().is_some_and(|arch| arch.partitions()) || gpu.expected_partitions().is_some()
     }) {
-        match gpu.expected_partitions {
-            None => tally.skip(gpu.label, "neither a partition mode nor a peer tells the count"),
+        match gpu.expected_partitions() {
+            None => tally.skip(gpu.label(), "neither a partition mode nor a peer tells the count"),
             Some(_) if !gpu.lacks_partitions() => tally.pass(),
             Some(_) if any_unseen => {
-                tally.skip(gpu.label, "some KFD nodes are hidden or unreadable")
+                tally.skip(gpu.label(), "some KFD nodes are hidden or unreadable")
             }
             Some(expected) => tally.find(
                 Severity::Error,
-                gpu.address,
+                gpu.address(),
                 format!(
                     "{} has {} partitions, where {expected} are expected",
                     gpu.name(),
-                    gpu.partitions.len()
+                    gpu.partitions().len()
                 ),
                 &remedy,
             ),
@@ -45,12 +44,10 @@ pub(super) fn partition_count(evidence: &Evidence<'_>, tally: &mut Tally) {
     }
 }
 
-pub(super) fn xgmi_link(evidence: &Evidence<'_>, tally: &mut Tally) {
-    let topology = evidence.topology;
+pub(super) fn xgmi_link(machine: &Subject<'_>, tally: &mut Tally) {
+    let topology = machine.topology;
     let mut hives: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (gpu, node) in
-        topology.0.gpus.iter().filter_map(|gpu| Some((gpu, topology.kfd_node_of(gpu)?)))
-    {
+    for (gpu, node) in topology.all_gpus().filter_map(|gpu| Some((gpu, gpu.kfd_node()?))) {
         if let Some(hive) = node.hive {
             hives.entry(hive).or_default().push((gpu, node));
         }
@@ -62,7 +59,7 @@ pub(super) fn xgmi_link(evidence: &Evidence<'_>, tally: &mut Tally) {
             } else {
                 (!node.io_links_complete).then_some("some of KFD's links are unreadable")
             };
-            unknown.inspect(|reason| tally.skip(gpu.label, reason)).is_none()
+            unknown.inspect(|reason| tally.skip(gpu.label(), reason)).is_none()
         });
         if !ends_disagree(&members, tally) {
             count_neighbours(topology, &members, tally);
@@ -74,13 +71,13 @@ fn describe(link: Option<&KfdLink>) -> String {
     let Some(link) = link else { return "no link".into() };
     let parts = [
         link.weight.map(|weight| format!("weight {weight}")),
-        link.max_mb_s.map(|rate| rate.to_string()),
+        link.max_bandwidth.map(|rate| rate.to_string()),
         (link.enabled == Some(false)).then(|| "disabled".into()),
     ];
     join(parts.into_iter().flatten(), ", ")
 }
 
-fn ends_disagree(members: &[(&GpuRecord, &KfdNode)], tally: &mut Tally) -> bool {
+fn ends_disagree(members: &[(AnyGpu<'_>, &KfdNode)], tally: &mut Tally) -> bool {
     let before = tally.findings.len();
     for (at, (a, node_a)) in members.iter().enumerate() {
         for (b, node_b) in &members[at + 1..] {
@@ -89,7 +86,7 @@ fn ends_disagree(members: &[(&GpuRecord, &KfdNode)], tally: &mut Tally) -> bool 
             let agree = match there.zip(back) {
                 Some((there, back)) => {
                     there.weight.zip(back.weight).is_none_or(|(a, b)| a == b)
-                        && there.max_mb_s == back.max_mb_s
+                        && there.max_bandwidth == back.max_bandwidth
                         && there.enabled.zip(back.enabled).is_none_or(|(a, b)| a == b)
                 }
                 None => there.is_none() && back.is_none(),
@@ -103,10 +100,10 @@ fn ends_disagree(members: &[(&GpuRecord, &KfdNode)], tally: &mut Tally) -> bool 
                     describe(back)
                 );
                 let strength =
-                    |link: Option<&KfdLink>| link.map(|link| (link.enabled, link.max_mb_s));
+                    |link: Option<&KfdLink>| link.map(|link| (link.enabled, link.max_bandwidth));
                 tally.find(
                     Severity::Error,
-                    if strength(back) < strength(there) { b.address } else { a.address },
+                    if strength(back) < strength(there) { b.address() } else { a.address() },
                     message,
                     RESEAT,
                 );
@@ -116,9 +113,9 @@ fn ends_disagree(members: &[(&GpuRecord, &KfdNode)], tally: &mut Tally) -> bool 
     tally.findings.len() > before
 }
 
-fn count_neighbours(topology: &Topology, members: &[(&GpuRecord, &KfdNode)], tally: &mut Tally) {
+fn count_neighbours(topology: &Topology, members: &[(AnyGpu<'_>, &KfdNode)], tally: &mut Tally) {
     let to_gpus = |node: &KfdNode| {
-        let host = node.host_link(&topology.0.kfd_nodes).copied();
+        let host = node.host_link(topology.kfd_nodes()).copied();
         node.io_links
             .iter()
             .copied()
@@ -127,33 +124,33 @@ fn count_neighbours(topology: &Topology, members: &[(&GpuRecord, &KfdNode)], tal
     };
     let links: Vec<_> = members.iter().map(|(_, node)| to_gpus(node)).collect();
     // Older kernels and chips state no bandwidth on any link.
-    let rates_stated = links.iter().flatten().any(|link| link.max_mb_s.is_some());
+    let rates_stated = links.iter().flatten().any(|link| link.max_bandwidth.is_some());
     let is_direct = |link: &&KfdLink| {
         link.xgmi_hops() == Some(1)
             && link.enabled != Some(false)
-            && (link.max_mb_s.is_some() || !rates_stated)
+            && (link.max_bandwidth.is_some() || !rates_stated)
     };
     let counts: Vec<_> = links.iter().map(|links| links.iter().filter(is_direct).count()).collect();
     let most = counts.iter().copied().max().unwrap_or(0);
     // The neighbours of a GPU that is out of KFD lack a link through no fault of their own.
-    let any_absent = topology.0.gpus.iter().any(|gpu| {
-        gpu.vendor == Vendor::Amd
-            && gpu.partitions.is_empty()
-            && gpu.arch == members.first().and_then(|(gpu, _)| gpu.arch)
+    let any_absent = topology.all_gpus().any(|gpu| {
+        gpu.vendor() == Vendor::Amd
+            && gpu.partitions().is_empty()
+            && gpu.arch() == members.first().and_then(|(gpu, _)| gpu.arch())
     });
     for (((gpu, _), links), count) in members.iter().zip(&links).zip(counts) {
         match count == most {
-            true if most == 0 => tally.skip(gpu.label, "KFD shows no direct link in its hive"),
+            true if most == 0 => tally.skip(gpu.label(), "KFD shows no direct link in its hive"),
             true => tally.pass(),
             false if any_absent => {
-                tally.skip(gpu.label, "a GPU that may be a neighbour is not in KFD")
+                tally.skip(gpu.label(), "a GPU that may be a neighbour is not in KFD")
             }
             false if links.iter().any(|link| link.xgmi_hops().is_none()) => {
-                tally.skip(gpu.label, "the weight of a link is unknown")
+                tally.skip(gpu.label(), "the weight of a link is unknown")
             }
             false => tally.find(
                 Severity::Error,
-                gpu.address,
+                gpu.address(),
                 format!(
                     "{} has {count} direct xGMI neighbours, where its hive peers have {most}",
                     gpu.name()

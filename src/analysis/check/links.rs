@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::evidence::NOT_IN_TREE;
-use super::{Evidence, Severity, Tally};
+use super::subject::NOT_IN_TREE;
+use super::{Severity, Subject, Tally};
 use crate::model::{Device, Hop, PciAddress, PcieLink};
 
 /// From this load on, a GPU has no reason to save power on its link.
@@ -35,14 +35,15 @@ impl Uplink<'_> {
 
 /// The links on which `part` is below what both ends allow, each with its value and that maximum.
 fn shortfalls<'t, T: Ord>(
-    evidence: &'t Evidence<'t>,
+    machine: &'t Subject<'t>,
     tally: &mut Tally,
     part: fn(PcieLink) -> Option<T>,
 ) -> Vec<(Uplink<'t>, T, T)> {
     let mut seen = BTreeSet::new();
     let mut short = Vec::new();
-    for device in
-        evidence.endpoints().filter(|device| device.gpu.is_none_or(|gpu| !gpu.is_integrated()))
+    for device in machine
+        .endpoints()
+        .filter(|device| device.as_any_gpu().is_none_or(|gpu| !gpu.is_integrated()))
     {
         let Some(hops) = device.uplinks() else {
             tally.skip(device.label(), NOT_IN_TREE);
@@ -50,7 +51,7 @@ fn shortfalls<'t, T: Ord>(
         };
         let is_lost = device
             .address()
-            .is_some_and(|address| evidence.config(address).is_ok_and(|config| !config.responds));
+            .is_some_and(|address| machine.config(address).is_ok_and(|config| !config.responds));
         for (at, hop) in hops
             .into_iter()
             .enumerate()
@@ -59,7 +60,10 @@ fn shortfalls<'t, T: Ord>(
             let subject = || if at == 0 { device.label() } else { hop.device.to_string() };
             match hop.link.and_then(part).zip(hop.max_link.and_then(part)) {
                 _ if at == 0 && is_lost => tally.skip(subject(), "unresponsive"),
-                None if device.function.is_some_and(|function| function.asleep == Some(true)) => {
+                None if device
+                    .as_function()
+                    .is_some_and(|function| function.asleep() == Some(true)) =>
+                {
                     tally.skip(subject(), "asleep")
                 }
                 None => {
@@ -75,10 +79,11 @@ fn shortfalls<'t, T: Ord>(
     short
 }
 
-pub(super) fn link_width(evidence: &Evidence<'_>, tally: &mut Tally) {
-    for (link, now, best) in shortfalls(evidence, tally, |link| link.width) {
+pub(super) fn link_width(machine: &Subject<'_>, tally: &mut Tally) {
+    for (link, now, best) in shortfalls(machine, tally, |link| link.width) {
         // A GPU whose memory is a NUMA node moves its data over NVLink or C2C instead.
-        let unused = link.is_slot && link.device.gpu.is_some_and(|gpu| gpu.memory_node.is_some());
+        let unused =
+            link.is_slot && link.device.as_any_gpu().is_some_and(|gpu| gpu.memory_node().is_some());
         let message =
             format!("{} runs at x{}, and both ends allow x{}", link.name(), now.0, best.0);
         let severity = if unused { Severity::Info } else { Severity::Warning };
@@ -86,11 +91,11 @@ pub(super) fn link_width(evidence: &Evidence<'_>, tally: &mut Tally) {
     }
 }
 
-pub(super) fn link_speed(evidence: &Evidence<'_>, tally: &mut Tally) {
-    for (link, now, best) in shortfalls(evidence, tally, |link| link.speed) {
-        let health = link.address().and_then(|address| evidence.health.functions.get(&address));
+pub(super) fn link_speed(machine: &Subject<'_>, tally: &mut Tally) {
+    for (link, now, best) in shortfalls(machine, tally, |link| link.speed) {
+        let health = link.address().and_then(|address| machine.health.functions.get(&address));
         let is_busy = health.and_then(|health| health.busy_percent) >= Some(BUSY_PERCENT);
-        let may_be_idle = link.is_slot && link.device.gpu.is_some() && !is_busy;
+        let may_be_idle = link.is_slot && link.device.is_gpu() && !is_busy;
         let (severity, remedy) =
             if may_be_idle { (Severity::Info, UNDER_LOAD) } else { (Severity::Warning, RESEAT) };
         let message =

@@ -12,10 +12,10 @@
 //! ```
 
 mod devices;
-mod evidence;
 mod fabric;
 mod links;
 mod pcie;
+mod subject;
 mod tally;
 
 use std::collections::BTreeSet;
@@ -23,7 +23,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::model::{Health, PciAddress, Topology};
-use evidence::Evidence;
+use subject::Subject;
 use tally::Tally;
 
 keywords! {
@@ -171,7 +171,7 @@ pub struct NotChecked {
     pub required: bool,
 }
 
-type Check = fn(&Evidence<'_>, &mut Tally);
+type Check = fn(&Subject<'_>, &mut Tally);
 
 /// Each check, with what to say when nothing here is its subject.
 const CHECKS: [(CheckId, Check, &str); 13] = [
@@ -197,7 +197,7 @@ const CHECKS: [(CheckId, Check, &str); 13] = [
 /// Runs every check that is not ignored. What cannot be checked is listed, and never passes.
 /// It needs [`Detail::Links`](crate::Detail::Links).
 pub fn check(topology: &Topology, health: &Health, options: &Options) -> Report {
-    let evidence = Evidence { topology, health, options };
+    let machine = Subject { topology, health, options };
     let mut report = Report {
         outcome: Outcome::Healthy,
         findings: Vec::new(),
@@ -216,7 +216,7 @@ pub fn check(topology: &Topology, health: &Health, options: &Options) -> Report 
             continue;
         }
         let mut tally = Tally::new(id, options.strict);
-        run(&evidence, &mut tally);
+        run(&machine, &mut tally);
         checked_any |= tally.checked_any();
         match tally.shortfall(without_subject) {
             Some(reason) => report.not_checked.push(NotChecked { id, reason, required }),

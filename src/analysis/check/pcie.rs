@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Evidence, Severity, Tally};
-use crate::model::{Device, FunctionRecord, PciAddress, Unknown, join};
+use super::{Severity, Subject, Tally};
+use crate::model::{Device, Function, PciAddress, Unknown};
 
 fn why_no_config(reason: Unknown) -> &'static str {
     match reason {
@@ -13,11 +13,11 @@ fn why_no_config(reason: Unknown) -> &'static str {
     }
 }
 
-pub(super) fn unresponsive(evidence: &Evidence<'_>, tally: &mut Tally) {
+pub(super) fn unresponsive(machine: &Subject<'_>, tally: &mut Tally) {
     const REMEDY: &str =
         "read dmesg, then power-cycle the machine; if it recurs, replace the device";
-    for (address, name) in evidence.functions(tally) {
-        match evidence.config(address) {
+    for (address, name) in machine.functions(tally) {
+        match machine.config(address) {
             Ok(config) if config.responds => tally.pass(),
             Ok(_) => tally.find(
                 Severity::Error,
@@ -33,54 +33,51 @@ pub(super) fn unresponsive(evidence: &Evidence<'_>, tally: &mut Tally) {
     }
 }
 
-pub(super) fn aer_errors(evidence: &Evidence<'_>, tally: &mut Tally) {
-    for (address, name) in evidence.functions(tally) {
-        let totals = evidence
-            .health
-            .functions
-            .get(&address)
-            .map_or([Err(Unknown::NotCollected); 3], |health| health.aer);
-        let kinds = [
-            (Severity::Info, "correctable"),
-            (Severity::Warning, "non-fatal"),
-            (Severity::Error, "fatal"),
+pub(super) fn aer_errors(machine: &Subject<'_>, tally: &mut Tally) {
+    for (address, name) in machine.functions(tally) {
+        let totals = machine.health.function(address).map(|health| health.aer).unwrap_or_default();
+        let worst_first = [
+            (Severity::Error, "fatal", totals.fatal),
+            (Severity::Warning, "non-fatal", totals.non_fatal),
+            (Severity::Info, "correctable", totals.correctable),
         ];
-        let counted: Vec<_> = kinds
-            .into_iter()
-            .zip(totals)
-            .filter_map(|(kind, total)| Some((kind, total.ok().filter(|total| *total > 0)?)))
-            .collect();
-        match counted.last() {
-            Some(((severity, _), _)) => {
-                let counts = join(
-                    counted.iter().rev().map(|((_, kind), total)| format!("{total} {kind}")),
-                    ", ",
-                );
+        let mut worst = None;
+        let mut counts = Vec::new();
+        for (severity, kind, total) in worst_first {
+            if let Some(total @ 1..) = total {
+                worst.get_or_insert(severity);
+                counts.push(format!("{total} {kind}"));
+            }
+        }
+        match worst {
+            Some(severity) => {
+                let counts = counts.join(", ");
                 tally.find(
-                    *severity,
+                    severity,
                     address,
                     format!("{name} has counted PCIe errors since boot: {counts}"),
                     "search dmesg for AER; if the count grows, reseat or replace the device",
                 );
             }
-            None if totals.iter().all(Result::is_ok) => tally.pass(),
+            None if worst_first.iter().all(|(.., total)| total.is_some()) => tally.pass(),
             None => tally.skip(address, "there are no AER counters"),
         }
     }
 }
 
-pub(super) fn acs_redirect(evidence: &Evidence<'_>, tally: &mut Tally) {
-    let topology = evidence.topology;
-    let guests = topology.0.functions.iter().any(FunctionRecord::is_passed_through);
-    let (severity, remedy) = match guests || topology.0.host.virtual_machine == Some(true) {
+pub(super) fn acs_redirect(machine: &Subject<'_>, tally: &mut Tally) {
+    let topology = machine.topology;
+    let guests = topology.functions().any(Function::is_passed_through);
+    let (severity, remedy) = match guests || topology.virtual_machine() == Some(true) {
         true => (Severity::Info, "passthrough needs ACS, so leave it on"),
         false => (
             Severity::Warning,
-            "unless this machine hosts guests, turn ACS off in the firmware or with pci=disable_acs_redir",
+            "unless this machine hosts guests, turn ACS off in the firmware or with \
+             pci=disable_acs_redir",
         ),
     };
-    for (port, (below, peer)) in ports_between_peers(evidence) {
-        match evidence.config(port).map(|config| config.acs_redirects) {
+    for (port, (below, peer)) in ports_between_peers(machine) {
+        match machine.config(port).map(|config| config.acs_redirects) {
             Ok(Some(false)) => tally.pass(),
             Ok(Some(true)) => tally.find(
                 severity,
@@ -100,10 +97,10 @@ pub(super) fn acs_redirect(evidence: &Evidence<'_>, tally: &mut Tally) {
 
 /// Each switch port on a route between a GPU and another GPU or a NIC, with one such pair.
 fn ports_between_peers<'t>(
-    evidence: &'t Evidence<'t>,
+    machine: &'t Subject<'t>,
 ) -> BTreeMap<PciAddress, (Device<'t>, Device<'t>)> {
     let mut by_root_port: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for device in evidence.endpoints() {
+    for device in machine.endpoints() {
         let own: Vec<_> =
             device.uplinks().into_iter().flatten().filter_map(|hop| hop.port).collect();
         by_root_port.entry(own.last().copied()).or_default().push((device, own));
@@ -114,7 +111,7 @@ fn ports_between_peers<'t>(
             peers.iter().flat_map(|(device, own)| own.iter().map(move |port| (*device, *port)))
         {
             let is_beyond = |(peer, its): &&(Device<'_>, Vec<_>)| {
-                (below.gpu.is_some() || peer.gpu.is_some()) && !its.contains(&port)
+                (below.is_gpu() || peer.is_gpu()) && !its.contains(&port)
             };
             if !ports.contains_key(&port) {
                 ports.extend(peers.iter().find(is_beyond).map(|(peer, _)| (port, (below, *peer))));

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use crate::catalog;
 use crate::model::{
-    Bytes, CpuSet, Device, Field, GpuRecord, Hop, KfdLinkKind, Link, LinkKind, NicRecord, NumaId,
-    PciAddress, Role, Topology, Unknown, Vendor, catalog,
+    AnyGpu, Bytes, CpuSet, Device, Field, Function, Hop, Link, LinkKind, Nic, NumaId, PciAddress,
+    Peer, Role, Topology, Unknown, Vendor,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -106,9 +107,9 @@ impl Part {
 
     /// A GPU slows its link when idle, so there the speed is not compared.
     fn add_slot(&mut self, device: Device<'_>, hop: Option<&Hop>) {
-        let asleep = device.address().is_some_and(|address| is_asleep(device.topology, address));
+        let asleep = device.address().is_some_and(|address| is_asleep(device.topology(), address));
         self.add_hop(["slot", "slot speed", "slot maximum"], hop, asleep);
-        if device.gpu.is_some() {
+        if device.is_gpu() {
             self.set("slot speed", Value::Unexamined);
         }
     }
@@ -125,49 +126,41 @@ impl Part {
         }
     }
 
-    fn add_gpu(&mut self, gpu: &GpuRecord) {
-        let asleep = gpu.asleep == Some(true);
+    fn add_gpu(&mut self, gpu: AnyGpu<'_>) {
+        let asleep = gpu.asleep() == Some(true);
         // Only saved output states these two of an NVIDIA GPU, and one of two nodes may lack it.
-        let needs_import = gpu.vendor == Vendor::Nvidia && gpu.memory_bytes.is_none();
-        self.set("memory", Value::memory(gpu.memory_bytes).unless(needs_import));
+        let needs_import = gpu.vendor() == Vendor::Nvidia && gpu.memory().is_none();
+        self.set("memory", Value::memory(gpu.memory()).unless(needs_import));
         self.set(
             "active NVLinks",
-            Value::of(gpu.active_nvlinks()).unless(gpu.active_nvlinks().is_none()),
+            Value::of(gpu.active_links()).unless(gpu.active_links().is_none()),
         );
-        self.set("architecture", Value::of(gpu.arch));
-        self.set("state", Value::of(gpu.state));
-        self.set("local CPUs", Value::cpus(gpu.cpus.as_ref()));
-        self.set("compute units", Value::of(gpu.compute_units));
-        self.set("partitions", Value::of(Some(gpu.partitions.len())));
-        self.set(
-            "compute partition mode",
-            Value::of(gpu.compute_partition.as_ref()).unless(asleep),
-        );
-        self.set("memory partition mode", Value::of(gpu.memory_partition.as_ref()).unless(asleep));
+        self.set("architecture", Value::of(gpu.arch()));
+        self.set("state", Value::of(gpu.state()));
+        self.set("local CPUs", Value::cpus(gpu.cpus()));
+        self.set("compute units", Value::of(gpu.compute_units()));
+        self.set("partitions", Value::of(Some(gpu.partitions().len())));
+        self.set("compute partition mode", Value::of(gpu.compute_partition_mode()).unless(asleep));
+        self.set("memory partition mode", Value::of(gpu.memory_partition_mode()).unless(asleep));
     }
 
-    fn add_fabric(&mut self, device: Device<'_>) {
-        let topology = device.topology;
-        let peers: Vec<_> = match device.kfd_node() {
-            Some(node) => {
-                self.other_links = Value::of(node.io_links_complete.then_some("none"));
-                let xgmi = node.io_links.iter().filter(|link| link.kind == KfdLinkKind::Xgmi);
-                xgmi.filter_map(|link| topology.gpu_of_kfd_node(link.to)).collect()
-            }
-            None if topology.0.imported_matrix.is_some() => topology.0.gpus.iter().collect(),
-            None => Vec::new(),
-        };
-        for peer in peers {
-            let link = topology.route(device, Device::of_gpu(topology, peer)).link();
-            if let Some((address, link)) = peer.address.zip(link) {
+    fn add_fabric(&mut self, gpu: AnyGpu<'_>) {
+        let topology = gpu.topology();
+        if gpu.edges_are_complete() {
+            self.other_links = Value::Text("none".into());
+        }
+        for (peer, link) in gpu.edges() {
+            if let Peer::Gpu(label) = peer
+                && let Some(address) = topology.labelled(label).and_then(AnyGpu::address)
+            {
                 self.facts.insert(Aspect::LinkTo(address), Value::Text(describe(link)));
             }
         }
     }
 
-    fn add_nic(&mut self, nic: &NicRecord) {
-        self.set(NAME, Value::of(Some(&nic.label)));
-        for port in nic.ports.iter().flatten() {
+    fn add_nic(&mut self, nic: Nic<'_>) {
+        self.set(NAME, Value::of(Some(nic.label())));
+        for port in nic.ports().unwrap_or_default() {
             let mut set =
                 |aspect, value| self.facts.insert(Aspect::Port(port.number, aspect), value);
             set("state", Value::of(port.state));
@@ -204,7 +197,7 @@ impl Shape {
         let hops = device.uplinks().unwrap_or_default();
         for hop in hops.iter().skip(1) {
             let switch = self.part(Place::Pci(hop.device), format!("switch {}", hop.device));
-            let asleep = is_asleep(device.topology, hop.device);
+            let asleep = is_asleep(device.topology(), hop.device);
             switch.add_hop(["uplink", "uplink speed", "uplink maximum"], Some(hop), asleep);
         }
         let place = device.address().map_or_else(|| Place::Named(device.label()), Place::Pci);
@@ -212,11 +205,11 @@ impl Shape {
         part.set("NUMA node", Value::of(device.numa_node()));
         part.set("model", Value::of(model(device)));
         part.add_slot(device, hops.first());
-        if let Some(gpu) = device.gpu {
+        if let Some(gpu) = device.as_any_gpu() {
             part.add_gpu(gpu);
-            part.add_fabric(device);
+            part.add_fabric(gpu);
         }
-        if let Some(nic) = device.nic {
+        if let Some(nic) = device.as_nic() {
             part.add_nic(nic);
         }
     }
@@ -228,11 +221,8 @@ fn is_asleep(topology: &Topology, address: PciAddress) -> bool {
 
 /// By PCI ids, since the name that a driver gives depends on its version and on sleep.
 fn model(device: Device<'_>) -> Option<String> {
-    let in_pci = device.function.and_then(|f| f.vendor_id.zip(f.device_id));
-    let (vendor, id) =
-        in_pci.or_else(|| Some((device.gpu?.vendor.id(), device.gpu?.device_id?)))?;
-    let name = catalog::model(vendor, id).unwrap_or("device".into());
-    Some(format!("{name} [{vendor}:{id}]"))
+    let id = device.as_function().and_then(Function::id).or_else(|| device.as_any_gpu()?.id())?;
+    Some(format!("{} [{id}]", catalog::model(id).unwrap_or("device".into())))
 }
 
 /// NVLink's rate comes from a second import, which one of two nodes may lack.

@@ -52,16 +52,16 @@ fn may_have_cpus(node: &NumaNode) -> bool {
 
 /// The GPU's own node if it passes `test` or is not described, or else the nearest that passes.
 fn nearest(gpu: Device<'_>, test: impl Fn(&NumaNode) -> bool) -> Option<NumaId> {
-    let Some(own) = gpu.topology.numa_node(gpu.numa_node()?).filter(|node| !test(node)) else {
+    let Some(own) = gpu.topology().numa_node(gpu.numa_node()?).filter(|node| !test(node)) else {
         return gpu.numa_node();
     };
-    let passing = gpu.topology.numa_nodes()?.iter().filter(|other| test(other));
+    let passing = gpu.topology().numa_nodes()?.iter().filter(|other| test(other));
     passing.filter_map(|other| Some((own.distance(other.id)?, other.id))).min().map(|(_, id)| id)
 }
 
 fn allowed_cpus(gpu: Device<'_>, view: &View) -> Result<CpuSet, String> {
-    let own = gpu.gpu.and_then(|gpu| gpu.cpus.as_ref()).filter(|cpus| !cpus.is_empty());
-    let of_node = || gpu.topology.numa_node(nearest(gpu, may_have_cpus)?)?.cpus.as_ref();
+    let own = gpu.as_any_gpu().and_then(|gpu| gpu.cpus()).filter(|cpus| !cpus.is_empty());
+    let of_node = || gpu.topology().numa_node(nearest(gpu, may_have_cpus)?)?.cpus.as_ref();
     let local = own.or_else(of_node).ok_or("has no known local CPUs, so none are bound")?;
     let allowed = local.clone().within(view.cpus());
     if allowed.is_empty() {

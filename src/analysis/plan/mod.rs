@@ -125,7 +125,7 @@ impl Rank {
 /// - [`Incomplete`](crate::ErrorKind::Incomplete): a visibility mask cannot be resolved.
 pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan, Error> {
     let agents = choose(topology, view, options.gpus)?;
-    let gpus: Vec<_> = agents.iter().map(|agent| Device::of_gpu(topology, agent.gpu)).collect();
+    let gpus: Vec<_> = agents.iter().map(|agent| Device::from(agent.gpu)).collect();
     let mut warnings = Vec::new();
     if topology.layout_is_hidden() {
         warnings.push(Warning::incomplete(
@@ -135,9 +135,9 @@ pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan,
     for gpu in agents.iter().map(|agent| agent.gpu).filter(|gpu| gpu.has_mig_instances()) {
         let message = format!(
             "{} has MIG instances, which no file names; CUDA will use the first",
-            gpu.label
+            gpu.label()
         );
-        warnings.push(placement(message).about(gpu.address));
+        warnings.push(placement(message).about(gpu.address()));
     }
     let hosts = cpus::assign(topology, view, &gpus, &mut warnings);
     let nics = nics::assign(topology, view, options, &gpus, &mut warnings)?;
@@ -148,8 +148,8 @@ pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan,
     }
     let ranks =
         agents.iter().zip(gpus).zip(hosts).zip(nics).map(|(((agent, gpu), host), nics)| Rank {
-            gpu: agent.gpu.label,
-            address: agent.gpu.address,
+            gpu: agent.gpu.label(),
+            address: agent.gpu.address(),
             partition: agent.partition.map_or(PartitionId(0), |partition| partition.id),
             nics: nics.iter().map(|nic| nic.label().to_owned()).collect(),
             nic_distance: nics.first().and_then(|nic| topology.route(gpu, *nic).pci()),
@@ -183,8 +183,7 @@ fn choose<'t>(
             agents.len()
         ))),
         Some(count) if count < agents.len() => {
-            let gpus: Vec<_> =
-                agents.iter().map(|agent| Device::of_gpu(topology, agent.gpu)).collect();
+            let gpus: Vec<_> = agents.iter().map(|agent| Device::from(agent.gpu)).collect();
             Ok(select::best_connected(&gpus, count).into_iter().map(|at| agents[at]).collect())
         }
         _ => Ok(agents),

@@ -47,7 +47,7 @@ fn usable<'t>(
     let find = |name: &String| {
         let device = topology.find(name)?;
         device
-            .nic
+            .as_nic()
             .map(|_| device)
             .ok_or_else(|| Error::invalid(format!("{name} is no RDMA or Slingshot NIC")))
     };
@@ -72,7 +72,7 @@ fn usable<'t>(
     nics.retain(|nic| {
         let is_up =
             nic.ports().is_none_or(|ports| ports.is_empty() || ports.iter().any(Port::may_be_up));
-        is_up && !nic.record.device_node.as_ref().is_some_and(|node| view.bars(node))
+        is_up && !nic.device_node().is_some_and(|node| view.bars(node))
     });
     if any_wanted && nics.is_empty() {
         warnings.push(placement("every NIC is down or out of reach, so no rank has one".into()));

@@ -25,7 +25,7 @@ enum Distance {
 }
 
 fn distance(a: Device<'_>, b: Device<'_>) -> Distance {
-    let route = a.topology.route(a, b);
+    let route = a.topology().route(a, b);
     match (route.fabric(), route.pci()) {
         _ if a == b => Distance::SameGpu,
         (Some(link), _) => {

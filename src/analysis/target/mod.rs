@@ -23,7 +23,7 @@ use serde::Serialize;
 
 use super::runtime;
 use crate::model::{
-    Arch, Error, GpuLabel, GpuRecord, PciAddress, RuntimeIndex, Topology, Vendor, View, Warning,
+    AnyGpu, Arch, Error, GpuLabel, PciAddress, RuntimeIndex, Topology, Vendor, View, Warning,
     WarningKind,
 };
 
@@ -93,20 +93,20 @@ pub fn targets(topology: &Topology, view: &View) -> Result<Targets, Error> {
         warnings.push(Warning::incomplete(format_args!("every GPU is counted, since {error}")));
         runtime::visible(topology, &View::default())
     })?;
-    let present = topology.0.gpus.iter().filter(|gpu| gpu.vendor != Vendor::Intel);
-    let none_usable = !present.clone().any(GpuRecord::may_be_usable);
+    let present = topology.all_gpus().filter(|gpu| gpu.vendor() != Vendor::Intel);
+    let none_usable = !present.clone().any(AnyGpu::may_be_usable);
     let outcome = if none_usable { "no program can use it yet" } else { "its target is left out" };
     let xnack = features::xnack(topology, view);
 
     let mut gpus = Vec::new();
     for gpu in present {
-        if let Some(state) = gpu.state.filter(|_| !gpu.may_be_usable()) {
+        if let Some(state) = gpu.state().filter(|_| !gpu.may_be_usable()) {
             warnings.push(
-                Warning::incomplete(format!("{} is {state}, so {outcome}", gpu.label))
-                    .about(gpu.address),
+                Warning::incomplete(format!("{} is {state}, so {outcome}", gpu.label()))
+                    .about(gpu.address()),
             );
         }
-        let own: Vec<_> = agents.iter().filter(|agent| agent.gpu.label == gpu.label).collect();
+        let own: Vec<_> = agents.iter().filter(|agent| agent.gpu.label() == gpu.label()).collect();
         if none_usable || !own.is_empty() {
             gpus.push(Target {
                 indices: own.iter().map(|agent| agent.index).collect(),
@@ -133,7 +133,7 @@ impl Target {
     fn of(
         topology: &Topology,
         view: &View,
-        gpu: &GpuRecord,
+        gpu: AnyGpu<'_>,
         xnack: Option<bool>,
     ) -> Result<Self, Error> {
         let unknown = || {
@@ -142,11 +142,11 @@ impl Target {
                 gpu.name()
             )
         };
-        let arch = gpu.arch.ok_or_else(|| Error::incomplete(unknown()))?;
+        let arch = gpu.arch().ok_or_else(|| Error::incomplete(unknown()))?;
         let triple = if arch.vendor() == Vendor::Amd { build::TRIPLE } else { "" };
         let mut target = Self {
-            label: gpu.label,
-            address: gpu.address,
+            label: gpu.label(),
+            address: gpu.address(),
             arch,
             runs_as: features::overridden(topology, view, gpu)?.unwrap_or(arch),
             target_id: format!("{triple}{arch}"),
@@ -156,8 +156,8 @@ impl Target {
                 Some(false)
             },
             predicted_xnack: if features::has_xnack(arch) { xnack } else { Some(false) },
-            wavefront_size: gpu.wavefront_size.unwrap_or(arch.default_wavefront()),
-            integrated: gpu.integrated,
+            wavefront_size: gpu.wavefront_size().unwrap_or(arch.default_wavefront()),
+            integrated: gpu.integrated(),
             indices: None,
         };
         let known = target

@@ -62,8 +62,8 @@ impl Session {
     /// For the commands that take snapshots as arguments.
     pub fn refuse_source(&self) -> Result<(), Failure> {
         match self.globals.from.is_some() || !self.globals.with.is_empty() {
-            true => Err("--from and --with do not apply: name each snapshot as an argument, \
-                and add saved output with `capture --with`"
+            true => Err("--from and --with do not apply: name each snapshot as an argument, and \
+                         add saved output with `capture --with`"
                 .into()),
             false => Ok(()),
         }

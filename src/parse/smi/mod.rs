@@ -11,7 +11,7 @@ mod topo;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use nvlink::NvlinkGpu;
-pub(crate) use query::{Query, QueryClock};
+pub(crate) use query::{Query, QueryClock, QueryGpu};
 pub(crate) use topo::Topo;
 
 use crate::model::{Bytes, ImportKind, ParseError, Pid, Text, limits};
@@ -179,11 +179,10 @@ mod tests {
     #[test]
     fn several_outputs_share_a_file() {
         let text = "me@host:~$ nvidia-smi topo -m\r\n\t\x1b[4mGPU0\tGPU1\tCPU \
-            Affinity\x1b[0m\r\nGPU0 X NV2 0-3\r\n\
-            GPU1 NV2 X 0-3\r\nAttached GPUs : 2\nGPU 00000000:18:00.0\nAttached GPUs : \
-            2\nGPU 00000000:18:00.0\n\
-            GPU 0: A (UUID: GPU-00000000-0000-0000-0000-000000000001)\n Link 0: \
-            <inactive>\n# gpu pid type command\n";
+                    Affinity\x1b[0m\r\nGPU0 X NV2 0-3\r\nGPU1 NV2 X 0-3\r\nAttached GPUs : 2\nGPU \
+                    00000000:18:00.0\nAttached GPUs : 2\nGPU 00000000:18:00.0\nGPU 0: A (UUID: \
+                    GPU-00000000-0000-0000-0000-000000000001)\n Link 0: <inactive>\n# gpu pid \
+                    type command\n";
         let kinds: Vec<_> =
             outputs(text).unwrap().iter().map(|output| output.kind().to_string()).collect();
         assert_eq!(kinds, ["topo", "query", "query", "nvlink", "pmon"]);

@@ -7,7 +7,7 @@ use nom::combinator::rest;
 use serde::{Deserialize, Serialize};
 
 use super::SmiIndex;
-use crate::model::{MegabytesPerSecond, NvlinkStatus, ParseError, Text, Uuid, limits};
+use crate::model::{MegabytesPerSecond, ParseError, Text, Uuid, limits};
 use crate::parse::{decimal, whole};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +19,12 @@ pub(crate) struct NvlinkGpu {
     pub links: Option<Vec<NvlinkStatus>>,
     /// Some of its lines are missing or garbled.
     pub partial: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct NvlinkStatus {
+    pub active: bool,
+    pub mb_s: Option<MegabytesPerSecond>,
 }
 
 fn heading(line: &str) -> Option<NvlinkGpu> {

@@ -2,9 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{
-    CpuSet, GpuLabel, ImportedCell, ImportedMatrix, NumaId, ParseError, PciClass, Text, limits,
-};
+use crate::model::{CpuSet, GpuLabel, NumaId, ParseError, PciClass, Text, limits};
 use crate::parse::fields;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -16,6 +14,18 @@ pub(crate) struct Topo {
     pub affinities: Vec<Affinity>,
     /// Some rows or cells are missing.
     pub partial: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ImportedMatrix {
+    pub labels: Vec<Text>,
+    pub cells: Vec<Vec<ImportedCell>>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ImportedCell {
+    pub pci: Option<PciClass>,
+    pub nvlinks: Option<u8>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -33,11 +33,7 @@ impl Args {
             Some(size) => Some(self.built_for.unwrap_or_default().assuming_wavefront_size(size)),
             None => self.built_for,
         };
-        let arch = Arch {
-            targets: targets.distinct(),
-            verdict: build.map(|build| targets.judge(&build)),
-            gpus: targets.gpus,
-        };
+        let arch = Arch::of(targets, build.as_ref());
         session.answer(&arch, |arch| {
             let table = self.verbose.then(|| {
                 text::table(["GPU", "Address", "Target id", "Wavefront"], arch.gpus.iter().map(row))
@@ -92,8 +88,8 @@ fn explain(verdict: &Verdict, targets: &[Target]) -> String {
             None => entries.push((vec![gpu.label.to_string()], entry)),
         }
     }
-    let all_well = "Every GPU matches. If the program still fails, look at the build: \
-        is each library that it loads compiled for these targets too?\n";
+    let all_well = "Every GPU matches. If the program still fails, look at the build: is each \
+                    library that it loads compiled for these targets too?\n";
     entries
         .iter()
         .map(|(labels, entry)| format!("{} {entry}", labels.join(", ")))

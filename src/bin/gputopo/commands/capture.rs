@@ -2,7 +2,7 @@ use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use gputopo::CaptureOptions;
-use gputopo::export::report::{Capture, printable};
+use gputopo::export::report::Capture;
 
 use crate::Failure;
 use crate::output::Status;
@@ -50,7 +50,7 @@ impl Args {
             return session.print(archive);
         }
         save(&archive, &self.output, self.force).map_err(|error| named(&error))?;
-        session.answer(&Capture { path: printable(self.output.display()) }, |_| String::new())
+        session.answer(&Capture::new(&self.output), |_| String::new())
     }
 }
 

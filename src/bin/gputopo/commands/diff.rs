@@ -1,6 +1,5 @@
 use std::path::PathBuf;
 
-use gputopo::compare;
 use gputopo::export::report::Diff;
 
 use crate::Failure;
@@ -22,7 +21,7 @@ impl Args {
         let (before, after) = (session.snapshot(&self.a)?, session.snapshot(&self.b)?);
         session.warn(before.warnings());
         session.warn(after.warnings());
-        let diff = Diff { differences: compare::diff(&before, &after) };
+        let diff = Diff::of(&before, &after);
         let equal = diff.differences.is_empty();
         session.answer(&diff, |diff| {
             if equal { "No differences.\n".into() } else { text::lines(&diff.differences) }

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use gputopo::compare::{self, Group};
-use gputopo::export::report::{Fleet, Unreadable, printable};
+use gputopo::export::report::{Fleet, Unreadable};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
@@ -38,7 +38,7 @@ impl Args {
             indicatif::ProgressBar::new(paths.len() as u64),
         );
         let add = |path: &PathBuf| {
-            let topology = session.snapshot(path).map_err(|error| fault(path, &*error));
+            let topology = session.snapshot(path).map_err(|error| Unreadable::new(path, &*error));
             progress.inc(1);
             topology
                 .map(|topology| {
@@ -52,21 +52,13 @@ impl Args {
         unreadable.par_extend(paths.par_iter().filter_map(add));
         progress.finish_and_clear();
 
-        let fleet = Fleet { groups: fleet.into_inner()?.into_groups(), unreadable };
+        let fleet = Fleet::of(fleet.into_inner()?, unreadable);
         session.answer(&fleet, render)?;
         Ok(match (fleet.groups.len(), fleet.unreadable.len()) {
             (0, _) => Status::CouldNotTell,
             (1, 0) => Status::Answered,
             _ => Status::Findings,
         })
-    }
-}
-
-fn fault(path: &Path, error: &dyn std::fmt::Display) -> Unreadable {
-    let (path, message) = (printable(path.display()), printable(error));
-    Unreadable {
-        message: message.strip_prefix(&format!("{path}: ")).unwrap_or(&message).into(),
-        path,
     }
 }
 
@@ -82,7 +74,7 @@ fn snapshots(root: &Path, unreadable: &mut Vec<Unreadable>) -> Vec<PathBuf> {
     let mut found = Vec::new();
     while let Some(entry) = walk.next() {
         match entry {
-            Err(error) => unreadable.push(fault(
+            Err(error) => unreadable.push(Unreadable::new(
                 error.path().unwrap_or(root),
                 error.io_error().map_or(&error as &dyn std::fmt::Display, |cause| cause),
             )),
@@ -96,7 +88,7 @@ fn snapshots(root: &Path, unreadable: &mut Vec<Unreadable>) -> Vec<PathBuf> {
             Ok(entry) if entry.file_type().is_file() || entry.depth() == 0 => {
                 found.push(entry.into_path())
             }
-            Ok(entry) => unreadable.push(fault(entry.path(), &"it is no regular file")),
+            Ok(entry) => unreadable.push(Unreadable::new(entry.path(), &"it is no regular file")),
         }
     }
     found

@@ -82,8 +82,8 @@ fn render(matrix: &Matrix, show: Show) -> String {
                 .into(),
         ),
         Show::Nccl => Some(format!(
-            "NCCL 2.4.7's distances, which are never SYS on POWER. \
-                NCCL_MIN_NRINGS defaults to {} here.",
+            "NCCL 2.4.7's distances, which are never SYS on POWER. NCCL_MIN_NRINGS defaults to {} \
+             here.",
             known(matrix.nccl_2_4_min_rings)
         )),
         _ => None,

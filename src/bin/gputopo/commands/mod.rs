@@ -33,10 +33,8 @@ pub enum Command {
     #[command(after_help = "Example:\n  gputopo tree --all")]
     Tree(tree::Args),
     /// Show how each pair of GPUs and NICs is connected
-    #[command(
-        after_help = "Examples:\n  gputopo matrix --show bandwidth\n  gputopo matrix --with \
-            <(nvidia-smi topo -m)"
-    )]
+    #[command(after_help = "Examples:\n  gputopo matrix --show bandwidth\n  gputopo matrix \
+                            --with <(nvidia-smi topo -m)")]
     Matrix(matrix::Args),
     /// Show one route, hop by hop, with its narrowest link
     #[command(after_help = "Example:\n  gputopo path GPU3 mlx5_0")]
@@ -48,10 +46,8 @@ pub enum Command {
     #[command(after_help = "Example:\n  ssh node17 gputopo capture --redact -o - > node17.tar.gz")]
     Capture(capture::Args),
     /// Print compiler targets, or say whether a build runs here
-    #[command(
-        after_help = "Examples:\n  hipcc --offload-arch=$(gputopo arch | paste -sd,) main.hip\n  \
-            gputopo arch --built-for gfx90a,gfx942 --wave 64"
-    )]
+    #[command(after_help = "Examples:\n  hipcc --offload-arch=$(gputopo arch | paste -sd,) \
+                            main.hip\n  gputopo arch --built-for gfx90a,gfx942 --wave 64")]
     Arch(arch::Args),
     /// List each xGMI link or NVLink
     #[command(after_help = "Example:\n  gputopo links --with <(nvidia-smi nvlink --status)")]
@@ -69,8 +65,8 @@ pub enum Command {
     #[command(after_help = "Example:\n  gputopo nvidia-smi topo -mp")]
     NvidiaSmi(nvidia_smi::Args),
     /// Choose a GPU, CPUs, a memory node and NICs for each rank
-    #[command(after_help = "Examples:\n  gputopo plan --gpus 4\n  gputopo plan \
-            --rank \"$SLURM_LOCALID\" --env")]
+    #[command(after_help = "Examples:\n  gputopo plan --gpus 4\n  gputopo plan --rank \
+                            \"$SLURM_LOCALID\" --env")]
     Plan(plan::Args),
     /// Check the machine's health; exit 1 on a warning or an error
     #[command(after_help = "Example:\n  gputopo check --expect-gpus 8 --require link-width")]

@@ -39,30 +39,11 @@ impl Args {
             .fold(self.nic.into_iter().fold(options, Options::nic), Options::exclude_nic);
         let plan = plan::plan(&session.topology(Detail::Full)?, &session.view()?, &options)?;
         session.warn(&plan.warnings);
-        let count = plan.ranks.len();
-        let mut ranks = Vec::new();
-        for (rank, resources) in plan
-            .ranks
-            .into_iter()
-            .enumerate()
-            .filter(|(rank, _)| self.rank.is_none_or(|wanted| wanted == *rank))
-        {
-            let env = self
-                .env
-                .then(|| {
-                    resources
-                        .env()
-                        .map(|env| env.map(|(name, value)| (name.into(), value.into())).collect())
-                })
-                .transpose()?;
-            ranks.push(Rank { rank, resources, env });
-        }
-        if ranks.is_empty() {
-            return Err(
-                format!("there is no such rank: the plan has ranks 0 to {}", count - 1).into()
-            );
-        }
-        session.answer(&Plan { ranks }, |plan| match &plan.ranks[0].env {
+        let plan = match self.rank {
+            Some(rank) => Plan::of_rank(&plan, rank, self.env)?,
+            None => Plan::of(&plan),
+        };
+        session.answer(&plan, |plan| match &plan.ranks[0].env {
             Some(env) => {
                 text::lines(env.iter().map(|(name, value)| {
                     format!("export {name}='{}'", value.replace('\'', r"'\''"))

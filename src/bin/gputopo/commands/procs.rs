@@ -10,7 +10,7 @@ pub fn run(session: &mut Session) -> Result<Status, Failure> {
     let topology = session.topology(Detail::Distances)?;
     let processes = session.machine()?.processes(&topology)?;
     session.warn(&processes.warnings);
-    session.answer(&Procs { processes: processes.users, complete: processes.complete }, |procs| {
+    session.answer(&Procs::from(processes), |procs| {
         let row = |user: &GpuUser| {
             [
                 user.gpu.to_string(),

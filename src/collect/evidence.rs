@@ -1,0 +1,220 @@
+//! What collectors hand to the join: plain records, each fact with its basis.
+
+use crate::model::{
+    Arch, Basis, Bytes, Clock, CpuSet, DeviceId, DeviceMinor, Error, FunctionRecord, GpuRecord,
+    HiveId, Host, Import, KfdGpuId, KfdNode, KfdNodeId, Millicelsius, Milliwatts, NicRecord,
+    NumaId, PciAddress, Pid, Reading, Records, StatedPair, Text, Unknown, Uuid, Vendor, Warning,
+};
+
+/// All that is known of one machine, before any source is weighed against another.
+#[derive(Debug, Default)]
+pub(crate) struct Evidence {
+    /// A topology that was joined earlier, and saved as a dump.
+    pub dump: Option<Records>,
+    pub accounts: Vec<Account>,
+}
+
+/// What one source says of the machine: its file tree, or the output of one command.
+#[derive(Debug, Clone)]
+pub(crate) struct Account {
+    pub basis: Basis,
+    pub coverage: Coverage,
+    /// What messages call it, such as `the saved nvidia-smi output`.
+    pub name: &'static str,
+    pub import: Option<Import>,
+    pub host: Host,
+    /// In address order.
+    pub functions: Vec<FunctionReport>,
+    pub gpus: Vec<GpuReport>,
+    /// The vendors whose driver's own list was read, so that a GPU missing from it is really missing.
+    pub driver_lists: Vec<Vendor>,
+    pub kfd_nodes: Vec<KfdNode>,
+    pub compute_nodes: Vec<ComputeNode>,
+    pub drm_nodes: Vec<DrmReport>,
+    /// `None` where the source cannot show NICs.
+    pub nics: Option<Vec<NicRecord>>,
+    pub matrix: Option<MatrixReport>,
+    /// Set where it should describe every GPU, so that the join can say when it does not.
+    pub promise: Option<Promise>,
+    pub silence: Silence,
+    pub warnings: Vec<Warning>,
+}
+
+impl Account {
+    pub fn new(basis: Basis, coverage: Coverage, name: &'static str) -> Self {
+        Self {
+            basis,
+            coverage,
+            name,
+            import: None,
+            host: Host::default(),
+            functions: Vec::new(),
+            gpus: Vec::new(),
+            driver_lists: Vec::new(),
+            kfd_nodes: Vec::new(),
+            compute_nodes: Vec::new(),
+            drm_nodes: Vec::new(),
+            nics: None,
+            matrix: None,
+            promise: None,
+            silence: Silence::Refusal(Error::incomplete(format!("{name} names no GPU"))),
+            warnings: Vec::new(),
+        }
+    }
+}
+
+/// Which of the machine's GPUs an account shows, and how it names them. More telling sorts first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Coverage {
+    /// Every GPU on the bus, by address.
+    Machine,
+    /// Any of them, by address.
+    Addressed,
+    /// Every GPU that the tool could reach, by its own number.
+    AllNumbered,
+    /// Those that the user asked about, by the tool's number and by UUID.
+    SomeNumbered,
+    /// Those that happen to come up, by the tool's number alone.
+    Mentioned,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Promise {
+    /// The start of the warning, up to `3 of 8 GPUs`.
+    pub shortfall: &'static str,
+    /// How many GPUs the source itself says that there are.
+    pub gpu_count: Option<usize>,
+    /// Its end was left out, so the GPUs that it shows are the first ones.
+    pub shows_first_gpus: bool,
+}
+
+/// What it means when an account shows no GPU.
+#[derive(Debug, Clone)]
+pub(crate) enum Silence {
+    /// It would have shown one, so there is none.
+    Proof,
+    /// There may be one; the rest of the answer still stands.
+    Doubt(Warning),
+    /// Nothing useful can be said.
+    Refusal(Error),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct FunctionReport {
+    pub record: FunctionRecord,
+    /// `Ok(None)` is the kernel's −1: it knows of no node.
+    pub numa_node: Reading<Option<NumaId>>,
+    pub local_cpus: Reading<CpuSet>,
+    /// Where its driver's files are.
+    pub directory: Option<Text>,
+}
+
+impl FunctionReport {
+    pub fn new(record: FunctionRecord) -> Self {
+        Self {
+            record,
+            numa_node: Err(Unknown::NotCollected),
+            local_cpus: Err(Unknown::NotCollected),
+            directory: None,
+        }
+    }
+}
+
+number! {
+    /// A vendor tool's number for a GPU: address order, among those that it can reach.
+    pub(crate) ToolIndex(u16)
+}
+
+/// What one source says of one GPU. It names the GPU by its record's address or UUID, or by `index`.
+#[derive(Debug, Clone)]
+pub(crate) struct GpuReport {
+    pub record: GpuRecord,
+    pub index: Option<ToolIndex>,
+    /// False for files that were only looked for, which do not prove that the device is a GPU.
+    pub proves_gpu: bool,
+    /// False where the source breaks off, or has nothing to say, in the part on this GPU.
+    pub whole: bool,
+    pub readings: Option<Readings>,
+    /// `None` where the source says nothing of processes.
+    pub processes: Option<Vec<ProcessReport>>,
+}
+
+impl GpuReport {
+    pub fn new(record: GpuRecord) -> Self {
+        Self { record, index: None, proves_gpu: true, whole: true, readings: None, processes: None }
+    }
+}
+
+/// Clocks, power and throttling, as saved output states them.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Readings {
+    pub pstate: Option<String>,
+    pub graphics: Clock,
+    pub memory: Clock,
+    pub power: Option<Milliwatts>,
+    pub power_cap: Option<Milliwatts>,
+    pub temperature: Option<Millicelsius>,
+    pub throttle: Option<Vec<String>>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct ProcessReport {
+    pub pid: Pid,
+    pub name: Option<Text>,
+    pub memory: Option<Bytes>,
+}
+
+/// What a runtime sees as one device: a GPU, or one partition of it.
+#[derive(Debug, Clone)]
+pub(crate) struct ComputeNode {
+    pub id: KfdNodeId,
+    /// A partition's number is mixed into the function bits.
+    pub address: Option<PciAddress>,
+    pub gpu_id: Option<KfdGpuId>,
+    pub render_minor: Option<DeviceMinor>,
+    pub device_id: Option<DeviceId>,
+    pub arch: Option<Arch>,
+    pub wavefront_size: Option<u32>,
+    pub compute_units: Option<u32>,
+    pub memory: Reading<Bytes>,
+    pub uuid: Option<Uuid>,
+    pub hive: Option<HiveId>,
+    pub sramecc: Option<bool>,
+    /// The file that describes it, for warnings.
+    pub path: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum DrmNode {
+    Card(DeviceMinor),
+    Render(DeviceMinor),
+}
+
+impl DrmNode {
+    pub fn path(self) -> String {
+        match self {
+            Self::Card(minor) => format!("/dev/dri/card{minor}"),
+            Self::Render(minor) => format!("/dev/dri/renderD{minor}"),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct DrmReport {
+    pub node: DrmNode,
+    pub owner: PciAddress,
+}
+
+/// A square table of pairs of devices.
+#[derive(Debug, Clone)]
+pub(crate) struct MatrixReport {
+    pub devices: Vec<MatrixDevice>,
+    pub cells: Vec<Vec<StatedPair>>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum MatrixDevice {
+    /// A position in the account's `gpus`.
+    Gpu(usize),
+    Nic(Text),
+}

@@ -1,0 +1,151 @@
+//! Saved `nvidia-smi` output.
+
+use crate::collect::{
+    Account, Coverage, GpuReport, MatrixDevice, MatrixReport, ProcessReport, Promise, Readings,
+    ToolIndex,
+};
+use crate::model::{
+    Basis, Clock, Fact, GpuRecord, Import, NicKind, NicRecord, PciAddress, StatedPair, StatedWire,
+    Vendor, Warning,
+};
+use crate::parse::smi::{
+    NvlinkGpu, Output, Query, QueryClock, QueryGpu, SmiIndex, SmiProcess, Topo,
+};
+
+const NAME: &str = "the saved nvidia-smi output";
+
+pub(super) fn account(output: &Output) -> Account {
+    let mut timestamp = None;
+    let account = match output {
+        Output::Query(query) => {
+            timestamp.clone_from(&query.timestamp);
+            of_query(query)
+        }
+        Output::Topo(topo) => of_topo(topo),
+        Output::Nvlink(gpus) => of_nvlink(gpus),
+        Output::Pmon(rows) => of_pmon(rows),
+    };
+    Account { import: Some(Import { kind: output.kind(), timestamp }), ..account }
+}
+
+fn numbered(index: SmiIndex) -> GpuReport {
+    GpuReport {
+        index: Some(ToolIndex(index.0)),
+        ..GpuReport::new(GpuRecord::new(Vendor::Nvidia, None))
+    }
+}
+
+fn of_query(query: &Query) -> Account {
+    let mut account = Account::new(Basis::Imported, Coverage::Addressed, NAME);
+    account.host.nvidia_driver.clone_from(&query.driver);
+    account.gpus = query.gpus.iter().map(|(address, gpu)| queried_gpu(*address, gpu)).collect();
+    account.promise = Some(Promise {
+        shortfall: "saved nvidia-smi -q output covers",
+        gpu_count: query.attached,
+        shows_first_gpus: query.elided,
+    });
+    account
+}
+
+fn queried_gpu(address: PciAddress, gpu: &QueryGpu) -> GpuReport {
+    let record = GpuRecord {
+        device_id: gpu.device_id,
+        model: Fact::imported(gpu.model.clone()),
+        uuid: Fact::imported(gpu.uuid),
+        memory: Fact::imported(gpu.memory_bytes),
+        minor: Fact::imported(gpu.minor),
+        ..GpuRecord::new(Vendor::Nvidia, Some(address))
+    };
+    let readings = Readings {
+        pstate: gpu.pstate.as_deref().map(String::from),
+        graphics: clock(&gpu.graphics),
+        memory: clock(&gpu.memory),
+        power: gpu.power_mw,
+        power_cap: gpu.power_cap_mw,
+        temperature: gpu.temperature_millicelsius,
+        throttle: gpu
+            .throttle
+            .as_ref()
+            .map(|reasons| reasons.iter().map(ToString::to_string).collect()),
+    };
+    let processes = gpu.processes.as_ref().map(|listed| listed.iter().map(process).collect());
+    GpuReport { readings: Some(readings), processes, ..GpuReport::new(record) }
+}
+
+fn clock(clock: &QueryClock) -> Clock {
+    let has_levels = !clock.supported_mhz.is_empty();
+    Clock {
+        current: clock.current_mhz,
+        max: clock.max_mhz.filter(|max| max.get() > 0),
+        default: clock.default_mhz,
+        application: clock.application_mhz,
+        supported: has_levels.then(|| clock.supported_mhz.clone()),
+        supported_complete: has_levels.then_some(!clock.supported_elided),
+    }
+}
+
+fn process(process: &SmiProcess) -> ProcessReport {
+    ProcessReport { pid: process.pid, name: process.name.clone(), memory: process.memory_bytes }
+}
+
+fn of_topo(topo: &Topo) -> Account {
+    let mut account = Account::new(Basis::Imported, Coverage::AllNumbered, NAME);
+    let mut devices = Vec::new();
+    let mut nics = Vec::new();
+    for (position, label) in topo.matrix.labels.iter().enumerate() {
+        if position >= topo.gpu_count {
+            nics.push(NicRecord::new(label.clone(), None, NicKind::Rdma));
+            devices.push(MatrixDevice::Nic(label.clone()));
+            continue;
+        }
+        let mut report = numbered(SmiIndex(position as u16));
+        if let Some(affinity) = topo.affinities.get(position) {
+            report.record.numa_node = Fact::imported(affinity.numa_node);
+            report.record.cpus = Fact::imported(affinity.cpus.clone());
+        }
+        account.gpus.push(report);
+        devices.push(MatrixDevice::Gpu(position));
+    }
+    let mut cells = Vec::new();
+    for row in &topo.matrix.cells {
+        cells.push(
+            row.iter().map(|cell| StatedPair { pci: cell.pci, nvlinks: cell.nvlinks }).collect(),
+        );
+    }
+    account.nics = Some(nics);
+    account.matrix = Some(MatrixReport { devices, cells });
+    if topo.partial {
+        account.warnings.push(Warning::incomplete("the saved nvidia-smi topo matrix is cut off"));
+    }
+    account
+}
+
+fn of_nvlink(gpus: &[NvlinkGpu]) -> Account {
+    let mut account = Account::new(Basis::Imported, Coverage::SomeNumbered, NAME);
+    for gpu in gpus {
+        let mut report = numbered(gpu.index);
+        report.record.model = Fact::imported(Some(gpu.model.clone()));
+        report.record.uuid = Fact::imported(gpu.uuid);
+        if let Some(links) = &gpu.links {
+            let wires =
+                links.iter().map(|link| StatedWire { active: link.active, rate: link.mb_s });
+            report.record.stated_wires = Some(wires.collect());
+        }
+        report.whole = gpu.links.is_some() && !gpu.partial;
+        account.gpus.push(report);
+    }
+    account.promise = Some(Promise {
+        shortfall: "saved nvidia-smi nvlink output gives all links of",
+        gpu_count: None,
+        shows_first_gpus: false,
+    });
+    account
+}
+
+fn of_pmon(rows: &[(SmiIndex, SmiProcess)]) -> Account {
+    let mut account = Account::new(Basis::Imported, Coverage::Mentioned, NAME);
+    for (index, row) in rows {
+        account.gpus.push(GpuReport { processes: Some(vec![process(row)]), ..numbered(*index) });
+    }
+    account
+}

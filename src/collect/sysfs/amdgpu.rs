@@ -1,0 +1,55 @@
+//! amdgpu's files in a GPU's PCI directory.
+
+use super::Settings;
+use super::pci::{Pci, PciEntry};
+use crate::collect::{Account, GpuReport};
+use crate::model::{
+    Bytes, Fact, GpuRecord, ParseError, Reading, Role, Unknown, Uuid, Vendor, VendorId, hex,
+};
+use crate::parse::{self, or_blank};
+
+pub(super) fn read(settings: Settings, pci: &Pci<'_>, account: &mut Account) {
+    for entry in &pci.entries {
+        let function = &entry.report.record;
+        let in_kfd =
+            || account.compute_nodes.iter().any(|node| node.address == Some(function.address));
+        let may_be_amd_gpu = match function.vendor_id.value() {
+            Some(VendorId::AMD) => function.role.is_none_or(|role| role == Role::Gpu) || in_kfd(),
+            Some(_) => false,
+            None => function.driver.text() == Some("amdgpu") || in_kfd(),
+        };
+        if may_be_amd_gpu {
+            account
+                .gpus
+                .push(GpuReport { proves_gpu: false, ..GpuReport::new(gpu(settings, entry)) });
+        }
+    }
+}
+
+fn gpu(settings: Settings, entry: &PciEntry<'_>) -> GpuRecord {
+    let function = &entry.report.record;
+    // Drivers create these files on cards that cannot answer them.
+    let dir = entry.dir.expecting(&[Unknown::Unreadable]);
+    let awake = settings.gate(&dir, function.asleep.value());
+    let unique_id = dir.parse("unique_id", or_blank(unique_id)).map(Option::flatten);
+    let vram = dir.value::<Bytes>("mem_info_vram_total");
+    GpuRecord {
+        uuid: Fact::observed(stated(unique_id)),
+        memory: Fact::observed(vram),
+        vram: vram.ok(),
+        gtt: dir.value("mem_info_gtt_total").ok(),
+        compute_partition: awake.parse("current_compute_partition", parse::word).ok(),
+        memory_partition: awake.parse("current_memory_partition", parse::word).ok(),
+        model: Fact::observed(stated(dir.parse("product_name", or_blank(parse::word)))),
+        ..GpuRecord::new(Vendor::Amd, Some(function.address))
+    }
+}
+
+/// A file that is blank states nothing.
+fn stated<T>(reading: Reading<Option<T>>) -> Reading<T> {
+    reading?.ok_or(Unknown::Absent)
+}
+
+fn unique_id(text: &str) -> Result<Option<Uuid>, ParseError> {
+    hex(text).map(Uuid::amd).ok_or_else(|| ParseError::expected("16 hex digits", text))
+}

@@ -1,0 +1,26 @@
+//! Facts about the machine as a whole.
+
+use crate::model::{CpuArch, Host, ParseError};
+use crate::parse::{self, cpuinfo};
+use crate::source::Reader;
+
+pub(super) fn read(reader: &Reader<'_>, host: &mut Host) {
+    let proc = reader.dir("/proc");
+    let kernel = reader.dir("/proc/sys/kernel");
+    let processor = proc.parse("cpuinfo", cpuinfo::first_processor).unwrap_or_default();
+    host.cpu_arch = match kernel.parse("arch", cpuinfo::machine) {
+        Ok(arch) => Some(arch),
+        Err(_) => proc.parse("hwloc-nofile-info", arch_in_hwloc_capture).ok().flatten(),
+    }
+    .or(processor.arch);
+    host.name = kernel.parse("hostname", parse::word).ok();
+    host.virtual_machine = processor.under_hypervisor;
+    host.nvidia_driver =
+        reader.dir("/proc/driver/nvidia").parse("version", parse::nvidia::version).ok();
+    host.amdgpu_noretry =
+        reader.dir("/sys/module/amdgpu/parameters").parse("noretry", parse::integer).ok();
+}
+
+fn arch_in_hwloc_capture(text: &str) -> Result<Option<CpuArch>, ParseError> {
+    Ok(parse::field(text, ':', "Architecture").and_then(|name| cpuinfo::machine(name).ok()))
+}

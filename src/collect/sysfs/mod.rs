@@ -1,0 +1,79 @@
+//! Collectors for a machine's own files: one for each view.
+
+mod amdgpu;
+mod drm;
+#[cfg(feature = "archive")]
+pub(crate) mod extras;
+pub(crate) mod health;
+mod host;
+mod interfaces;
+mod kfd;
+mod nic;
+mod numa;
+mod nvidia;
+mod pci;
+pub(crate) mod processes;
+mod silence;
+pub(crate) mod telemetry;
+pub(crate) mod view;
+
+use std::collections::BTreeSet;
+
+use super::{Account, Coverage};
+use crate::model::{Basis, Detail, Error, Reading, Unknown};
+use crate::parse;
+use crate::source::{Dir, Reader};
+
+/// What a scan may do, and what it knows of its source.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Settings {
+    pub wake: bool,
+    pub detail: Detail,
+    /// A live machine or a capture of one, where a missing file was really missing.
+    pub whole_machine: bool,
+}
+
+impl Settings {
+    /// `dir`, or nothing while its device sleeps: reading its files would wake it.
+    fn gate<'r>(self, dir: &Dir<'r>, asleep: Option<bool>) -> Dir<'r> {
+        dir.unless(asleep == Some(true) && !self.wake, Unknown::Asleep)
+    }
+}
+
+fn is_asleep(dir: &Dir<'_>) -> Reading<bool> {
+    dir.parse("power/runtime_status", parse::pci::asleep)
+}
+
+/// Reads every view that a topology draws on.
+pub(crate) fn account(reader: &Reader<'_>, settings: Settings) -> Result<Account, Error> {
+    let mut account = Account::new(Basis::Observed, Coverage::Machine, "the machine's files");
+    numa::read(reader, &mut account.host);
+    kfd::read(reader, &mut account)?;
+    let mut drm = drm::list(reader);
+    let nvidia = nvidia::list(reader)?;
+    let rdma = nic::list_rdma(reader)?;
+
+    // A function that another view calls a GPU or a NIC is read in full, whatever its class.
+    let mut named = BTreeSet::new();
+    named.extend(account.compute_nodes.iter().filter_map(|node| node.address));
+    named.extend(nvidia.gpus.keys());
+    named.extend(rdma.iter().filter_map(|device| device.address));
+    let mut pci = pci::read(reader, settings, &drm, &named)?;
+
+    drm.add_nodes_below(&pci);
+    account.drm_nodes = drm.into_reports();
+    account.nics = Some(nic::read(reader, settings, &pci, rdma)?);
+    if settings.detail == Detail::Full {
+        interfaces::name_functions(reader, &mut pci);
+    }
+    amdgpu::read(settings, &pci, &mut account);
+    nvidia.read(settings, &pci, &mut account);
+    host::read(reader, &mut account.host);
+    if settings.detail == Detail::Full {
+        account.host.packages = numa::packages(reader, account.host.cpus.as_ref());
+    }
+    account.functions = pci.into_reports();
+    account.silence = silence::meaning(reader, settings, &account);
+    account.warnings = reader.take_warnings();
+    Ok(account)
+}

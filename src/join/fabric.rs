@@ -1,0 +1,205 @@
+//! The fabric's edges, from a driver's graph, from saved output and from the catalogue.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::catalog::{self, Nvlink};
+use crate::model::{
+    Arch, Basis, FabricLink, GpuLabel, GpuRecord, KfdLink, KfdLinkKind, KfdNode, KfdNodeId, Link,
+    LinkKind, MegabytesPerSecond, Peer, Records, Wiring, find_kfd_node, limits,
+};
+
+pub(super) fn derive(records: &mut Records) {
+    let mut graph = Graph { records, owners: BTreeMap::new(), switched: BTreeSet::new() };
+    for (position, gpu) in records.gpus.iter().enumerate() {
+        graph.owners.extend(
+            gpu.partitions.iter().map(|partition| (partition.kfd_node, GpuLabel::at(position))),
+        );
+    }
+    graph
+        .switched
+        .extend(records.functions.iter().filter_map(|function| catalog::nvswitch(function.id()?)));
+    let wirings: Vec<_> =
+        (0..records.gpus.len()).map(|position| graph.wiring(GpuLabel::at(position))).collect();
+    for (gpu, wiring) in records.gpus.iter_mut().zip(wirings) {
+        gpu.wiring = wiring;
+    }
+}
+
+/// How many of its model's links saved output does not cover. An empty list covers them all.
+pub(super) fn unlisted_wires(gpu: &GpuRecord) -> usize {
+    let Nvlink::Fixed(count, _) = catalog::nvlink(gpu) else { return 0 };
+    match gpu.stated_wires.as_deref() {
+        Some([]) => 0,
+        listed => (count as usize).saturating_sub(listed.map_or(0, <[_]>::len)),
+    }
+}
+
+struct Graph<'a> {
+    records: &'a Records,
+    /// The GPU of each KFD node.
+    owners: BTreeMap<KfdNodeId, GpuLabel>,
+    /// The GPU generations whose switches are in view.
+    switched: BTreeSet<Arch>,
+}
+
+impl Graph<'_> {
+    fn gpu(&self, label: GpuLabel) -> &GpuRecord {
+        &self.records.gpus[label.position()]
+    }
+
+    fn wiring(&self, label: GpuLabel) -> Wiring {
+        let gpu = self.gpu(label);
+        let mut wiring = Wiring::default();
+        if let Some(node) = gpu
+            .partitions
+            .first()
+            .and_then(|first| find_kfd_node(&self.records.kfd_nodes, first.kfd_node))
+        {
+            self.add_driver_graph(&mut wiring, gpu, node);
+        }
+        self.add_stated_pairs(&mut wiring, label);
+        self.add_board_links(&mut wiring, gpu);
+        if catalog::lacks_fabric(gpu) {
+            wiring.isolated = Some(Basis::Inferred);
+            wiring.wires.get_or_insert_default();
+        }
+        wiring
+    }
+
+    fn add_driver_graph(&self, wiring: &mut Wiring, gpu: &GpuRecord, node: &KfdNode) {
+        let host = node.host_link(&self.records.kfd_nodes);
+        // Between partitions, KFD shows neither count nor hops.
+        let mut wires = (node.io_links_complete && !gpu.is_partitioned()).then(Vec::new);
+        for link in node.io_links.iter().filter(|link| link.kind == KfdLinkKind::Xgmi) {
+            let to_host = Some(link) == host;
+            let other = self.owners.get(&link.to).copied().filter(|_| !to_host);
+            let peer = if to_host { Some(Peer::Cpu) } else { other.map(Peer::Gpu) };
+            let other = other.map(|label| self.gpu(label));
+            // A GPU stands in the graph as its first partition.
+            let is_first = other.is_none_or(|other| {
+                other.partitions[0].kfd_node == link.to && !std::ptr::eq(other, gpu)
+            });
+            if let Some(peer) = peer
+                && is_first
+            {
+                let partitioned =
+                    gpu.is_partitioned() || other.is_some_and(GpuRecord::is_partitioned);
+                wiring.edges.entry(peer).or_insert(xgmi(link, partitioned));
+            }
+
+            let whole = xgmi(link, false);
+            let wire = FabricLink {
+                kind: LinkKind::Xgmi,
+                peer,
+                peer_address: other.and_then(|other| other.address),
+                active: link.enabled,
+                rate: link.min_bandwidth,
+                basis: Basis::Observed,
+            };
+            if let Some(known) = &mut wires {
+                known.extend(std::iter::repeat_n(wire, whole.count.unwrap_or(1) as usize));
+                if !to_host && whole.hops.is_none() || !limits::FABRIC_LINKS.allows(known.len()) {
+                    wires = None;
+                }
+            }
+        }
+        if let Some(wires) = &mut wires {
+            wires.sort_by_key(|wire| (wire.peer.is_none(), wire.peer));
+        }
+        wiring.wires = wires;
+        wiring.complete = node.io_links_complete.then_some(Basis::Observed);
+    }
+
+    fn add_stated_pairs(&self, wiring: &mut Wiring, label: GpuLabel) {
+        let stated = &self.records.stated_pairs;
+        let Some(row) = stated.row(&label.to_string()) else { return };
+        for (cell, name) in row.iter().zip(stated.labels()) {
+            let Ok(other) = name.parse::<GpuLabel>() else { continue };
+            if other == label || other.position() >= self.records.gpus.len() {
+                continue;
+            }
+            if let Some(count) = cell.nvlinks {
+                let rate = stated_rate(self.gpu(label)).min(stated_rate(self.gpu(other)));
+                wiring.edges.insert(
+                    Peer::Gpu(other),
+                    Link::direct(LinkKind::Nvlink, Some(count.into()), rate, Basis::Imported),
+                );
+            }
+        }
+    }
+
+    /// The single links that saved output lists, then those that the product is known to have.
+    fn add_board_links(&self, wiring: &mut Wiring, gpu: &GpuRecord) {
+        let board = match catalog::nvlink(gpu) {
+            Nvlink::Fixed(count, rate) => Some((count, rate)),
+            _ if gpu.stated_wires.is_none() => return,
+            _ => None,
+        };
+        let has_switch =
+            board.is_some() && gpu.arch.value().is_some_and(|arch| self.switched.contains(&arch));
+        let blank = FabricLink {
+            kind: LinkKind::Nvlink,
+            peer: has_switch.then_some(Peer::Nvswitch),
+            peer_address: None,
+            active: None,
+            rate: board.map(|(_, rate)| rate),
+            basis: Basis::Inferred,
+        };
+        let mut wires = Vec::new();
+        for stated in gpu.stated_wires.iter().flatten() {
+            wires.push(FabricLink {
+                active: Some(stated.active),
+                rate: stated.rate,
+                basis: Basis::Imported,
+                ..blank
+            });
+        }
+        let all_stated = unlisted_wires(gpu) == 0;
+        let active = all_stated
+            .then(|| wires.iter().filter(|wire| wire.active == Some(true)).count() as u32);
+        wires.extend(std::iter::repeat_n(blank, unlisted_wires(gpu)));
+        wiring.wires = Some(wires);
+
+        if active == Some(0) {
+            wiring.isolated = Some(Basis::Imported);
+        }
+        if let Some((count, nominal)) = board
+            && has_switch
+        {
+            let count = count.min(active.unwrap_or(count));
+            let rate = stated_rate(gpu).unwrap_or(nominal);
+            wiring.edges.insert(
+                Peer::Nvswitch,
+                Link::direct(LinkKind::Nvlink, Some(count), Some(rate), Basis::Inferred),
+            );
+        }
+    }
+}
+
+fn stated_rate(gpu: &GpuRecord) -> Option<MegabytesPerSecond> {
+    gpu.stated_wires.iter().flatten().filter_map(|wire| wire.rate).min()
+}
+
+/// KFD states the rate of one link and of all together, so their ratio is the count.
+fn xgmi(link: &KfdLink, partitioned: bool) -> Link {
+    let hops = if partitioned { None } else { link.xgmi_hops() };
+    let mut described = Link {
+        kind: LinkKind::Xgmi,
+        count: None,
+        hops,
+        min_bandwidth: link.min_bandwidth,
+        max_bandwidth: link.max_bandwidth,
+        basis: Basis::Observed,
+    };
+    if hops > Some(1) {
+        return Link { count: Some(0), min_bandwidth: None, max_bandwidth: None, ..described };
+    }
+    if let Some((one, all)) = link.min_bandwidth.zip(link.max_bandwidth)
+        && hops.is_some()
+        && all.get().checked_rem(one.get()) == Some(0)
+    {
+        described.count =
+            Some(all.get() / one.get()).filter(|count| limits::FABRIC_LINKS.allows(*count));
+    }
+    described
+}

@@ -1,0 +1,317 @@
+//! The list of GPUs, and each one's facts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::precedence::{fill, merge_gpu, offer};
+use super::{Draft, fabric, identify, locality, mismatch, partitions, pci, state};
+use crate::catalog;
+use crate::collect::{Account, Coverage, DrmNode};
+use crate::model::{
+    Arch, Basis, Error, Fact, FunctionRecord, GpuLabel, GpuRecord, PciAddress, PcieLink, Records,
+    Role, Text, Unknown, Vendor, Warning, WarningKind, hops, limits,
+};
+
+/// Adds the GPUs of an account that names them by address.
+pub(super) fn add_addressed(draft: &mut Draft, account: &mut Account) -> Result<(), Error> {
+    draft.records.kfd_nodes.append(&mut account.kfd_nodes);
+    let account = &*account;
+    let owners = partitions::assign(draft, account);
+    let mut vendors: BTreeMap<_, _> =
+        owners.keys().map(|address| (*address, Vendor::Amd)).collect();
+    for report in account.gpus.iter().filter(|report| report.proves_gpu) {
+        vendors.extend(report.record.address.map(|address| (address, report.record.vendor)));
+    }
+    if account.coverage == Coverage::Machine {
+        add_gpus_on_pci(draft, &mut vendors);
+    }
+    limits::GPUS.check(vendors.len())?;
+    for (address, vendor) in vendors {
+        admit(draft, account, address, vendor)?;
+    }
+    limits::GPUS.check(draft.records.gpus.len())?;
+    draft.records.gpus.sort_by_key(|gpu| (gpu.address.is_none(), gpu.address));
+
+    for report in &account.gpus {
+        let Some(label) = report.record.address.and_then(|address| draft.records.gpu_at(address))
+        else {
+            continue;
+        };
+        if draft.records.gpus[label.position()].vendor == report.record.vendor {
+            merge(&mut draft.records, account, label, report.record.clone())?;
+        }
+    }
+    if account.coverage == Coverage::Machine {
+        for gpu in &mut draft.records.gpus {
+            withdraw_carve_out(gpu, &owners);
+            if let Some(nodes) = gpu.address.and_then(|address| owners.get(&address)) {
+                partitions::describe(gpu, nodes);
+            }
+            infer_identity(gpu);
+        }
+        complete(draft, account);
+        draft.gpus_settled = true;
+    }
+    Ok(())
+}
+
+/// Adds to `vendors`, which holds the GPUs that drivers list, those that only PCI shows.
+fn add_gpus_on_pci(draft: &mut Draft, vendors: &mut BTreeMap<PciAddress, Vendor>) {
+    let mut warnings = Vec::new();
+    for function in &draft.records.functions {
+        let address = function.address;
+        if let Some(claimed) = vendors.get(&address) {
+            if function.vendor_id.value().is_some_and(|id| id != claimed.id()) {
+                let message = format!(
+                    "the {claimed} driver lists a GPU here, where PCI has another vendor's device"
+                );
+                warnings.push(Warning::new(WarningKind::Disagreement, message).about(address));
+            }
+            continue;
+        }
+        if pci::is_shadowed(&draft.records, address) {
+            continue;
+        }
+        if let Some(vendor) = gpu_vendor(function) {
+            vendors.insert(address, vendor);
+        } else if function.role.is_none()
+            && function.class.get().is_some()
+            && function.path.is_some()
+        {
+            warnings.push(
+                Warning::incomplete("this display adapter's vendor is unknown, so it may be a GPU")
+                    .about(address),
+            );
+        }
+    }
+    draft.records.warnings.append(&mut warnings);
+}
+
+/// Whose GPU a function is, if it is one.
+fn gpu_vendor(function: &FunctionRecord) -> Option<Vendor> {
+    let by_driver = function.driver.text().and_then(catalog::compute_driver_vendor);
+    // Without a class, the driver or the product still tells.
+    let known_product = function
+        .id()
+        .is_some_and(|id| catalog::arch(id).is_some() && catalog::nvswitch(id).is_none());
+    let is_gpu =
+        function.role.map_or(by_driver.is_some() || known_product, |role| role == Role::Gpu);
+    if !is_gpu {
+        return None;
+    }
+    function.vendor_id.value().map_or(by_driver, Vendor::from_id)
+}
+
+/// Makes sure that there is a GPU at `address`.
+fn admit(
+    draft: &mut Draft,
+    account: &Account,
+    address: PciAddress,
+    vendor: Vendor,
+) -> Result<(), Error> {
+    let records = &mut draft.records;
+    let known = records.gpu_at(address).map(|label| records.gpus[label.position()].vendor);
+    if known == Some(vendor) {
+        return Ok(());
+    }
+    if known.is_some() || draft.gpus_settled {
+        identify::require_vendor(records, account, vendor)?;
+        return Err(mismatch(
+            account,
+            format_args!("it has no {} GPU at {address}", vendor.brand()),
+        ));
+    }
+    let mut gpu = GpuRecord::new(vendor, Some(address));
+    if account.basis == Basis::Observed {
+        // Every file that could state these has been looked for.
+        gpu.model = Fact::ABSENT;
+        gpu.compute_units = Fact::ABSENT;
+        gpu.memory = Fact::ABSENT;
+        gpu.uuid = Fact::ABSENT;
+        gpu.minor = Fact::ABSENT;
+        gpu.memory_node = Fact::ABSENT;
+        gpu.asleep = Fact::ABSENT;
+        gpu.cpus = Fact::ABSENT;
+    }
+    if let Some(function) = records.function_mut(address) {
+        function.role = Some(Role::Gpu);
+        gpu.device_id = function.device_id.value();
+        offer(&mut gpu.asleep, function.asleep);
+    }
+    records.gpus.push(gpu);
+    Ok(())
+}
+
+fn merge(
+    records: &mut Records,
+    account: &Account,
+    label: GpuLabel,
+    theirs: GpuRecord,
+) -> Result<(), Error> {
+    let ours = &mut records.gpus[label.position()];
+    if account.basis != Basis::Observed {
+        identify::require_same_gpu(account, label, ours, &theirs)?;
+    }
+    merge_gpu(ours, theirs);
+    if ours.model.get().is_some() || ours.address.is_some() {
+        infer_identity(ours);
+    }
+    Ok(())
+}
+
+/// An APU's VRAM is a carve-out, which can be a two-hundredth of what a runtime may allocate.
+fn withdraw_carve_out(gpu: &mut GpuRecord, owners: &partitions::Owners<'_>) {
+    let nodes = gpu.address.and_then(|address| owners.get(&address));
+    let arch = nodes.and_then(|nodes| nodes.iter().find_map(|node| node.arch)).or(gpu.arch.value());
+    if arch.and_then(catalog::integrated) == Some(true) && gpu.memory.value() == gpu.vram {
+        gpu.memory = Fact::ABSENT;
+    }
+}
+
+/// Fills in what the catalogue knows of the product.
+fn infer_identity(gpu: &mut GpuRecord) {
+    let id = gpu.id();
+    if let Some(name) = id.and_then(catalog::model) {
+        offer(&mut gpu.model, Fact::Known(Text::new(name), Basis::Inferred));
+    }
+    let arch =
+        id.and_then(catalog::arch).or_else(|| catalog::arch_of_name(gpu.vendor, gpu.model.text()?));
+    offer(&mut gpu.arch, Fact::inferred(arch));
+    if gpu.wavefront_size.basis() != Ok(Basis::Observed) {
+        gpu.wavefront_size = Fact::inferred(gpu.arch.value().map(Arch::default_wavefront));
+    }
+}
+
+/// Derives what follows from a GPU's place on PCI.
+fn complete(draft: &mut Draft, account: &Account) {
+    for position in 0..draft.records.gpus.len() {
+        let mut gpu = draft.records.gpus[position].clone();
+        let Some(address) = gpu.address else { continue };
+        pci::mark_package_bridges(&mut draft.records, address, gpu.vendor);
+        let records = &draft.records;
+        gpu.state = state::of(&gpu, records, account);
+        gpu.integrated = is_integrated(&gpu, records.function(address));
+        let slot_link = slot_link(&gpu, records);
+        offer(&mut gpu.slot_link, slot_link);
+        if gpu.device_nodes.is_empty() {
+            gpu.device_nodes = device_nodes(&gpu, account);
+        }
+        let on_pci = draft.localities.get(&address).cloned().unwrap_or_default();
+        fill(&mut gpu.sysfs_path, on_pci.directory.clone());
+        let disagreement = locality::place(&mut gpu, on_pci, records);
+        draft.records.warnings.extend(disagreement);
+        draft.records.gpus[position] = gpu;
+    }
+    partitions::count(&mut draft.records);
+    if pci::shows_hypervisor(&draft.records) {
+        draft.records.host.virtual_machine = Some(true);
+    }
+}
+
+fn is_integrated(gpu: &GpuRecord, function: Option<&FunctionRecord>) -> Option<bool> {
+    if gpu.vendor != Vendor::Intel {
+        return catalog::integrated(gpu.arch.value()?);
+    }
+    // Intel's built-in graphics is always device 2 of the first root bus.
+    let path = function?.path.as_ref()?;
+    Some(path.bridges.is_empty() && path.address.bus() == 0 && path.address.device() == 2)
+}
+
+fn slot_link(gpu: &GpuRecord, records: &Records) -> Fact<PcieLink> {
+    let Some(function) = gpu.address.and_then(|address| records.function(address)) else {
+        return Fact::ABSENT;
+    };
+    if function.link.is_unknown_for(Unknown::Asleep) {
+        return Fact::Unknown(Unknown::Asleep);
+    }
+    // Without its path, an AMD or Intel GPU's own link may be the one inside its package.
+    if function.path.is_none() && gpu.vendor != Vendor::Nvidia {
+        return Fact::ABSENT;
+    }
+    let slot = hops(records, function)[0];
+    let basis_at = |end: Option<PciAddress>| records.function(end?).map(|end| end.link.basis());
+    let card = basis_at(Some(slot.device)).unwrap_or(Err(Unknown::Absent));
+    match slot.link {
+        Some(link) => Fact::Known(
+            link,
+            card.ok().or(basis_at(slot.port).and_then(Result::ok)).unwrap_or(Basis::Inferred),
+        ),
+        None => Fact::Unknown(card.err().unwrap_or(Unknown::Absent)),
+    }
+}
+
+fn device_nodes(gpu: &GpuRecord, account: &Account) -> Vec<Text> {
+    let own = account.drm_nodes.iter().filter(|report| Some(report.owner) == gpu.address);
+    let mut drm: BTreeSet<_> = own.map(|report| report.node).collect();
+    drm.extend(
+        gpu.partitions.iter().filter_map(|partition| partition.render_minor).map(DrmNode::Render),
+    );
+    let nvidia = gpu.minor.value().map(|minor| format!("/dev/nvidia{minor}"));
+    nvidia.into_iter().chain(drm.into_iter().map(DrmNode::path)).map(Text::new).collect()
+}
+
+/// Where no source has shown the whole machine, adds the GPUs that are known by number alone.
+pub(super) fn add_unaddressed(draft: &mut Draft, accounts: &[Account]) -> Result<(), Error> {
+    if draft.gpus_settled {
+        return Ok(());
+    }
+    let gpus = &mut draft.records.gpus;
+    let numbered =
+        accounts.iter().flat_map(|account| &account.gpus).filter(|report| report.index.is_some());
+    let Some(last) = numbered.max_by_key(|report| report.index) else { return Ok(()) };
+    let count = last.index.map_or(0, |index| usize::from(index.get()) + 1);
+    limits::GPUS.check(count)?;
+
+    let mut addressed = accounts.iter().filter(|account| account.coverage == Coverage::Addressed);
+    let are_first = addressed
+        .all(|account| account.promise.as_ref().is_some_and(|promise| promise.shows_first_gpus));
+    if (1..count).contains(&gpus.len()) && !are_first {
+        return Err(Error::incomplete(
+            "the saved -q output covers only some GPUs, and does not say which; give the machine \
+             with --from, and this with --with",
+        ));
+    }
+    if gpus.len() < count {
+        gpus.resize(count, GpuRecord::new(last.record.vendor, None));
+    }
+    Ok(())
+}
+
+/// Adds the facts of an account that names its GPUs by number. `labels` says which each is.
+pub(super) fn add_numbered(
+    draft: &mut Draft,
+    account: &Account,
+    labels: &[Option<GpuLabel>],
+) -> Result<(), Error> {
+    for (report, label) in account.gpus.iter().zip(labels) {
+        let Some(label) = *label else { continue };
+        let mut theirs = report.record.clone();
+        // Where PCI lists the GPU, a tool only repeats what the kernel told it.
+        let address = draft.records.gpus[label.position()].address;
+        if address.is_some_and(|address| draft.records.function(address).is_some()) {
+            theirs.numa_node = Fact::default();
+            theirs.cpus = Fact::default();
+        }
+        merge(&mut draft.records, account, label, theirs)?;
+    }
+    Ok(())
+}
+
+/// Warns where an account that should describe every GPU falls short.
+pub(super) fn check_promise(draft: &mut Draft, account: &Account, labels: &[Option<GpuLabel>]) {
+    let Some(promise) = &account.promise else { return };
+    let mut covered = 0;
+    for (report, label) in account.gpus.iter().zip(labels) {
+        let Some(label) = label else { continue };
+        let lacks_wires = report.record.stated_wires.is_some()
+            && fabric::unlisted_wires(&draft.records.gpus[label.position()]) > 0;
+        covered += usize::from(report.whole && !lacks_wires);
+    }
+    let expected =
+        identify::tool_order(&draft.records, account).len().max(promise.gpu_count.unwrap_or(0));
+    if covered < expected {
+        draft.warn(Warning::incomplete(format_args!(
+            "{} {covered} of {expected} GPUs",
+            promise.shortfall
+        )));
+    }
+}

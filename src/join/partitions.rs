@@ -1,0 +1,206 @@
+//! Which GPU each compute node belongs to, and whether a GPU has all of its partitions.
+
+use std::collections::BTreeMap;
+
+use super::precedence::offer;
+use super::{Draft, pci};
+use crate::catalog;
+use crate::collect::{Account, ComputeNode, DrmNode};
+use crate::model::{
+    Arch, Bytes, DeviceId, Fact, GpuLabel, GpuRecord, GpuState, KfdNodeKind, Partition,
+    PartitionId, PciAddress, PciId, Reading, Records, Role, Text, Unknown, VendorId, Warning,
+    WarningKind,
+};
+
+/// The compute nodes of each GPU.
+pub(super) type Owners<'a> = BTreeMap<PciAddress, Vec<&'a ComputeNode>>;
+
+pub(super) fn assign<'a>(draft: &mut Draft, account: &'a Account) -> Owners<'a> {
+    let drm_owners: BTreeMap<_, _> =
+        account.drm_nodes.iter().map(|report| (report.node, report.owner)).collect();
+    let mut owners = Owners::new();
+    for node in &account.compute_nodes {
+        let records = &draft.records;
+        let arch = node
+            .arch
+            .or_else(|| catalog::arch(PciId { vendor: VendorId::AMD, device: node.device_id? }));
+        let can_partition = arch.is_none_or(Arch::partitions);
+        let by_location =
+            node.address.map(|stated| owner_by_location(records, stated, can_partition));
+        let render_owner =
+            node.render_minor.and_then(|minor| drm_owners.get(&DrmNode::Render(minor)).copied());
+        let by_render_node = render_owner.filter(|address| is_amd_gpu(records, *address));
+
+        let Some(address) = by_render_node.or(by_location) else {
+            draft.warn(
+                Warning::incomplete("this GPU node has no PCI address, so it is left out")
+                    .at(&node.path),
+            );
+            continue;
+        };
+        let disagreement = |message: String| {
+            Warning::new(WarningKind::Disagreement, message).at(&node.path).about(address)
+        };
+        if let Some(other) = by_location
+            && other.function_zero() != address.function_zero()
+        {
+            draft.warn(disagreement(format!(
+                "its location is {other}, and its render node is {address}'s"
+            )));
+        }
+        let nodes = owners.entry(address).or_default();
+        match nodes.first() {
+            Some(first) if !can_partition => draft.warn(disagreement(format!(
+                "KFD node {} has the same address, so this one is left out",
+                first.id
+            ))),
+            _ => nodes.push(node),
+        }
+    }
+    owners
+}
+
+fn is_amd_gpu(records: &Records, address: PciAddress) -> bool {
+    let Some(function) = records.function(address) else { return false };
+    function.role == Some(Role::Gpu)
+        && function.vendor_id.value().is_none_or(|id| id == VendorId::AMD)
+        && !pci::is_shadowed(records, address)
+}
+
+/// A partition's number is mixed into the function bits of its location.
+fn owner_by_location(records: &Records, stated: PciAddress, can_partition: bool) -> PciAddress {
+    if is_amd_gpu(records, stated) {
+        return stated;
+    }
+    if can_partition || is_amd_gpu(records, stated.function_zero()) {
+        stated.function_zero()
+    } else {
+        stated
+    }
+}
+
+/// Adds what its compute nodes say of `gpu`. They outrank the driver's other files.
+pub(super) fn describe(gpu: &mut GpuRecord, nodes: &[&ComputeNode]) {
+    let first_stated =
+        |pick: fn(&ComputeNode) -> Option<u32>| nodes.iter().find_map(|node| pick(node));
+    gpu.state = Some(GpuState::Ready);
+    gpu.device_id = gpu.device_id.or(nodes.iter().find_map(|node| node.device_id));
+    gpu.hive = nodes.iter().find_map(|node| node.hive);
+    gpu.sramecc = nodes.iter().find_map(|node| node.sramecc);
+    offer(&mut gpu.arch, stated(nodes.iter().find_map(|node| node.arch)));
+    offer(&mut gpu.wavefront_size, stated(first_stated(|node| node.wavefront_size)));
+    gpu.compute_units = stated(total_units(nodes));
+
+    let from_files = std::mem::replace(&mut gpu.memory, Fact::observed(total_memory(nodes)));
+    offer(&mut gpu.memory, from_files);
+
+    // Since Linux 7 each partition has an id of its own, and only the PCI device has the GPU's.
+    let mut uuid = stated(nodes.iter().find_map(|node| node.uuid));
+    if nodes.len() == 1 {
+        std::mem::swap(&mut uuid, &mut gpu.uuid);
+    }
+    offer(&mut gpu.uuid, uuid);
+
+    let arch = gpu.arch.value().or_else(|| catalog::arch(gpu.id()?));
+    gpu.partitions = partitions(nodes, arch.is_some_and(Arch::partitions));
+}
+
+fn stated<T>(value: Option<T>) -> Fact<T> {
+    Fact::observed(value.ok_or(Unknown::Absent))
+}
+
+fn total_units(nodes: &[&ComputeNode]) -> Option<u32> {
+    let mut total = 0u32;
+    for node in nodes {
+        total = total.checked_add(node.compute_units?)?;
+    }
+    (total > 0).then_some(total)
+}
+
+fn total_memory(nodes: &[&ComputeNode]) -> Reading<Bytes> {
+    let mut total = 0u64;
+    for node in nodes {
+        total = total.saturating_add(node.memory?.get());
+    }
+    Ok(Bytes::new(total))
+}
+
+fn partitions(nodes: &[&ComputeNode], can_partition: bool) -> Vec<Partition> {
+    // Where the function bits number the partitions, a hidden one leaves a gap and shifts no other.
+    let bits: Option<Vec<u8>> = nodes.iter().map(|node| Some(node.address?.function())).collect();
+    let bits = bits.filter(|bits| can_partition && bits.is_sorted_by(|a, b| a < b));
+    let mut partitions = Vec::new();
+    for (position, node) in nodes.iter().enumerate() {
+        partitions.push(Partition {
+            id: PartitionId::new(
+                bits.as_ref().map_or(position as u32, |bits| bits[position].into()),
+            ),
+            kfd_node: node.id,
+            kfd_gpu_id: node.gpu_id,
+            render_minor: node.render_minor,
+            uuid: node.uuid,
+            compute_units: node.compute_units,
+            memory_bytes: node.memory.ok(),
+        });
+    }
+    partitions
+}
+
+/// GPUs that are alike in these should have one number of partitions.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Kind {
+    device_id: Option<DeviceId>,
+    mode: Option<Text>,
+    units_of_each: Option<u32>,
+}
+
+impl Kind {
+    fn of(gpu: &GpuRecord) -> Option<Self> {
+        Some(Self {
+            device_id: gpu.device_id,
+            mode: gpu.compute_partition.clone(),
+            units_of_each: gpu.partitions.first()?.compute_units,
+        })
+    }
+}
+
+/// Sets `expected_partitions`, and withdraws totals that were summed over too few.
+pub(super) fn count(records: &mut Records) {
+    let any_hidden = records.kfd_nodes.iter().any(|node| node.kind == Some(KfdNodeKind::Hidden));
+    let mut counts = BTreeMap::<Kind, Vec<u32>>::new();
+    for gpu in &records.gpus {
+        if let Some(kind) = Kind::of(gpu) {
+            counts.entry(kind).or_default().push(gpu.partitions.len() as u32);
+        }
+    }
+    for (position, gpu) in records.gpus.iter_mut().enumerate() {
+        let Some(kind) = Kind::of(gpu) else { continue };
+        let is_plain = !gpu.arch.value().is_some_and(Arch::partitions)
+            && kind.mode.is_none()
+            && gpu.partitions.len() == 1;
+        if is_plain {
+            continue;
+        }
+        // CPX means one partition for each die, whose number differs by product, so peers tell it.
+        let by_mode = kind.mode.as_deref().and_then(catalog::partitions_of_mode);
+        let peers = &counts[&kind];
+        let by_peers = peers.iter().max().copied().filter(|_| peers.len() > 1);
+        gpu.expected_partitions = by_mode.or(by_peers);
+
+        if gpu.lacks_partitions() || any_hidden && by_mode.is_none() {
+            gpu.compute_units = Fact::ABSENT;
+            gpu.memory = Fact::ABSENT;
+        }
+        if let Some(expected) = gpu.expected_partitions
+            && gpu.lacks_partitions()
+            && !any_hidden
+        {
+            let message = format!(
+                "{} has {} partitions, where {expected} are expected",
+                GpuLabel::at(position),
+                gpu.partitions.len()
+            );
+            records.warnings.push(Warning::incomplete(message).about(gpu.address));
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! One state for each GPU, which every command then shares.
+
+use crate::catalog;
+use crate::collect::{Account, DrmNode};
+use crate::model::{FunctionRecord, GpuRecord, GpuState, KfdNodeKind, Records, Unknown, Vendor};
+
+/// `gpu.state` holds what its driver's own view says, if that lists it.
+pub(super) fn of(gpu: &GpuRecord, records: &Records, account: &Account) -> Option<GpuState> {
+    let Some(function) = gpu.address.and_then(|address| records.function(address)) else {
+        return gpu.state;
+    };
+    if function.driver.text().is_some_and(catalog::is_passthrough_driver) {
+        return Some(GpuState::Passthrough);
+    }
+    gpu.state.or_else(|| of_unlisted(function, gpu.vendor, records, account))
+}
+
+/// The state of a GPU that its vendor's compute view does not list.
+fn of_unlisted(
+    function: &FunctionRecord,
+    vendor: Vendor,
+    records: &Records,
+    account: &Account,
+) -> Option<GpuState> {
+    // Intel's drivers keep no list; a render node is what their runtimes open.
+    let mut drm_nodes = account.drm_nodes.iter().filter(|report| report.owner == function.address);
+    if vendor == Vendor::Intel && drm_nodes.any(|report| matches!(report.node, DrmNode::Render(_)))
+    {
+        return Some(GpuState::Ready);
+    }
+    let Some(driver) = function.driver.text() else {
+        let unbound = function.path.is_some() && function.driver.is_unknown_for(Unknown::Absent);
+        return unbound.then_some(GpuState::NoDriver);
+    };
+    match catalog::compute_driver_vendor(driver) {
+        Some(Vendor::Amd) => without_compute_node(records, account),
+        Some(vendor) => account.driver_lists.contains(&vendor).then_some(GpuState::Hidden),
+        None => (vendor != Vendor::Intel).then_some(GpuState::NoCompute),
+    }
+}
+
+fn without_compute_node(records: &Records, account: &Account) -> Option<GpuState> {
+    let all_read = records.kfd_nodes.iter().all(|node| node.kind.is_some())
+        && account.compute_nodes.iter().all(|node| node.address.is_some());
+    if records.kfd_nodes.is_empty() || !all_read {
+        return None;
+    }
+    let hidden =
+        records.kfd_nodes.iter().filter(|node| node.kind == Some(KfdNodeKind::Hidden)).count();
+    if hidden == 0 {
+        return Some(GpuState::NoCompute);
+    }
+    let mut without_node = 0;
+    for gpu in records.gpus.iter().filter(|gpu| gpu.partitions.is_empty()) {
+        let driver = gpu.address.and_then(|address| records.function(address)?.driver.text());
+        without_node +=
+            usize::from(driver.and_then(catalog::compute_driver_vendor) == Some(Vendor::Amd));
+    }
+    // With fewer hidden nodes than such GPUs, there is no telling which are which.
+    (hidden >= without_node).then_some(GpuState::Hidden)
+}

@@ -1,0 +1,262 @@
+//! The handle that every GPU has, whether or not its address is known.
+
+use super::{
+    Arch, Basis, Bytes, CpuSet, Device, DeviceMinor, Field, Function, Gpu, GpuLabel, GpuRecord,
+    GpuState, HiveId, KfdNode, MigInstance, NumaId, Partition, PciAddress, PciId, PcieLink,
+    Topology, Unknown, Uuid, Vendor,
+};
+
+/// A GPU whose address may be unknown, as one of a pasted `nvidia-smi topo -m` is.
+///
+/// A [`Gpu`] is one with an address, and dereferences to this.
+///
+/// ```
+/// let pasted = "GPU0 GPU1 CPU Affinity\nGPU0 X NV2 0-15\nGPU1 NV2 X 0-15\nLegend:";
+/// let topology = gputopo::Machine::from_reader(pasted.as_bytes())?.topology()?;
+/// assert_eq!(topology.all_gpus().count(), 2);
+/// assert!(topology.all_gpus().all(|gpu| gpu.address().is_none() && gpu.cpus().is_some()));
+/// # Ok::<(), gputopo::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct AnyGpu<'t> {
+    pub(super) topology: &'t Topology,
+    pub(super) label: GpuLabel,
+}
+
+impl<'t> AnyGpu<'t> {
+    pub(super) fn record(self) -> &'t GpuRecord {
+        &self.topology.records.gpus[self.label.position()]
+    }
+
+    /// The topology that it belongs to.
+    pub fn topology(self) -> &'t Topology {
+        self.topology
+    }
+
+    /// Its lasting key.
+    pub fn address(self) -> Option<PciAddress> {
+        self.record().address
+    }
+
+    /// The same GPU, if its address is known.
+    pub fn with_address(self) -> Option<Gpu<'t>> {
+        Some(Gpu { any: self, address: self.address()? })
+    }
+
+    /// Its name for display.
+    pub fn label(self) -> GpuLabel {
+        self.label
+    }
+
+    /// `GPU3 (0000:3b:00.0)`, for messages.
+    pub fn name(self) -> String {
+        Device::from(self).name()
+    }
+
+    /// Who makes it.
+    pub fn vendor(self) -> Vendor {
+        self.record().vendor
+    }
+
+    /// Its PCI ids, from whichever source states them.
+    pub fn id(self) -> Option<PciId> {
+        self.record().id()
+    }
+
+    /// Its product name.
+    pub fn model(self) -> Option<&'t str> {
+        self.record().model.text()
+    }
+
+    /// Its compiler target.
+    pub fn arch(self) -> Option<Arch> {
+        self.record().arch.value()
+    }
+
+    /// The threads in one wavefront.
+    #[doc(alias = "warp_size")]
+    pub fn wavefront_size(self) -> Option<u32> {
+        self.record().wavefront_size.value()
+    }
+
+    /// Its compute units, over all partitions. NVIDIA's files do not state them.
+    pub fn compute_units(self) -> Option<u32> {
+        self.record().compute_units.value()
+    }
+
+    /// The memory that a runtime can allocate. On an APU that can be far more than
+    /// [`vram`](Self::vram).
+    pub fn memory(self) -> Option<Bytes> {
+        self.record().memory.value()
+    }
+
+    /// amdgpu's dedicated memory, or an APU's carve-out.
+    pub fn vram(self) -> Option<Bytes> {
+        self.record().vram
+    }
+
+    /// The system memory that amdgpu may map for it.
+    pub fn gtt(self) -> Option<Bytes> {
+        self.record().gtt
+    }
+
+    /// Its UUID.
+    pub fn uuid(self) -> Option<Uuid> {
+        self.record().uuid.value()
+    }
+
+    /// The N of its `/dev/nvidiaN`, which is neither its label nor its CUDA index.
+    pub fn minor(self) -> Option<DeviceMinor> {
+        self.record().minor.value()
+    }
+
+    /// The paths under `/dev` that are known to be its own.
+    pub fn device_nodes(self) -> impl Iterator<Item = &'t str> {
+        self.record().device_nodes.iter().map(|node| &**node)
+    }
+
+    /// The directory that holds its driver's files, as the machine itself names it.
+    pub fn sysfs_path(self) -> Option<&'t str> {
+        self.record().sysfs_path.as_deref()
+    }
+
+    /// The NUMA node that it is attached to.
+    pub fn numa_node(self) -> Option<NumaId> {
+        self.record().numa_node.value()
+    }
+
+    /// The NUMA node that is its own memory, on POWER9 and Grace.
+    pub fn memory_node(self) -> Option<NumaId> {
+        self.record().memory_node.value()
+    }
+
+    /// The online CPUs that are local to it.
+    pub fn cpus(self) -> Option<&'t CpuSet> {
+        self.record().cpus.get()
+    }
+
+    /// What the link of its slot runs at. An idle GPU lowers the speed.
+    pub fn slot_link(self) -> Option<PcieLink> {
+        self.record().slot_link.value()
+    }
+
+    /// Whether it can be used.
+    pub fn state(self) -> Option<GpuState> {
+        self.record().state
+    }
+
+    /// Whether nothing is known to keep a runtime from it: it is ready, or its state is unknown.
+    pub fn may_be_usable(self) -> bool {
+        self.record().may_be_usable()
+    }
+
+    /// Whether it is runtime-suspended.
+    pub fn asleep(self) -> Option<bool> {
+        self.record().asleep.value()
+    }
+
+    /// Whether it is a CPU's built-in graphics.
+    pub fn integrated(self) -> Option<bool> {
+        self.record().integrated
+    }
+
+    pub(crate) fn is_integrated(self) -> bool {
+        self.integrated() == Some(true)
+    }
+
+    /// Whether the driver runs it with ECC on its SRAM.
+    pub fn sramecc(self) -> Option<bool> {
+        self.record().sramecc
+    }
+
+    /// Its xGMI group. Membership alone does not prove a link.
+    pub fn hive(self) -> Option<HiveId> {
+        self.record().hive
+    }
+
+    /// Its KFD nodes that are in view. Other vendors' GPUs have none.
+    pub fn partitions(self) -> &'t [Partition] {
+        &self.record().partitions
+    }
+
+    /// How many partitions its mode, or else its peers, call for.
+    pub fn expected_partitions(self) -> Option<u32> {
+        self.record().expected_partitions
+    }
+
+    /// Whether it has, or should have, more than one partition.
+    pub fn is_partitioned(self) -> bool {
+        self.record().is_partitioned()
+    }
+
+    /// Whether fewer partitions are in view than are expected.
+    pub fn lacks_partitions(self) -> bool {
+        self.record().lacks_partitions()
+    }
+
+    /// How its compute units are divided, such as `SPX` or `CPX`.
+    pub fn compute_partition_mode(self) -> Option<&'t str> {
+        self.record().compute_partition.as_deref()
+    }
+
+    /// How its memory is divided, such as `NPS1`.
+    pub fn memory_partition_mode(self) -> Option<&'t str> {
+        self.record().memory_partition.as_deref()
+    }
+
+    /// The node that stands for it in KFD's graph: its first partition's.
+    pub fn kfd_node(self) -> Option<&'t KfdNode> {
+        self.topology.kfd_node(self.partitions().first()?.kfd_node)
+    }
+
+    /// Its MIG instances. An empty list does not say whether MIG mode is on.
+    pub fn mig_instances(self) -> Option<&'t [MigInstance]> {
+        self.record().mig_instances.as_deref()
+    }
+
+    pub(crate) fn has_mig_instances(self) -> bool {
+        self.mig_instances().is_some_and(|instances| !instances.is_empty())
+    }
+
+    /// Its PCI function, unless only a driver's view lists it.
+    pub fn function(self) -> Option<Function<'t>> {
+        self.topology.function(self.address()?)
+    }
+
+    /// How `field` is known.
+    ///
+    /// # Errors
+    /// The reason that its accessor returns `None`.
+    pub fn basis(self, field: Field) -> Result<Basis, Unknown> {
+        let record = self.record();
+        match field {
+            Field::Model => record.model.basis(),
+            Field::Arch => record.arch.basis(),
+            Field::WavefrontSize => record.wavefront_size.basis(),
+            Field::ComputeUnits => record.compute_units.basis(),
+            Field::Memory => record.memory.basis(),
+            Field::Uuid => record.uuid.basis(),
+            Field::Minor => record.minor.basis(),
+            Field::NumaNode => record.numa_node.basis(),
+            Field::MemoryNode => record.memory_node.basis(),
+            Field::Cpus => record.cpus.basis(),
+            Field::SlotLink => record.slot_link.basis(),
+            Field::Asleep => record.asleep.basis(),
+            _ => Err(Unknown::NotCollected),
+        }
+    }
+}
+
+impl PartialEq for AnyGpu<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.topology, other.topology) && self.label == other.label
+    }
+}
+
+impl Eq for AnyGpu<'_> {}
+
+impl std::fmt::Debug for AnyGpu<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.record().fmt(f)
+    }
+}

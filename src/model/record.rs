@@ -1,0 +1,228 @@
+//! The data behind a [`Topology`](super::Topology). Collectors fill records in, the join merges
+//! them, and `wire` stores them. Everything else goes through the handles' accessors.
+
+use super::{
+    Arch, Bar, Bytes, ClassCode, CpuArch, CpuSet, DeviceId, DeviceMinor, Fact, GpuLabel, GpuState,
+    HiveId, Import, IommuGroup, KfdNode, MigInstance, NicKind, NumaId, NumaNode, Package,
+    Partition, PciAddress, PciId, PciPath, PcieLink, Port, Role, StatedPairs, StatedWire, Text,
+    Uuid, Vendor, VendorId, Warning, Wiring,
+};
+
+/// One machine.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Records {
+    pub host: Host,
+    /// In address order, with those of no known address last. A GPU's position is its label.
+    pub gpus: Vec<GpuRecord>,
+    pub nics: Vec<NicRecord>,
+    /// In address order.
+    pub functions: Vec<FunctionRecord>,
+    /// In the order of their ids.
+    pub kfd_nodes: Vec<KfdNode>,
+    pub imports: Vec<Import>,
+    pub stated_pairs: StatedPairs,
+    pub warnings: Vec<Warning>,
+}
+
+impl Records {
+    pub fn function_position(&self, address: PciAddress) -> Option<usize> {
+        self.functions.binary_search_by_key(&address, |function| function.address).ok()
+    }
+
+    pub fn function(&self, address: PciAddress) -> Option<&FunctionRecord> {
+        Some(&self.functions[self.function_position(address)?])
+    }
+
+    pub fn function_mut(&mut self, address: PciAddress) -> Option<&mut FunctionRecord> {
+        let position = self.function_position(address)?;
+        Some(&mut self.functions[position])
+    }
+
+    pub fn gpu_at(&self, address: PciAddress) -> Option<GpuLabel> {
+        self.gpus.iter().position(|gpu| gpu.address == Some(address)).map(GpuLabel::at)
+    }
+}
+
+/// The machine, less its PCI devices.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Host {
+    pub name: Option<Text>,
+    pub cpu_arch: Option<CpuArch>,
+    pub virtual_machine: Option<bool>,
+    pub nvidia_driver: Option<Text>,
+    pub amdgpu_noretry: Option<i32>,
+    /// The online CPUs.
+    pub cpus: Option<CpuSet>,
+    pub packages: Option<Vec<Package>>,
+    pub numa_nodes: Option<Vec<NumaNode>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct GpuRecord {
+    /// Unknown only for a GPU that nothing but saved output names.
+    pub address: Option<PciAddress>,
+    pub vendor: Vendor,
+    pub device_id: Option<DeviceId>,
+    pub model: Fact<Text>,
+    pub arch: Fact<Arch>,
+    pub wavefront_size: Fact<u32>,
+    pub compute_units: Fact<u32>,
+    pub memory: Fact<Bytes>,
+    pub vram: Option<Bytes>,
+    pub gtt: Option<Bytes>,
+    pub uuid: Fact<Uuid>,
+    pub minor: Fact<DeviceMinor>,
+    pub device_nodes: Vec<Text>,
+    pub numa_node: Fact<NumaId>,
+    pub memory_node: Fact<NumaId>,
+    pub cpus: Fact<CpuSet>,
+    pub slot_link: Fact<PcieLink>,
+    pub state: Option<GpuState>,
+    pub asleep: Fact<bool>,
+    pub integrated: Option<bool>,
+    pub sramecc: Option<bool>,
+    pub hive: Option<HiveId>,
+    pub compute_partition: Option<Text>,
+    pub memory_partition: Option<Text>,
+    pub partitions: Vec<Partition>,
+    pub expected_partitions: Option<u32>,
+    pub mig_instances: Option<Vec<MigInstance>>,
+    /// Its single fabric links, as saved output lists them. An empty list says that none is active.
+    pub stated_wires: Option<Vec<StatedWire>>,
+    /// The directory that holds the driver's files for it.
+    pub sysfs_path: Option<Text>,
+    /// The join derives this from all the rest, so it is never stored.
+    pub wiring: Wiring,
+}
+
+impl GpuRecord {
+    pub fn new(vendor: Vendor, address: Option<PciAddress>) -> Self {
+        Self {
+            address,
+            vendor,
+            device_id: None,
+            model: Fact::default(),
+            arch: Fact::default(),
+            wavefront_size: Fact::default(),
+            compute_units: Fact::default(),
+            memory: Fact::default(),
+            vram: None,
+            gtt: None,
+            uuid: Fact::default(),
+            minor: Fact::default(),
+            device_nodes: Vec::new(),
+            numa_node: Fact::default(),
+            memory_node: Fact::default(),
+            cpus: Fact::default(),
+            slot_link: Fact::default(),
+            state: None,
+            asleep: Fact::default(),
+            integrated: None,
+            sramecc: None,
+            hive: None,
+            compute_partition: None,
+            memory_partition: None,
+            partitions: Vec::new(),
+            expected_partitions: None,
+            mig_instances: None,
+            stated_wires: None,
+            sysfs_path: None,
+            wiring: Wiring::default(),
+        }
+    }
+
+    pub fn id(&self) -> Option<PciId> {
+        Some(PciId { vendor: self.vendor.id(), device: self.device_id? })
+    }
+
+    pub fn may_be_usable(&self) -> bool {
+        self.state.is_none_or(|state| state == GpuState::Ready)
+    }
+
+    pub fn is_partitioned(&self) -> bool {
+        self.partitions.len() > 1 || self.expected_partitions > Some(1)
+    }
+
+    pub fn lacks_partitions(&self) -> bool {
+        self.expected_partitions.is_some_and(|expected| self.partitions.len() < expected as usize)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct NicRecord {
+    pub label: Text,
+    pub address: Option<PciAddress>,
+    pub kind: NicKind,
+    pub numa_node: Option<NumaId>,
+    pub ports: Option<Vec<Port>>,
+    /// Its file under `/dev/infiniband`.
+    pub device_node: Option<Text>,
+}
+
+impl NicRecord {
+    pub fn new(label: Text, address: Option<PciAddress>, kind: NicKind) -> Self {
+        Self { label, address, kind, numa_node: None, ports: None, device_node: None }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct FunctionRecord {
+    pub address: PciAddress,
+    pub path: Option<PciPath>,
+    pub role: Option<Role>,
+    pub vendor_id: Fact<VendorId>,
+    pub device_id: Fact<DeviceId>,
+    pub class: Fact<ClassCode>,
+    pub driver: Fact<Text>,
+    pub numa_node: Fact<NumaId>,
+    pub asleep: Fact<bool>,
+    pub link: Fact<PcieLink>,
+    pub max_link: Fact<PcieLink>,
+    /// A bridge inside a GPU's package.
+    pub in_package: bool,
+    /// Present on a virtual function only.
+    pub physical_function: Option<PciAddress>,
+    pub enabled_vfs: Option<u32>,
+    pub total_vfs: Option<u32>,
+    pub iommu_group: Fact<IommuGroup>,
+    pub bars: Fact<Vec<Bar>>,
+    /// Its network interfaces or NVMe controllers.
+    pub names: Vec<Text>,
+    /// Bonds and VLANs above its interfaces.
+    pub stacked_interfaces: Vec<Text>,
+}
+
+impl FunctionRecord {
+    pub fn new(address: PciAddress, path: Option<PciPath>) -> Self {
+        Self {
+            address,
+            path,
+            role: None,
+            vendor_id: Fact::default(),
+            device_id: Fact::default(),
+            class: Fact::default(),
+            driver: Fact::default(),
+            numa_node: Fact::default(),
+            asleep: Fact::default(),
+            link: Fact::default(),
+            max_link: Fact::default(),
+            in_package: false,
+            physical_function: None,
+            enabled_vfs: None,
+            total_vfs: None,
+            iommu_group: Fact::default(),
+            bars: Fact::default(),
+            names: Vec::new(),
+            stacked_interfaces: Vec::new(),
+        }
+    }
+
+    pub fn id(&self) -> Option<PciId> {
+        Some(PciId { vendor: self.vendor_id.value()?, device: self.device_id.value()? })
+    }
+
+    /// The bridges above it, from the root port down; none where its path is unknown.
+    pub fn bridges(&self) -> &[PciAddress] {
+        self.path.as_ref().map_or(&[], |path| &path.bridges)
+    }
+}

@@ -1,0 +1,280 @@
+//! A dump's GPUs, NICs and PCI functions.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{
+    AnyGpu, Arch, Bar, Bytes, ClassCode, CpuSet, DeviceId, DeviceMinor, Field, Function,
+    FunctionRecord, GpuLabel, GpuRecord, GpuState, HiveId, IommuGroup, MegabitsPerSecond,
+    MegabytesPerSecond, MigInstance, NicKind, NicRecord, NumaId, Partition, PciAddress, PciPath,
+    PcieLink, Port, PortState, Role, StatedWire, Text, Uuid, Vendor, VendorId, Wiring,
+};
+use crate::wire::later::{Losses, Word};
+use crate::wire::provenance::Provenance;
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct StoredGpu {
+    pub label: GpuLabel,
+    /// Unknown only for a GPU that nothing but saved output names.
+    address: Option<PciAddress>,
+    vendor: Word<Vendor>,
+    device_id: Option<DeviceId>,
+    model: Option<Text>,
+    arch: Option<Word<Arch>>,
+    wavefront_size: Option<u32>,
+    compute_units: Option<u32>,
+    memory_bytes: Option<Bytes>,
+    vram_bytes: Option<Bytes>,
+    gtt_bytes: Option<Bytes>,
+    uuid: Option<Word<Uuid>>,
+    minor: Option<DeviceMinor>,
+    device_nodes: Vec<Text>,
+    numa_node: Option<NumaId>,
+    memory_node: Option<NumaId>,
+    cpus: Option<CpuSet>,
+    slot_link: Option<PcieLink>,
+    state: Option<Word<GpuState>>,
+    asleep: Option<bool>,
+    integrated: Option<bool>,
+    sramecc: Option<bool>,
+    hive: Option<HiveId>,
+    compute_partition: Option<Text>,
+    memory_partition: Option<Text>,
+    partitions: Vec<Partition>,
+    /// How many partitions its mode, or else its peers, call for.
+    expected_partitions: Option<u32>,
+    mig_instances: Option<Vec<MigInstance>>,
+    imported_nvlinks: Option<Vec<StoredWire>>,
+    /// The directory that holds the driver's files for it.
+    sysfs_path: Option<Text>,
+    provenance: Provenance,
+}
+
+/// One line of saved `nvidia-smi nvlink --status`.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct StoredWire {
+    active: bool,
+    mb_s: Option<MegabytesPerSecond>,
+}
+
+impl StoredGpu {
+    pub fn of(handle: AnyGpu<'_>, gpu: GpuRecord) -> Self {
+        let wire = |wire: StatedWire| StoredWire { active: wire.active, mb_s: wire.rate };
+        Self {
+            label: handle.label(),
+            address: gpu.address,
+            vendor: gpu.vendor.into(),
+            device_id: gpu.device_id,
+            model: gpu.model.get().cloned(),
+            arch: gpu.arch.value().map(Word::from),
+            wavefront_size: gpu.wavefront_size.value(),
+            compute_units: gpu.compute_units.value(),
+            memory_bytes: gpu.memory.value(),
+            vram_bytes: gpu.vram,
+            gtt_bytes: gpu.gtt,
+            uuid: gpu.uuid.value().map(Word::from),
+            minor: gpu.minor.value(),
+            device_nodes: gpu.device_nodes,
+            numa_node: gpu.numa_node.value(),
+            memory_node: gpu.memory_node.value(),
+            cpus: gpu.cpus.get().cloned(),
+            slot_link: gpu.slot_link.value(),
+            state: gpu.state.map(Word::from),
+            asleep: gpu.asleep.value(),
+            integrated: gpu.integrated,
+            sramecc: gpu.sramecc,
+            hive: gpu.hive,
+            compute_partition: gpu.compute_partition,
+            memory_partition: gpu.memory_partition,
+            partitions: gpu.partitions,
+            expected_partitions: gpu.expected_partitions,
+            mig_instances: gpu.mig_instances,
+            imported_nvlinks: gpu.stated_wires.map(|wires| wires.into_iter().map(wire).collect()),
+            sysfs_path: gpu.sysfs_path,
+            provenance: Provenance::of(|field| handle.basis(field)),
+        }
+    }
+
+    pub fn load(self, losses: &mut Losses) -> GpuRecord {
+        let known = self.provenance;
+        known.note_losses(losses);
+        let wire = |wire: StoredWire| StatedWire { active: wire.active, rate: wire.mb_s };
+        GpuRecord {
+            address: self.address,
+            vendor: losses.word("vendor", self.vendor).unwrap_or(Vendor::Unknown),
+            device_id: self.device_id,
+            model: known.fact(Field::Model, self.model),
+            arch: known.fact(Field::Arch, losses.word("architecture", self.arch)),
+            wavefront_size: known.fact(Field::WavefrontSize, self.wavefront_size),
+            compute_units: known.fact(Field::ComputeUnits, self.compute_units),
+            memory: known.fact(Field::Memory, self.memory_bytes),
+            vram: self.vram_bytes,
+            gtt: self.gtt_bytes,
+            uuid: known.fact(Field::Uuid, losses.word("UUID", self.uuid)),
+            minor: known.fact(Field::Minor, self.minor),
+            device_nodes: self.device_nodes,
+            numa_node: known.fact(Field::NumaNode, self.numa_node),
+            memory_node: known.fact(Field::MemoryNode, self.memory_node),
+            cpus: known.fact(Field::Cpus, self.cpus),
+            slot_link: known.fact(Field::SlotLink, self.slot_link),
+            state: losses.word("GPU state", self.state),
+            asleep: known.fact(Field::Asleep, self.asleep),
+            integrated: self.integrated,
+            sramecc: self.sramecc,
+            hive: self.hive,
+            compute_partition: self.compute_partition,
+            memory_partition: self.memory_partition,
+            partitions: self.partitions,
+            expected_partitions: self.expected_partitions,
+            mig_instances: self.mig_instances,
+            stated_wires: self.imported_nvlinks.map(|wires| wires.into_iter().map(wire).collect()),
+            sysfs_path: self.sysfs_path,
+            wiring: Wiring::default(),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct StoredNic {
+    label: Text,
+    address: Option<PciAddress>,
+    kind: Word<NicKind>,
+    numa_node: Option<NumaId>,
+    ports: Option<Vec<StoredPort>>,
+    /// Its file under `/dev/infiniband`.
+    device_node: Option<Text>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct StoredPort {
+    number: u32,
+    state: Option<Word<PortState>>,
+    physical_state: Option<Text>,
+    mbit_s: Option<MegabitsPerSecond>,
+    link_layer: Option<Text>,
+}
+
+impl StoredNic {
+    pub fn of(nic: NicRecord) -> Self {
+        let port = |port: Port| StoredPort {
+            number: port.number,
+            state: port.state.map(Word::from),
+            physical_state: port.physical_state,
+            mbit_s: port.mbit_s,
+            link_layer: port.link_layer,
+        };
+        Self {
+            label: nic.label,
+            address: nic.address,
+            kind: nic.kind.into(),
+            numa_node: nic.numa_node,
+            ports: nic.ports.map(|ports| ports.into_iter().map(port).collect()),
+            device_node: nic.device_node,
+        }
+    }
+
+    pub fn load(self, losses: &mut Losses) -> NicRecord {
+        let kind = losses.word("NIC kind", self.kind).unwrap_or(NicKind::Unknown);
+        let port = |port: StoredPort| Port {
+            number: port.number,
+            state: losses.word("port state", port.state),
+            physical_state: port.physical_state,
+            mbit_s: port.mbit_s,
+            link_layer: port.link_layer,
+        };
+        NicRecord {
+            label: self.label,
+            address: self.address,
+            kind,
+            numa_node: self.numa_node,
+            ports: self.ports.map(|ports| ports.into_iter().map(port).collect()),
+            device_node: self.device_node,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct StoredFunction {
+    address: PciAddress,
+    path: Option<PciPath>,
+    role: Option<Word<Role>>,
+    vendor_id: Option<VendorId>,
+    device_id: Option<DeviceId>,
+    class: Option<ClassCode>,
+    driver: Option<Text>,
+    numa_node: Option<NumaId>,
+    asleep: Option<bool>,
+    link: Option<PcieLink>,
+    max_link: Option<PcieLink>,
+    /// A bridge inside a GPU's package.
+    in_package: bool,
+    /// Present on a virtual function only.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    physical_function: Option<PciAddress>,
+    sriov_enabled_vfs: Option<u32>,
+    sriov_total_vfs: Option<u32>,
+    iommu_group: Option<IommuGroup>,
+    bars: Option<Vec<Bar>>,
+    /// Its network interfaces or NVMe controllers.
+    names: Vec<Text>,
+    /// Bonds and VLANs above its interfaces.
+    stacked_interfaces: Vec<Text>,
+    provenance: Provenance,
+}
+
+impl StoredFunction {
+    pub fn of(handle: Function<'_>, function: FunctionRecord) -> Self {
+        Self {
+            address: function.address,
+            path: function.path,
+            role: function.role.map(Word::from),
+            vendor_id: function.vendor_id.value(),
+            device_id: function.device_id.value(),
+            class: function.class.value(),
+            driver: function.driver.get().cloned(),
+            numa_node: function.numa_node.value(),
+            asleep: function.asleep.value(),
+            link: function.link.value(),
+            max_link: function.max_link.value(),
+            in_package: function.in_package,
+            physical_function: function.physical_function,
+            sriov_enabled_vfs: function.enabled_vfs,
+            sriov_total_vfs: function.total_vfs,
+            iommu_group: function.iommu_group.value(),
+            bars: function.bars.get().cloned(),
+            names: function.names,
+            stacked_interfaces: function.stacked_interfaces,
+            provenance: Provenance::of(|field| handle.basis(field)),
+        }
+    }
+
+    pub fn load(self, losses: &mut Losses) -> FunctionRecord {
+        let known = self.provenance;
+        known.note_losses(losses);
+        FunctionRecord {
+            address: self.address,
+            path: self.path,
+            role: losses.word("role", self.role),
+            vendor_id: known.fact(Field::VendorId, self.vendor_id),
+            device_id: known.fact(Field::DeviceId, self.device_id),
+            class: known.fact(Field::Class, self.class),
+            driver: known.fact(Field::Driver, self.driver),
+            numa_node: known.fact(Field::NumaNode, self.numa_node),
+            asleep: known.fact(Field::Asleep, self.asleep),
+            link: known.fact(Field::Link, self.link),
+            max_link: known.fact(Field::MaxLink, self.max_link),
+            in_package: self.in_package,
+            physical_function: self.physical_function,
+            enabled_vfs: self.sriov_enabled_vfs,
+            total_vfs: self.sriov_total_vfs,
+            iommu_group: known.fact(Field::IommuGroup, self.iommu_group),
+            bars: known.fact(Field::Bars, self.bars),
+            names: self.names,
+            stacked_interfaces: self.stacked_interfaces,
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! Schema 1 of `gputopo dump`, which is also how a [`Topology`] serialises.
+
+mod devices;
+mod routes;
+
+use serde::{Deserialize, Serialize};
+
+use super::Schema;
+use super::later::{Losses, Word};
+use crate::collect::Evidence;
+use crate::model::{
+    CpuArch, CpuSet, Error, ErrorKind, Host, Import, ImportKind, NumaNode, Package, PciAddress,
+    Records, Text, Topology, Warning, WarningKind, find_kfd_node, limits,
+};
+use devices::{StoredFunction, StoredGpu, StoredNic};
+use routes::{StoredKfdNode, StoredMatrix};
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct Dump {
+    schema: Schema,
+    host: StoredHost,
+    cpus: Option<CpuSet>,
+    packages: Option<Vec<Package>>,
+    numa_nodes: Option<Vec<NumaNode>>,
+    gpus: Vec<StoredGpu>,
+    nics: Vec<StoredNic>,
+    functions: Vec<StoredFunction>,
+    kfd_nodes: Vec<StoredKfdNode>,
+    imports: Vec<StoredImport>,
+    imported_matrix: Option<StoredMatrix>,
+    warnings: Vec<StoredWarning>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct StoredHost {
+    name: Option<Text>,
+    cpu_arch: Option<Word<CpuArch>>,
+    virtual_machine: Option<bool>,
+    nvidia_driver: Option<Text>,
+    /// amdgpu's module parameter: -1 automatic, 0 retry on, 1 retry off.
+    amdgpu_noretry: Option<i32>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct StoredImport {
+    kind: Word<ImportKind>,
+    timestamp: Option<Text>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct StoredWarning {
+    kind: Word<WarningKind>,
+    path: Option<Text>,
+    device: Option<PciAddress>,
+    message: Text,
+}
+
+impl Dump {
+    fn of(topology: &Topology) -> Self {
+        let records = topology.records();
+        let host = records.host.clone();
+        let import = |import: &Import| StoredImport {
+            kind: import.kind.into(),
+            timestamp: import.timestamp.clone(),
+        };
+        let warning = |warning: &Warning| StoredWarning {
+            kind: warning.kind().into(),
+            path: warning.path().map(Text::new),
+            device: warning.device(),
+            message: Text::new(warning.message()),
+        };
+        Self {
+            schema: Schema,
+            host: StoredHost {
+                name: host.name,
+                cpu_arch: host.cpu_arch.map(Word::from),
+                virtual_machine: host.virtual_machine,
+                nvidia_driver: host.nvidia_driver,
+                amdgpu_noretry: host.amdgpu_noretry,
+            },
+            cpus: host.cpus,
+            packages: host.packages,
+            numa_nodes: host.numa_nodes,
+            gpus: topology
+                .all_gpus()
+                .zip(&records.gpus)
+                .map(|(gpu, record)| StoredGpu::of(gpu, record.clone()))
+                .collect(),
+            nics: records.nics.iter().cloned().map(StoredNic::of).collect(),
+            functions: topology
+                .functions()
+                .zip(&records.functions)
+                .map(|(function, record)| StoredFunction::of(function, record.clone()))
+                .collect(),
+            kfd_nodes: records.kfd_nodes.iter().map(StoredKfdNode::of).collect(),
+            imports: records.imports.iter().map(import).collect(),
+            imported_matrix: StoredMatrix::of(&records.stated_pairs),
+            warnings: records.warnings.iter().map(warning).collect(),
+        }
+    }
+
+    fn load(self, mut losses: Losses) -> Result<Records, Error> {
+        limits::FUNCTIONS.check(self.functions.len())?;
+        limits::GPUS.check(self.gpus.len())?;
+        limits::NICS.check(self.nics.len())?;
+        limits::KFD_NODES.check(self.kfd_nodes.len())?;
+        require(self.gpus.is_sorted_by(|a, b| a.label < b.label), "GPU labels are out of order")?;
+        let host = self.host;
+        let mut records = Records {
+            host: Host {
+                name: host.name,
+                cpu_arch: losses.word("CPU family", host.cpu_arch),
+                virtual_machine: host.virtual_machine,
+                nvidia_driver: host.nvidia_driver,
+                amdgpu_noretry: host.amdgpu_noretry,
+                cpus: self.cpus,
+                packages: self.packages,
+                numa_nodes: self.numa_nodes,
+            },
+            gpus: self.gpus.into_iter().map(|gpu| gpu.load(&mut losses)).collect(),
+            nics: self.nics.into_iter().map(|nic| nic.load(&mut losses)).collect(),
+            functions: self
+                .functions
+                .into_iter()
+                .map(|function| function.load(&mut losses))
+                .collect(),
+            kfd_nodes: self.kfd_nodes.into_iter().map(|node| node.load(&mut losses)).collect(),
+            ..Records::default()
+        };
+        if let Some(matrix) = self.imported_matrix {
+            records.stated_pairs = matrix.load(&mut losses)?;
+        }
+        for StoredImport { kind, timestamp } in self.imports {
+            records
+                .imports
+                .extend(losses.word("import kind", kind).map(|kind| Import { kind, timestamp }));
+        }
+        for stored in self.warnings {
+            let kind = losses.word("warning kind", stored.kind).unwrap_or(WarningKind::Incomplete);
+            let warning = Warning::new(kind, stored.message).about(stored.device);
+            records.warnings.push(match stored.path {
+                Some(path) => warning.at(&path),
+                None => warning,
+            });
+        }
+        records.warnings.extend(losses.into_warnings());
+        validate(&records)?;
+        Ok(records)
+    }
+}
+
+fn require(holds: bool, fault: &str) -> Result<(), Error> {
+    if holds { Ok(()) } else { Err(Error::new(ErrorKind::Damaged, fault)) }
+}
+
+/// Checks what lookups and analyses rely on.
+fn validate(records: &Records) -> Result<(), Error> {
+    fn ascending<K: Ord>(keys: impl Iterator<Item = K>) -> bool {
+        keys.is_sorted_by(|a, b| a < b)
+    }
+    require(
+        ascending(records.functions.iter().map(|function| function.address)),
+        "functions are out of order",
+    )?;
+    require(ascending(records.gpus.iter().filter_map(|gpu| gpu.address)), "GPUs are out of order")?;
+    require(ascending(records.kfd_nodes.iter().map(|node| node.id)), "KFD nodes are out of order")?;
+    require(
+        ascending(records.host.numa_nodes.iter().flatten().map(NumaNode::id)),
+        "NUMA nodes are out of order",
+    )?;
+    for function in &records.functions {
+        let is_its_own = function.path.as_ref().is_none_or(|path| path.address == function.address);
+        require(is_its_own, "a function's path ends in another address")?;
+    }
+    let partitions = records.gpus.iter().flat_map(|gpu| &gpu.partitions);
+    limits::KFD_NODES.check(partitions.clone().count())?;
+    for partition in partitions {
+        let is_listed = find_kfd_node(&records.kfd_nodes, partition.kfd_node).is_some();
+        require(is_listed, "a partition names a KFD node that is not listed")?;
+    }
+    Ok(())
+}
+
+fn records<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Records, D::Error> {
+    let mut losses = Losses::default();
+    let dump: Dump = losses.deserialize(input)?;
+    dump.load(losses).map_err(serde::de::Error::custom)
+}
+
+/// Reads the text of a dump.
+pub(crate) fn read(text: &str) -> Result<Records, Error> {
+    #[derive(Deserialize)]
+    struct Version {
+        schema: u32,
+    }
+    let damaged = |error: serde_json::Error| {
+        let message = format!("it is not a whole `gputopo dump`: {:.120}", error.to_string());
+        Error::new(ErrorKind::Damaged, message).caused_by(error)
+    };
+    Schema::try_from(serde_json::from_str::<Version>(text).map_err(damaged)?.schema)?;
+    records(&mut serde_json::Deserializer::from_str(text)).map_err(damaged)
+}
+
+impl Serialize for Topology {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        Dump::of(self).serialize(out)
+    }
+}
+
+impl<'de> Deserialize<'de> for Topology {
+    fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let evidence = Evidence { dump: Some(records(input)?), ..Evidence::default() };
+        crate::join::topology(evidence).map_err(serde::de::Error::custom)
+    }
+}

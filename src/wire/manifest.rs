@@ -1,0 +1,133 @@
+//! `gputopo-manifest.json`: snapshot format 1.
+//!
+//! `docs/snapshots.md` describes each key. Unknown keys and sections are ignored.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::later::Losses;
+use crate::model::{Error, ErrorKind, Unknown, Warning};
+use crate::parse::smi::Output;
+use crate::source::{Fault, MANIFEST, Reader};
+
+const FORMAT: u64 = 1;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Manifest {
+    format: u64,
+    generator: String,
+    /// It was taken from a running machine, so a file that is missing was missing there.
+    pub live: bool,
+    pub redacted: bool,
+    pub sections: Sections,
+    /// What could not be read, by link-free path.
+    pub faults: BTreeMap<String, Fault>,
+    /// What a later release wrote, and this one had to leave out.
+    #[serde(skip)]
+    pub losses: Vec<Warning>,
+}
+
+/// A section that is missing was not collected, which says nothing of the machine.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Sections {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topology: Option<Section>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub view: Option<Section>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub health: Option<Section>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub telemetry: Option<Section>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub processes: Option<Section>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub imports: Option<Section>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Section {
+    pub collected_at_unix: u64,
+    /// The view's GPU-visibility variables.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub variables: BTreeMap<String, String>,
+    /// The imports' saved output, parsed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<StoredOutput>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum StoredOutput {
+    Known(Output),
+    /// Of a kind, or with a value, that only a later release knows.
+    Later(serde_json::Value),
+}
+
+impl Sections {
+    pub fn outputs(&self) -> impl Iterator<Item = &Output> {
+        self.imports.iter().flat_map(|section| &section.outputs).filter_map(|stored| match stored {
+            StoredOutput::Known(output) => Some(output),
+            StoredOutput::Later(_) => None,
+        })
+    }
+}
+
+impl Default for Manifest {
+    fn default() -> Self {
+        Self {
+            format: FORMAT,
+            generator: concat!("gputopo ", env!("CARGO_PKG_VERSION")).into(),
+            live: false,
+            redacted: false,
+            sections: Sections::default(),
+            faults: BTreeMap::new(),
+            losses: Vec::new(),
+        }
+    }
+}
+
+impl Manifest {
+    /// `None` for a snapshot that some other tool made.
+    ///
+    /// One that cannot be read is an error: without it a hidden device would pass for a missing one.
+    pub fn read(reader: &Reader<'_>) -> Result<Option<Self>, Error> {
+        #[derive(Deserialize)]
+        struct Version {
+            format: u64,
+        }
+        let damaged = |cause: &dyn std::fmt::Display| {
+            Error::new(
+                ErrorKind::Damaged,
+                format!("{MANIFEST} is damaged: {:.120}", cause.to_string()),
+            )
+        };
+        let text = match reader.dir("/").parse(MANIFEST, |text| Ok(text.to_owned())) {
+            Ok(text) => text,
+            Err(Unknown::Absent) => return Ok(None),
+            Err(reason) => return Err(damaged(&reason)),
+        };
+        let Version { format } = serde_json::from_str(&text).map_err(|error| damaged(&error))?;
+        if format != FORMAT {
+            let message = format!(
+                "this is snapshot format {format}, and this release reads format {FORMAT}; \
+                 upgrade gputopo"
+            );
+            return Err(Error::new(ErrorKind::NewerFormat, message));
+        }
+        let mut manifest: Self = serde_json::from_str(&text).map_err(|error| damaged(&error))?;
+        let mut losses = Losses::default();
+        for stored in manifest.sections.imports.iter().flat_map(|section| &section.outputs) {
+            if let StoredOutput::Later(value) = stored {
+                let kind = value.as_object().and_then(|object| object.keys().next());
+                losses
+                    .note(format!("the saved output \"{:.40}\"", kind.map_or("", String::as_str)));
+            }
+        }
+        manifest.losses = losses.into_warnings();
+        Ok(Some(manifest))
+    }
+}

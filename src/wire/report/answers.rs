@@ -1,0 +1,152 @@
+//! The documents that wrap an analysis.
+
+use std::collections::BTreeMap;
+
+use super::{documents, printable};
+use crate::analysis::{compare, plan, target};
+use crate::model::{self, Error, GpuUser, Processes, Topology};
+
+documents! {
+    /// `gputopo arch`.
+    pub struct Arch {
+        /// Each processor once.
+        pub targets: Vec<model::Arch>,
+        /// The GPUs that the process can use.
+        pub gpus: Vec<target::Target>,
+        /// Only where a build was given.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub verdict: Option<target::Verdict>,
+    }
+
+    /// `gputopo procs`.
+    pub struct Procs {
+        /// One entry for each process on each GPU.
+        pub processes: Vec<GpuUser>,
+        /// False where some may be missing.
+        pub complete: bool,
+    }
+
+    /// `gputopo plan`.
+    pub struct Plan {
+        /// Every rank, or the one that was asked for.
+        pub ranks: Vec<Rank>,
+    }
+
+    /// One rank of a [`Plan`].
+    pub struct Rank {
+        /// Its number on this node, from 0.
+        pub rank: usize,
+        /// What it is given.
+        #[serde(flatten)]
+        pub resources: plan::Rank,
+        /// Its variables; only with `--env`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub env: Option<BTreeMap<String, String>>,
+    }
+
+    /// `gputopo diff`.
+    pub struct Diff {
+        /// What changed from the first machine to the second.
+        pub differences: Vec<compare::Difference>,
+    }
+
+    /// `gputopo fleet`.
+    pub struct Fleet {
+        /// Nodes of one shape, largest first.
+        pub groups: Vec<compare::Group>,
+        /// The snapshots that could not be opened.
+        pub unreadable: Vec<Unreadable>,
+    }
+
+    /// A snapshot that could not be opened.
+    pub struct Unreadable {
+        /// Where it is.
+        pub path: String,
+        /// Why not, in words.
+        pub message: String,
+    }
+
+    /// `gputopo capture`.
+    pub struct Capture {
+        /// The file that was written.
+        pub path: String,
+    }
+}
+
+impl Arch {
+    /// The targets, with a verdict on `build` if there is one.
+    pub fn of(targets: target::Targets, build: Option<&target::Build>) -> Self {
+        Self {
+            targets: targets.distinct(),
+            verdict: build.map(|build| targets.judge(build)),
+            gpus: targets.gpus,
+        }
+    }
+}
+
+impl From<Processes> for Procs {
+    fn from(processes: Processes) -> Self {
+        Self { processes: processes.users, complete: processes.complete }
+    }
+}
+
+impl Plan {
+    /// Every rank of `plan`.
+    pub fn of(plan: &plan::Plan) -> Self {
+        let rank = |(rank, resources): (usize, &plan::Rank)| Rank {
+            rank,
+            resources: resources.clone(),
+            env: None,
+        };
+        Self { ranks: plan.ranks.iter().enumerate().map(rank).collect() }
+    }
+
+    /// One rank of `plan`, with its variables if `with_env`.
+    ///
+    /// # Errors
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if there is no such rank, and as for
+    /// [`plan::Rank::env`].
+    pub fn of_rank(plan: &plan::Plan, rank: usize, with_env: bool) -> Result<Self, Error> {
+        let Some(resources) = plan.ranks.get(rank) else {
+            return Err(Error::invalid(format!(
+                "there is no such rank: the plan has ranks 0 to {}",
+                plan.ranks.len().saturating_sub(1)
+            )));
+        };
+        let mut env = None;
+        if with_env {
+            env = Some(resources.env()?.map(|(name, value)| (name.into(), value.into())).collect());
+        }
+        Ok(Self { ranks: vec![Rank { rank, resources: resources.clone(), env }] })
+    }
+}
+
+impl Diff {
+    /// What changed from `before` to `after`.
+    pub fn of(before: &Topology, after: &Topology) -> Self {
+        Self { differences: compare::diff(before, after) }
+    }
+}
+
+impl Fleet {
+    /// The nodes that were read, beside those that could not be.
+    pub fn of(fleet: compare::Fleet, unreadable: Vec<Unreadable>) -> Self {
+        Self { groups: fleet.into_groups(), unreadable }
+    }
+}
+
+impl Unreadable {
+    /// `error` need not repeat the path.
+    pub fn new(path: &std::path::Path, error: impl std::fmt::Display) -> Self {
+        let (path, message) = (printable(path.display()), printable(error));
+        let message = message.strip_prefix(&format!("{path}: ")).unwrap_or(&message).into();
+        Self { path, message }
+    }
+}
+
+impl Capture {
+    /// A capture that was written to `path`.
+    pub fn new(path: &std::path::Path) -> Self {
+        Self { path: printable(path.display()) }
+    }
+}

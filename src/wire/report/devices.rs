@@ -1,0 +1,212 @@
+//! The documents that describe devices one at a time.
+
+use super::{documents, layout_notes};
+use crate::export::outline::{Node, Scope, outline};
+use crate::model::{
+    AnyGpu, Arch, Bytes, CpuSet, Device, DeviceMinor, GpuLabel, GpuState, GpuTelemetry, HiveId,
+    KfdNodeId, MigInstance, Nic, NicKind, NumaId, Partition, PciAddress, PcieLink, Port, Topology,
+    Uuid, Vendor,
+};
+use crate::wire::provenance::Provenance;
+
+documents! {
+    /// `gputopo list`.
+    pub struct List {
+        /// The GPUs, in address order.
+        pub gpus: Vec<GpuEntry>,
+        /// The RDMA devices and Slingshot NICs, in address order.
+        pub nics: Vec<NicEntry>,
+        /// The KFD nodes that a container or a cgroup keeps from this process.
+        pub hidden_kfd_nodes: Vec<KfdNodeId>,
+        /// What a reader must know, in sentences.
+        pub notes: Vec<String>,
+    }
+
+    /// One GPU of a [`List`].
+    pub struct GpuEntry {
+        /// Its name for display.
+        pub label: GpuLabel,
+        /// Its lasting key.
+        pub address: Option<PciAddress>,
+        /// Who makes it.
+        pub vendor: Vendor,
+        /// Its product name.
+        pub model: Option<String>,
+        /// Its compiler target.
+        pub arch: Option<Arch>,
+        /// The threads in one wavefront.
+        pub wavefront_size: Option<u32>,
+        /// Its compute units, over all partitions.
+        pub compute_units: Option<u32>,
+        /// The memory that a runtime can allocate.
+        pub memory_bytes: Option<Bytes>,
+        /// amdgpu's dedicated memory, or an APU's carve-out.
+        pub vram_bytes: Option<Bytes>,
+        /// The system memory that amdgpu may map for it.
+        pub gtt_bytes: Option<Bytes>,
+        /// Its UUID.
+        pub uuid: Option<Uuid>,
+        /// The N of its `/dev/nvidiaN`.
+        pub minor: Option<DeviceMinor>,
+        /// The paths under `/dev` that are known to be its own.
+        pub device_nodes: Vec<String>,
+        /// The NUMA node that it is attached to.
+        pub numa_node: Option<NumaId>,
+        /// The NUMA node that is its own memory.
+        pub memory_node: Option<NumaId>,
+        /// The online CPUs that are local to it.
+        pub cpus: Option<CpuSet>,
+        /// What the link of its slot runs at.
+        pub slot_link: Option<PcieLink>,
+        /// Its xGMI group.
+        pub hive: Option<HiveId>,
+        /// Its KFD nodes that are in view.
+        pub partitions: Vec<Partition>,
+        /// Its MIG instances.
+        pub mig_instances: Option<Vec<MigInstance>>,
+        /// Whether it is a CPU's built-in graphics.
+        pub integrated: Option<bool>,
+        /// Whether it is runtime-suspended.
+        pub asleep: Option<bool>,
+        /// Whether it can be used.
+        pub state: Option<GpuState>,
+        /// For each fact, how it is known or why it is not.
+        provenance: Provenance,
+    }
+
+    /// One NIC of a [`List`].
+    pub struct NicEntry {
+        /// The kernel's name for it.
+        pub label: String,
+        /// Its address. A software device has none.
+        pub address: Option<PciAddress>,
+        /// How programs reach it.
+        pub kind: NicKind,
+        /// Its product name.
+        pub model: Option<String>,
+        /// The NUMA node that it is attached to.
+        pub numa_node: Option<NumaId>,
+        /// What the link of its slot runs at.
+        pub slot_link: Option<PcieLink>,
+        /// Its RDMA ports.
+        pub ports: Option<Vec<Port>>,
+    }
+
+    /// `gputopo tree`.
+    pub struct Tree {
+        /// The machine.
+        pub root: Node,
+        /// What a reader must know, in sentences.
+        pub notes: Vec<String>,
+    }
+
+    /// `gputopo clocks`.
+    pub struct Clocks {
+        /// One entry for each GPU.
+        pub gpus: Vec<GpuTelemetry>,
+        /// What a reader must know, in sentences.
+        pub notes: Vec<String>,
+    }
+}
+
+impl List {
+    /// Every GPU and NIC. It needs [`Detail::Links`](crate::Detail::Links).
+    pub fn of(topology: &Topology) -> Self {
+        let hidden_kfd_nodes: Vec<_> = topology.hidden_kfd_nodes().collect();
+        let mut notes = layout_notes(topology);
+        if !hidden_kfd_nodes.is_empty() {
+            notes.push(format!(
+                "AMD GPUs or partitions that a container or cgroup hides from this process: {}.",
+                hidden_kfd_nodes.len()
+            ));
+        }
+        for gpu in topology.all_gpus().filter(|gpu| gpu.state() == Some(GpuState::NoCompute)) {
+            notes.push(format!(
+                "{} has a driver and no compute device; dmesg may say why.",
+                gpu.label()
+            ));
+        }
+        Self {
+            gpus: topology.all_gpus().map(gpu_entry).collect(),
+            nics: topology.nics().map(nic_entry).collect(),
+            hidden_kfd_nodes,
+            notes,
+        }
+    }
+}
+
+fn gpu_entry(gpu: AnyGpu<'_>) -> GpuEntry {
+    GpuEntry {
+        label: gpu.label(),
+        address: gpu.address(),
+        vendor: gpu.vendor(),
+        model: gpu.model().map(String::from),
+        arch: gpu.arch(),
+        wavefront_size: gpu.wavefront_size(),
+        compute_units: gpu.compute_units(),
+        memory_bytes: gpu.memory(),
+        vram_bytes: gpu.vram(),
+        gtt_bytes: gpu.gtt(),
+        uuid: gpu.uuid(),
+        minor: gpu.minor(),
+        device_nodes: gpu.device_nodes().map(String::from).collect(),
+        numa_node: gpu.numa_node(),
+        memory_node: gpu.memory_node(),
+        cpus: gpu.cpus().cloned(),
+        slot_link: gpu.slot_link(),
+        hive: gpu.hive(),
+        partitions: gpu.partitions().into(),
+        mig_instances: gpu.mig_instances().map(Vec::from),
+        integrated: gpu.integrated(),
+        asleep: gpu.asleep(),
+        state: gpu.state(),
+        provenance: Provenance::of(|field| gpu.basis(field)),
+    }
+}
+
+fn nic_entry(nic: Nic<'_>) -> NicEntry {
+    let device = Device::from(nic);
+    NicEntry {
+        label: nic.label().into(),
+        address: nic.address(),
+        kind: nic.kind(),
+        model: device.model().map(String::from),
+        numa_node: nic.numa_node(),
+        slot_link: device.slot_link(),
+        ports: nic.ports().map(Vec::from),
+    }
+}
+
+impl Tree {
+    /// The usual devices below their switches; with `all`, every function below every bridge.
+    pub fn of(topology: &Topology, all: bool) -> Self {
+        Self {
+            root: outline(topology, if all { Scope::All } else { Scope::Usual }),
+            notes: layout_notes(topology),
+        }
+    }
+}
+
+const SAVE_CLOCKS: &str = "NVIDIA's files hold no clocks. Save `nvidia-smi -q` (or `-q -d \
+                           CLOCK,SUPPORTED_CLOCKS,PERFORMANCE`) and give it with --with.";
+
+impl Clocks {
+    /// `gpus`, with notes on how to get the readings that they lack.
+    pub fn of(topology: &Topology, gpus: Vec<GpuTelemetry>) -> Self {
+        let (mut needs_import, mut needs_waking) = (false, false);
+        for (gpu, readings) in
+            topology.all_gpus().zip(&gpus).filter(|(_, readings)| readings.basis.is_none())
+        {
+            needs_import |= gpu.vendor() == Vendor::Nvidia;
+            needs_waking |= gpu.vendor() == Vendor::Amd && readings.asleep == Some(true);
+        }
+        let mut notes = Vec::new();
+        if needs_import {
+            notes.push(SAVE_CLOCKS.into());
+        }
+        if needs_waking {
+            notes.push("A sleeping GPU is read only with --wake.".into());
+        }
+        Self { gpus, notes }
+    }
+}

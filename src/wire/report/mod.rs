@@ -1,0 +1,74 @@
+//! The documents that the command prints with `--json`, and lays out as text without it.
+//!
+//! Each serialises with the keys that `docs/schema.json` lists. Wrap one in a [`Document`] to get
+//! exactly what the command prints.
+//!
+//! ```
+//! use gputopo::export::report::{Document, Matrix};
+//!
+//! let topology = gputopo::Machine::open("testdata/mi250.tree")?.topology()?;
+//! let matrix = Matrix::of(&topology);
+//! let json = serde_json::to_value(Document::new(&matrix, topology.warnings()))?;
+//! assert_eq!(json["cells"][0][1]["link"]["count"], 4);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod answers;
+mod devices;
+mod routes;
+#[cfg(test)]
+mod schema;
+
+pub use crate::export::outline::{Node, NodeKind};
+pub use answers::{Arch, Capture, Diff, Fleet, Plan, Procs, Rank, Unreadable};
+pub use devices::{Clocks, GpuEntry, List, NicEntry, Tree};
+pub use routes::{Cell, GpuLinks, Links, Matrix, Named, Path, PeerLink};
+
+use serde::Serialize;
+
+use super::Schema;
+use crate::model::{Text, Topology, Warning};
+
+/// Declares documents and their parts.
+macro_rules! documents {
+    ($($item:item)*) => {$(
+        #[derive(Debug, Clone, serde::Serialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
+        #[non_exhaustive]
+        $item
+    )*};
+}
+use documents;
+
+/// What every command's JSON has around its own keys.
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Document<'a, T> {
+    schema: Schema,
+    #[serde(flatten)]
+    body: &'a T,
+    warnings: &'a [Warning],
+}
+
+impl<'a, T> Document<'a, T> {
+    /// `body`, with the schema's version and `warnings` beside its keys.
+    pub fn new(body: &'a T, warnings: &'a [Warning]) -> Self {
+        Self { schema: Schema, body, warnings }
+    }
+}
+
+/// `text`, with everything that a terminal would act on escaped, as all text in the model is.
+pub fn printable(text: impl std::fmt::Display) -> String {
+    Text::new(text.to_string()).to_string()
+}
+
+/// What a reader must know in order to trust any distance.
+fn layout_notes(topology: &Topology) -> Vec<String> {
+    let mut notes = Vec::new();
+    if topology.layout_is_hidden() {
+        notes.push(
+            "This is a flat virtual machine: the hypervisor hides the real PCI layout.".into(),
+        );
+    }
+    notes
+}

@@ -1,0 +1,211 @@
+//! The documents that describe how devices are joined.
+
+use std::collections::BTreeSet;
+
+use super::{documents, layout_notes};
+use crate::analysis::Route;
+use crate::model::{
+    Basis, CpuSet, Device, FabricLink, Hop, Link, LinkKind, NumaId, PciAddress, PciClass, Topology,
+    Vendor, Weight,
+};
+
+documents! {
+    /// `gputopo matrix`. Every list has one entry for each of `labels`.
+    pub struct Matrix {
+        /// GPUs, then NICs.
+        pub labels: Vec<String>,
+        /// Their addresses.
+        pub addresses: Vec<Option<PciAddress>>,
+        /// Their NUMA nodes.
+        pub numa_nodes: Vec<Option<NumaId>>,
+        /// Their local CPUs.
+        pub cpus: Vec<Option<CpuSet>>,
+        /// By row, then by column.
+        pub cells: Vec<Vec<Cell>>,
+        /// The default of `NCCL_MIN_NRINGS` in NCCL 2.4.7.
+        pub nccl_2_4_min_rings: Option<u32>,
+        /// What a reader must know, in sentences.
+        pub notes: Vec<String>,
+    }
+
+    /// How one pair of devices is joined.
+    pub struct Cell {
+        /// The distance over PCI.
+        pub pci: Option<PciClass>,
+        /// The distance that NCCL 2.4.7 computes.
+        pub nccl_2_4: Option<PciClass>,
+        /// KFD's weight.
+        pub weight: Option<Weight>,
+        /// The xGMI or NVLink connection.
+        pub link: Option<Link>,
+    }
+
+    /// A device, by name.
+    pub struct Named {
+        /// Its name for display.
+        pub label: String,
+        /// Its address.
+        pub address: Option<PciAddress>,
+    }
+
+    /// `gputopo path`.
+    pub struct Path {
+        /// Where it starts.
+        pub from: Named,
+        /// Where it ends.
+        pub to: Named,
+        /// The route as a whole.
+        #[serde(flatten)]
+        pub cell: Cell,
+        /// Up from the first device, then down to the second.
+        pub hops: Option<Vec<Hop>>,
+        /// The hop that has the least bandwidth.
+        pub narrowest: Option<Hop>,
+        /// What a reader must know, in sentences.
+        pub notes: Vec<String>,
+    }
+
+    /// `gputopo links`.
+    pub struct Links {
+        /// One entry for each GPU.
+        pub gpus: Vec<GpuLinks>,
+        /// What a reader must know, in sentences.
+        pub notes: Vec<String>,
+    }
+
+    /// One GPU of [`Links`].
+    pub struct GpuLinks {
+        /// Which GPU.
+        #[serde(flatten)]
+        pub gpu: Named,
+        /// Its single links.
+        pub links: Option<Vec<FabricLink>>,
+        /// The GPUs that it is known to reach over a fabric.
+        pub peers: Vec<PeerLink>,
+    }
+
+    /// A GPU that another reaches over a fabric.
+    pub struct PeerLink {
+        /// Which GPU.
+        #[serde(flatten)]
+        pub gpu: Named,
+        /// How it is reached.
+        pub link: Link,
+    }
+}
+
+impl From<Device<'_>> for Named {
+    fn from(device: Device<'_>) -> Self {
+        Self { label: device.label(), address: device.address() }
+    }
+}
+
+impl Cell {
+    fn of(route: Route<'_>) -> Self {
+        Self {
+            pci: route.pci(),
+            nccl_2_4: route.nccl_2_4(),
+            weight: route.weight(),
+            link: route.link(),
+        }
+    }
+}
+
+/// What is missing from, or only inferred in, the links that a document shows.
+#[derive(Default)]
+struct FabricNotes(BTreeSet<&'static str>);
+
+impl FabricNotes {
+    fn add(&mut self, from: Device<'_>, link: Option<Link>) {
+        let Some(gpu) = from.as_any_gpu() else { return };
+        self.0.insert(match link {
+            None if gpu.vendor() == Vendor::Nvidia => {
+                "The files do not show NVLink wiring: give saved `nvidia-smi topo -m` output with \
+                 --with."
+            }
+            None => "The files do not show whether a fabric joins some of these GPUs.",
+            Some(Link { kind: LinkKind::Nvlink, basis: Basis::Inferred, .. }) => {
+                "The files do not show NVLink wiring: it is inferred from the GPU model and the \
+                 NVSwitches."
+            }
+            Some(_) => return,
+        });
+    }
+
+    fn followed_by(self, more: Vec<String>) -> Vec<String> {
+        self.0.into_iter().map(String::from).chain(more).collect()
+    }
+}
+
+impl Matrix {
+    /// Every pair of GPUs and NICs.
+    pub fn of(topology: &Topology) -> Self {
+        let devices: Vec<_> = topology.devices().collect();
+        let mut notes = FabricNotes::default();
+        let mut cells = Vec::new();
+        for from in &devices {
+            let row: Vec<_> =
+                devices.iter().map(|to| Cell::of(topology.route(*from, *to))).collect();
+            for cell in &row {
+                notes.add(*from, cell.link);
+            }
+            cells.push(row);
+        }
+        Self {
+            labels: devices.iter().map(|device| device.label()).collect(),
+            addresses: devices.iter().map(|device| device.address()).collect(),
+            numa_nodes: devices.iter().map(|device| device.numa_node()).collect(),
+            cpus: devices.iter().map(|device| device.cpus().cloned()).collect(),
+            nccl_2_4_min_rings: topology.nccl_2_4_min_rings(),
+            notes: notes.followed_by(layout_notes(topology)),
+            cells,
+        }
+    }
+}
+
+impl Path {
+    /// The route between two devices of one topology.
+    pub fn of(from: Device<'_>, to: Device<'_>) -> Self {
+        let topology = from.topology();
+        let route = topology.route(from, to);
+        let mut notes = FabricNotes::default();
+        notes.add(from, route.link());
+        Self {
+            from: from.into(),
+            to: to.into(),
+            cell: Cell::of(route),
+            hops: route.hops(),
+            narrowest: route.narrowest(),
+            notes: notes.followed_by(layout_notes(topology)),
+        }
+    }
+}
+
+impl Links {
+    /// Each GPU's xGMI links or NVLinks.
+    pub fn of(topology: &Topology) -> Self {
+        let mut notes = FabricNotes::default();
+        let mut lacks_state = false;
+        let mut gpus = Vec::new();
+        for gpu in topology.all_gpus() {
+            let mut peers = Vec::new();
+            for other in topology.all_gpus().map(Device::from) {
+                let route = topology.route(gpu, other);
+                notes.add(gpu.into(), route.link());
+                peers.extend(route.fabric().map(|link| PeerLink { gpu: other.into(), link }));
+            }
+            let links = gpu.fabric_links();
+            let all_stated =
+                links.is_some_and(|links| links.iter().all(|link| link.active.is_some()));
+            lacks_state |= gpu.vendor() == Vendor::Nvidia && !all_stated;
+            gpus.push(GpuLinks {
+                gpu: Device::from(gpu).into(),
+                links: links.map(Vec::from),
+                peers,
+            });
+        }
+        let hint = "The files do not show NVLink state: give saved `nvidia-smi nvlink --status` \
+                    output with --with.";
+        Self { gpus, notes: notes.followed_by(Vec::from_iter(lacks_state.then(|| hint.into()))) }
+    }
+}

@@ -1,0 +1,60 @@
+use schemars::generate::SchemaSettings;
+use serde_json::json;
+
+use super::*;
+use crate::wire::dump::Dump;
+
+const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/schema.json");
+
+fn generate() -> String {
+    let mut generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
+    macro_rules! commands {
+        ($($name:literal => $body:ty,)*) => {
+            [$(($name, <Document<'_, $body> as schemars::JsonSchema>::json_schema(&mut generator)),)*]
+        };
+    }
+    let documents = commands! {
+        "list" => List,
+        "tree" => Tree,
+        "matrix" => Matrix,
+        "path" => Path,
+        "capture" => Capture,
+        "arch" => Arch,
+        "links" => Links,
+        "clocks" => Clocks,
+        "procs" => Procs,
+        "plan" => Plan,
+        "check" => crate::check::Report,
+        "diff" => Diff,
+        "fleet" => Fleet,
+    };
+    let dump = ("dump", <Dump as schemars::JsonSchema>::json_schema(&mut generator));
+    let mut definitions = generator.take_definitions(true);
+    let mut any_of = Vec::new();
+    for (name, mut schema) in documents.into_iter().chain([dump]) {
+        schema
+            .insert("description".into(), format!("The output of `gputopo {name} --json`.").into());
+        definitions.insert(name.into(), schema.into());
+        any_of.push(json!({ "$ref": format!("#/$defs/{name}") }));
+    }
+    let schema = json!({
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "gputopo, schema 1",
+        "description": "null means unknown. Readers must accept new keys and new values.",
+        "anyOf": any_of,
+        "$defs": definitions,
+    });
+    format!("{schema:#}\n")
+}
+
+#[test]
+fn the_committed_schema_is_current() {
+    if std::env::var_os("GPUTOPO_UPDATE_SCHEMA").is_some() {
+        std::fs::write(PATH, generate()).unwrap();
+    }
+    let committed = std::fs::read_to_string(PATH).unwrap();
+    assert!(
+        committed == generate(),
+        "run this test with GPUTOPO_UPDATE_SCHEMA=1, and read the diff"
+    );
+}
