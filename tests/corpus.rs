@@ -279,7 +279,8 @@ fn clocks_agree_with_rocm_smi() {
                 metric("current_uclk"),
                 metric("average_socket_power") * 1000,
                 metric("temperature_edge") * 1000,
-                metric("indep_throttle_status") == 0
+                // These cards set the hotspot's bit, 36, at any temperature.
+                metric("indep_throttle_status") & !(1 << 36) == 0
             ])
         );
     }
@@ -482,4 +483,210 @@ fn real_config_space_is_read_as_lspci_reads_it() {
         }
     }
     assert!(count >= 6);
+}
+
+fn report(name: &str, args: &str) -> Run {
+    run_from(corpus(&format!("reports/{name}")), &format!("{args} --json"))
+}
+
+#[test]
+#[ignore = "needs the corpus: set GPUTOPO_CORPUS"]
+fn public_reports_get_their_right_answers() {
+    let plan = |name: &str, args: &str, key| {
+        each(
+            &report(&format!("{name}/machine.tar.gz"), &format!("plan {args}")).json()["ranks"],
+            key,
+        )
+    };
+    let has_one_nic = |name| {
+        plan(name, "", "/nics").as_array().unwrap().windows(2).all(|pair| pair[0] == pair[1])
+    };
+    assert!(has_one_nic("b200-nvswitch-ports"));
+    report("b200-nvswitch-ports/rails.tar.gz", "check --expect-nics 10").ok();
+    assert_eq!(plan("chipset-slot", "--gpus 2", "/gpu"), json!(["GPU1", "GPU2"]));
+    assert!(report("cx8-data-direct/machine.tar.gz", "plan").err.contains("guess"));
+    report("cx8-smi-subdevice/machine.tar.gz", "check --expect-nics 1").ok();
+    assert!(
+        plan("efa-p5en", "", "/nics").as_array().unwrap().iter().all(|nics| nics
+            .as_array()
+            .unwrap()
+            .len()
+            == 2)
+    );
+    let with = |name: &str| format!("--with {}", corpus(&format!("reports/{name}")).display());
+    assert_eq!(
+        each(
+            &report(
+                "gvisor-no-pci/machine.tar.gz",
+                &format!("list {}", with("gvisor-no-pci/q.txt"))
+            )
+            .json()["gpus"],
+            "/numa_node"
+        ),
+        json!(vec![Value::Null; 8])
+    );
+    for (name, arch) in [("machine", "gfx950"), ("mi300x-vf", "gfx942"), ("mi325x", "gfx942")] {
+        assert_eq!(
+            report(&format!("instinct-ids-without-kfd/{name}.tar.gz"), "list").json()["gpus"][0]["arch"],
+            arch
+        );
+    }
+    assert_eq!(
+        plan("intel-max-mask", "", "/cpus")
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|cpus| cpus.is_string())
+            .count(),
+        6
+    );
+    assert!(report("jetson-orin/machine.tar.gz", "list").err.contains("Tegra"));
+    assert!(!plan("l40s-ethernet-beside-ib", "", "/nics").to_string().contains("mlx5_0"));
+    report("mi355x-gim-host/machine.tar.gz", "check --expect-gpus 8").ok();
+    assert_eq!(plan("mig-uuid-mask", "", "/gpu"), json!(["GPU0"]));
+    assert_eq!(
+        plan("nccl-hca-per-rank", "--rank 1 --env", "/env/NCCL_IB_HCA"),
+        json!(["=mlx5_0:1,mlx5_1:1,mlx5_2:1,mlx5_3:1"])
+    );
+    assert!(
+        !plan(
+            "nvlink-all-inactive",
+            &format!("--gpus 4 {}", with("nvlink-all-inactive/nvlink.txt")),
+            "/gpu"
+        )
+        .to_string()
+        .contains("GPU2")
+    );
+    assert_eq!(report("pascal-geforce/machine.tar.gz", "arch").json()["targets"], json!(["sm_61"]));
+    assert_eq!(
+        report("topo-numa-list/topo.txt", "matrix").json()["numa_nodes"],
+        json!([0, 0, 1, 1])
+    );
+    assert_eq!(
+        report("topo-numa-list/unknown.txt", "matrix").json()["numa_nodes"],
+        json!(vec![Value::Null; 8])
+    );
+    assert_eq!(report("topo-then-p2p/paste.txt", "matrix").json()["cells"][3][4]["pci"], "PHB");
+    assert_eq!(
+        report("usb4-egpu/machine.tar.gz", "path GPU0 GPU1").json()["narrowest"],
+        Value::Null
+    );
+}
+
+/// The target that gputopo infers from a PCI id alone.
+fn arch_of(vendor: &str, device: &str) -> Value {
+    let mut tree = Tree::default();
+    tree.add_pci(
+        "pci0000:00/0000:00:03.0/0000:01:00.0",
+        &format!("{vendor}:{device}"),
+        "030000",
+        0,
+    );
+    json!(tree.topology().gpus().next().and_then(|gpu| gpu.arch()))
+}
+
+#[test]
+#[ignore = "needs Debian's pci.ids and libdrm-common"]
+fn every_listed_gpu_has_a_target() {
+    let nvidia = [
+        ("GK104", 30),
+        ("GK106", 30),
+        ("GK107", 30),
+        ("GK210", 37),
+        ("GK", 35),
+        ("GM1", 50),
+        ("GM2", 52),
+        ("GP100", 60),
+        ("GP1", 61),
+        ("GV", 70),
+        ("TU", 75),
+        ("GA100", 80),
+        ("GA1", 86),
+        ("AD1", 89),
+        ("GH1", 90),
+    ];
+    let amd = [
+        ("Vega 10", "900"),
+        ("Vega 12", "904"),
+        ("Vega 20", "906"),
+        ("Raven", "902"),
+        ("Picasso", "902"),
+        ("Renoir", "90c"),
+        ("Cezanne", "90c"),
+        ("Arcturus", "908"),
+        ("Aldebaran", "90a"),
+        ("Navi 10", "1010"),
+        ("Navi 12", "1011"),
+        ("Navi 14", "1012"),
+        ("Navi 21", "1030"),
+        ("Navi 22", "1031"),
+        ("Navi 23", "1032"),
+        ("VanGogh", "1033"),
+        ("Navi 24", "1034"),
+        ("Rembrandt", "1035"),
+        ("Raphael", "1036"),
+        ("Mendocino", "1036"),
+        ("Navi 31", "1100"),
+        ("Navi 32", "1101"),
+        ("Navi 33", "1102"),
+        ("Phoenix", "1103"),
+    ];
+    let (mut vendor, mut count) = ("", 0);
+    let listed = std::fs::read_to_string("/usr/share/misc/pci.ids").unwrap();
+    for (id, name) in listed
+        .lines()
+        .filter(|line| !line.starts_with("\t\t") && !line.starts_with('#'))
+        .filter_map(|line| line.split_once("  "))
+    {
+        let Some(device) = id.strip_prefix('\t') else {
+            vendor = id;
+            continue;
+        };
+        if ["Audio", "USB", "Port", "Bridge", "NVSwitch", "rocessor", "HDMI"]
+            .iter()
+            .any(|word| name.contains(word))
+        {
+            continue;
+        }
+        let expected = match vendor {
+            "10de" => nvidia
+                .iter()
+                .find(|(chip, _)| name.starts_with(chip))
+                .map(|(_, sm)| format!("sm_{sm}")),
+            "1002" => amd
+                .iter()
+                .find(|(chip, _)| name.starts_with(chip))
+                .map(|(_, gfx)| format!("gfx{gfx}")),
+            _ => None,
+        };
+        if let Some(expected) = expected {
+            assert_eq!(arch_of(vendor, device), expected, "{device} {name}");
+            count += 1;
+        }
+    }
+    assert!(count > 700, "{count}");
+
+    let named = std::fs::read_to_string("/usr/share/libdrm/amdgpu.ids").unwrap();
+    let from_vega = [
+        "Vega",
+        "Instinct MI1",
+        "Instinct MI2",
+        "RX 5300",
+        "RX 5500",
+        "RX 5600",
+        "RX 5700",
+        "RX 6",
+        "RX 7",
+        "W5",
+        "W6",
+        "W7",
+    ];
+    let is_current = |line: &&str| {
+        from_vega.iter().any(|word| line.contains(word))
+            && !line.contains("FirePro")
+            && !line.contains("RX 640")
+    };
+    for line in named.lines().filter(is_current) {
+        assert_ne!(arch_of("1002", &line[..4].to_lowercase()), Value::Null, "{line}");
+    }
 }

@@ -3,6 +3,7 @@
 pub mod check;
 pub mod compare;
 
+mod links;
 mod nccl;
 pub mod plan;
 mod route;

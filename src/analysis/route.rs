@@ -65,6 +65,21 @@ impl Route<'_> {
         self.link().filter(|link| link.kind != LinkKind::None)
     }
 
+    /// Whether its ends are attached to two CPU sockets.
+    pub fn crosses_packages(self) -> Option<bool> {
+        // Firmware rates the nodes of one socket at 10 to 16, and another socket's at 20 or more.
+        const OTHER_SOCKET: u32 = 20;
+        let topology = self.from.topology();
+        let (from, to) = (self.from.numa_node()?, self.to.numa_node()?);
+        if from == to {
+            return Some(false);
+        }
+        match topology.package_of(from).zip(topology.package_of(to)) {
+            Some((ours, theirs)) => Some(!std::ptr::eq(ours, theirs)),
+            None => Some(topology.numa_node(from)?.distance(to)? >= OTHER_SOCKET),
+        }
+    }
+
     /// KFD's weight, between two AMD GPUs.
     pub fn weight(self) -> Option<Weight> {
         let from = self.from.as_any_gpu()?.kfd_node()?;

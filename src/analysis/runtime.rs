@@ -1,56 +1,89 @@
-//! The devices that ROCm and CUDA show a process, and the masks that select them.
+//! The devices that ROCm, CUDA and Level Zero show a process, and the masks that select them.
+
+use std::collections::BTreeMap;
 
 use crate::model::{
-    AnyGpu, Error, KfdNodeKind, Partition, RuntimeIndex, Topology, Uuid, Vendor, View,
+    AnyGpu, Error, GpuState, KfdNodeKind, Partition, RuntimeIndex, Topology, Uuid, Vendor, View,
+    join,
 };
 
 const ROCR: &str = "ROCR_VISIBLE_DEVICES";
 const HIP: &str = "HIP_VISIBLE_DEVICES";
 const CUDA: &str = "CUDA_VISIBLE_DEVICES";
 const CUDA_ORDER: &str = "CUDA_DEVICE_ORDER";
+const ZE: &str = "ZE_AFFINITY_MASK";
+const ZE_HIERARCHY: &str = "ZE_FLAT_DEVICE_HIERARCHY";
+
+/// An environment variable, with its value.
+pub(super) type Variable = (&'static str, String);
 
 /// What a runtime calls one device: a GPU, or a partition of one.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Agent<'t> {
     pub gpu: AnyGpu<'t>,
     pub partition: Option<&'t Partition>,
-    /// Its place in ROCr's list, or in CUDA's when that is in PCI order, before any mask.
+    /// Its place in ROCr's list, or in another runtime's when that is in PCI order, before any mask.
     pub index: Option<RuntimeIndex>,
     /// Its UUID, if no other agent has the same.
     unique_uuid: Option<Uuid>,
+    /// The mask names a MIG instance of it, which no other mask could.
+    pub is_mig_instance: bool,
 }
 
-impl Agent<'_> {
-    fn uuid(&self) -> Option<Uuid> {
-        self.partition.map_or(self.gpu.uuid(), |partition| partition.uuid)
+impl<'t> Agent<'t> {
+    fn new(gpu: AnyGpu<'t>, partition: Option<&'t Partition>) -> Self {
+        Self { gpu, partition, index: None, unique_uuid: None, is_mig_instance: false }
     }
 
-    /// The variables under which a process sees this agent alone, whatever masks `view` has.
-    pub fn mask(&self, view: &View) -> Option<Vec<(&'static str, String)>> {
-        let name = self
-            .unique_uuid
-            .map(|uuid| uuid.to_string())
-            .or(self.index.map(|index| index.to_string()))?;
-        let mask = match self.gpu.vendor() {
-            // HIP's masks index the list that ROCr's leaves.
-            Vendor::Amd => vec![
-                Some((ROCR, name)),
-                Some((HIP, "0".into())),
-                view.variable(CUDA).map(|_| (CUDA, "0".into())),
-            ],
-            _ => vec![
-                Some((CUDA, name)),
-                self.unique_uuid.is_none().then(|| (CUDA_ORDER, "PCI_BUS_ID".into())),
-            ],
-        };
-        Some(mask.into_iter().flatten().collect())
+    fn uuid(&self) -> Option<Uuid> {
+        self.partition.map_or(self.gpu.uuid(), Partition::uuid)
     }
+}
+
+/// The variables under which a process sees `agents`, all of one vendor, in that order, whatever
+/// masks `view` has. `None` where no mask is sure to.
+pub(super) fn mask(agents: &[Agent<'_>], view: &View, by_index: bool) -> Option<Vec<Variable>> {
+    if agents.iter().any(|agent| agent.is_mig_instance) {
+        return Some(Vec::new());
+    }
+    let uuids: Option<Vec<_>> =
+        agents.iter().map(|agent| agent.unique_uuid.filter(|_| !by_index)).collect();
+    let indices: Option<Vec<_>> = agents.iter().map(|agent| agent.index).collect();
+    let names = match &uuids {
+        Some(uuids) => join(uuids, ","),
+        None => join(indices?, ","),
+    };
+    let mut variables = Vec::new();
+    match agents.first()?.gpu.vendor() {
+        Vendor::Amd => {
+            // HIP's masks index the list that ROCr's leaves.
+            let all_of_those = join(0..agents.len(), ",");
+            variables.extend([(ROCR, names), (HIP, all_of_those.clone())]);
+            if view.variable(CUDA).is_some() {
+                variables.push((CUDA, all_of_those));
+            }
+        }
+        // An ordinal means a card or a tile, and follows PCI order, only where these two say so.
+        Vendor::Intel => variables.extend([
+            (ZE, names),
+            (ZE_HIERARCHY, "COMPOSITE".into()),
+            ("ZE_ENABLE_PCI_ID_DEVICE_ORDER", "1".into()),
+        ]),
+        _ => {
+            variables.push((CUDA, names));
+            if uuids.is_none() {
+                variables.push((CUDA_ORDER, "PCI_BUS_ID".into()));
+            }
+        }
+    }
+    Some(variables)
 }
 
 /// The AMD and NVIDIA agents that `view` reaches: in its masks' order, or else in address order.
 pub(super) fn visible<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error> {
     let mut agents = rocm(topology, view)?;
     agents.extend(cuda(topology, view)?);
+    agents.retain(|agent| agent.gpu.may_be_usable());
     if !is_masked(view) {
         agents.sort_by_key(|agent| agent.gpu.label());
     }
@@ -61,31 +94,32 @@ pub(super) fn is_masked(view: &View) -> bool {
     [ROCR, HIP, CUDA].iter().any(|name| view.variable(name).is_some())
 }
 
-fn usable(topology: &Topology, vendor: Vendor) -> impl Iterator<Item = AnyGpu<'_>> {
-    topology.all_gpus().filter(move |gpu| gpu.vendor() == vendor && gpu.may_be_usable())
-}
-
-fn agent<'t>(gpu: AnyGpu<'t>, partition: Option<&'t Partition>) -> Agent<'t> {
-    Agent { gpu, partition, index: None, unique_uuid: None }
+/// A lost GPU keeps its place in its driver's list, so masks still count it.
+fn listed(topology: &Topology, vendor: Vendor) -> impl Iterator<Item = AnyGpu<'_>> {
+    topology.all_gpus().filter(move |gpu| {
+        gpu.vendor() == vendor && (gpu.may_be_usable() || gpu.state() == Some(GpuState::Lost))
+    })
 }
 
 fn number(agents: &mut [Agent<'_>], order_is_known: bool) {
-    let mut uuids: Vec<_> = agents.iter().map(Agent::uuid).collect();
-    uuids.sort_unstable();
-    for (at, agent) in (0..).zip(agents) {
-        let uuid = agent.uuid();
-        agent.index = order_is_known.then_some(RuntimeIndex(at));
-        agent.unique_uuid = uuid
-            .filter(|_| uuids.get(uuids.partition_point(|other| *other < uuid) + 1) != Some(&uuid));
+    let mut uses = BTreeMap::<Uuid, usize>::new();
+    for uuid in agents.iter().filter_map(Agent::uuid) {
+        *uses.entry(uuid).or_default() += 1;
+    }
+    for (index, agent) in (0..).zip(agents) {
+        agent.index = order_is_known.then_some(RuntimeIndex::new(index));
+        agent.unique_uuid = agent.uuid().filter(|uuid| uses[uuid] == 1);
     }
 }
 
 /// ROCr lists KFD's nodes in their own order, which need not be PCI's.
 fn rocm<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error> {
     let mut agents = Vec::new();
-    for gpu in usable(topology, Vendor::Amd) {
-        agents.extend(gpu.partitions().iter().map(|partition| agent(gpu, Some(partition))));
-        agents.extend(gpu.partitions().is_empty().then(|| agent(gpu, None)));
+    for gpu in listed(topology, Vendor::Amd) {
+        agents.extend(gpu.partitions().iter().map(|partition| Agent::new(gpu, Some(partition))));
+        if gpu.partitions().is_empty() && gpu.may_be_usable() {
+            agents.push(Agent::new(gpu, None));
+        }
     }
     let possible_gpus = topology
         .kfd_nodes()
@@ -93,33 +127,57 @@ fn rocm<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error
         .filter(|node| node.kind.is_none_or(|kind| kind == KfdNodeKind::Gpu));
     let order_is_known = agents.iter().all(|agent| agent.partition.is_some())
         && possible_gpus.count() == agents.len();
-    let render_node = |agent: &Agent<'_>| agent.partition?.render_node();
-    agents.retain(|agent| render_node(agent).is_none_or(|node| !view.bars(&node)));
-    agents.sort_by_key(|agent| agent.partition.map(|partition| partition.kfd_node));
+    agents.retain(|agent| {
+        agent.partition.and_then(Partition::render_node).is_none_or(|node| !view.bars(&node))
+    });
+    agents.sort_by_key(|agent| agent.partition.map(Partition::kfd_node));
     number(&mut agents, order_is_known);
+
     let unknown_order = (!order_is_known).then_some("KFD's nodes are not all readable");
     let agents = apply(view, ROCR, agents, unknown_order)?;
     apply(view, if view.variable(HIP).is_some() { HIP } else { CUDA }, agents, unknown_order)
 }
 
 fn cuda<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error> {
-    let reachable = usable(topology, Vendor::Nvidia)
-        .filter(|gpu| !gpu.minor().is_some_and(|minor| view.bars(&format!("/dev/nvidia{minor}"))));
-    let mut agents: Vec<_> = reachable.map(|gpu| agent(gpu, None)).collect();
+    let reachable = listed(topology, Vendor::Nvidia).filter(|gpu| !view.bars_gpu(*gpu));
+    let mut agents: Vec<_> = reachable.map(|gpu| Agent::new(gpu, None)).collect();
     number(&mut agents, true);
-    // CUDA puts the fastest GPU first, and equals in PCI order.
-    let alike = agents.windows(2).all(|pair| pair[0].gpu.id() == pair[1].gpu.id());
-    let in_pci_order = alike || view.variable(CUDA_ORDER) == Some("PCI_BUS_ID");
     let why =
         "CUDA's order of unlike GPUs is in no file; set CUDA_DEVICE_ORDER=PCI_BUS_ID, or use UUIDs";
-    apply(view, CUDA, agents, (!in_pci_order).then_some(why))
+    let unknown_order = (!cuda_is_in_pci_order(&agents, view)).then_some(why);
+    apply(view, CUDA, agents, unknown_order)
+}
+
+/// CUDA puts the fastest GPU first, and equals in PCI order.
+fn cuda_is_in_pci_order(agents: &[Agent<'_>], view: &View) -> bool {
+    let alike = agents.windows(2).all(|pair| pair[0].gpu.id() == pair[1].gpu.id());
+    alike || view.variable(CUDA_ORDER) == Some("PCI_BUS_ID")
+}
+
+/// Intel's GPUs, a whole card to each agent.
+pub(super) fn level_zero<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error> {
+    let is_barred = |gpu: &AnyGpu<'_>| {
+        gpu.device_nodes().any(|node| node.contains("renderD") && view.bars(node))
+    };
+    let mut agents: Vec<_> = listed(topology, Vendor::Intel)
+        .filter(|gpu| !is_barred(gpu))
+        .map(|gpu| Agent::new(gpu, None))
+        .collect();
+    // Level Zero puts built-in graphics last.
+    agents.sort_by_key(|agent| agent.gpu.is_integrated());
+    number(&mut agents, true);
+    let why = "an ordinal may mean a tile; set ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE";
+    let mut agents =
+        apply(view, ZE, agents, (view.variable(ZE_HIERARCHY) != Some("COMPOSITE")).then_some(why))?;
+    agents.retain(|agent| agent.gpu.may_be_usable());
+    Ok(agents)
 }
 
 /// Filters and reorders `agents` by the mask in `variable`. Every runtime stops at a bad item.
 fn apply<'t>(
     view: &View,
     variable: &str,
-    agents: Vec<Agent<'t>>,
+    mut agents: Vec<Agent<'t>>,
     unknown_order: Option<&str>,
 ) -> Result<Vec<Agent<'t>>, Error> {
     let Some(mask) = view.variable(variable).filter(|_| !agents.is_empty()) else {
@@ -127,17 +185,52 @@ fn apply<'t>(
     };
     let unresolved =
         |why: &str| Error::incomplete(format!("{variable}={mask:.80} cannot be resolved: {why}"));
-    let is_hip = variable != ROCR && agents[0].gpu.vendor() == Vendor::Amd;
+    let vendor = agents[0].gpu.vendor();
     let mut chosen = Vec::new();
     for item in mask.split(',').map(|item| item.trim().to_ascii_lowercase()) {
-        match position(&item, &agents, unknown_order).map_err(unresolved)? {
-            Some(at) if !chosen.contains(&at) => chosen.push(at),
-            // HIP skips a repeat.
-            Some(_) if is_hip => {}
-            _ => break,
+        if let Some(instance) = item.strip_prefix("mig-").filter(|_| vendor == Vendor::Nvidia) {
+            let position = mig_parent(instance, &agents)
+                .ok_or_else(|| unresolved("the UUIDs of MIG instances are in no file"))?;
+            agents[position].is_mig_instance = true;
+            if !chosen.contains(&position) {
+                chosen.push(position);
+            }
+            continue;
+        }
+        let Some(position) = position(&item, &agents, unknown_order).map_err(unresolved)? else {
+            break;
+        };
+        if !chosen.contains(&position) {
+            chosen.push(position);
+        } else if vendor == Vendor::Nvidia {
+            return Err(unresolved("it names a GPU twice, and CUDA may then show none"));
+        } else if variable == ROCR {
+            // ROCr stops at a repeat, where HIP skips it.
+            break;
         }
     }
-    Ok(chosen.into_iter().map(|at| agents[at]).collect())
+    Ok(chosen.into_iter().map(|position| agents[position]).collect())
+}
+
+/// The only GPU that a MIG instance can be on. Before driver 470 its name held the GPU's UUID.
+fn mig_parent(instance: &str, agents: &[Agent<'_>]) -> Option<usize> {
+    if let Some((uuid, _)) = instance.split_once('/') {
+        return position(uuid, agents, None).ok()?;
+    }
+    let may_have_instances = |position: &usize| {
+        agents[*position].gpu.mig_instances().is_none_or(|instances| !instances.is_empty())
+    };
+    let with_instances: Vec<_> =
+        (0..agents.len()).filter(|position| agents[*position].gpu.has_mig_instances()).collect();
+    let candidates = if with_instances.is_empty() {
+        (0..agents.len()).filter(may_have_instances).collect()
+    } else {
+        with_instances
+    };
+    match candidates[..] {
+        [position] => Some(position),
+        _ => None,
+    }
 }
 
 /// The agent that one lower-case item of a mask names, if any, or why the files cannot tell.
@@ -147,21 +240,22 @@ fn position<'w>(
     unknown_order: Option<&'w str>,
 ) -> Result<Option<usize>, &'w str> {
     if let Ok(index) = item.parse::<usize>() {
-        return unknown_order.map_or(Ok((index < agents.len()).then_some(index)), Err);
-    }
-    if item.starts_with("mig-") {
-        return Err("the UUIDs of MIG instances are in no file");
+        return match unknown_order {
+            Some(why) => Err(why),
+            None => Ok((index < agents.len()).then_some(index)),
+        };
     }
     if item.strip_prefix("gpu-").is_none_or(str::is_empty) {
         return Ok(None);
     }
+    // A UUID may be cut short, as long as it fits one GPU.
     let fits = |uuid: Uuid| uuid.to_string().to_ascii_lowercase().starts_with(item);
     let fitting: Vec<_> =
-        (0..agents.len()).filter(|at| agents[*at].uuid().is_some_and(fits)).collect();
+        (0..agents.len()).filter(|position| agents[*position].uuid().is_some_and(fits)).collect();
     // A KFD node without a UUID really has none.
     let is_unknown = |agent: &Agent<'_>| agent.uuid().is_none() && agent.partition.is_none();
     match fitting[..] {
-        [at] => Ok(Some(at)),
+        [position] => Ok(Some(position)),
         [] if agents.iter().any(is_unknown) => Err("a GPU's UUID is unknown"),
         _ => Ok(None),
     }

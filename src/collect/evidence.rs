@@ -1,9 +1,10 @@
 //! What collectors hand to the join: plain records, each fact with its basis.
 
 use crate::model::{
-    Arch, Basis, Bytes, Clock, CpuSet, DeviceId, DeviceMinor, Error, FunctionRecord, GpuRecord,
-    HiveId, Host, Import, KfdGpuId, KfdNode, KfdNodeId, Millicelsius, Milliwatts, NicRecord,
-    NumaId, PciAddress, Pid, Reading, Records, StatedPair, Text, Unknown, Uuid, Vendor, Warning,
+    Arch, Basis, Bytes, Clock, CpuSet, DeviceFiles, DeviceId, DeviceMinor, Error, FunctionRecord,
+    GpuRecord, HiveId, Host, Import, KfdGpuId, KfdNode, KfdNodeId, Millicelsius, Milliwatts,
+    NicRecord, NumaId, PciAddress, Pid, Reading, Records, StatedPair, Text, Unknown, Uuid, Vendor,
+    Warning,
 };
 
 /// All that is known of one machine, before any source is weighed against another.
@@ -12,6 +13,8 @@ pub(crate) struct Evidence {
     /// A topology that was joined earlier, and saved as a dump.
     pub dump: Option<Records>,
     pub accounts: Vec<Account>,
+    /// What the reading process may open. A tool that it ran saw the same GPUs.
+    pub device_files: DeviceFiles,
 }
 
 /// What one source says of the machine: its file tree, or the output of one command.
@@ -32,7 +35,9 @@ pub(crate) struct Account {
     pub compute_nodes: Vec<ComputeNode>,
     pub drm_nodes: Vec<DrmReport>,
     /// `None` where the source cannot show NICs.
-    pub nics: Option<Vec<NicRecord>>,
+    pub nics: Option<Vec<NicReport>>,
+    /// The devices that are off the bus, or do not answer.
+    pub unresponsive: Vec<PciAddress>,
     pub matrix: Option<MatrixReport>,
     /// Set where it should describe every GPU, so that the join can say when it does not.
     pub promise: Option<Promise>,
@@ -55,6 +60,7 @@ impl Account {
             compute_nodes: Vec::new(),
             drm_nodes: Vec::new(),
             nics: None,
+            unresponsive: Vec::new(),
             matrix: None,
             promise: None,
             silence: Silence::Refusal(Error::incomplete(format!("{name} names no GPU"))),
@@ -86,6 +92,8 @@ pub(crate) struct Promise {
     pub gpu_count: Option<usize>,
     /// Its end was left out, so the GPUs that it shows are the first ones.
     pub shows_first_gpus: bool,
+    /// It only names the GPUs, so another account may well say the rest.
+    pub is_kept_by_names: bool,
 }
 
 /// What it means when an account shows no GPU.
@@ -107,6 +115,8 @@ pub(crate) struct FunctionReport {
     pub local_cpus: Reading<CpuSet>,
     /// Where its driver's files are.
     pub directory: Option<Text>,
+    /// It is plugged in from outside the machine, as through a dock.
+    pub removable: bool,
 }
 
 impl FunctionReport {
@@ -116,7 +126,22 @@ impl FunctionReport {
             numa_node: Err(Unknown::NotCollected),
             local_cpus: Err(Unknown::NotCollected),
             directory: None,
+            removable: false,
         }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct NicReport {
+    pub record: NicRecord,
+    pub board_id: Option<Text>,
+    /// The source says that the device is not one that jobs can open, beside one that is.
+    pub is_sub_device: bool,
+}
+
+impl From<NicRecord> for NicReport {
+    fn from(record: NicRecord) -> Self {
+        Self { record, board_id: None, is_sub_device: false }
     }
 }
 

@@ -1,7 +1,7 @@
 //! nvidia-smi's layouts. Scripts ignore warnings, so what is unknown here is an error.
 
 use crate::model::{
-    AnyGpu, Device, Error, FabricLink, LinkKind, NicKind, PciClass, Topology, Vendor, join,
+    AnyGpu, Device, Error, FabricLink, LinkKind, NicKind, PciClass, Topology, Vendor, View, join,
 };
 
 const LEGEND: &str = "
@@ -15,15 +15,20 @@ Legend:
   PIX  = Over one PCIe switch at most
 ";
 const NVLINK_LEGEND: &str = "  NV#  = Over # NVLinks together\n";
-/// The first drivers that number NICs, and that print a GPU's own NUMA node.
+/// The first drivers that print NUMA affinity, that number NICs, and that print a GPU's own node.
+const NUMA_COLUMN: u32 = 450;
 const NUMBERED_NICS: u32 = 525;
 const GPU_NUMA_COLUMN: u32 = 535;
 
-fn gpus(topology: &Topology) -> Result<Vec<AnyGpu<'_>>, Error> {
-    let gpus: Vec<_> = topology
-        .all_gpus()
-        .filter(|gpu| gpu.vendor() == Vendor::Nvidia && gpu.may_be_usable())
-        .collect();
+/// Inside a job, nvidia-smi lists and numbers the job's GPUs alone.
+fn gpus<'t>(topology: &'t Topology, view: &View) -> Result<Vec<AnyGpu<'t>>, Error> {
+    let listed =
+        topology.all_gpus().filter(|gpu| gpu.vendor() == Vendor::Nvidia && !view.bars_gpu(*gpu));
+    // Leaving it out would give its number to the next GPU.
+    if let Some(lost) = listed.clone().find(|gpu| gpu.state() == Some(crate::GpuState::Lost)) {
+        return Err(Error::incomplete(format!("{} is lost", lost.name())));
+    }
+    let gpus: Vec<_> = listed.filter(|gpu| gpu.may_be_usable()).collect();
     if gpus.is_empty() {
         Err(Error::incomplete("NVIDIA's driver lists no GPU here"))
     } else {
@@ -54,18 +59,18 @@ fn lacks_nvlink_facts(what: &str, command: &str) -> Error {
 ///
 /// # Errors
 /// [`Incomplete`](crate::ErrorKind::Incomplete) if a GPU's model or UUID is unknown.
-pub fn list(topology: &Topology) -> Result<String, Error> {
-    gpus(topology)?.into_iter().enumerate().map(|(index, gpu)| heading(index, gpu)).collect()
+pub fn list(topology: &Topology, view: &View) -> Result<String, Error> {
+    gpus(topology, view)?.into_iter().enumerate().map(|(index, gpu)| heading(index, gpu)).collect()
 }
 
 /// `nvidia-smi nvlink --status`.
 ///
 /// # Errors
 /// [`Incomplete`](crate::ErrorKind::Incomplete) if the state of a link is unknown.
-pub fn nvlink_status(topology: &Topology) -> Result<String, Error> {
+pub fn nvlink_status(topology: &Topology, view: &View) -> Result<String, Error> {
     let unknown = || lacks_nvlink_facts("the state of every NVLink", "nvlink --status");
     let mut text = String::new();
-    for (index, gpu) in gpus(topology)?.into_iter().enumerate() {
+    for (index, gpu) in gpus(topology, view)?.into_iter().enumerate() {
         let all_stated = |links: &&[FabricLink]| links.iter().all(|link| link.active.is_some());
         let links = gpu.fabric_links().filter(all_stated).ok_or_else(unknown)?;
         text += &heading(index, gpu)?;
@@ -85,17 +90,17 @@ pub fn nvlink_status(topology: &Topology) -> Result<String, Error> {
 ///
 /// # Errors
 /// [`Incomplete`](crate::ErrorKind::Incomplete) if a cell is unknown.
-pub fn topo(topology: &Topology, nvlink: bool) -> Result<String, Error> {
+pub fn topo(topology: &Topology, view: &View, nvlink: bool) -> Result<String, Error> {
     let driver: u32 = topology
         .nvidia_driver()
         .and_then(|version| version.split('.').next()?.parse().ok())
-        .unwrap_or(0);
-    let gpus = gpus(topology)?;
+        .unwrap_or(NUMA_COLUMN);
+    let gpus = gpus(topology, view)?;
     let on_pci = |nic: &crate::model::Nic<'_>| {
         nic.address().is_some() || topology.functions().next().is_none()
     };
     let nics: Vec<_> =
-        topology.nics().filter(|nic| nic.kind() == NicKind::Rdma).filter(on_pci).collect();
+        topology.all_nics().filter(|nic| nic.kind() == NicKind::Rdma).filter(on_pci).collect();
     let devices: Vec<_> = gpus
         .iter()
         .map(|gpu| Device::from(*gpu))
@@ -105,10 +110,12 @@ pub fn topo(topology: &Topology, nvlink: bool) -> Result<String, Error> {
         if driver >= NUMBERED_NICS { format!("NIC{at}") } else { nic.label().into() }
     });
     let labels: Vec<_> = (0..gpus.len()).map(|at| format!("GPU{at}")).chain(nic_labels).collect();
-    let trailing = |cells: [String; 3]| match driver >= GPU_NUMA_COLUMN {
-        true => cells.join("\t"),
-        false => cells[..2].join("\t"),
+    let columns = match driver {
+        ..NUMA_COLUMN => 1,
+        NUMA_COLUMN..GPU_NUMA_COLUMN => 2,
+        _ => 3,
     };
+    let trailing = |cells: [String; 3]| cells[..columns].join("\t");
 
     let mut text = format!(
         "\t{}\t{}\n",

@@ -42,6 +42,13 @@ pub fn slurm(topology: &Topology, cores: SlurmCores) -> Result<String, Error> {
     let links = link_counts(topology, &gpus);
     if links.is_none() {
         comments.push("# Links are left out: the wiring between these GPUs is not known".into());
+        if !gpus.iter().filter_map(|gpu| gpu.minor()).is_sorted() {
+            comments.push(
+                "# warning: without Links, Slurm numbers these GPUs by device file, and CUDA by \
+                 PCI address; set ConstrainDevices=yes, or give `nvidia-smi topo -m` with --with"
+                    .into(),
+            );
+        }
     }
 
     let (mut lines, mut totals) = (Vec::new(), BTreeMap::<String, usize>::new());

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::catalog::{self, Nvlink};
 use crate::model::{
     Arch, Basis, FabricLink, GpuLabel, GpuRecord, KfdLink, KfdLinkKind, KfdNode, KfdNodeId, Link,
-    LinkKind, MegabytesPerSecond, Peer, Records, Wiring, find_kfd_node, limits,
+    LinkKind, MegabytesPerSecond, Peer, Records, Warning, WarningKind, Wiring, find_kfd_node,
+    limits,
 };
 
 pub(super) fn derive(records: &mut Records) {
@@ -22,6 +23,49 @@ pub(super) fn derive(records: &mut Records) {
         (0..records.gpus.len()).map(|position| graph.wiring(GpuLabel::at(position))).collect();
     for (gpu, wiring) in records.gpus.iter_mut().zip(wirings) {
         gpu.wiring = wiring;
+    }
+    for position in 0..records.gpus.len() {
+        reconcile(records, GpuLabel::at(position));
+    }
+}
+
+/// A saved matrix can be older than a saved list of links, and then claims links that are down.
+fn reconcile(records: &mut Records, label: GpuLabel) {
+    let gpu = &records.gpus[label.position()];
+    let Some(wires) = gpu.stated_wires.as_ref().filter(|_| unlisted_wires(gpu) == 0) else {
+        return;
+    };
+    let active = wires.iter().filter(|wire| wire.active).count() as u32;
+    let mut claims = Vec::new();
+    for (peer, link) in &gpu.wiring.edges {
+        if let (Peer::Gpu(other), Some(count @ 1..)) = (*peer, link.count) {
+            claims.push((other, count));
+        }
+    }
+    let total: u32 = claims.iter().map(|(_, count)| count).sum();
+    // Through a switch, every pair has all of the links.
+    let is_switched = total as usize > wires.len();
+    let claimed =
+        if is_switched { claims.iter().map(|(_, count)| *count).max().unwrap_or(0) } else { total };
+    if claimed <= active {
+        return;
+    }
+    let message = format!(
+        "the saved matrix gives {label} {claimed} NVLinks, and the saved link status {active} \
+         that are active; the status is used"
+    );
+    records.warnings.push(Warning::new(WarningKind::Disagreement, message).about(gpu.address));
+    for (other, count) in claims {
+        // Between two GPUs that are wired directly, there is no telling whose link it was.
+        let left = (is_switched || active == 0).then_some(count.min(active));
+        for (from, to) in [(label, other), (other, label)] {
+            if let Some(link) = records.gpus[from.position()].wiring.edges.get_mut(&Peer::Gpu(to))
+                && link.kind != LinkKind::None
+            {
+                *link =
+                    Link::direct(link.kind, left.min(link.count), link.min_bandwidth, link.basis);
+            }
+        }
     }
 }
 
@@ -115,7 +159,11 @@ impl Graph<'_> {
         let Some(row) = stated.row(&label.to_string()) else { return };
         for (cell, name) in row.iter().zip(stated.labels()) {
             let Ok(other) = name.parse::<GpuLabel>() else { continue };
-            if other == label || other.position() >= self.records.gpus.len() {
+            // A NIC can be called `gpu7`.
+            if other == label
+                || !name.starts_with("GPU")
+                || other.position() >= self.records.gpus.len()
+            {
                 continue;
             }
             if let Some(count) = cell.nvlinks {

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::precedence::{fill, merge_gpu, offer};
 use super::{Draft, fabric, identify, locality, mismatch, partitions, pci, state};
 use crate::catalog;
-use crate::collect::{Account, Coverage, DrmNode};
+use crate::collect::{Account, Coverage, DrmNode, Silence};
 use crate::model::{
-    Arch, Basis, Error, Fact, FunctionRecord, GpuLabel, GpuRecord, PciAddress, PcieLink, Records,
-    Role, Text, Unknown, Vendor, Warning, WarningKind, hops, limits,
+    Basis, Error, Fact, FunctionRecord, GpuLabel, GpuRecord, PciAddress, PcieLink, Records, Role,
+    Text, Unknown, Vendor, Warning, WarningKind, hops, limits,
 };
 
 /// Adds the GPUs of an account that names them by address.
@@ -49,7 +49,9 @@ pub(super) fn add_addressed(draft: &mut Draft, account: &mut Account) -> Result<
             infer_identity(gpu);
         }
         complete(draft, account);
-        draft.gpus_settled = true;
+        // A tree with no PCI devices, as in a gVisor sandbox, can contradict nothing.
+        draft.gpus_settled |=
+            !draft.records.gpus.is_empty() || matches!(account.silence, Silence::Proof);
     }
     Ok(())
 }
@@ -162,7 +164,9 @@ fn merge(
 fn withdraw_carve_out(gpu: &mut GpuRecord, owners: &partitions::Owners<'_>) {
     let nodes = gpu.address.and_then(|address| owners.get(&address));
     let arch = nodes.and_then(|nodes| nodes.iter().find_map(|node| node.arch)).or(gpu.arch.value());
-    if arch.and_then(catalog::integrated) == Some(true) && gpu.memory.value() == gpu.vram {
+    if arch.and_then(|arch| arch.processor().integrated) == Some(true)
+        && gpu.memory.value() == gpu.vram
+    {
         gpu.memory = Fact::ABSENT;
     }
 }
@@ -177,7 +181,8 @@ fn infer_identity(gpu: &mut GpuRecord) {
         id.and_then(catalog::arch).or_else(|| catalog::arch_of_name(gpu.vendor, gpu.model.text()?));
     offer(&mut gpu.arch, Fact::inferred(arch));
     if gpu.wavefront_size.basis() != Ok(Basis::Observed) {
-        gpu.wavefront_size = Fact::inferred(gpu.arch.value().map(Arch::default_wavefront));
+        gpu.wavefront_size =
+            Fact::inferred(gpu.arch.value().map(|arch| arch.processor().wavefront_size));
     }
 }
 
@@ -187,9 +192,12 @@ fn complete(draft: &mut Draft, account: &Account) {
         let mut gpu = draft.records.gpus[position].clone();
         let Some(address) = gpu.address else { continue };
         pci::mark_package_bridges(&mut draft.records, address, gpu.vendor);
+        gpu.integrated = is_integrated(&gpu, &draft.records);
+        if let Some(function) = draft.records.function_mut(address) {
+            function.placeholder_link |= catalog::is_on_cpu_package(&gpu);
+        }
         let records = &draft.records;
         gpu.state = state::of(&gpu, records, account);
-        gpu.integrated = is_integrated(&gpu, records.function(address));
         let slot_link = slot_link(&gpu, records);
         offer(&mut gpu.slot_link, slot_link);
         if gpu.device_nodes.is_empty() {
@@ -207,13 +215,24 @@ fn complete(draft: &mut Draft, account: &Account) {
     }
 }
 
-fn is_integrated(gpu: &GpuRecord, function: Option<&FunctionRecord>) -> Option<bool> {
-    if gpu.vendor != Vendor::Intel {
-        return catalog::integrated(gpu.arch.value()?);
+fn is_integrated(gpu: &GpuRecord, records: &Records) -> Option<bool> {
+    if let Some(known) = gpu.arch.value().and_then(|arch| arch.processor().integrated) {
+        return Some(known);
     }
-    // Intel's built-in graphics is always device 2 of the first root bus.
-    let path = function?.path.as_ref()?;
-    Some(path.bridges.is_empty() && path.address.bus() == 0 && path.address.device() == 2)
+    let path = records.function(gpu.address?)?.path.as_ref()?;
+    let is_at = |address: PciAddress, device, function| {
+        (address.domain(), address.bus(), address.device(), address.function())
+            == (0, 0, device, function)
+    };
+    match (gpu.vendor, &path.bridges[..]) {
+        // Intel's built-in graphics is always device 2 of the first root bus.
+        (Vendor::Intel, bridges) => Some(bridges.is_empty() && is_at(path.address, 2, 0)),
+        _ if records.host.virtual_machine == Some(true) || pci::shows_hypervisor(records) => None,
+        // AMD's was device 1 before Ryzen, and is now behind the CPU's internal bridge.
+        (Vendor::Amd, []) => is_at(path.address, 1, 0).then_some(true),
+        (Vendor::Amd, [bridge]) => is_at(*bridge, 8, 1).then_some(true),
+        _ => None,
+    }
 }
 
 fn slot_link(gpu: &GpuRecord, records: &Records) -> Fact<PcieLink> {
@@ -257,13 +276,34 @@ pub(super) fn add_unaddressed(draft: &mut Draft, accounts: &[Account]) -> Result
     let gpus = &mut draft.records.gpus;
     let numbered =
         accounts.iter().flat_map(|account| &account.gpus).filter(|report| report.index.is_some());
-    let Some(last) = numbered.max_by_key(|report| report.index) else { return Ok(()) };
+    let Some(last) = numbered.clone().max_by_key(|report| report.index) else { return Ok(()) };
     let count = last.index.map_or(0, |index| usize::from(index.get()) + 1);
     limits::GPUS.check(count)?;
 
     let mut addressed = accounts.iter().filter(|account| account.coverage == Coverage::Addressed);
     let are_first = addressed
         .all(|account| account.promise.as_ref().is_some_and(|promise| promise.shows_first_gpus));
+    let absent: Vec<_> = (0..count)
+        .filter(|index| {
+            !numbered
+                .clone()
+                .any(|report| report.index.is_some_and(|own| usize::from(own.get()) == *index))
+        })
+        .collect();
+    let only_lost = gpus.iter().all(|gpu| {
+        accounts
+            .iter()
+            .any(|account| account.unresponsive.iter().any(|lost| Some(*lost) == gpu.address))
+    });
+    if only_lost && !gpus.is_empty() && gpus.len() >= absent.len() {
+        // A lost GPU has an address and no heading, so it belongs where the numbers have a gap.
+        let mut lost = std::mem::take(gpus).into_iter();
+        for index in 0..count {
+            let own = absent.contains(&index).then(|| lost.next()).flatten();
+            gpus.push(own.unwrap_or_else(|| GpuRecord::new(last.record.vendor, None)));
+        }
+        gpus.extend(lost);
+    }
     if (1..count).contains(&gpus.len()) && !are_first {
         return Err(Error::incomplete(
             "the saved -q output covers only some GPUs, and does not say which; give the machine \
@@ -297,7 +337,12 @@ pub(super) fn add_numbered(
 }
 
 /// Warns where an account that should describe every GPU falls short.
-pub(super) fn check_promise(draft: &mut Draft, account: &Account, labels: &[Option<GpuLabel>]) {
+pub(super) fn check_promise(
+    draft: &mut Draft,
+    account: &Account,
+    labels: &[Option<GpuLabel>],
+    visible: usize,
+) {
     let Some(promise) = &account.promise else { return };
     let mut covered = 0;
     for (report, label) in account.gpus.iter().zip(labels) {
@@ -306,8 +351,7 @@ pub(super) fn check_promise(draft: &mut Draft, account: &Account, labels: &[Opti
             && fabric::unlisted_wires(&draft.records.gpus[label.position()]) > 0;
         covered += usize::from(report.whole && !lacks_wires);
     }
-    let expected =
-        identify::tool_order(&draft.records, account).len().max(promise.gpu_count.unwrap_or(0));
+    let expected = visible.max(promise.gpu_count.unwrap_or(0));
     if covered < expected {
         draft.warn(Warning::incomplete(format_args!(
             "{} {covered} of {expected} GPUs",

@@ -3,37 +3,98 @@
 use super::mismatch;
 use crate::catalog;
 use crate::collect::{Account, Coverage, GpuReport};
-use crate::model::{Error, GpuLabel, GpuRecord, Records, Vendor};
+use crate::model::{DeviceFiles, Error, GpuLabel, GpuRecord, GpuState, Records, Vendor};
 
-/// The GPUs that the account's tool numbers, in its order.
-pub(super) fn tool_order(records: &Records, account: &Account) -> Vec<GpuLabel> {
-    let vendor = account.gpus.first().map(|report| report.record.vendor);
-    let mut order = Vec::new();
-    for (position, gpu) in records.gpus.iter().enumerate() {
-        if Some(gpu.vendor) == vendor && gpu.may_be_usable() {
-            order.push(GpuLabel::at(position));
+/// The lists of GPUs that a tool may have seen, likeliest first. It numbers them in address order.
+pub(super) struct Numbering(Vec<Vec<GpuLabel>>);
+
+impl Numbering {
+    pub fn new(records: &Records, accounts: &[Account], files: &DeviceFiles) -> Self {
+        let those = |keep: &dyn Fn(&GpuRecord) -> bool| -> Vec<GpuLabel> {
+            let positions =
+                (0..records.gpus.len()).filter(|position| keep(&records.gpus[*position]));
+            positions.map(GpuLabel::at).collect()
+        };
+        let is_barred =
+            |gpu: &GpuRecord| gpu.device_nodes.first().is_some_and(|node| files.bars(node));
+        let mut lists = vec![
+            // A lost GPU keeps its number, and may have been sound when the output was saved.
+            those(&|gpu| gpu.may_be_usable() || gpu.state == Some(GpuState::Lost)),
+            those(&|gpu| gpu.may_be_usable()),
+            // Inside a job, a tool sees only the job's GPUs.
+            those(&|gpu| gpu.may_be_usable() && !is_barred(gpu)),
+        ];
+        // Other output from that job may name them.
+        for account in accounts.iter().filter(|account| account.promise.is_some()) {
+            let names = |gpu: &GpuRecord, report: &GpuReport| {
+                gpu.address.is_some() && gpu.address == report.record.address
+                    || gpu.uuid.get().is_some() && gpu.uuid.get() == report.record.uuid.get()
+            };
+            let says_all = account
+                .promise
+                .as_ref()
+                .and_then(|promise| promise.gpu_count)
+                .is_none_or(|count| count == account.gpus.len());
+            if says_all {
+                lists.push(those(&|gpu| account.gpus.iter().any(|report| names(gpu, report))));
+            }
         }
+        Self(lists)
     }
-    order
-}
 
-/// One entry for each of the account's GPUs; `None` where there is no telling which it is.
-pub(super) fn gpus(records: &Records, account: &Account) -> Result<Vec<Option<GpuLabel>>, Error> {
-    if let Some(first) = account.gpus.first() {
-        require_vendor(records, account, first.record.vendor)?;
+    /// The GPUs that the account's tool numbered: the first list that is as long as its own.
+    pub fn order(&self, records: &Records, account: &Account) -> Vec<GpuLabel> {
+        let vendor = account.gpus.first().map(|report| report.record.vendor);
+        let of_vendor = |list: &Vec<GpuLabel>| -> Vec<GpuLabel> {
+            list.iter()
+                .copied()
+                .filter(|label| Some(records.gpus[label.position()].vendor) == vendor)
+                .collect()
+        };
+        let lists: Vec<_> = self.0.iter().map(of_vendor).collect();
+        let plausible = match account.coverage {
+            Coverage::AllNumbered => &lists[..],
+            // With no count of its own, it saw what this process sees.
+            Coverage::Mentioned if lists[2].len() < lists[1].len() => return lists[2].clone(),
+            Coverage::Mentioned => &[],
+            // A list that an account made itself says nothing of whether it is whole.
+            _ => &lists[..3],
+        };
+        let highest = account
+            .gpus
+            .iter()
+            .filter_map(|report| report.index)
+            .max()
+            .map_or(0, |index| usize::from(index.get()));
+        plausible
+            .iter()
+            .find(|list| list.len() == account.gpus.len() && list.len() > highest)
+            .unwrap_or(&lists[0])
+            .clone()
     }
-    let order = tool_order(records, account);
-    if account.coverage == Coverage::AllNumbered && account.gpus.len() != order.len() {
-        return Err(mismatch(
-            account,
-            format_args!(
-                "the matrix has {} GPUs, and the machine {}",
-                account.gpus.len(),
-                order.len()
-            ),
-        ));
+
+    /// One entry for each of the account's GPUs; `None` where there is no telling which it is.
+    pub fn gpus(
+        &self,
+        records: &Records,
+        account: &Account,
+    ) -> Result<Vec<Option<GpuLabel>>, Error> {
+        if let Some(first) = account.gpus.first() {
+            require_vendor(records, account, first.record.vendor)?;
+        }
+        let order = self.order(records, account);
+        if account.coverage == Coverage::AllNumbered && account.gpus.len() != order.len() {
+            return Err(mismatch(
+                account,
+                format_args!(
+                    "the matrix has {} GPUs, and the machine {}",
+                    account.gpus.len(),
+                    order.len()
+                ),
+            ));
+        }
+        account.gpus.iter().map(|report| gpu(records, account, report, &order)).collect()
     }
-    account.gpus.iter().map(|report| gpu(records, account, report, &order)).collect()
 }
 
 fn gpu(

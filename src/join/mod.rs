@@ -20,7 +20,7 @@ mod tests;
 use std::collections::{BTreeMap, HashSet};
 
 use crate::collect::{Account, Coverage, Evidence, Silence};
-use crate::model::{Error, ErrorKind, PciAddress, Records, Topology, Warning};
+use crate::model::{DeviceFiles, Error, ErrorKind, PciAddress, Records, Topology, Warning};
 use locality::Locality;
 
 /// The model while it is being made.
@@ -32,6 +32,7 @@ struct Draft {
     /// The same for NICs.
     nics_settled: bool,
     localities: BTreeMap<PciAddress, Locality>,
+    device_files: DeviceFiles,
 }
 
 impl Draft {
@@ -41,10 +42,12 @@ impl Draft {
 }
 
 pub(crate) fn topology(evidence: Evidence) -> Result<Topology, Error> {
-    let Evidence { dump, mut accounts } = evidence;
-    let mut draft = Draft::default();
+    let Evidence { dump, mut accounts, device_files } = evidence;
+    let mut draft = Draft { device_files, ..Draft::default() };
     if let Some(records) = dump {
-        draft = Draft { records, gpus_settled: true, nics_settled: true, ..draft };
+        let shows_devices = !records.gpus.is_empty() || !records.functions.is_empty();
+        draft =
+            Draft { records, gpus_settled: shows_devices, nics_settled: shows_devices, ..draft };
     }
     precedence::sort(&mut accounts);
 
@@ -62,33 +65,40 @@ pub(crate) fn topology(evidence: Evidence) -> Result<Topology, Error> {
     if draft.records.gpus.is_empty()
         && let Some(account) = accounts.first()
     {
+        let unsupported = pci::unsupported_accelerators(&draft.records);
+        draft.records.warnings.extend(unsupported);
         match &account.silence {
-            Silence::Refusal(error)
-                if !draft.gpus_settled || account.coverage == Coverage::Machine =>
-            {
-                return Err(error.clone());
-            }
+            Silence::Refusal(error) if !draft.gpus_settled => return Err(error.clone()),
             Silence::Doubt(warning) => draft.warn(warning.clone()),
             _ => {}
         }
     }
+    state::mark_lost(&mut draft.records, &accounts);
 
+    let numbering = identify::Numbering::new(&draft.records, &accounts, &draft.device_files);
     for account in &accounts {
         if account.coverage > Coverage::Machine {
-            let labels = identify::gpus(&draft.records, account)?;
+            let labels = numbering.gpus(&draft.records, account)?;
             if account.coverage > Coverage::Addressed {
                 gpus::add_numbered(&mut draft, account, &labels)?;
             }
-            gpus::check_promise(&mut draft, account, &labels);
+            let visible = numbering.order(&draft.records, account).len();
+            let is_only_listing =
+                accounts.iter().filter(|other| other.coverage > Coverage::Machine).count() == 1;
+            if is_only_listing
+                || account.promise.as_ref().is_some_and(|promise| !promise.is_kept_by_names)
+            {
+                gpus::check_promise(&mut draft, account, &labels, visible);
+            }
             draft = matrix::add(draft, account, &labels)?;
         }
         draft.records.imports.extend(account.import.clone());
     }
 
     let mut records = draft.records;
+    fabric::derive(&mut records);
     let mut seen = HashSet::new();
     records.warnings.retain(|warning| seen.insert(warning.clone()));
-    fabric::derive(&mut records);
     Ok(Topology::from_records(records))
 }
 

@@ -4,13 +4,16 @@ use super::Draft;
 use super::locality::Locality;
 use super::precedence::{merge_function, offer};
 use crate::catalog;
-use crate::collect::Account;
-use crate::model::{FunctionRecord, PciAddress, Records, Role, Vendor, VendorId};
+use crate::collect::{Account, FunctionReport};
+use crate::model::{
+    FunctionRecord, PciAddress, PcieLink, Records, Role, Vendor, VendorId, Warning, WarningKind,
+};
 
 pub(super) fn add(draft: &mut Draft, account: &mut Account) {
     let mut added = Vec::new();
     for mut report in std::mem::take(&mut account.functions) {
         let address = report.record.address;
+        report.record.placeholder_link = is_tunnel_end(&report);
         if let Some(locality) = Locality::of(&report, account.basis, &draft.records.host) {
             offer(&mut report.record.numa_node, locality.node);
             draft.localities.entry(address).or_default().merge(locality);
@@ -22,6 +25,26 @@ pub(super) fn add(draft: &mut Draft, account: &mut Account) {
     }
     draft.records.functions.append(&mut added);
     draft.records.functions.sort_by_key(|function| function.address);
+}
+
+/// USB4 fixes the link of a tunnel at 2.5 GT/s, whatever the tunnel carries.
+fn is_tunnel_end(report: &FunctionReport) -> bool {
+    let function = &report.record;
+    let is_fixed = function.link.value().is_some_and(PcieLink::is_gen1)
+        && function.max_link.value().is_none_or(PcieLink::is_gen1);
+    is_fixed && (report.removable || function.id().is_some_and(catalog::is_tunnel_port))
+}
+
+/// So that "no GPUs" is never all that is said of a machine that computes.
+pub(super) fn unsupported_accelerators(records: &Records) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    for function in &records.functions {
+        if let Some((what, id)) = catalog::unsupported_accelerator(function).zip(function.id()) {
+            let message = format!("{what} [{id}] is here, and is not supported");
+            warnings.push(Warning::new(WarningKind::Unsupported, message).about(function.address));
+        }
+    }
+    warnings
 }
 
 /// A virtual function is no device of its own while its parent is in view.

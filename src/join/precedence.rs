@@ -62,6 +62,7 @@ pub(super) fn merge_function(ours: &mut FunctionRecord, theirs: FunctionRecord) 
     offer(&mut ours.max_link, theirs.max_link);
     offer(&mut ours.iommu_group, theirs.iommu_group);
     offer(&mut ours.bars, theirs.bars);
+    ours.placeholder_link |= theirs.placeholder_link;
     fill(&mut ours.physical_function, theirs.physical_function);
     fill(&mut ours.enabled_vfs, theirs.enabled_vfs);
     fill(&mut ours.total_vfs, theirs.total_vfs);

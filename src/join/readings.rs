@@ -1,7 +1,7 @@
 //! The clocks and processes in saved output, joined to those that the files show.
 
 use super::identify;
-use crate::collect::{Account, Coverage, GpuReport, Readings};
+use crate::collect::{self, Account, Coverage, GpuReport, Readings};
 use crate::model::{
     AnyGpu, Basis, Clock, Evidence, GpuTelemetry, GpuUser, Processes, Telemetry, Text, Topology,
     Warning, join,
@@ -10,20 +10,27 @@ use crate::model::{
 /// Each of the account's reports that can be placed, with its GPU.
 fn reports<'a, 't>(
     topology: &'t Topology,
+    listed: &collect::Evidence,
     account: &'a Account,
 ) -> Vec<(AnyGpu<'t>, &'a GpuReport)> {
     // Output of another machine was refused when the topology was made.
-    let labels = identify::gpus(topology.records(), account).unwrap_or_default();
+    let numbering =
+        identify::Numbering::new(topology.records(), &listed.accounts, &listed.device_files);
+    let labels = numbering.gpus(topology.records(), account).unwrap_or_default();
     let gpus = labels.into_iter().map(|label| topology.labelled(label?));
     gpus.zip(&account.gpus).filter_map(|(gpu, report)| Some((gpu?, report))).collect()
 }
 
 /// Readings change over time, so where several outputs state one, the last one given wins.
-pub(crate) fn add_telemetry(telemetry: &mut Telemetry, topology: &Topology, accounts: &[Account]) {
+pub(crate) fn add_telemetry(
+    telemetry: &mut Telemetry,
+    topology: &Topology,
+    listed: &collect::Evidence,
+) {
     let mut timestamps: Vec<Vec<&Text>> = vec![Vec::new(); telemetry.gpus.len()];
-    for account in accounts {
+    for account in &listed.accounts {
         let timestamp = account.import.as_ref().and_then(|import| import.timestamp.as_ref());
-        for (gpu, report) in reports(topology, account) {
+        for (gpu, report) in reports(topology, listed, account) {
             let position = gpu.label().position();
             let ours = &mut telemetry.gpus[position];
             let Some(theirs) = &report.readings else { continue };
@@ -71,20 +78,20 @@ fn update_clock(ours: &mut Clock, theirs: Clock) {
     replace(&mut ours.supported_complete, theirs.supported_complete);
 }
 
-/// `observed` with the processes that `accounts` list. `None` where neither knows of any.
+/// `observed` with the processes that `listed` names. `None` where neither knows of any.
 pub(crate) fn add_processes(
     observed: Option<Processes>,
     topology: &Topology,
-    accounts: &[Account],
+    listed: &collect::Evidence,
 ) -> Option<Processes> {
     let mut imported = Vec::new();
     let mut says_something = false;
-    let mut accounts: Vec<_> = accounts.iter().collect();
+    let mut accounts: Vec<_> = listed.accounts.iter().collect();
     accounts.sort_by_key(|account| account.coverage);
     for account in accounts {
         // A process monitor that mentions no GPU has seen no process.
         says_something |= account.coverage == Coverage::Mentioned;
-        for (gpu, report) in reports(topology, account) {
+        for (gpu, report) in reports(topology, listed, account) {
             says_something |= report.processes.is_some();
             for process in report.processes.iter().flatten() {
                 imported.push(GpuUser {

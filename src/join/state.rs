@@ -12,7 +12,34 @@ pub(super) fn of(gpu: &GpuRecord, records: &Records, account: &Account) -> Optio
     if function.driver.text().is_some_and(catalog::is_passthrough_driver) {
         return Some(GpuState::Passthrough);
     }
+    if gpu.state.is_none() && lends_itself_out(function, records) {
+        return Some(GpuState::Passthrough);
+    }
     gpu.state.or_else(|| of_unlisted(function, gpu.vendor, records, account))
+}
+
+/// An SR-IOV host's driver offers no compute device of its own: the guests get the GPU.
+fn lends_itself_out(function: &FunctionRecord, records: &Records) -> bool {
+    let Some(driver) = function.driver.text() else { return false };
+    let mut virtual_functions =
+        records.functions.iter().filter(|other| other.physical_function == Some(function.address));
+    catalog::is_sriov_host_driver(driver)
+        || virtual_functions
+            .any(|own| own.driver.text().is_some_and(catalog::is_passthrough_driver))
+}
+
+/// A GPU that any source shows to be lost is lost, whatever its driver still lists.
+pub(super) fn mark_lost(records: &mut Records, accounts: &[Account]) {
+    for address in accounts.iter().flat_map(|account| &account.unresponsive) {
+        if let Some(label) = records.gpu_at(*address) {
+            let gpu = &mut records.gpus[label.position()];
+            gpu.state = Some(GpuState::Lost);
+            // Its port still states a speed, for a link that is down.
+            if gpu.slot_link.value().is_some_and(|link| link.width.is_none()) {
+                gpu.slot_link = crate::model::Fact::Unknown(Unknown::Unreadable);
+            }
+        }
+    }
 }
 
 /// The state of a GPU that its vendor's compute view does not list.

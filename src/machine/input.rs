@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use crate::model::{Error, ErrorKind, Records, limits};
 use crate::parse::smi::{self, Output};
+#[cfg(feature = "archive")]
+use crate::source::archive;
 use crate::source::{Reader, Source, tree_file};
 use crate::wire::{dump, manifest::Manifest};
 
@@ -46,8 +48,11 @@ impl Input {
         input.by_ref().take(HEAD).read_to_end(&mut head).map_err(Error::io)?;
         let input = BufReader::with_capacity(64 << 10, head.as_slice().chain(input));
         #[cfg(feature = "archive")]
-        if crate::source::archive::recognises(&head) {
-            return Self::tree(Source::memory(crate::source::archive::read(&head, input)?)?);
+        if archive::recognises(&head) {
+            return match archive::read(&head, input)? {
+                archive::Contents::Files(files) => Self::tree(Source::memory(files)?),
+                archive::Contents::Other(bytes) => Self::of_text(&bytes[..]),
+            };
         }
         match head[..] {
             [] => return Err(unknown_format("it is empty")),
@@ -58,7 +63,12 @@ impl Input {
             }
             _ => {}
         }
+        Self::of_text(input)
+    }
+
+    fn of_text(input: impl Read) -> Result<Self, Error> {
         let text = text_of(input)?;
+        let whole = &text;
         let text = text.trim_start_matches('\u{feff}').trim_matches(['\0', ' ', '\t', '\r', '\n']);
         if text.starts_with(tree_file::MAGIC) {
             Self::tree(Source::memory(tree_file::read(text)?)?)
@@ -70,7 +80,7 @@ impl Input {
             } else {
                 "a directory (archives need the `archive` feature)"
             };
-            outputs(text, &format!("it is not {archives}, a dump or saved nvidia-smi output"))
+            outputs(whole, &format!("it is not {archives}, a dump or saved nvidia-smi output"))
                 .map(Self::Saved)
         }
     }

@@ -74,6 +74,12 @@ impl Machine {
         Input::read(reader).map(Self::new)
     }
 
+    /// Whether `path` is itself a directory that stands for a machine's `/` or `/sys`, rather than
+    /// one that holds snapshots.
+    pub fn is_snapshot_directory(path: impl AsRef<Path>) -> bool {
+        Source::is_machine(path.as_ref())
+    }
+
     /// A machine made of files in memory.
     ///
     /// # Errors
@@ -138,13 +144,14 @@ impl Machine {
         let mut evidence = Evidence::default();
         match &self.input {
             Input::Tree(source, manifest) => {
-                let read =
-                    self.watchdog.run(source, move |reader| sysfs::account(reader, settings));
-                let mut account = read.map_err(|error| self.named(error))?;
-                account
+                let with_listings = !self.saved.is_empty();
+                let read = self
+                    .watchdog
+                    .run(source, move |reader| sysfs::evidence(reader, settings, with_listings));
+                evidence = read.map_err(|error| self.named(error))?;
+                evidence.accounts[0]
                     .warnings
                     .extend(manifest.iter().flat_map(|manifest| manifest.losses.clone()));
-                evidence.accounts.push(account);
             }
             Input::Dump(records) => evidence.dump = Some(records.as_ref().clone()),
             Input::Saved(_) => {}
@@ -196,7 +203,7 @@ impl Machine {
             let warnings = Vec::from_iter(self.saved.is_empty().then_some(warning));
             Telemetry { gpus: topology.all_gpus().map(GpuTelemetry::unknown).collect(), warnings }
         });
-        join::readings::add_telemetry(&mut telemetry, topology, &listings::accounts(&self.saved));
+        join::readings::add_telemetry(&mut telemetry, topology, &self.listed()?);
         Ok(telemetry)
     }
 
@@ -210,8 +217,7 @@ impl Machine {
             |sections| sections.processes.is_some(),
             move |reader, settings| sysfs::processes::read(reader, settings, &own),
         )?;
-        let accounts = listings::accounts(&self.saved);
-        join::readings::add_processes(read.flatten(), topology, &accounts).ok_or_else(|| {
+        join::readings::add_processes(read.flatten(), topology, &self.listed()?).ok_or_else(|| {
             self.named(Error::incomplete(
                 "processes were not collected; capture with --processes, or give saved \
                  `nvidia-smi pmon` output",
@@ -254,6 +260,16 @@ impl Machine {
             self.watchdog.run(source, record).map_err(|error| self.named(error))?;
         capture.write(out).map_err(Error::io)?;
         Ok(capture.warnings)
+    }
+
+    /// The saved output, with what it takes to tell which GPUs it means.
+    fn listed(&self) -> Result<Evidence, Error> {
+        let mut evidence =
+            Evidence { accounts: listings::accounts(&self.saved), ..Evidence::default() };
+        if !evidence.accounts.is_empty() {
+            evidence.device_files = self.view()?.device_files;
+        }
+        Ok(evidence)
     }
 
     fn named(&self, error: Error) -> Error {

@@ -38,7 +38,11 @@ impl PciAddress {
     }
 
     pub(crate) fn function_zero(self) -> Self {
-        Self { function: 0, ..self }
+        self.with_function(0)
+    }
+
+    pub(crate) fn with_function(self, function: u8) -> Self {
+        Self { function, ..self }
     }
 
     /// The domain, also called the segment.

@@ -60,14 +60,13 @@ impl Arch {
         })
     }
 
-    /// The threads in a wavefront or warp, unless the compiler is told otherwise.
-    pub(crate) fn default_wavefront(self) -> u32 {
-        if matches!(self.0, Isa::Gfx(..0x1000)) { 64 } else { 32 }
+    pub(crate) fn processor(self) -> crate::catalog::Processor {
+        crate::catalog::processor(self)
     }
 
     /// Whether one GPU can appear as several KFD nodes.
     pub(crate) fn partitions(self) -> bool {
-        matches!(self.0, Isa::Gfx(0x940..=0x95f))
+        self.processor().can_partition
     }
 }
 

@@ -56,6 +56,17 @@ impl CpuSet {
         Self { ranges }
     }
 
+    /// For people. A long list, as where sockets take CPUs in turn, loses its middle: `0,2,4,…,46`.
+    pub fn abridged(&self) -> String {
+        let whole = self.to_string();
+        match whole.split(',').collect::<Vec<_>>()[..] {
+            [first, second, third, _, _, _, .., last] => {
+                format!("{first},{second},{third},…,{last}")
+            }
+            _ => whole,
+        }
+    }
+
     /// Drops the CPUs that are known to be outside `bound`.
     pub(crate) fn within(self, bound: Option<&Self>) -> Self {
         bound.map(|bound| self.intersection(bound)).unwrap_or(self)

@@ -50,12 +50,14 @@ keywords! {
         Ready = "ready",
         /// No driver is bound to it.
         NoDriver = "no-driver",
-        /// It is bound to VFIO, for a guest.
+        /// It is for guests: bound to VFIO, or lent out through SR-IOV.
         Passthrough = "passthrough",
         /// A driver is bound, and offers no compute device.
         NoCompute = "no-compute",
         /// A container or a job's cgroup keeps it from this process.
         Hidden = "hidden",
+        /// It has fallen off the bus, or does not answer.
+        Lost = "lost",
     }
 }
 

@@ -44,4 +44,6 @@ pub(crate) struct ConfigSpace {
     pub responds: bool,
     /// Whether ACS sends peer traffic up to the root complex. Unknown after a short read.
     pub acs_redirects: Option<bool>,
+    /// Whether it lets through the requests that a device has translated itself, with ATS.
+    pub acs_passes_translated: bool,
 }

@@ -54,6 +54,9 @@ pub(crate) fn hops(records: &Records, function: &FunctionRecord) -> Vec<Hop> {
 fn hop(records: &Records, device: PciAddress, port: Option<PciAddress>) -> Hop {
     let lower = records.function(device);
     let upper = port.and_then(|port| records.function(port));
+    if lower.into_iter().chain(upper).any(|end| end.placeholder_link) {
+        return Hop { device, port, link: None, max_link: None };
+    }
     let current =
         |end: Option<&FunctionRecord>| end.and_then(|end| end.link.value()).unwrap_or_default();
     let best =

@@ -217,6 +217,7 @@ impl VendorId {
     pub(crate) const INTEL: Self = Self(0x8086);
     /// What a function that is not there reads as.
     pub(crate) const INVALID: Self = Self(0xffff);
+    pub(crate) const MELLANOX: Self = Self(0x15b3);
     pub(crate) const NVIDIA: Self = Self(0x10de);
 }
 

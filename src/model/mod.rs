@@ -51,7 +51,7 @@ pub use ids::{
 pub use import::{Import, ImportKind};
 pub use kfd::{KfdLink, KfdLinkKind, KfdNode, KfdNodeKind};
 pub use link::{Link, LinkKind, PciClass};
-pub use nic::{Nic, NicKind, Port, PortState};
+pub use nic::{LinkLayer, Nic, NicKind, NicPurpose, Port, PortState};
 pub use numa::{NumaNode, Package};
 pub use pci::{Bar, Function, Role};
 pub use process::{Evidence, GpuUser, Processes};
@@ -76,4 +76,4 @@ pub(crate) use kfd::find_kfd_node;
 pub(crate) use record::{FunctionRecord, GpuRecord, Host, NicRecord, Records};
 pub(crate) use text::{Text, join};
 pub(crate) use units::thousandths;
-pub(crate) use view::is_gpu_variable;
+pub(crate) use view::{DeviceFiles, is_gpu_variable};

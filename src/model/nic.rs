@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Function, MegabitsPerSecond, NicRecord, NumaId, PciAddress, Text, Topology};
+use crate::catalog;
 
 keywords! {
     /// How programs reach a NIC.
@@ -13,6 +14,34 @@ keywords! {
         Slingshot = "slingshot",
         /// In a way that only a later release knows, in a dump that it wrote.
         Unknown = "unknown",
+    }
+}
+
+keywords! {
+    /// What a NIC is for.
+    pub NicPurpose {
+        /// Nothing says that jobs cannot use it.
+        Jobs = "jobs",
+        /// A sub-device of a multi-plane adapter, which carries only subnet management.
+        SubnetManagement = "subnet-management",
+        /// A port that leads only to an HGX board's own NVSwitches.
+        SwitchManagement = "switch-management",
+        /// The parent of the virtual functions that this process was given in its place.
+        SriovParent = "sriov-parent",
+    }
+}
+
+keywords! {
+    /// The kind of network that a port is on. No two kinds can talk to each other.
+    pub LinkLayer {
+        /// InfiniBand, and Omni-Path.
+        Infiniband = "infiniband",
+        /// RoCE and iWARP.
+        Ethernet = "ethernet",
+        /// Amazon's Elastic Fabric Adapter.
+        Efa = "efa",
+        /// HPE Slingshot.
+        Slingshot = "slingshot",
     }
 }
 
@@ -94,6 +123,28 @@ impl<'t> Nic<'t> {
     /// How programs reach it.
     pub fn kind(self) -> NicKind {
         self.record.kind
+    }
+
+    /// What it is for.
+    pub fn purpose(self) -> NicPurpose {
+        self.record.purpose
+    }
+
+    /// The kind of network that `port` is on; with `None`, as far as the product alone tells.
+    pub fn link_layer(self, port: Option<&Port>) -> Option<LinkLayer> {
+        let function = self.function();
+        if self.kind() == NicKind::Slingshot {
+            return Some(LinkLayer::Slingshot);
+        }
+        if function.is_some_and(|function| {
+            function.id().is_some_and(catalog::is_efa) || function.driver() == Some("efa")
+        }) {
+            return Some(LinkLayer::Efa);
+        }
+        match port.and_then(Port::link_layer) {
+            Some(name) => name.to_ascii_lowercase().parse().ok(),
+            None => None,
+        }
     }
 
     /// The NUMA node that it is attached to.

@@ -77,6 +77,12 @@ impl<'t> Function<'t> {
         self.driver().is_some_and(crate::catalog::is_passthrough_driver)
     }
 
+    /// Whether its link's figures are placeholders, as those of a USB4 tunnel, or of a GPU on the
+    /// CPU's package, are. A [`Hop`](crate::Hop) through it has no figures.
+    pub fn has_placeholder_link(self) -> bool {
+        self.record.placeholder_link
+    }
+
     /// Whether it is runtime-suspended.
     pub fn asleep(self) -> Option<bool> {
         self.record.asleep.value()

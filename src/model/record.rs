@@ -3,9 +3,9 @@
 
 use super::{
     Arch, Bar, Bytes, ClassCode, CpuArch, CpuSet, DeviceId, DeviceMinor, Fact, GpuLabel, GpuState,
-    HiveId, Import, IommuGroup, KfdNode, MigInstance, NicKind, NumaId, NumaNode, Package,
-    Partition, PciAddress, PciId, PciPath, PcieLink, Port, Role, StatedPairs, StatedWire, Text,
-    Uuid, Vendor, VendorId, Warning, Wiring,
+    HiveId, Import, IommuGroup, KfdNode, MigInstance, NicKind, NicPurpose, NumaId, NumaNode,
+    Package, Partition, PciAddress, PciId, PciPath, PcieLink, Port, Role, StatedPairs, StatedWire,
+    Text, Uuid, Vendor, VendorId, Warning, Wiring,
 };
 
 /// One machine.
@@ -153,6 +153,7 @@ pub(crate) struct NicRecord {
     pub label: Text,
     pub address: Option<PciAddress>,
     pub kind: NicKind,
+    pub purpose: NicPurpose,
     pub numa_node: Option<NumaId>,
     pub ports: Option<Vec<Port>>,
     /// Its file under `/dev/infiniband`.
@@ -161,7 +162,15 @@ pub(crate) struct NicRecord {
 
 impl NicRecord {
     pub fn new(label: Text, address: Option<PciAddress>, kind: NicKind) -> Self {
-        Self { label, address, kind, numa_node: None, ports: None, device_node: None }
+        Self {
+            label,
+            address,
+            kind,
+            purpose: NicPurpose::Jobs,
+            numa_node: None,
+            ports: None,
+            device_node: None,
+        }
     }
 }
 
@@ -180,6 +189,8 @@ pub(crate) struct FunctionRecord {
     pub max_link: Fact<PcieLink>,
     /// A bridge inside a GPU's package.
     pub in_package: bool,
+    /// Its link's figures are fixed by a specification, and say nothing of what it carries.
+    pub placeholder_link: bool,
     /// Present on a virtual function only.
     pub physical_function: Option<PciAddress>,
     pub enabled_vfs: Option<u32>,
@@ -207,6 +218,7 @@ impl FunctionRecord {
             link: Fact::default(),
             max_link: Fact::default(),
             in_package: false,
+            placeholder_link: false,
             physical_function: None,
             enabled_vfs: None,
             total_vfs: None,

@@ -1,7 +1,7 @@
 use super::{
     AnyGpu, CpuArch, CpuSet, Device, Error, Function, Gpu, GpuLabel, Import, KfdNode, KfdNodeId,
-    KfdNodeKind, Nic, NumaId, NumaNode, Package, PciAddress, Records, Uuid, Warning, find_kfd_node,
-    join,
+    KfdNodeKind, Nic, NicPurpose, NumaId, NumaNode, Package, PciAddress, Records, Uuid, Warning,
+    find_kfd_node, join,
 };
 
 /// How much of a machine to read. Less is faster: most of a server's PCI functions are parts of
@@ -64,8 +64,13 @@ impl Topology {
         self.labelled(self.records.gpu_at(address)?)?.with_address()
     }
 
-    /// The RDMA devices and Slingshot NICs, in address order.
+    /// The RDMA devices and Slingshot NICs that are for jobs, in address order.
     pub fn nics(&self) -> impl Iterator<Item = Nic<'_>> + Clone {
+        self.all_nics().filter(|nic| nic.purpose() == NicPurpose::Jobs)
+    }
+
+    /// The same, with those of every other [purpose](Nic::purpose).
+    pub fn all_nics(&self) -> impl Iterator<Item = Nic<'_>> + Clone {
         self.records.nics.iter().map(|record| Nic { topology: self, record })
     }
 
@@ -109,8 +114,13 @@ impl Topology {
     fn called(&self, name: &str) -> Vec<Device<'_>> {
         let address = name.parse::<PciAddress>().ok();
         let uuid = name.parse::<Uuid>().ok();
-        let mut found = Vec::new();
-        for device in self.devices() {
+        let devices = self.all_gpus().map(Device::from).chain(self.all_nics().map(Device::from));
+        // A NIC can be called `gpu7`, so the exact spelling goes first.
+        let mut found: Vec<_> = devices.clone().filter(|device| device.label() == name).collect();
+        if !found.is_empty() {
+            return found;
+        }
+        for device in devices {
             let has_uuid = device.as_any_gpu().is_some_and(|gpu| {
                 gpu.uuid() == uuid
                     || gpu.partitions().iter().any(|partition| partition.uuid == uuid)
@@ -121,6 +131,12 @@ impl Topology {
             {
                 found.push(device);
             }
+        }
+        let is_for_jobs = |device: &Device<'_>| {
+            device.as_nic().is_none_or(|nic| nic.purpose() == NicPurpose::Jobs)
+        };
+        if found.iter().any(is_for_jobs) {
+            found.retain(is_for_jobs);
         }
         if !found.is_empty() {
             return found;
@@ -154,6 +170,12 @@ impl Topology {
     /// The NUMA node numbered `id`.
     pub fn numa_node(&self, id: NumaId) -> Option<&NumaNode> {
         self.numa_nodes()?.iter().find(|node| node.id == id)
+    }
+
+    /// The socket that holds the CPUs of the NUMA node numbered `id`.
+    pub fn package_of(&self, id: NumaId) -> Option<&Package> {
+        let cpu = self.numa_node(id)?.cpus()?.iter().next()?;
+        self.packages()?.iter().find(|package| package.cpus().contains(cpu))
     }
 
     /// The family of the machine's own CPUs, whatever machine reads the snapshot.

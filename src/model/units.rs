@@ -95,6 +95,10 @@ impl PcieLink {
         rate.try_into().ok().map(MegabytesPerSecond)
     }
 
+    pub(crate) fn is_gen1(self) -> bool {
+        self.speed.and_then(MegatransfersPerSecond::generation) == Some(1)
+    }
+
     pub(crate) fn known(self) -> Option<Self> {
         (self != Self::default()).then_some(self)
     }

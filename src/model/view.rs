@@ -4,7 +4,7 @@ use super::{CpuSet, NumaId, Warning};
 
 /// The variables that change which GPUs a runtime shows, or which code it loads.
 pub(crate) fn is_gpu_variable(name: &str) -> bool {
-    const NAMES: [&str; 7] = [
+    const NAMES: [&str; 9] = [
         "CUDA_DEVICE_ORDER",
         "CUDA_VISIBLE_DEVICES",
         "HIP_VISIBLE_DEVICES",
@@ -12,6 +12,8 @@ pub(crate) fn is_gpu_variable(name: &str) -> bool {
         "HSA_XNACK",
         "NVIDIA_VISIBLE_DEVICES",
         "ROCR_VISIBLE_DEVICES",
+        "ZE_AFFINITY_MASK",
+        "ZE_FLAT_DEVICE_HIERARCHY",
     ];
     NAMES.contains(&name) || name.starts_with("HSA_OVERRIDE_GFX_VERSION")
 }
@@ -25,8 +27,7 @@ pub struct View {
     pub(crate) memory_nodes: Option<Vec<NumaId>>,
     pub(crate) privileged: Option<bool>,
     pub(crate) variables: BTreeMap<String, String>,
-    /// The GPU and RDMA files under `/dev`, each with whether it may be opened.
-    pub(crate) device_nodes: BTreeMap<String, bool>,
+    pub(crate) device_files: DeviceFiles,
     pub(crate) warnings: Vec<Warning>,
 }
 
@@ -69,13 +70,29 @@ impl View {
         self
     }
 
+    /// Whether it is known that the file at `path`, under `/dev`, cannot be opened.
+    pub fn bars(&self, path: &str) -> bool {
+        self.device_files.bars(path)
+    }
+
+    /// Whether it is known that the `/dev/nvidiaN` of `gpu` cannot be opened, as in another job.
+    pub(crate) fn bars_gpu(&self, gpu: super::AnyGpu<'_>) -> bool {
+        gpu.minor().is_some_and(|minor| self.bars(&format!("/dev/nvidia{minor}")))
+    }
+}
+
+/// The GPU and RDMA files under `/dev`, each with whether it may be opened.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct DeviceFiles(pub BTreeMap<String, bool>);
+
+impl DeviceFiles {
     /// Whether `path` is denied, or missing while others of its family are there. With the whole
     /// family missing nothing is proved: snapshots omit `/dev`, and NVIDIA makes nodes on demand.
-    pub(crate) fn bars(&self, path: &str) -> bool {
+    pub fn bars(&self, path: &str) -> bool {
         let family = path.trim_end_matches(|c: char| c.is_ascii_digit());
-        match self.device_nodes.get(path) {
+        match self.0.get(path) {
             Some(permitted) => !permitted,
-            None => self.device_nodes.keys().any(|other| other.starts_with(family)),
+            None => self.0.keys().any(|other| other.starts_with(family)),
         }
     }
 }

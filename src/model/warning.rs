@@ -23,6 +23,8 @@ keywords! {
         Incomplete = "incomplete",
         /// A plan had to settle for less than local, exclusive resources.
         Placement = "placement",
+        /// A device computes, and is of a kind that gputopo does not describe.
+        Unsupported = "unsupported",
     }
 }
 

@@ -10,6 +10,7 @@ const WHOLE: usize = 4096;
 const ACS: u16 = 0x000d;
 /// Request redirect and completion redirect.
 const ACS_REDIRECTS: u16 = 0b1100;
+const ACS_DIRECT_TRANSLATED: u16 = 1 << 6;
 
 fn word(bytes: &[u8], at: usize) -> Option<u16> {
     Some(u16::from_le_bytes(*bytes.get(at..)?.first_chunk()?))
@@ -32,11 +33,15 @@ pub(crate) fn config_space(bytes: &[u8]) -> Result<ConfigSpace, ParseError> {
     // GNU tar pads a short read with NULs, which would pass for a function without ACS.
     let is_whole =
         responds && bytes.len() >= WHOLE && bytes[HEADER..].iter().any(|byte| *byte != 0);
-    let acs_redirects = match extended_capabilities(bytes).find(|(id, _)| *id == ACS) {
-        Some((_, at)) => word(bytes, at + 6).map(|control| control & ACS_REDIRECTS != 0),
-        None => is_whole.then_some(false),
+    let control = match extended_capabilities(bytes).find(|(id, _)| *id == ACS) {
+        Some((_, offset)) => word(bytes, offset + 6),
+        None => is_whole.then_some(0),
     };
-    Ok(ConfigSpace { responds, acs_redirects })
+    Ok(ConfigSpace {
+        responds,
+        acs_redirects: control.map(|control| control & ACS_REDIRECTS != 0),
+        acs_passes_translated: control.is_some_and(|control| control & ACS_DIRECT_TRANSLATED != 0),
+    })
 }
 
 #[cfg(feature = "archive")]
@@ -46,6 +51,48 @@ pub(crate) fn zero_serial_number(bytes: &mut [u8]) {
         extended_capabilities(bytes).filter(|(id, _)| *id == SERIAL_NUMBER).collect();
     for (_, at) in found {
         bytes.iter_mut().skip(at + 4).take(8).for_each(|byte| *byte = 0);
+    }
+}
+
+/// Empties the capabilities whose content is the vendor's own, and so may be an identity.
+#[cfg(feature = "archive")]
+pub(crate) fn zero_vendor_bytes(bytes: &mut [u8]) {
+    const VITAL_PRODUCT_DATA: u8 = 0x03;
+    const VENDOR: u8 = 0x09;
+    const EXTENDED_VENDOR: u16 = 0x000b;
+    const DESIGNATED_VENDOR: u16 = 0x0023;
+    let mut ranges = Vec::new();
+    let mut offset = bytes.get(0x34).map_or(0, |first| usize::from(first & !3));
+    // The list can loop, so the walk is bounded.
+    for _ in 0..EXTENDED / 4 {
+        let Some(&[id, next, length]) =
+            bytes.get(offset..).and_then(<[u8]>::first_chunk).filter(|_| offset >= HEADER)
+        else {
+            break;
+        };
+        match id {
+            VENDOR => ranges.push(offset + 3..EXTENDED.min(offset + usize::from(length))),
+            VITAL_PRODUCT_DATA => ranges.push(offset + 4..EXTENDED.min(offset + 8)),
+            _ => {}
+        }
+        offset = usize::from(next & !3);
+    }
+    let mut starts: Vec<_> = extended_capabilities(bytes).map(|(_, offset)| offset).collect();
+    starts.sort_unstable();
+    for (id, offset) in extended_capabilities(bytes) {
+        let end = starts.iter().copied().find(|start| *start > offset).unwrap_or(WHOLE);
+        if matches!(id, EXTENDED_VENDOR | DESIGNATED_VENDOR) {
+            ranges.push(offset + 8..end);
+        }
+    }
+    // What lies behind an empty list is in no capability at all.
+    if word(bytes, EXTENDED) == Some(0) {
+        ranges.push(EXTENDED + 4..WHOLE);
+    }
+    if config_space(bytes).is_ok_and(|config| config.responds) {
+        for range in ranges {
+            bytes.iter_mut().take(range.end).skip(range.start).for_each(|byte| *byte = 0);
+        }
     }
 }
 

@@ -13,6 +13,8 @@ pub(crate) struct GpuMetrics {
     /// A recent mean, which is all that some APUs give.
     pub average_graphics: Option<Megahertz>,
     pub temperature: Option<Millicelsius>,
+    /// Discrete cards state it beside the edge's.
+    pub hotspot: Option<Millicelsius>,
     pub power: Option<Milliwatts>,
     pub throttle: Throttle,
 }
@@ -125,6 +127,7 @@ fn discrete(table: &Table<'_>, content: u8) -> GpuMetrics {
         average_graphics: table.clock(40),
         memory: table.clock(58),
         temperature: table.temperature(edge, 1000).or(table.temperature(edge + 2, 1000)),
+        hotspot: table.temperature(edge + 2, 1000),
         power: table.watts(power),
         throttle: table.bits(112, 68),
     }
@@ -147,6 +150,7 @@ fn mi300(table: &Table<'_>, content: u8) -> GpuMetrics {
         average_graphics: None,
         memory: table.clock(graphics + 40),
         temperature: table.temperature(4, 1000),
+        hotspot: None,
         power: table.watts(10),
         throttle,
     }
@@ -161,6 +165,7 @@ fn apu(table: &Table<'_>, content: u8) -> GpuMetrics {
         average_graphics: table.clock(average),
         memory: table.clock(current + 4),
         temperature: table.temperature(temperature, 10),
+        hotspot: None,
         power: None,
         throttle: table.bits(120, status),
     }
@@ -172,6 +177,7 @@ fn strix(table: &Table<'_>) -> GpuMetrics {
         average_graphics: None,
         memory: table.clock(186),
         temperature: table.temperature(4, 10),
+        hotspot: None,
         power: table.scaled(112, 4, 1).map(Milliwatts),
         throttle: table.residency(table.get(104, 8), 228, &APU_LIMITS),
     }
@@ -215,6 +221,20 @@ fn self_describing(bytes: &[u8]) -> Result<GpuMetrics, ParseError> {
         }
     }
     Ok(GpuMetrics { throttle: Throttle::Residency { clock, totals }, ..metrics })
+}
+
+impl GpuMetrics {
+    /// For the chips whose firmware sets the hotspot's bit at any temperature.
+    pub fn clear_hotspot_bit_if_cool(&mut self) {
+        const HOTSPOT: u64 = 1 << 36;
+        // These cards begin to throttle at 110 °C.
+        const HOT: Millicelsius = Millicelsius(100_000);
+        if let Throttle::Bits(bits) = &mut self.throttle
+            && self.hotspot.is_some_and(|hotspot| hotspot < HOT)
+        {
+            *bits &= !HOTSPOT;
+        }
+    }
 }
 
 impl Throttle {

@@ -20,6 +20,7 @@ pub(crate) mod infiniband;
 mod kfd;
 pub(crate) mod numa;
 pub(crate) mod nvidia;
+pub(crate) mod paste;
 pub(crate) mod pci;
 pub(crate) mod smi;
 pub(crate) mod status;

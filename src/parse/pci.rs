@@ -30,6 +30,11 @@ pub(crate) fn link_width(text: &str) -> Result<Option<Lanes>, ParseError> {
     integer::<u8>(text).map(|lanes| (1..=32).contains(&lanes).then_some(Lanes(lanes)))
 }
 
+/// Whether a width is that of a register of all ones.
+pub(crate) fn is_all_ones_width(text: &str) -> Result<bool, ParseError> {
+    Ok(integer::<u8>(text)? == 63)
+}
+
 /// `None` for −1.
 pub(crate) fn numa_node(text: &str) -> Result<Option<NumaId>, ParseError> {
     match integer::<i64>(text)? {

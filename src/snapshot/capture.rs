@@ -6,8 +6,8 @@ use std::time::SystemTime;
 
 use tar::EntryType;
 
+use crate::collect::listings;
 use crate::collect::sysfs::{self, Settings};
-use crate::collect::{Evidence, listings};
 use crate::model::{Error, Warning};
 use crate::parse::smi::Output;
 use crate::parse::{config_space, status};
@@ -66,9 +66,9 @@ pub(crate) fn record(
     let sections = &mut manifest.sections;
 
     reader.start_recording();
-    let mut accounts = vec![sysfs::account(reader, settings)?];
-    accounts.extend(listings::accounts(outputs));
-    let topology = crate::join::topology(Evidence { accounts, ..Evidence::default() })?;
+    let mut evidence = sysfs::evidence(reader, settings, !outputs.is_empty())?;
+    evidence.accounts.extend(listings::accounts(outputs));
+    let topology = crate::join::topology(evidence)?;
     sections.topology = stamp(|sections| &sections.topology);
     let mut warnings = topology.warnings().to_vec();
     warnings.extend(sysfs::view::read(reader, BTreeMap::new()).warnings);

@@ -1,7 +1,7 @@
 //! Replacing what identifies a machine. Each secret gets a serial number rather than a hash, so
 //! that equal values stay equal and nothing can be guessed back.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::mem::take;
 
 use super::capture::{Capture, retain_lines};
@@ -15,21 +15,67 @@ const NAME_PREFIXES: [&str; 5] = ["enx", "wlx", "ibx", "rocex", "iwx"];
 #[derive(Default)]
 struct Redactor {
     numbers: HashMap<String, u64>,
+    /// The interface names that a person chose, which can name a site or a customer.
+    interfaces: BTreeSet<String>,
+}
+
+/// The keys of NVIDIA's `information` that identify no one, once the UUID is replaced.
+const INFORMATION_KEYS: [&str; 13] = [
+    "Model",
+    "IRQ",
+    "GPU UUID",
+    "Video BIOS",
+    "Bus Type",
+    "DMA Size",
+    "DMA Mask",
+    "Bus Location",
+    "Device Minor",
+    "GPU Firmware",
+    "GPU Excluded",
+    "Blacklisted",
+    "Firmware",
+];
+
+/// The names of the captured interfaces, less those that the kernel or udev would have given.
+fn chosen_interface_names(capture: &Capture) -> BTreeSet<String> {
+    const STEMS: [&str; 16] = [
+        "eth", "eno", "ens", "enp", "enP", "em", "ib", "ibs", "ibp", "ibP", "ibo", "hsn", "bond",
+        "wlan", "wlp", "br",
+    ];
+    let is_given = |name: &str| {
+        let (stem, rest) =
+            name.split_at(name.find(|c: char| c.is_ascii_digit()).unwrap_or(name.len()));
+        let is_location =
+            rest.bytes().all(|byte| byte.is_ascii_digit() || b".dfnpsuv".contains(&byte));
+        name == "lo" || STEMS.contains(&stem) && is_location || addressed_name(name).is_some()
+    };
+    let mut names = BTreeSet::new();
+    for path in capture.entries.keys() {
+        let mut parts = path.rsplit('/');
+        if let (Some(name), Some("net")) = (parts.next(), parts.next())
+            && !is_given(name)
+        {
+            names.insert(name.to_owned());
+        }
+    }
+    names
 }
 
 pub(super) fn redact(capture: &mut Capture, topology: &Topology) -> Result<(), Error> {
-    let mut redactor = Redactor::default();
+    let mut redactor =
+        Redactor { interfaces: chosen_interface_names(capture), ..Redactor::default() };
     for (path, entry) in take(&mut capture.entries) {
         let entry = match entry {
             Entry::File(bytes) => match Rule::of(&path) {
                 Some(rule) => Entry::File(redactor.file(rule.redaction, bytes)),
                 None => Entry::Unread,
             },
-            Entry::Link(target) => Entry::Link(redactor.tokens(&target)),
+            Entry::Link(target) => Entry::Link(redactor.path(&target)),
             other => other,
         };
-        capture.entries.insert(redactor.tokens(&path), entry);
+        capture.entries.insert(redactor.path(&path), entry);
     }
+    let faults = take(&mut capture.manifest.faults);
     let manifest = &mut capture.manifest;
     for mask in manifest.sections.view.iter_mut().flat_map(|view| view.variables.values_mut()) {
         *mask = join(mask.split(',').map(|item| redactor.mask_item(item, topology)), ",");
@@ -46,6 +92,8 @@ pub(super) fn redact(capture: &mut Capture, topology: &Topology) -> Result<(), E
     let text = serde_json::to_string(manifest).map_err(Error::io)?;
     *manifest = serde_json::from_str(&redactor.tokens(&text)).map_err(Error::io)?;
     manifest.sections.view = view;
+    manifest.faults =
+        faults.into_iter().map(|(path, fault)| (redactor.path(&path), fault)).collect();
     Ok(())
 }
 
@@ -64,9 +112,33 @@ impl Redactor {
         format!("process-{}", self.number(&format!("process {name}")))
     }
 
+    /// An interface's name is the entry of a `net` folder, or follows `lower_`.
+    fn path(&mut self, path: &str) -> String {
+        let mut parts = Vec::new();
+        let mut parent = "";
+        for part in path.split('/') {
+            let (prefix, name) =
+                part.strip_prefix("lower_").map_or(("", part), |name| ("lower_", name));
+            let is_interface = matches!(parent, "net" | "..") || !prefix.is_empty();
+            parts.push(match is_interface && self.interfaces.contains(name) {
+                true => format!("{prefix}if{}", self.number(&format!("interface {name}"))),
+                false => self.tokens(part),
+            });
+            parent = part;
+        }
+        parts.join("/")
+    }
+
     fn file(&mut self, redaction: Redaction, mut bytes: Vec<u8>) -> Vec<u8> {
-        if redaction == Redaction::SerialLine {
-            retain_lines(&mut bytes, |line| !line.starts_with("Serial"));
+        match redaction {
+            Redaction::SerialLine => retain_lines(&mut bytes, |line| !line.starts_with("Serial")),
+            Redaction::KnownKeys => retain_lines(&mut bytes, |line| {
+                line.split_once(':').is_some_and(|(key, _)| INFORMATION_KEYS.contains(&key.trim()))
+            }),
+            Redaction::AlwaysSerialNumber => {
+                crate::parse::config_space::zero_vendor_bytes(&mut bytes)
+            }
+            _ => {}
         }
         let text = String::from_utf8_lossy(&bytes);
         let redacted = match redaction {
@@ -84,6 +156,7 @@ impl Redactor {
                 " ",
             ),
             Redaction::Tokens
+            | Redaction::KnownKeys
             | Redaction::SerialLine
             | Redaction::AlwaysAllButLimits
             | Redaction::AlwaysAllButArchitecture => self.tokens(&text),

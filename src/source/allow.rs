@@ -33,7 +33,9 @@ pub(crate) enum Redaction {
     BuildHost,
     /// The `Serial` line, which Arm boards have.
     SerialLine,
-    /// Config space's Device Serial Number.
+    /// The lines that are not known to be harmless, and the UUID.
+    KnownKeys,
+    /// Config space's Device Serial Number; when redacting, its vendor-specific bytes too.
     AlwaysSerialNumber,
     /// All but the cpuset and the capabilities.
     AlwaysAllButLimits,
@@ -76,7 +78,7 @@ impl Rule {
             | "local_cpulist"
             | "local_cpus"
             | "runtime_status"
-            | "sriov_numvfs"
+            | "removable"
             | "sriov_totalvfs"
             | "aer_dev_correctable"
             | "aer_dev_nonfatal"
@@ -84,6 +86,8 @@ impl Rule {
             "current_link_speed" | "current_link_width" | "max_link_speed" | "max_link_width" => {
                 (DeviceText, Tokens)
             }
+            // It takes the device's lock.
+            "sriov_numvfs" => (DeviceText, Tokens),
             "config" => (DeviceBinary, AlwaysSerialNumber),
 
             // CPUs and memory.
@@ -126,11 +130,12 @@ impl Rule {
             "gpu_metrics" | "gpu_metrics.second" => (DeviceBinary, Binary),
 
             // NVIDIA's procfs.
-            "information" | "numa_status" => (DeviceText, Tokens),
+            "information" => (DeviceText, KnownKeys),
+            "numa_status" => (DeviceText, Tokens),
             "version" => (Text, BuildHost),
 
             // RDMA.
-            "ibdev" => (Text, Tokens),
+            "ibdev" | "board_id" => (Text, Tokens),
             "state" | "phys_state" | "rate" | "link_layer" => (DeviceText, Tokens),
 
             // The host and its processes.

@@ -34,8 +34,14 @@ fn is_tar(head: &[u8]) -> bool {
     })
 }
 
+pub(crate) enum Contents {
+    Files(Files),
+    /// One compressed file that is no archive, up to a byte past the limit for text.
+    Other(Vec<u8>),
+}
+
 /// Reads the archive that starts with `head`, which `input` yields again.
-pub(crate) fn read(head: &[u8], input: impl BufRead) -> Result<Files, Error> {
+pub(crate) fn read(head: &[u8], input: impl BufRead) -> Result<Contents, Error> {
     let plain: Box<dyn Read> = match Compression::of(head) {
         Some(compression) => compression.reader(input),
         None => Box::new(input),
@@ -53,19 +59,23 @@ pub(crate) fn read(head: &[u8], input: impl BufRead) -> Result<Files, Error> {
     })
 }
 
-fn unpack(mut plain: impl Read) -> io::Result<Files> {
+fn unpack(mut plain: impl Read) -> io::Result<Contents> {
     let mut head = Vec::new();
     plain.by_ref().take(BLOCK as u64).read_to_end(&mut head)?;
     if !is_tar(&head) {
-        return Err(io::Error::other(Error::new(
-            ErrorKind::UnknownFormat,
-            "compressed, but not a tar archive",
-        )));
+        plain.take(limits::TEXT_SIZE.max + 1).read_to_end(&mut head)?;
+        return Ok(Contents::Other(head));
     }
     let header_bytes = Cell::new(Some(0));
     let input = BufReader::with_capacity(BUFFER, head.as_slice().chain(plain));
     let mut stream = Stream { input, position: 0, start: 0, header_bytes: &header_bytes };
-    let mut unpacker = Unpacker { files: Files::new(), buffer: Vec::new(), entries: 0, spare: 0 };
+    let mut unpacker = Unpacker {
+        files: Files::new(),
+        buffer: Vec::new(),
+        entries: 0,
+        spare: 0,
+        is_later_archive: false,
+    };
     // `cat a.tar b.tar` is an archive too. Reading on to the end also checks the last checksum.
     loop {
         for entry in tar::Archive::new(&mut stream).entries_with_seek()? {
@@ -74,8 +84,9 @@ fn unpack(mut plain: impl Read) -> io::Result<Files> {
             header_bytes.set(Some(0));
         }
         if !stream.skip_padding()? {
-            return Ok(unpacker.files);
+            return Ok(Contents::Files(unpacker.files));
         }
+        unpacker.is_later_archive = true;
     }
 }
 
@@ -84,6 +95,7 @@ struct Unpacker {
     buffer: Vec<u8>,
     entries: u64,
     spare: usize,
+    is_later_archive: bool,
 }
 
 impl Unpacker {
@@ -125,6 +137,12 @@ impl Unpacker {
         entry: &mut tar::Entry<'_, impl Read>,
     ) -> io::Result<&mut Files> {
         let rule = Access::of(path);
+        // The parts of one machine differ in their files. Merging two would hide what the second lost.
+        if self.is_later_archive && rule.is_some() && self.files.node(path).is_ok() {
+            let message = "holds several machines: archives were joined, as by `>>` for `>`, and \
+                           repeat a file; give one of them";
+            return Err(io::Error::other(Error::new(ErrorKind::NoMachine, message)));
+        }
         let is_spare = entry.size() == 0 || entry.size() <= SPARE_FILE && self.spare < SPARE_TOTAL;
         if rule.is_none() && !is_spare {
             return Ok(self.files.dir(path.rsplit_once('/').map_or("", |(parent, _)| parent)));

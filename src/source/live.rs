@@ -14,23 +14,34 @@ pub(super) fn access(_path: &str) -> Result<(), Fault> {
 /// A scan looks no further, so a capture says nothing of any other process.
 #[cfg(target_os = "linux")]
 pub(crate) fn processes_holding(wanted: impl Fn(&str) -> bool) -> Vec<Pid> {
-    use procfs::process::{FDInfo, FDTarget};
-
-    let holds = |fd: FDInfo| match fd.target {
-        FDTarget::Path(path) => path.to_str().is_some_and(&wanted),
-        _ => false,
-    };
-    let mut denied = false;
+    let mut denied_any = false;
     let mut found = Vec::new();
     for process in procfs::process::all_processes().into_iter().flatten().flatten() {
-        let keep = match process.fd() {
-            Ok(files) => files.flatten().any(holds),
-            Err(procfs::ProcError::PermissionDenied(_)) => !std::mem::replace(&mut denied, true),
+        let keep = match holds(process.pid, &wanted) {
+            Ok(holds) => holds,
+            Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+                !std::mem::replace(&mut denied_any, true)
+            }
             Err(_) => false,
         };
         found.extend(u32::try_from(process.pid).ok().filter(|_| keep).map(Pid));
     }
     found
+}
+
+/// Root without `CAP_SYS_PTRACE` may list the links and not read them, which `procfs` would hide.
+#[cfg(target_os = "linux")]
+fn holds(pid: i32, wanted: impl Fn(&str) -> bool) -> std::io::Result<bool> {
+    for entry in std::fs::read_dir(format!("/proc/{pid}/fd"))? {
+        match std::fs::read_link(entry?.path()) {
+            Ok(target) if target.to_str().is_some_and(&wanted) => return Ok(true),
+            Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+                return Err(error);
+            }
+            _ => {}
+        }
+    }
+    Ok(false)
 }
 
 #[cfg(not(target_os = "linux"))]

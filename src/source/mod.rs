@@ -89,6 +89,14 @@ impl Source {
         Err(Error::invalid("a directory can be read on Unix only; give an archive of it"))
     }
 
+    pub fn is_machine(_path: &Path) -> bool {
+        #[cfg(unix)]
+        if let Ok(disk) = disk::Disk::open(_path) {
+            return root::layout(&disk, "").is_some();
+        }
+        false
+    }
+
     pub fn memory(files: Files) -> Result<Self, Error> {
         let root = Root::find(Box::new(files.finish()?))?;
         Ok(Self { root, medium: Medium::Memory, faults: BTreeMap::new() })

@@ -62,6 +62,23 @@ impl<'s> Reader<'s> {
         self.source.medium == Medium::Live
     }
 
+    /// Whether its files are already in memory, so that reading one costs nothing and opens nothing.
+    pub fn is_in_memory(&self) -> bool {
+        self.source.medium == Medium::Memory
+    }
+
+    /// The devices of the files that have blocked, now or when the capture was taken.
+    pub fn blocked_devices(&self) -> Vec<PciAddress> {
+        let recorded = self
+            .source
+            .faults
+            .iter()
+            .filter(|(_, fault)| fault.cause == Cause::TimedOut)
+            .map(|(path, _)| path);
+        let present = self.watch.into_iter().flat_map(Watch::blocked);
+        recorded.chain(present).filter_map(|path| device_of(path)).collect()
+    }
+
     pub fn warn(&self, warning: Warning) {
         let mut warnings = self.warnings.borrow_mut();
         // A timeout decides the exit code, so it is never dropped.
@@ -169,7 +186,10 @@ impl<'s> Reader<'s> {
                 Ok(at) => Ok(listing[at].1),
                 Err(_) => Err(Cause::Absent.into()),
             },
-            None => self.source.root.kind(path),
+            None => match self.watch {
+                Some(watch) => watch.time(path, || self.source.root.kind(path)),
+                None => self.source.root.kind(path),
+            },
         };
         match kind {
             Ok(Kind::Dir) => {

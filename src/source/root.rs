@@ -26,11 +26,8 @@ impl Root {
         let mut queue = VecDeque::from([String::new()]);
         let mut seen = 0;
         while let Some(dir) = queue.pop_front() {
-            let has = |path: &str| exists(&*backend, &dir, path);
-            let sys_at = |at: &str| SYS_MARKS.iter().any(|mark| has(&format!("{at}{mark}")));
-            let (below, here) = (sys_at("sys/"), sys_at(""));
-            if below || here || ["proc/driver", "proc/cpuinfo", MANIFEST].into_iter().any(has) {
-                found.push((dir, here && !below));
+            if let Some(layout) = layout(&*backend, &dir) {
+                found.push((dir, layout == Layout::Sys));
                 continue;
             }
             let entries = match backend.list(&dir) {
@@ -66,6 +63,24 @@ impl Root {
         let path = within_sys.filter(|_| self.is_sys).unwrap_or(path);
         if self.prefix.is_empty() { path.into() } else { [&self.prefix, path].concat().into() }
     }
+}
+
+/// What a directory of a snapshot stands for.
+#[derive(PartialEq)]
+pub(super) enum Layout {
+    Root,
+    Sys,
+}
+
+pub(super) fn layout(backend: &dyn Backend, dir: &str) -> Option<Layout> {
+    let has = |path: &str| exists(backend, dir, path);
+    if SYS_MARKS.iter().any(|mark| has(&format!("sys/{mark}"))) {
+        return Some(Layout::Root);
+    }
+    if SYS_MARKS.into_iter().any(has) {
+        return Some(Layout::Sys);
+    }
+    ["proc/driver", "proc/cpuinfo", MANIFEST].into_iter().any(has).then_some(Layout::Root)
 }
 
 const SYS_MARKS: [&str; 7] = [

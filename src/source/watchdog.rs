@@ -93,8 +93,24 @@ impl Watch {
         path: &str,
         request: impl FnOnce() -> Result<T, Fault>,
     ) -> Result<T, Fault> {
-        if let Some(cause) = self.refusal(path) {
-            return Err(cause.into());
+        match self.refusal(path) {
+            Some(cause) => Err(cause.into()),
+            None => self.time(path, request),
+        }
+    }
+
+    pub fn blocked(&self) -> &[String] {
+        &self.blocked
+    }
+
+    /// Like `guard`, for a lookup: that goes to no device, so only its own past can refuse it.
+    pub fn time<T>(
+        &self,
+        path: &str,
+        request: impl FnOnce() -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        if self.blocked.iter().any(|blocked| blocked == path) {
+            return Err(Cause::TimedOut.into());
         }
         {
             let mut progress = lock(&self.progress);
@@ -165,6 +181,14 @@ mod tests {
         assert_eq!(watch(&blocked[..2]).refusal("/0000:04:00.0/config"), None);
         assert_eq!(watch(&blocked).refusal("/0000:04:00.0/config"), Some(Cause::Skipped));
         assert_eq!(watch(&blocked).refusal("/0000:04:00.0/gpu_metrics"), None);
+    }
+
+    #[test]
+    fn a_lookup_is_timed_and_is_not_repeated_once_it_has_blocked() {
+        let watch = watch(&["/stale"]);
+        let is_timed = || Ok(lock(&watch.progress).since.is_some());
+        assert_eq!(watch.time("/fresh", is_timed), Ok(true));
+        assert_eq!(watch.time("/stale", is_timed), Err(Cause::TimedOut.into()));
     }
 
     #[test]

@@ -114,6 +114,13 @@ impl Tree {
         run_on(&self.tar(), args)
     }
 
+    /// With `saved` given by `--with`.
+    pub fn run_with(&self, saved: &str, args: &str) -> Run {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        file.write_all(saved.as_bytes()).unwrap();
+        self.run(&format!("{args} --with {}", file.path().display()))
+    }
+
     pub fn json(&self, args: &str) -> Value {
         self.run(&format!("{args} --json")).json()
     }

@@ -156,6 +156,27 @@ impl Tree {
             .set_all(&own, "ports/1/state=4: ACTIVE; ports/1/rate=200 Gb/sec (4X HDR)")
     }
 
+    /// Adds an adapter with one active port, and returns its directory.
+    pub fn add_nic(&mut self, path: &str, numa_node: i32, name: &str, port: &str) -> String {
+        let dir = self.add_pci(path, "15b3:101b", "020700", numa_node);
+        self.add_rdma(&dir, name).set_all(&format!("{dir}/infiniband/{name}/ports/1"), port);
+        dir
+    }
+
+    /// Gives the RDMA device `name` a verbs node, and puts that in `/dev` if it is `granted`.
+    pub fn add_verbs(&mut self, number: u32, name: &str, granted: bool) -> &mut Self {
+        if granted {
+            self.set(format!("dev/infiniband/uverbs{number}"), "");
+        }
+        self.set(format!("sys/class/infiniband_verbs/uverbs{number}/ibdev"), name)
+    }
+
+    /// Sets a variable of the process that took the snapshot.
+    pub fn set_variable(&mut self, name: &str, value: &str) -> &mut Self {
+        let sections = serde_json::json!({ "topology": {}, "health": {}, "view": { "variables": { name: value } } });
+        self.set(MANIFEST, serde_json::json!({ "format": 1, "sections": sections }).to_string())
+    }
+
     /// Adds a KFD node, with `properties` split by commas.
     pub fn add_kfd_node(&mut self, id: u32, properties: &str) -> &mut Self {
         self.link("sys/class/kfd/kfd", "sys/devices/virtual/kfd/kfd")

@@ -66,11 +66,7 @@ fn a_dump_answers_as_its_source_does() {
 
 #[test]
 fn a_closed_pipe_is_no_fault() {
-    for args in COMMANDS
-        .iter()
-        .filter(|args| !args.starts_with("nvidia-smi"))
-        .chain(&["capture -o -", "man"])
-    {
+    for args in COMMANDS.iter().filter(|args| !args.starts_with("nvidia-smi")).chain(&["man"]) {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let output = command(args)
@@ -141,4 +137,16 @@ fn bash_completes_a_flag() {
          _gputopo gputopo --expect-g check; echo $COMPREPLY"
     );
     assert_eq!(Run::of(Command::new("bash").args(["-c", &script]), &[]).ok(), "--expect-gpus\n");
+}
+
+#[test]
+fn half_a_capture_in_a_closed_pipe_is_a_fault() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let status = command("capture -o - --from testdata/v100.tree")
+        .stdout(writer)
+        .stderr(Stdio::null())
+        .status()
+        .unwrap();
+    assert_eq!(status.code(), Some(2));
 }

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod answers;
 mod arch;
 mod archives;
 mod bad_input;
@@ -18,6 +19,8 @@ mod gentle_reading;
 mod imports;
 mod limits;
 mod machines;
+mod nic_choice;
+mod pastes;
 mod plan;
 mod procs;
 mod properties;

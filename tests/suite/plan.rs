@@ -175,7 +175,7 @@ fn variables_stay_text_in_a_shell() {
         + "echo \"$NCCL_IB_HCA|$UCX_NET_DEVICES|$GPUTOPO_CPUS|$GPUTOPO_NUMA_NODE\"";
     assert_eq!(
         Run::of(&mut Command::new("sh"), script.as_bytes()).ok(),
-        format!("={evil}:1|{evil}:1|0,2,4|0\n")
+        format!("={evil}:1,mlx5_0:1,mlx5_1:1|{evil}:1|0,2,4|0\n")
     );
 }
 

@@ -2,7 +2,8 @@
 
 use super::subject::NOT_IN_TREE;
 use super::{Severity, Subject, Tally};
-use crate::model::{AnyGpu, GpuState, PortState, Vendor};
+use crate::analysis::links::likes;
+use crate::model::{AnyGpu, Field, GpuState, PortState, Unknown, Vendor};
 
 fn count(tally: &mut Tally, what: &str, found: usize, expected: Option<usize>) {
     let Some(expected) = expected else { return };
@@ -64,6 +65,12 @@ pub(super) fn no_driver(machine: &Subject<'_>, tally: &mut Tally) {
     }
 }
 
+fn is_uninitialised(gpu: AnyGpu<'_>) -> bool {
+    gpu.vendor() == Vendor::Nvidia
+        && gpu.basis(Field::Uuid) == Err(Unknown::Absent)
+        && likes(gpu).any(|peer| peer.uuid().is_some())
+}
+
 pub(super) fn no_compute(machine: &Subject<'_>, tally: &mut Tally) {
     for gpu in machine.topology.all_gpus() {
         match gpu.state() {
@@ -88,9 +95,19 @@ pub(super) fn no_compute(machine: &Subject<'_>, tally: &mut Tally) {
                     remedy,
                 );
             }
+            Some(GpuState::Ready) if is_uninitialised(gpu) => tally.find(
+                Severity::Info,
+                gpu.address(),
+                format!(
+                    "{} has no UUID yet, unlike its peers: the driver has not initialised it",
+                    gpu.name()
+                ),
+                "it may simply not have been opened; run nvidia-smi, and if it stays so, read \
+                 dmesg",
+            ),
             Some(GpuState::Ready) => tally.pass(),
             Some(GpuState::Hidden) => tally.skip(gpu.label(), "hidden from this process"),
-            Some(GpuState::NoDriver | GpuState::Passthrough) => {}
+            Some(GpuState::NoDriver | GpuState::Passthrough | GpuState::Lost) => {}
             None => tally.skip(gpu.label(), "the driver's own list is missing"),
         }
     }
@@ -132,7 +149,12 @@ pub(super) fn nic_down(machine: &Subject<'_>, tally: &mut Tally) {
                     tally.pass();
                     continue;
                 }
-                (PortState::Down, None | Some("Polling" | "Disabled" | "Sleep")) => {
+                (PortState::Down, physical)
+                    if !matches!(
+                        physical,
+                        Some("PortConfigurationTraining" | "LinkUp" | "LinkErrorRecovery")
+                    ) =>
+                {
                     (Severity::Info, "if it should be cabled, check the cable and the switch port")
                 }
                 (PortState::Down, _) => (

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::subject::NOT_IN_TREE;
 use super::{Severity, Subject, Tally};
+use crate::analysis::links::may_have_narrowed_at_idle;
 use crate::model::{Device, Hop, PciAddress, PcieLink};
 
 /// From this load on, a GPU has no reason to save power on its link.
@@ -28,6 +29,11 @@ impl Uplink<'_> {
         }
     }
 
+    fn is_busy(&self, machine: &Subject<'_>) -> bool {
+        let health = self.address().and_then(|address| machine.health.function(address));
+        health.and_then(|health| health.busy_percent) >= Some(BUSY_PERCENT)
+    }
+
     fn address(&self) -> Option<PciAddress> {
         if self.is_slot { self.device.address() } else { Some(self.hop.device) }
     }
@@ -49,9 +55,7 @@ fn shortfalls<'t, T: Ord>(
             tally.skip(device.label(), NOT_IN_TREE);
             continue;
         };
-        let is_lost = device
-            .address()
-            .is_some_and(|address| machine.config(address).is_ok_and(|config| !config.responds));
+        let is_lost = device.address().is_some_and(|address| machine.why_lost(address).is_some());
         for (at, hop) in hops
             .into_iter()
             .enumerate()
@@ -86,16 +90,17 @@ pub(super) fn link_width(machine: &Subject<'_>, tally: &mut Tally) {
             link.is_slot && link.device.as_any_gpu().is_some_and(|gpu| gpu.memory_node().is_some());
         let message =
             format!("{} runs at x{}, and both ends allow x{}", link.name(), now.0, best.0);
-        let severity = if unused { Severity::Info } else { Severity::Warning };
-        tally.find(severity, link.address(), message, RESEAT);
+        let is_idle = link.is_slot
+            && !link.is_busy(machine)
+            && may_have_narrowed_at_idle(link.device, &link.hop);
+        let severity = if unused || is_idle { Severity::Info } else { Severity::Warning };
+        tally.find(severity, link.address(), message, if is_idle { UNDER_LOAD } else { RESEAT });
     }
 }
 
 pub(super) fn link_speed(machine: &Subject<'_>, tally: &mut Tally) {
     for (link, now, best) in shortfalls(machine, tally, |link| link.speed) {
-        let health = link.address().and_then(|address| machine.health.functions.get(&address));
-        let is_busy = health.and_then(|health| health.busy_percent) >= Some(BUSY_PERCENT);
-        let may_be_idle = link.is_slot && link.device.is_gpu() && !is_busy;
+        let may_be_idle = link.is_slot && link.device.is_gpu() && !link.is_busy(machine);
         let (severity, remedy) =
             if may_be_idle { (Severity::Info, UNDER_LOAD) } else { (Severity::Warning, RESEAT) };
         let message =

@@ -77,7 +77,8 @@ keywords! {
         Healthy = "healthy",
         /// There is a warning or an error.
         Faulty = "faulty",
-        /// Nothing could be checked, or a [required](Options::require) check could not be.
+        /// Nothing could be checked, a [required](Options::require) check could not be, or a read
+        /// timed out.
         Inconclusive = "inconclusive",
     }
 }
@@ -225,10 +226,13 @@ pub fn check(topology: &Topology, health: &Health, options: &Options) -> Report 
         }
         report.findings.extend(tally.findings);
     }
+    // What blocked was not read, so the rest cannot vouch for the machine.
+    let mut warnings = topology.warnings().iter().chain(health.warnings());
+    let any_blocked = warnings.any(|warning| warning.kind() == crate::WarningKind::TimedOut);
     report.findings.sort_by_key(|finding| finding.severity);
     if report.findings.iter().any(|finding| finding.severity != Severity::Info) {
         report.outcome = Outcome::Faulty;
-    } else if !checked_any || report.not_checked.iter().any(|check| check.required) {
+    } else if !checked_any || any_blocked || report.not_checked.iter().any(|check| check.required) {
         report.outcome = Outcome::Inconclusive;
     }
     report

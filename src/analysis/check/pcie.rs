@@ -17,17 +17,12 @@ pub(super) fn unresponsive(machine: &Subject<'_>, tally: &mut Tally) {
     const REMEDY: &str =
         "read dmesg, then power-cycle the machine; if it recurs, replace the device";
     for (address, name) in machine.functions(tally) {
+        if let Some(sign) = machine.why_lost(address) {
+            tally.find(Severity::Error, address, format!("{name} {sign}"), REMEDY);
+            continue;
+        }
         match machine.config(address) {
-            Ok(config) if config.responds => tally.pass(),
-            Ok(_) => tally.find(
-                Severity::Error,
-                address,
-                format!("{name} has fallen off the bus: its config space reads as all ones"),
-                REMEDY,
-            ),
-            Err(Unknown::TimedOut) => {
-                tally.find(Severity::Error, address, format!("reading {name} blocked"), REMEDY)
-            }
+            Ok(_) => tally.pass(),
             Err(reason) => tally.skip(address, why_no_config(reason)),
         }
     }
@@ -72,13 +67,28 @@ pub(super) fn acs_redirect(machine: &Subject<'_>, tally: &mut Tally) {
         true => (Severity::Info, "passthrough needs ACS, so leave it on"),
         false => (
             Severity::Warning,
-            "unless this machine hosts guests, turn ACS off in the firmware or with \
-             pci=disable_acs_redir",
+            "unless this machine hosts guests, turn ACS off in the firmware, or boot with \
+             pci=disable_acs_redir=PORT for each such port",
         ),
     };
     for (port, (below, peer)) in ports_between_peers(machine) {
         match machine.config(port).map(|config| config.acs_redirects) {
             Ok(Some(false)) => tally.pass(),
+            Ok(Some(true))
+                if machine.config(port).is_ok_and(|config| config.acs_passes_translated) =>
+            {
+                tally.find(
+                    Severity::Info,
+                    port,
+                    format!(
+                        "ACS on switch port {port} lets traffic from {} to {} pass only where ATS \
+                         has translated it",
+                        below.label(),
+                        peer.label()
+                    ),
+                    "this is the setting for a NIC with ATS; without ATS, turn ACS off",
+                )
+            }
             Ok(Some(true)) => tally.find(
                 severity,
                 port,

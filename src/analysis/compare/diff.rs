@@ -6,7 +6,7 @@ use super::shape::{Aspect, NAME, Part, Place, Shape};
 use crate::model::PciAddress;
 
 /// One thing that differs between two machines. It prints as `GPU3 slot: x16 → x8`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Difference {
@@ -24,7 +24,11 @@ impl std::fmt::Display for Difference {
 
 impl Place {
     fn address(&self) -> Option<PciAddress> {
-        if let Self::Pci(address) = self { Some(*address) } else { None }
+        if let Self::Pci(address) | Self::SubDevice(address, _) = self {
+            Some(*address)
+        } else {
+            None
+        }
     }
 }
 

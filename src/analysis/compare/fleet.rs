@@ -7,7 +7,7 @@ use super::diff::{self, Difference};
 use super::shape::Shape;
 use crate::model::{Text, Topology};
 
-/// Nodes, grouped by shape. It keeps one shape for each group, and a name for each node.
+/// Nodes, grouped by shape. It keeps each distinct shape once, and a name for each node.
 #[derive(Debug, Clone, Default)]
 pub struct Fleet {
     members: BTreeMap<Shape, Vec<String>>,
@@ -24,6 +24,12 @@ pub struct Group {
     pub differences: Vec<Difference>,
 }
 
+/// Nodes whose shapes are exactly equal.
+struct Twins {
+    shape: Shape,
+    members: Vec<String>,
+}
+
 impl Fleet {
     /// Adds a node. It needs [`Detail::Links`](crate::Detail::Links).
     pub fn add(&mut self, name: impl AsRef<str>, topology: &Topology) {
@@ -32,38 +38,52 @@ impl Fleet {
 
     /// The groups, largest first, whatever order the nodes were added in.
     pub fn into_groups(self) -> Vec<Group> {
-        // Shapes that differ only by a sleeping GPU, or within the memory tolerance, are merged.
-        let mut groups: Vec<(Vec<Shape>, Vec<String>)> = Vec::new();
-        for (shape, members) in largest_first(self.members) {
-            let fits = |shapes: &[Shape]| {
-                shapes.iter().all(|other| diff::between(other, &shape).is_empty())
-            };
-            match groups.iter().position(|(shapes, _)| fits(shapes)) {
-                Some(at) => {
-                    groups[at].0.push(shape);
-                    groups[at].1.extend(members);
-                }
-                None => groups.push((vec![shape], members)),
-            }
-        }
-        let groups = largest_first(groups);
-        let usual = groups.first().map(|(shapes, _)| shapes.clone()).unwrap_or_default();
-        let explain = |shapes: &[Shape]| {
-            let mut all = usual
-                .iter()
-                .flat_map(|usual| shapes.iter().map(move |shape| diff::between(usual, shape)));
-            all.find(|differences| !differences.is_empty()).unwrap_or_default()
-        };
-        groups
-            .into_iter()
-            .map(|(shapes, members)| Group { members, differences: explain(&shapes) })
-            .collect()
+        groups(self.members.into_iter().map(|(shape, members)| Twins { shape, members }).collect())
     }
 }
 
-fn largest_first<T>(groups: impl IntoIterator<Item = (T, Vec<String>)>) -> Vec<(T, Vec<String>)> {
-    let mut groups: Vec<_> = groups.into_iter().collect();
-    groups.iter_mut().for_each(|(_, members)| members.sort_unstable());
-    groups.sort_by(|(_, a), (_, b)| (Reverse(a.len()), a).cmp(&(Reverse(b.len()), b)));
+/// Shapes that differ only by a sleeping GPU, by saved output or within the memory tolerance belong
+/// together. So each is compared with one reference, which takes time in proportion to their number.
+fn groups(mut all: Vec<Twins>) -> Vec<Group> {
+    for twins in &mut all {
+        twins.members.sort_unstable();
+    }
+    // A tie goes to the shape that comes first, and that should be the better wired.
+    all.sort_by_cached_key(|twins| {
+        (Reverse(twins.members.len()), Reverse(twins.shape.link_count()), twins.members[0].clone())
+    });
+    let all: Vec<_> = all.iter().collect();
+    let by_consensus = alike(&all, &consensus(&all));
+    let size = |group: &[&Twins]| group.iter().map(|twins| twins.members.len()).sum::<usize>();
+    let Some((_, largest)) = by_consensus
+        .iter()
+        .min_by_key(|(differences, group)| (Reverse(size(group)), differences.len()))
+    else {
+        return Vec::new();
+    };
+
+    let mut groups = Vec::new();
+    for (differences, group) in alike(&all, &consensus(largest)) {
+        let mut members: Vec<_> =
+            group.iter().flat_map(|twins| twins.members.iter().cloned()).collect();
+        members.sort_unstable();
+        groups.push(Group { members, differences });
+    }
+    groups.sort_by_cached_key(|group| {
+        (!group.differences.is_empty(), Reverse(group.members.len()), group.members[0].clone())
+    });
+    groups
+}
+
+fn consensus(group: &[&Twins]) -> Shape {
+    Shape::consensus(group.iter().map(|twins| (&twins.shape, twins.members.len())))
+}
+
+/// `all`, sorted by how each differs from `reference`.
+fn alike<'a>(all: &[&'a Twins], reference: &Shape) -> BTreeMap<Vec<Difference>, Vec<&'a Twins>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for twins in all {
+        groups.entry(diff::between(reference, &twins.shape)).or_default().push(*twins);
+    }
     groups
 }

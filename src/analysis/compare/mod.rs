@@ -18,6 +18,7 @@
 //! # Ok::<(), gputopo::Error>(())
 //! ```
 
+mod consensus;
 mod diff;
 mod fleet;
 mod shape;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use crate::analysis::links::may_have_narrowed_at_idle;
 use crate::catalog;
 use crate::model::{
     AnyGpu, Bytes, CpuSet, Device, Field, Function, Hop, Link, LinkKind, Nic, NumaId, PciAddress,
@@ -17,6 +18,8 @@ pub(super) enum Place {
     Host,
     Node(NumaId),
     Pci(PciAddress),
+    /// The second or later RDMA device of one function, by its position there.
+    SubDevice(PciAddress, usize),
     /// A device without an address.
     Named(String),
 }
@@ -28,6 +31,7 @@ pub(super) struct Part {
     pub facts: BTreeMap<Aspect, Value>,
     /// The link to any GPU that `facts` does not name.
     other_links: Value,
+    pub link_count: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,6 +44,8 @@ pub(super) enum Aspect {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Value {
     Text(String),
+    /// Known only from saved output, which the other node may lack.
+    Imported(String),
     Mebibytes(u64),
     Unknown,
     /// Not looked at, as on a sleeping GPU or without saved output. It equals anything.
@@ -66,6 +72,13 @@ impl Value {
         })
     }
 
+    fn imported_if(self, is_imported: bool) -> Self {
+        match self {
+            Self::Text(text) if is_imported => Self::Imported(text),
+            other => other,
+        }
+    }
+
     fn unless(self, unexamined: bool) -> Self {
         if unexamined { Self::Unexamined } else { self }
     }
@@ -73,6 +86,8 @@ impl Value {
     pub fn matches(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Unexamined, _) | (_, Self::Unexamined) => true,
+            (Self::Imported(_), Self::Unknown) | (Self::Unknown, Self::Imported(_)) => true,
+            (Self::Imported(a), Self::Text(b)) | (Self::Text(a), Self::Imported(b)) => a == b,
             (Self::Mebibytes(a), Self::Mebibytes(b)) => {
                 a.abs_diff(*b) <= a.max(b) / Self::MEMORY_TOLERANCE
             }
@@ -84,7 +99,7 @@ impl Value {
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Text(text) => text.fmt(f),
+            Self::Text(text) | Self::Imported(text) => text.fmt(f),
             Self::Mebibytes(size) => f.write_str(&Bytes(size.saturating_mul(1 << 20)).rounded()),
             Self::Unknown | Self::Unexamined => f.write_str("unknown"),
         }
@@ -112,6 +127,9 @@ impl Part {
         if device.is_gpu() {
             self.set("slot speed", Value::Unexamined);
         }
+        if hop.is_some_and(|slot| may_have_narrowed_at_idle(device, slot)) {
+            self.set("slot", Value::Unexamined);
+        }
     }
 
     fn add_hop(&mut self, aspects: [&'static str; 3], hop: Option<&Hop>, asleep: bool) {
@@ -129,15 +147,18 @@ impl Part {
     fn add_gpu(&mut self, gpu: AnyGpu<'_>) {
         let asleep = gpu.asleep() == Some(true);
         // Only saved output states these two of an NVIDIA GPU, and one of two nodes may lack it.
+        let is_imported = |field| gpu.basis(field) == Ok(crate::Basis::Imported);
         let needs_import = gpu.vendor() == Vendor::Nvidia && gpu.memory().is_none();
         self.set("memory", Value::memory(gpu.memory()).unless(needs_import));
         self.set(
             "active NVLinks",
             Value::of(gpu.active_links()).unless(gpu.active_links().is_none()),
         );
-        self.set("architecture", Value::of(gpu.arch()));
+        self.set("architecture", Value::of(gpu.arch()).imported_if(is_imported(Field::Model)));
         self.set("state", Value::of(gpu.state()));
-        self.set("local CPUs", Value::cpus(gpu.cpus()));
+        self.set("local CPUs", Value::cpus(gpu.cpus()).imported_if(is_imported(Field::Cpus)));
+        self.set("NUMA node", Value::of(gpu.numa_node()).imported_if(is_imported(Field::NumaNode)));
+        self.set("model", Value::of(model(gpu.into())).imported_if(gpu.function().is_none()));
         self.set("compute units", Value::of(gpu.compute_units()));
         self.set("partitions", Value::of(Some(gpu.partitions().len())));
         self.set("compute partition mode", Value::of(gpu.compute_partition_mode()).unless(asleep));
@@ -148,8 +169,14 @@ impl Part {
         let topology = gpu.topology();
         if gpu.edges_are_complete() {
             self.other_links = Value::Text("none".into());
+            // A link to a GPU that is hidden from this process is unknown, not gone.
+            for peer in topology.gpus().filter(|peer| topology.route(gpu, *peer).link().is_none()) {
+                self.facts.insert(Aspect::LinkTo(peer.address()), Value::Unknown);
+            }
         }
+        self.link_count = gpu.active_links().unwrap_or(0) as usize;
         for (peer, link) in gpu.edges() {
+            self.link_count += link.count.unwrap_or(0) as usize;
             if let Peer::Gpu(label) = peer
                 && let Some(address) = topology.labelled(label).and_then(AnyGpu::address)
             {
@@ -189,7 +216,12 @@ impl Shape {
     }
 
     fn part(&mut self, place: Place, label: String) -> &mut Part {
-        let empty = || Part { label, facts: BTreeMap::new(), other_links: Value::Unexamined };
+        let empty = || Part {
+            label,
+            facts: BTreeMap::new(),
+            other_links: Value::Unexamined,
+            link_count: 0,
+        };
         self.0.entry(place).or_insert_with(empty)
     }
 
@@ -200,7 +232,14 @@ impl Shape {
             let asleep = is_asleep(device.topology(), hop.device);
             switch.add_hop(["uplink", "uplink speed", "uplink maximum"], Some(hop), asleep);
         }
-        let place = device.address().map_or_else(|| Place::Named(device.label()), Place::Pci);
+        let mut place = device.address().map_or_else(|| Place::Named(device.label()), Place::Pci);
+        if let Some(address) = device.address() {
+            let mut position = 0;
+            while self.0.contains_key(&place) {
+                position += 1;
+                place = Place::SubDevice(address, position);
+            }
+        }
         let part = self.part(place, device.label());
         part.set("NUMA node", Value::of(device.numa_node()));
         part.set("model", Value::of(model(device)));

@@ -1,25 +1,58 @@
-//! The variables that tell communication libraries and launchers of a rank's resources.
+//! The variables that tell communication libraries and launchers of a job's resources.
+
+use std::collections::BTreeSet;
 
 use super::cpus::Host;
-use crate::model::{Nic, NicKind, join};
+use super::rails::Network;
+use crate::analysis::runtime::Variable;
+use crate::model::{LinkLayer, NicKind, join};
 
-pub(super) fn of_nics(nics: &[Nic<'_>]) -> Vec<(&'static str, String)> {
-    let ports = |nic: &Nic<'_>| {
-        let up = nic.ports().into_iter().flatten().filter(|port| port.may_be_up());
-        let up = join(up.map(|port| format!("{}:{}", nic.label(), port.number)), ",");
+/// `mlx5_0:1,mlx5_1:1`. EFA is left out: NCCL reaches it through a plugin, and to UCX the list
+/// would forbid TCP as well as name devices that older versions cannot open.
+fn verbs_ports(
+    network: &Network<'_>,
+    positions: impl IntoIterator<Item = usize>,
+) -> Option<String> {
+    let mut ports = Vec::new();
+    for rail in positions.into_iter().map(|position| &network.rails[position]) {
+        if rail.nic.kind() != NicKind::Rdma || rail.layer == Some(LinkLayer::Efa) {
+            continue;
+        }
+        ports.extend(
+            rail.ports.iter().map(|port| format!("{}:{}", rail.nic.label(), port.number())),
+        );
         // Every RDMA device has a port 1, and UCX needs one named.
-        if up.is_empty() { format!("{}:1", nic.label()) } else { up }
-    };
-    let rdma = join(nics.iter().filter(|nic| nic.kind() == NicKind::Rdma).map(ports), ",");
-    let mut variables = Vec::new();
-    if !rdma.is_empty() {
-        // Without the `=`, NCCL takes names as prefixes, and mlx5_1 would select mlx5_10 too.
-        variables.extend([("NCCL_IB_HCA", format!("={rdma}")), ("UCX_NET_DEVICES", rdma)]);
+        if rail.ports.is_empty() {
+            ports.push(format!("{}:1", rail.nic.label()));
+        }
     }
-    variables.push(("GPUTOPO_NICS", join(nics.iter().map(|nic| nic.label()), ",")));
-    variables
+    (!ports.is_empty()).then(|| ports.join(","))
 }
 
-pub(super) fn of_host(host: &Host) -> Vec<(&'static str, String)> {
-    vec![("GPUTOPO_CPUS", join(&host.cpus, "")), ("GPUTOPO_NUMA_NODE", join(host.numa_node, ""))]
+/// NCCL knows a NIC by its place in each rank's own list, so all ranks must have the same list.
+pub(super) fn of_job(network: &Network<'_>, chosen: &[Vec<usize>]) -> Vec<Variable> {
+    let mut positions: BTreeSet<_> = chosen.iter().flatten().copied().collect();
+    if network.pairing_is_wrong {
+        positions.extend(0..network.rails.len());
+    }
+    // Without the `=`, NCCL takes names as prefixes, and mlx5_1 would select mlx5_10 too.
+    Vec::from_iter(
+        verbs_ports(network, positions).map(|ports| ("NCCL_IB_HCA", format!("={ports}"))),
+    )
+}
+
+pub(super) fn of_rank(network: &Network<'_>, own: &[usize], host: &Host) -> Vec<Variable> {
+    let mut variables = Vec::new();
+    if !network.pairing_is_wrong
+        && let Some(ports) = verbs_ports(network, own.iter().copied())
+    {
+        variables.push(("UCX_NET_DEVICES", ports));
+    }
+    variables.push((
+        "GPUTOPO_NICS",
+        join(own.iter().map(|position| network.rails[*position].nic.label()), ","),
+    ));
+    variables.push(("GPUTOPO_CPUS", join(&host.cpus, "")));
+    variables.push(("GPUTOPO_NUMA_NODE", join(host.numa_node, "")));
+    variables
 }

@@ -13,53 +13,21 @@
 
 mod cpus;
 mod env;
+mod gpus;
 mod nics;
-mod select;
+mod options;
+mod rails;
+mod search;
+
+pub use options::Options;
 
 use serde::Serialize;
 
-use super::runtime::{self, Agent};
+use super::runtime::{self, Variable};
 use crate::model::{
-    CpuSet, Device, Error, GpuLabel, NumaId, PartitionId, PciAddress, PciClass, Topology, View,
-    Warning, WarningKind,
+    CpuSet, Device, Error, GpuLabel, NumaId, Partition, PartitionId, PciAddress, PciClass,
+    Topology, View, Warning, WarningKind,
 };
-
-/// What to plan for. The default is one rank on every usable GPU, with any NIC.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Options {
-    gpus: Option<usize>,
-    nics: Vec<String>,
-    excluded_nics: Vec<String>,
-    strict: bool,
-}
-
-impl Options {
-    /// Plans for the best-connected `count` GPUs. A partition counts as one.
-    #[must_use]
-    pub fn gpus(self, count: usize) -> Self {
-        Self { gpus: Some(count), ..self }
-    }
-
-    /// Uses only the NICs given this way, by any name that [`Topology::find`] takes.
-    #[must_use]
-    pub fn nic(mut self, name: impl Into<String>) -> Self {
-        self.nics.push(name.into());
-        self
-    }
-
-    /// Never uses this NIC.
-    #[must_use]
-    pub fn exclude_nic(mut self, name: impl Into<String>) -> Self {
-        self.excluded_nics.push(name.into());
-        self
-    }
-
-    /// Fails where the plan would carry a [`Placement`](WarningKind::Placement) warning.
-    #[must_use]
-    pub fn strict(self, strict: bool) -> Self {
-        Self { strict, ..self }
-    }
-}
 
 /// Where each rank of a job should run.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -67,7 +35,7 @@ impl Options {
 pub struct Plan {
     /// The ranks, from 0: in the order of the visibility mask, or else in address order.
     pub ranks: Vec<Rank>,
-    /// Where it had to settle for less than local, exclusive resources.
+    /// What it left out, and where it had to settle for less than local, exclusive resources.
     pub warnings: Vec<Warning>,
 }
 
@@ -90,8 +58,9 @@ pub struct Rank {
     pub nics: Vec<String>,
     /// The distance from its GPU to its NICs.
     pub nic_distance: Option<PciClass>,
+    /// `None` where no mask is sure to select the GPU.
     #[serde(skip)]
-    variables: Option<Vec<(&'static str, String)>>,
+    variables: Option<Vec<Variable>>,
 }
 
 impl Rank {
@@ -101,93 +70,63 @@ impl Rank {
     /// # Errors
     /// [`Incomplete`](crate::ErrorKind::Incomplete) if no mask is sure to select the GPU.
     pub fn env(&self) -> Result<impl Iterator<Item = (&str, &str)>, Error> {
-        let unknown = || {
-            Error::incomplete(format!(
+        let Some(variables) = &self.variables else {
+            return Err(Error::incomplete(format!(
                 "no mask is sure to select {}: KFD's nodes are missing or unreadable",
                 self.gpu
-            ))
+            )));
         };
-        Ok(self
-            .variables
-            .as_ref()
-            .ok_or_else(unknown)?
-            .iter()
-            .map(|(name, value)| (*name, value.as_str())))
+        Ok(variables.iter().map(|(name, value)| (*name, value.as_str())))
     }
 }
 
-/// Places one rank on each chosen GPU. The same arguments always give the same plan, so every
-/// rank can compute it alone. It needs [`Detail::Full`](crate::Detail::Full).
+/// Places ranks on the chosen GPUs. The same arguments always give the same plan, so every rank
+/// can compute it alone. It needs [`Detail::Full`](crate::Detail::Full).
 ///
 /// # Errors
-/// - [`InvalidArgument`](crate::ErrorKind::InvalidArgument): there are too few usable GPUs, a NIC
-///   that was asked for does not exist, or a [strict](Options::strict) plan cannot be met.
+/// - [`InvalidArgument`](crate::ErrorKind::InvalidArgument): there are too few usable GPUs, a
+///   device that was asked for does not exist, or a [strict](Options::strict) plan cannot be met.
 /// - [`Incomplete`](crate::ErrorKind::Incomplete): a visibility mask cannot be resolved.
 pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan, Error> {
-    let agents = choose(topology, view, options.gpus)?;
-    let gpus: Vec<_> = agents.iter().map(|agent| Device::from(agent.gpu)).collect();
     let mut warnings = Vec::new();
-    if topology.layout_is_hidden() {
-        warnings.push(Warning::incomplete(
-            "the hypervisor hides the PCI layout, so the pairing of GPUs and NICs is a guess",
-        ));
-    }
-    for gpu in agents.iter().map(|agent| agent.gpu).filter(|gpu| gpu.has_mig_instances()) {
-        let message = format!(
-            "{} has MIG instances, which no file names; CUDA will use the first",
-            gpu.label()
-        );
-        warnings.push(placement(message).about(gpu.address()));
-    }
+    let agents = gpus::choose(topology, view, options, &mut warnings)?;
+    let gpus: Vec<_> = agents.iter().map(|agent| Device::from(agent.gpu)).collect();
     let hosts = cpus::assign(topology, view, &gpus, &mut warnings);
-    let nics = nics::assign(topology, view, options, &gpus, &mut warnings)?;
-    if let Some(warning) =
-        warnings.iter().find(|warning| options.strict && warning.kind() == WarningKind::Placement)
+    let network = rails::Network::of(topology, view, options, &mut warnings)?;
+    let nics = nics::assign(&network, &gpus);
+    network.warn_of_lost_rails(&gpus, &nics, &mut warnings);
+    if options.strict
+        && let Some(warning) =
+            warnings.iter().find(|warning| warning.kind() == WarningKind::Placement)
     {
         return Err(Error::invalid(format!("no strict plan exists: {}", warning.message())));
     }
-    let ranks =
-        agents.iter().zip(gpus).zip(hosts).zip(nics).map(|(((agent, gpu), host), nics)| Rank {
+
+    let shared = env::of_job(&network, &nics);
+    let mut ranks = Vec::new();
+    for (rank, agent) in agents.iter().enumerate() {
+        let (host, own_nics) = (&hosts[rank], &nics[rank]);
+        let mut variables = runtime::mask(&[*agent], view, false);
+        if let Some(variables) = &mut variables {
+            variables.extend(shared.iter().cloned());
+            variables.extend(env::of_rank(&network, own_nics, host));
+        }
+        let first_nic = own_nics.first().map(|position| network.rails[*position].nic);
+        ranks.push(Rank {
             gpu: agent.gpu.label(),
             address: agent.gpu.address(),
-            partition: agent.partition.map_or(PartitionId(0), |partition| partition.id),
-            nics: nics.iter().map(|nic| nic.label().to_owned()).collect(),
-            nic_distance: nics.first().and_then(|nic| topology.route(gpu, *nic).pci()),
-            variables: agent
-                .mask(view)
-                .map(|mask| [mask, env::of_nics(&nics), env::of_host(&host)].concat()),
-            cpus: host.cpus,
+            partition: agent.partition.map_or(PartitionId::new(0), Partition::id),
+            cpus: host.cpus.clone(),
             numa_node: host.numa_node,
+            nics: own_nics
+                .iter()
+                .map(|position| network.rails[*position].nic.label().into())
+                .collect(),
+            nic_distance: first_nic.and_then(|nic| topology.route(agent.gpu, nic).pci()),
+            variables,
         });
-    Ok(Plan { ranks: ranks.collect(), warnings })
-}
-
-fn choose<'t>(
-    topology: &'t Topology,
-    view: &View,
-    count: Option<usize>,
-) -> Result<Vec<Agent<'t>>, Error> {
-    let mut agents = runtime::visible(topology, view)?;
-    // Built-in graphics gets a rank only if it is all there is.
-    if agents.iter().any(|agent| !agent.gpu.is_integrated()) {
-        agents.retain(|agent| !agent.gpu.is_integrated());
     }
-    let why = if runtime::is_masked(view) { " under the visibility mask" } else { "" };
-    match count {
-        Some(0) => Err(Error::invalid("a plan needs at least one GPU")),
-        _ if agents.is_empty() => {
-            Err(Error::invalid(format!("no AMD or NVIDIA GPU is usable{why}")))
-        }
-        Some(count) if count > agents.len() => Err(Error::invalid(format!(
-            "{count} GPUs were asked for, and {} are usable{why}",
-            agents.len()
-        ))),
-        Some(count) if count < agents.len() => {
-            let gpus: Vec<_> = agents.iter().map(|agent| Device::from(agent.gpu)).collect();
-            Ok(select::best_connected(&gpus, count).into_iter().map(|at| agents[at]).collect())
-        }
-        _ => Ok(agents),
-    }
+    Ok(Plan { ranks, warnings })
 }
 
 fn placement(message: String) -> Warning {

@@ -1,145 +1,121 @@
 //! Each rank's NICs, decided for the whole machine at once.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Options, placement};
-use crate::model::{Device, Error, Nic, Port, Topology, View, Warning};
+use super::rails::{Network, Rail};
+use crate::model::{Device, MegabitsPerSecond, Nic, PciClass};
 
-/// The usable NICs nearest to one GPU: positions among the usable ones, each with its speed.
-type Nearest = Vec<(usize, u64)>;
-
-pub(super) fn assign<'t>(
-    topology: &'t Topology,
-    view: &View,
-    options: &Options,
-    gpus: &[Device<'t>],
-    warnings: &mut Vec<Warning>,
-) -> Result<Vec<Vec<Nic<'t>>>, Error> {
-    let nics = usable(topology, view, options, warnings)?;
-    let distance = |gpu: Device<'t>, nic: Nic<'t>| {
-        let class = topology.route(gpu, nic).pci();
-        (class.is_none(), class, gpu.numa_node().is_none() || gpu.numa_node() != nic.numa_node())
-    };
-    let (mut order, mut nearest) = (Vec::new(), Vec::new());
-    for (rank, gpu) in gpus.iter().enumerate() {
-        let distances: Vec<_> = nics.iter().map(|nic| distance(*gpu, *nic)).collect();
-        let best = distances.iter().min().copied();
-        let positions: Vec<_> = (0..nics.len()).filter(|at| Some(distances[*at]) == best).collect();
-        order.push((best, positions.len(), rank));
-        nearest.push(
-            positions.iter().copied().zip(speeds(positions.iter().map(|at| nics[*at]))).collect(),
-        );
-    }
-    // Ranks with a NIC close by, or with little choice, go first; the rest even out the load.
-    order.sort_unstable();
-    let chosen = several_each(&nearest).unwrap_or_else(|| {
-        one_each(&nearest, order.into_iter().map(|(.., rank)| rank), nics.len())
-    });
-    Ok(chosen.into_iter().map(|own| own.into_iter().map(|at| nics[at]).collect()).collect())
+/// How far a NIC is from a GPU. Nearer sorts first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Distance {
+    class_is_unknown: bool,
+    class: Option<PciClass>,
+    maybe_other_node: bool,
+    maybe_other_package: bool,
 }
 
-fn usable<'t>(
-    topology: &'t Topology,
-    view: &View,
-    options: &Options,
-    warnings: &mut Vec<Warning>,
-) -> Result<Vec<Nic<'t>>, Error> {
-    let find = |name: &String| {
-        let device = topology.find(name)?;
-        device
-            .as_nic()
-            .map(|_| device)
-            .ok_or_else(|| Error::invalid(format!("{name} is no RDMA or Slingshot NIC")))
-    };
-    let only: Vec<_> = options.nics.iter().map(find).collect::<Result<_, _>>()?;
-    // One launch script serves nodes that differ, so excluding what is not there is no error.
-    let mut excluded = Vec::new();
-    for name in &options.excluded_nics {
-        match find(name) {
-            Ok(device) => excluded.push(device),
-            Err(error) => {
-                warnings.push(Warning::incomplete(format_args!("nothing was excluded: {error}")))
-            }
+impl Distance {
+    pub fn between(gpu: Device<'_>, nic: Nic<'_>) -> Self {
+        let route = gpu.topology().route(gpu, nic);
+        let class = route.pci();
+        Self {
+            class_is_unknown: class.is_none(),
+            class,
+            maybe_other_node: gpu.numa_node().is_none() || gpu.numa_node() != nic.numa_node(),
+            maybe_other_package: route.crosses_packages() != Some(false),
         }
     }
-    // A software device carries cluster traffic only when it is asked to.
-    let wanted = |nic: &Nic<'t>| {
-        if only.is_empty() { nic.address().is_some() } else { only.contains(&(*nic).into()) }
-    };
-    let mut nics: Vec<_> =
-        topology.nics().filter(wanted).filter(|nic| !excluded.contains(&(*nic).into())).collect();
-    let any_wanted = !nics.is_empty();
-    nics.retain(|nic| {
-        let is_up =
-            nic.ports().is_none_or(|ports| ports.is_empty() || ports.iter().any(Port::may_be_up));
-        is_up && !nic.device_node().is_some_and(|node| view.bars(node))
-    });
-    if any_wanted && nics.is_empty() {
-        warnings.push(placement("every NIC is down or out of reach, so no rank has one".into()));
+
+    pub fn is_through_switches(self) -> bool {
+        matches!(self.class, Some(PciClass::Pix | PciClass::Pxb))
     }
-    Ok(nics)
 }
 
-/// By port rate, or else by slot, whichever is known for all.
-fn speeds<'t>(nics: impl Iterator<Item = Nic<'t>> + Clone) -> Vec<u64> {
-    let port_rate = |nic: Nic<'t>| {
-        nic.ports()?
+/// One of the NICs that are nearest to a GPU.
+#[derive(Debug, Clone, Copy)]
+struct Candidate {
+    /// Its position among the network's rails.
+    rail: usize,
+    speed: MegabitsPerSecond,
+}
+
+/// For each rank, positions among the network's rails.
+pub(super) fn assign(network: &Network<'_>, gpus: &[Device<'_>]) -> Vec<Vec<usize>> {
+    let mut distances = Vec::new();
+    let mut nearest = Vec::new();
+    for gpu in gpus {
+        let to_each: Vec<_> =
+            network.rails.iter().map(|rail| Distance::between(*gpu, rail.nic)).collect();
+        let least = to_each.iter().min().copied();
+        let positions: Vec<_> =
+            (0..to_each.len()).filter(|position| Some(to_each[*position]) == least).collect();
+        distances.push(least);
+        nearest.push(candidates(network, &positions));
+    }
+    if let Some(chosen) = several_each(&nearest) {
+        return chosen;
+    }
+    // Ranks with a NIC close by, or with little choice, go first; the rest even out the load.
+    let mut order: Vec<_> = (0..gpus.len()).collect();
+    order.sort_by_key(|rank| (distances[*rank], nearest[*rank].len()));
+    one_each(&nearest, &order, network.rails.len())
+}
+
+/// Speeds go by port rate, or else by slot, whichever is known for all.
+fn candidates<'t>(network: &Network<'t>, positions: &[usize]) -> Vec<Candidate> {
+    let with_speeds = |speed_of: fn(&Rail<'t>) -> Option<MegabitsPerSecond>| -> Option<Vec<_>> {
+        positions
             .iter()
-            .filter(|port| port.may_be_up())
-            .filter_map(Port::rate)
-            .max()
-            .map(|rate| rate.0)
+            .map(|&rail| Some(Candidate { rail, speed: speed_of(&network.rails[rail])? }))
+            .collect()
     };
-    let slot_rate = |nic: Nic<'t>| Some(Device::from(nic).slot_link()?.bandwidth()?.0);
-    let rates: Option<Vec<_>> = nics.clone().map(port_rate).collect();
-    let rates = rates.or_else(|| nics.clone().map(slot_rate).collect());
-    rates.map_or_else(
-        || nics.map(|_| 1).collect(),
-        |rates| rates.into_iter().map(u64::from).collect(),
-    )
+    let all_equal = || with_speeds(|_| Some(MegabitsPerSecond::new(1)));
+    with_speeds(Rail::rate)
+        .or_else(|| with_speeds(Rail::slot_rate))
+        .or_else(all_equal)
+        .unwrap_or_default()
 }
 
 /// Where the fastest of the nearest NICs divide into two or more for every rank, with none shared.
-fn several_each(nearest: &[Nearest]) -> Option<Vec<Vec<usize>>> {
-    let mut pools: BTreeMap<Vec<usize>, Vec<usize>> = BTreeMap::new();
-    for (rank, nics) in nearest.iter().enumerate() {
-        let fastest = nics.iter().map(|(_, speed)| *speed).max()?;
-        pools
-            .entry(nics.iter().filter(|(_, speed)| *speed == fastest).map(|(at, _)| *at).collect())
-            .or_default()
-            .push(rank);
+fn several_each(nearest: &[Vec<Candidate>]) -> Option<Vec<Vec<usize>>> {
+    let mut ranks_by_pool = BTreeMap::<Vec<usize>, Vec<usize>>::new();
+    for (rank, candidates) in nearest.iter().enumerate() {
+        let fastest = candidates.iter().map(|candidate| candidate.speed).max()?;
+        let pool = candidates
+            .iter()
+            .filter(|candidate| candidate.speed == fastest)
+            .map(|candidate| candidate.rail);
+        ranks_by_pool.entry(pool.collect()).or_default().push(rank);
     }
-    let mut all: Vec<_> = pools.keys().flatten().collect();
-    all.sort_unstable();
-    if all.windows(2).any(|pair| pair[0] == pair[1])
-        || pools.iter().any(|(nics, ranks)| nics.len() < 2 * ranks.len())
-    {
-        return None;
-    }
+    let mut taken = BTreeSet::new();
     let mut chosen = vec![Vec::new(); nearest.len()];
-    for (nics, ranks) in pools {
-        for (share, rank) in nics.chunks(nics.len() / ranks.len()).zip(&ranks) {
-            chosen[*rank] = share.to_vec();
+    for (pool, ranks) in ranks_by_pool {
+        let each = pool.len() / ranks.len();
+        if each < 2 || !pool.iter().all(|rail| taken.insert(*rail)) {
+            return None;
+        }
+        for (share, rank) in pool.chunks(each).zip(ranks) {
+            chosen[rank] = share.to_vec();
         }
     }
     Some(chosen)
 }
 
 /// Each rank takes the nearest NIC on which it would get the most bandwidth.
-fn one_each(
-    nearest: &[Nearest],
-    order: impl Iterator<Item = usize>,
-    nic_count: usize,
-) -> Vec<Vec<usize>> {
-    let mut load = vec![0u64; nic_count];
+fn one_each(nearest: &[Vec<Candidate>], order: &[usize], rail_count: usize) -> Vec<Vec<usize>> {
+    let mut users = vec![0u64; rail_count];
     let mut chosen = vec![Vec::new(); nearest.len()];
-    for rank in order {
-        let share = |(at, speed): &&(usize, u64)| {
-            (std::cmp::Reverse((speed << 16) / (load[*at] + 1)), load[*at])
+    for &rank in order {
+        let share_in_bits = |candidate: &Candidate| {
+            u64::from(candidate.speed.get()) * 1_000_000 / (users[candidate.rail] + 1)
         };
-        if let Some(&(at, _)) = nearest[rank].iter().min_by_key(share) {
-            load[at] += 1;
-            chosen[rank].push(at);
+        let best = nearest[rank]
+            .iter()
+            .min_by_key(|candidate| (Reverse(share_in_bits(candidate)), users[candidate.rail]));
+        if let Some(&Candidate { rail, .. }) = best {
+            users[rail] += 1;
+            chosen[rank].push(rail);
         }
     }
     chosen

@@ -3,19 +3,10 @@
 use std::str::FromStr;
 
 use super::features;
+use crate::catalog;
 use crate::model::{Arch, Isa, ParseError, Vendor};
 
 pub(super) const TRIPLE: &str = "amdgcn-amd-amdhsa--";
-
-/// LLVM's generic targets, with the processors that each runs on.
-const GENERIC: [(&str, &[u16]); 6] = [
-    ("gfx9-generic", &[0x900, 0x902, 0x904, 0x906, 0x909, 0x90c]),
-    ("gfx9-4-generic", &[0x942, 0x950]),
-    ("gfx10-1-generic", &[0x1010, 0x1011, 0x1012, 0x1013]),
-    ("gfx10-3-generic", &[0x1030, 0x1031, 0x1032, 0x1033, 0x1034, 0x1035, 0x1036]),
-    ("gfx11-generic", &[0x1100, 0x1101, 0x1102, 0x1103, 0x1150, 0x1151, 0x1152, 0x1153]),
-    ("gfx12-generic", &[0x1200, 0x1201]),
-];
 
 pub(super) fn sign(on: bool) -> char {
     if on { '+' } else { '-' }
@@ -25,6 +16,8 @@ pub(super) fn sign(on: bool) -> char {
 ///
 /// It parses from a list, split by commas, semicolons or spaces, of LLVM targets (`gfx90a`,
 /// `gfx90a:xnack-`, `gfx11-generic`) and CUDA targets (`sm_80`, `sm_90a`, `compute_80`, `8.0+PTX`).
+/// Offload bundle ids (`hipv4-amdgcn-amd-amdhsa--gfx90a`) and CMake's spellings (`80`, `90-real`,
+/// `80-virtual`) are taken too.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Build {
     pub(super) code: Vec<Code>,
@@ -42,7 +35,9 @@ pub(super) struct Code {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 enum Processors {
-    Gfx(Vec<u16>),
+    Gfx(Vec<Arch>),
+    /// SPIR-V, which the runtime compiles for the GPU that it finds.
+    AnyGfx,
     Sm(std::ops::RangeInclusive<u16>),
 }
 
@@ -57,14 +52,15 @@ impl Build {
 impl Code {
     pub fn vendor(&self) -> Vendor {
         match self.processors {
-            Processors::Gfx(_) => Vendor::Amd,
+            Processors::Gfx(_) | Processors::AnyGfx => Vendor::Amd,
             Processors::Sm(_) => Vendor::Nvidia,
         }
     }
 
     pub fn covers(&self, arch: Arch) -> bool {
         match (&self.processors, arch.0) {
-            (Processors::Gfx(names), Isa::Gfx(name)) => names.contains(&name),
+            (Processors::Gfx(members), _) => members.contains(&arch),
+            (Processors::AnyGfx, Isa::Gfx(_)) => true,
             (Processors::Sm(range), Isa::Sm(capability)) => range.contains(&capability),
             _ => false,
         }
@@ -73,12 +69,18 @@ impl Code {
     fn llvm(name: &str) -> Option<Self> {
         let mut parts = name.split(':');
         let processor = parts.next()?;
-        let names =
-            match (GENERIC.iter().find(|(generic, _)| *generic == processor), processor.parse()) {
-                (Some((_, names)), _) => names.to_vec(),
-                (None, Ok(Arch(Isa::Gfx(name)))) => vec![name],
-                _ => return None,
-            };
+        if name == "amdgcnspirv" {
+            return Some(Self {
+                name: name.into(),
+                processors: Processors::AnyGfx,
+                features: Vec::new(),
+            });
+        }
+        let members = match processor.parse::<Arch>() {
+            Ok(arch) if arch.vendor() == Vendor::Amd => vec![arch],
+            _ => catalog::generic_members(processor),
+        };
+        let first = *members.first()?;
         let mut features: Vec<(String, bool)> = Vec::new();
         for part in parts {
             let (feature, on) = part
@@ -86,8 +88,8 @@ impl Code {
                 .map(|f| (f, true))
                 .or(part.strip_suffix('-').map(|f| (f, false)))?;
             let exists = match feature {
-                "sramecc" => features::has_sramecc(Arch::gfx(names[0])),
-                "xnack" => features::has_xnack(Arch::gfx(names[0])),
+                "sramecc" => features::has_sramecc(first),
+                "xnack" => features::has_xnack(first),
                 _ => false,
             };
             if !exists || features.iter().any(|(known, _)| known == feature) {
@@ -95,7 +97,7 @@ impl Code {
             }
             features.push((feature.into(), on));
         }
-        Some(Self { name: name.into(), processors: Processors::Gfx(names), features })
+        Some(Self { name: name.into(), processors: Processors::Gfx(members), features })
     }
 
     /// A cubin runs on later minors of its major, and PTX on anything later. An `a` suffix means
@@ -105,14 +107,24 @@ impl Code {
         let (version, is_ptx) = match rest.split_once('_') {
             Some(("sm", version)) => (version.to_owned(), with_ptx),
             Some(("compute", version)) => (version.to_owned(), true),
-            _ => (rest.split_once('.').map(|(major, minor)| format!("{major}{minor}"))?, with_ptx),
+            _ if rest.contains('.') => (rest.replacen('.', "", 1), with_ptx),
+            // CMake builds both kinds of code, unless it is told which.
+            _ => match rest.split_once('-') {
+                Some((version, "real")) => (version.to_owned(), false),
+                Some((version, "virtual")) => (version.to_owned(), true),
+                _ => (rest.to_owned(), true),
+            },
         };
-        let first: u16 = version
-            .strip_suffix(['a', 'f'])
-            .unwrap_or(&version)
-            .parse()
-            .ok()
-            .filter(|n| (10..1000).contains(n))?;
+        let first: u16 = version.strip_suffix(['a', 'f']).unwrap_or(&version).parse().ok()?;
+        // The suffixes came with Hopper and with Blackwell.
+        let earliest = match version.chars().last()? {
+            'a' => 90,
+            'f' => 100,
+            _ => 10,
+        };
+        if !(earliest..1000).contains(&first) {
+            return None;
+        }
         let last = match version.chars().last()? {
             'a' => first,
             suffix if suffix == 'f' || !is_ptx => first / 10 * 10 + 9,
@@ -135,19 +147,26 @@ impl FromStr for Build {
                 item,
             )
         };
-        let code = |item| {
-            let name = str::to_ascii_lowercase(item);
-            Code::llvm(name.strip_prefix(TRIPLE).unwrap_or(&name))
-                .or_else(|| Code::cuda(&name))
-                .ok_or_else(|| bad(item))
-        };
-        let code: Vec<_> = text
-            .split([',', ';', ' ', '\n'])
-            .filter(|item| !item.is_empty())
-            .map(code)
-            .collect::<Result<_, _>>()?;
+        let mut code = Vec::new();
+        for item in text.split([',', ';', ' ', '\n']).filter(|item| !item.is_empty()) {
+            let name = item.to_ascii_lowercase();
+            // Every offload bundle has an entry for the host, which holds no code.
+            if name.starts_with("host-") {
+                continue;
+            }
+            let name = without_triple(&name);
+            code.push(Code::llvm(name).or_else(|| Code::cuda(name)).ok_or_else(|| bad(item))?);
+        }
         if code.is_empty() { Err(bad(text)) } else { Ok(Self { code, wavefront_size: None }) }
     }
+}
+
+/// The target in an offload bundle's id, which is `kind-arch-vendor-os-[environment]-target`.
+fn without_triple(name: &str) -> &str {
+    let after = ["-amd-amdhsa-", "-nvidia-cuda-"]
+        .iter()
+        .find_map(|triple| Some(name.split_once(triple)?.1));
+    after.map_or(name, |rest| rest.trim_start_matches("unknown").trim_start_matches('-'))
 }
 
 #[cfg(test)]
@@ -161,6 +180,14 @@ mod tests {
             ("gfx10-3-generic", "gfx1032", "gfx1010"),
             ("amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-", "gfx90a", "gfx942"),
             ("sm_80", "sm_86", "sm_90"),
+            ("host-x86_64-unknown-linux-gnu-,hipv4-amdgcn-amd-amdhsa--gfx90a", "gfx90a", "gfx942"),
+            ("hip-spirv64-amd-amdhsa--amdgcnspirv", "gfx1100", "sm_80"),
+            ("gfx11-generic", "gfx1154", "gfx1170"),
+            ("gfx12-5-generic:xnack+", "gfx1250", "gfx1201"),
+            ("80", "sm_90", "sm_75"),
+            ("80-real", "sm_86", "sm_90"),
+            ("80-virtual", "sm_120", "sm_75"),
+            ("90a-real", "sm_90", "sm_100"),
             ("sm_86", "sm_89", "sm_80"),
             ("compute_70", "sm_120", "sm_61"),
             ("8.0+PTX", "sm_90", "sm_75"),
@@ -183,6 +210,8 @@ mod tests {
             "gfx90a:xnack+:xnack-",
             "gfx8-generic",
             "sm_",
+            "sm_90f",
+            "80-both",
         ] {
             assert!(bad.parse::<Build>().is_err(), "{bad}");
         }

@@ -93,7 +93,8 @@ pub fn targets(topology: &Topology, view: &View) -> Result<Targets, Error> {
         warnings.push(Warning::incomplete(format_args!("every GPU is counted, since {error}")));
         runtime::visible(topology, &View::default())
     })?;
-    let present = topology.all_gpus().filter(|gpu| gpu.vendor() != Vendor::Intel);
+    let present =
+        topology.all_gpus().filter(|gpu| matches!(gpu.vendor(), Vendor::Amd | Vendor::Nvidia));
     let none_usable = !present.clone().any(AnyGpu::may_be_usable);
     let outcome = if none_usable { "no program can use it yet" } else { "its target is left out" };
     let xnack = features::xnack(topology, view);
@@ -156,7 +157,7 @@ impl Target {
                 Some(false)
             },
             predicted_xnack: if features::has_xnack(arch) { xnack } else { Some(false) },
-            wavefront_size: gpu.wavefront_size().unwrap_or(arch.default_wavefront()),
+            wavefront_size: gpu.wavefront_size().unwrap_or(arch.processor().wavefront_size),
             integrated: gpu.integrated(),
             indices: None,
         };

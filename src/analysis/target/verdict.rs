@@ -140,10 +140,18 @@ fn code_fault(target: &Target, build: &Build) -> Option<(Option<bool>, Cause)> {
             "the build ({}) has no code for {arch}; expect {symptom}",
             names(&mut build.code.iter())
         );
-        return Some((
-            Some(false),
-            Cause { kind: CauseKind::Arch, message, remedy: format!("rebuild with {flag}") },
-        ));
+        let mut remedy = format!("rebuild with {flag}");
+        let with_ptx = |code: &Code| format!("{}+PTX", code.name);
+        let would_run =
+            |name: &String| name.parse::<Build>().is_ok_and(|build| build.code[0].covers(arch));
+        if let Some(name) = build.code.iter().rev().map(with_ptx).find(would_run) {
+            let bare = name.trim_end_matches("+PTX");
+            remedy += &format!(
+                "; {bare} here means a cubin alone, and if it was built with nvcc -arch={bare} it \
+                 has PTX too, and runs: ask for {name}"
+            );
+        }
+        return Some((Some(false), Cause { kind: CauseKind::Arch, message, remedy }));
     }
     let settings = target
         .features(arch)
@@ -170,7 +178,7 @@ fn code_fault(target: &Target, build: &Build) -> Option<(Option<bool>, Cause)> {
 fn wavefront_fault(target: &Target, build: &Build) -> Option<Cause> {
     let own = target.wavefront_size;
     let assumed = build.wavefront_size.filter(|size| *size != own)?;
-    let has_wave64_mode = assumed == 64 && matches!(target.arch.0, Isa::Gfx(0x1000..0x1250));
+    let has_wave64_mode = assumed == 64 && target.arch.processor().has_wave64_mode;
     let flag = if has_wave64_mode {
         ", or build with -mwavefrontsize64, which HIP does not support officially"
     } else {

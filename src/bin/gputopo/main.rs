@@ -40,7 +40,10 @@ type Failure = Box<dyn std::error::Error>;
 fn main() -> ExitCode {
     let Cli { command, globals } = Cli::parse();
     let mut session = Session::new(globals);
-    let outcome = command.unwrap_or(commands::Command::List).run(&mut session);
+    let command = command.unwrap_or(commands::Command::List);
+    // `check` has already weighed a timeout, and its exit code must agree with its first line.
+    let weighs_timeouts = matches!(command, commands::Command::Check(_));
+    let outcome = command.run(&mut session);
     let status = outcome.unwrap_or_else(|failure| {
         output::error(failure);
         Status::CouldNotTell
@@ -51,5 +54,9 @@ fn main() -> ExitCode {
     }
     output::error(format_args!("timed out reading {}", blocked.join(", ")));
     output::close();
-    Status::CouldNotTell.into()
+    if weighs_timeouts && matches!(status, Status::Findings) {
+        status.into()
+    } else {
+        Status::CouldNotTell.into()
+    }
 }

@@ -159,6 +159,25 @@ impl Session {
         self.finish(output::write(|out| out.write_all(bytes.as_ref())))
     }
 
+    /// Prints what is of no use in part, so that a reader that has left is a fault.
+    pub fn print_whole(&self, bytes: &[u8]) -> Result<Status, Failure> {
+        use std::io::Write;
+        let mut out = std::io::stdout().lock();
+        self.finish(out.write_all(bytes).and_then(|()| out.flush()))
+    }
+
+    /// What to say in place of an empty table of GPUs.
+    pub fn no_gpus(&self) -> String {
+        let unsupported = self
+            .warnings
+            .iter()
+            .filter(|warning| warning.kind() == gputopo::WarningKind::Unsupported);
+        match crate::text::lines(unsupported) {
+            seen if seen.is_empty() => "No GPUs.\n".into(),
+            seen => format!("No supported GPU, but:\n{seen}"),
+        }
+    }
+
     /// Warnings come last, so that `check`'s reason is the first line of both streams together.
     fn finish(&self, written: std::io::Result<()>) -> Result<Status, Failure> {
         output::warnings(&self.warnings);

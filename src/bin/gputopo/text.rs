@@ -40,14 +40,8 @@ pub fn count(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// A list too long for a table, as where sockets take CPUs in turn, loses its middle.
 pub fn cpus(cpus: Option<&CpuSet>) -> String {
-    let text = cpus.map(ToString::to_string);
-    known(text.map(|text| match text.split(',').collect::<Vec<_>>()[..] {
-        [""] => "none".into(),
-        [first, second, third, _, _, _, .., last] => format!("{first},{second},{third},…,{last}"),
-        _ => text,
-    }))
+    known(cpus.map(|cpus| if cpus.is_empty() { "none".into() } else { cpus.abridged() }))
 }
 
 /// Aligned columns below a header, or nothing where there are no rows.

@@ -39,10 +39,21 @@ fn of_query(query: &Query) -> Account {
     let mut account = Account::new(Basis::Imported, Coverage::Addressed, NAME);
     account.host.nvidia_driver.clone_from(&query.driver);
     account.gpus = query.gpus.iter().map(|(address, gpu)| queried_gpu(*address, gpu)).collect();
+    if !query.lost.is_empty() {
+        account.unresponsive.clone_from(&query.lost);
+        account.gpus.extend(
+            query
+                .lost
+                .iter()
+                .map(|address| GpuReport::new(GpuRecord::new(Vendor::Nvidia, Some(*address)))),
+        );
+        return account;
+    }
     account.promise = Some(Promise {
         shortfall: "saved nvidia-smi -q output covers",
         gpu_count: query.attached,
         shows_first_gpus: query.elided,
+        is_kept_by_names: false,
     });
     account
 }
@@ -101,6 +112,7 @@ fn of_topo(topo: &Topo) -> Account {
         let mut report = numbered(SmiIndex(position as u16));
         if let Some(affinity) = topo.affinities.get(position) {
             report.record.numa_node = Fact::imported(affinity.numa_node);
+            report.record.memory_node = Fact::imported(affinity.memory_node);
             report.record.cpus = Fact::imported(affinity.cpus.clone());
         }
         account.gpus.push(report);
@@ -112,7 +124,7 @@ fn of_topo(topo: &Topo) -> Account {
             row.iter().map(|cell| StatedPair { pci: cell.pci, nvlinks: cell.nvlinks }).collect(),
         );
     }
-    account.nics = Some(nics);
+    account.nics = Some(nics.into_iter().map(Into::into).collect());
     account.matrix = Some(MatrixReport { devices, cells });
     if topo.partial {
         account.warnings.push(Warning::incomplete("the saved nvidia-smi topo matrix is cut off"));
@@ -134,7 +146,10 @@ fn of_nvlink(gpus: &[NvlinkGpu]) -> Account {
         report.whole = gpu.links.is_some() && !gpu.partial;
         account.gpus.push(report);
     }
+    // `-L` has only headings, and promises no links.
+    let is_list = gpus.iter().all(|gpu| gpu.links.is_none());
     account.promise = Some(Promise {
+        is_kept_by_names: is_list,
         shortfall: "saved nvidia-smi nvlink output gives all links of",
         gpu_count: None,
         shows_first_gpus: false,

@@ -19,7 +19,7 @@ pub(crate) mod view;
 
 use std::collections::BTreeSet;
 
-use super::{Account, Coverage};
+use super::{Account, Coverage, Evidence};
 use crate::model::{Basis, Detail, Error, Reading, Unknown};
 use crate::parse;
 use crate::source::{Dir, Reader};
@@ -44,8 +44,25 @@ fn is_asleep(dir: &Dir<'_>) -> Reading<bool> {
     dir.parse("power/runtime_status", parse::pci::asleep)
 }
 
-/// Reads every view that a topology draws on.
-pub(crate) fn account(reader: &Reader<'_>, settings: Settings) -> Result<Account, Error> {
+/// Reads every view that a topology draws on. `with_listings` says that saved output will be joined.
+pub(crate) fn evidence(
+    reader: &Reader<'_>,
+    settings: Settings,
+    with_listings: bool,
+) -> Result<Evidence, Error> {
+    let account = account(reader, settings)?;
+    let mut evidence = Evidence::default();
+    // Which files this process may open matters only for a job's own output, and for a pod's NICs.
+    if with_listings
+        || account.functions.iter().any(|function| function.record.physical_function.is_some())
+    {
+        evidence.device_files = view::device_files(reader);
+    }
+    evidence.accounts.push(account);
+    Ok(evidence)
+}
+
+fn account(reader: &Reader<'_>, settings: Settings) -> Result<Account, Error> {
     let mut account = Account::new(Basis::Observed, Coverage::Machine, "the machine's files");
     numa::read(reader, &mut account.host);
     kfd::read(reader, &mut account)?;
@@ -72,6 +89,8 @@ pub(crate) fn account(reader: &Reader<'_>, settings: Settings) -> Result<Account
     if settings.detail == Detail::Full {
         account.host.packages = numa::packages(reader, account.host.cpus.as_ref());
     }
+    account.unresponsive = pci.off_the_bus(reader, settings);
+    account.unresponsive.extend(reader.blocked_devices());
     account.functions = pci.into_reports();
     account.silence = silence::meaning(reader, settings, &account);
     account.warnings = reader.take_warnings();

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::Settings;
 use super::pci::{Pci, PciEntry};
 use crate::catalog;
+use crate::collect::NicReport;
 use crate::model::{
     Detail, Error, NicKind, NicRecord, PciAddress, Port, Role, Text, Unknown, limits,
 };
@@ -42,7 +43,7 @@ pub(super) fn read<'r>(
     settings: Settings,
     pci: &Pci<'r>,
     mut rdma: Vec<RdmaDevice<'r>>,
-) -> Result<Vec<NicRecord>, Error> {
+) -> Result<Vec<NicReport>, Error> {
     let adapters: Vec<_> = pci
         .entries
         .iter()
@@ -56,17 +57,45 @@ pub(super) fn read<'r>(
     }
     let mut verbs = verbs_nodes(reader);
     let mut nics = Vec::new();
-    for device in rdma {
+    let has_managed_switches = pci
+        .entries
+        .iter()
+        .any(|entry| entry.report.record.id().is_some_and(catalog::has_switch_management_adapter));
+    let sub_devices: Vec<_> =
+        rdma.iter().map(|device| is_sub_device(device, &rdma, &verbs)).collect();
+    for (device, is_sub_device) in rdma.into_iter().zip(sub_devices) {
         let mut nic = NicRecord::new(device.name, device.address, NicKind::Rdma);
         nic.device_node = verbs.remove(&nic.label);
+        let board_id = device
+            .dir
+            .unless(!has_managed_switches, Unknown::NotCollected)
+            .parse("board_id", parse::word)
+            .ok();
         if settings.detail >= Detail::Links {
             let asleep = device.address.and_then(|address| pci.is_asleep(address));
             nic.ports = ports(&settings.gate(&device.dir, asleep).dir("ports"));
         }
-        nics.push(nic);
+        nics.push(NicReport { record: nic, board_id, is_sub_device });
     }
-    nics.extend(slingshot(reader, &adapters));
+    nics.extend(slingshot(reader, &adapters).into_iter().map(NicReport::from));
     Ok(nics)
+}
+
+/// The kernel gives a subnet-management sub-device no verbs node. Its exact type is only in netlink.
+fn is_sub_device(
+    device: &RdmaDevice<'_>,
+    all: &[RdmaDevice<'_>],
+    verbs: &BTreeMap<Text, Text>,
+) -> bool {
+    if device.address.is_none() || verbs.contains_key(&device.name) {
+        return false;
+    }
+    let mut siblings =
+        all.iter().filter(|other| other.address == device.address && other.name != device.name);
+    siblings.any(|sibling| {
+        verbs.contains_key(&sibling.name)
+            || device.name.starts_with("smi") && !sibling.name.starts_with("smi")
+    })
 }
 
 fn slingshot(reader: &Reader<'_>, adapters: &[&PciEntry<'_>]) -> Vec<NicRecord> {

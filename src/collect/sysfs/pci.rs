@@ -11,7 +11,7 @@ use crate::model::{
     Detail, Error, Fact, FunctionRecord, PciAddress, PciPath, PcieLink, Reading, Role, Text,
     Unknown, VendorId, WarningKind, either, limits,
 };
-use crate::parse::{self, pci::Uevent};
+use crate::parse::{self, config_space::config_space, pci::Uevent};
 use crate::source::{Dir, Reader};
 
 pub(super) struct Pci<'r> {
@@ -36,6 +36,32 @@ impl Pci<'_> {
 
     pub fn is_asleep(&self, address: PciAddress) -> Option<bool> {
         self.entries[self.position(address)?].report.record.asleep.value()
+    }
+
+    /// The GPUs whose registers read as all ones.
+    pub fn off_the_bus(&self, reader: &Reader<'_>, settings: Settings) -> Vec<PciAddress> {
+        let mut lost = Vec::new();
+        for entry in &self.entries {
+            let function = &entry.report.record;
+            // A device that has only just been woken can still read as all ones.
+            if function.role != Some(Role::Gpu) || function.asleep.value() == Some(true) {
+                continue;
+            }
+            let dir = settings.gate(&entry.dir, function.asleep.value()).expecting(&[
+                Unknown::Denied,
+                Unknown::Malformed,
+                Unknown::Unreadable,
+            ]);
+            let by_width = dir.parse("current_link_width", parse::pci::is_all_ones_width);
+            // The width comes from config space too, and is far cheaper to get from a device.
+            let wants_config = reader.is_in_memory() || by_width.is_err();
+            let by_config = wants_config
+                && dir.decode("config", config_space).is_ok_and(|config| !config.responds);
+            if by_width == Ok(true) || by_config {
+                lost.push(function.address);
+            }
+        }
+        lost
     }
 
     pub fn into_reports(self) -> Vec<FunctionReport> {
@@ -202,12 +228,22 @@ impl<'r> PciEntry<'r> {
     fn read_links(&mut self, settings: Settings) {
         let function = &mut self.report.record;
         function.asleep = Fact::observed(is_asleep(&self.dir));
-        if settings.detail < Detail::Links {
+        // An adapter's fourth function may be one that manages NVSwitches, which its width tells.
+        let is_telling = function.role == Some(Role::Network) && function.address.function() == 3;
+        if settings.detail < Detail::Links && !is_telling {
             return;
         }
         let awake = settings.gate(&self.dir, function.asleep.value());
         function.link = link(&awake, "current_link_speed", "current_link_width");
         function.max_link = link(&awake, "max_link_speed", "max_link_width");
+        if function.role == Some(Role::Bridge)
+            && function.link.value().is_some_and(PcieLink::is_gen1)
+        {
+            // It may be the end of a tunnel.
+            self.report.removable =
+                self.dir.parse("removable", |text| Ok(text == "removable")) == Ok(true);
+            self.read_ids();
+        }
     }
 
     fn read_locality(&mut self, is_named: bool) {

@@ -35,7 +35,10 @@ pub(crate) fn read(reader: &Reader<'_>, settings: Settings, topology: &Topology)
         let awake = settings.gate(&dir, asleep.ok());
         // A chip that lacks a reading still has the file, and fails the read.
         let dir = awake.expecting(&[Unknown::Unreadable]);
-        let metrics = dir.decode("gpu_metrics", gpu_metrics).unwrap_or_default();
+        let mut metrics = dir.decode("gpu_metrics", gpu_metrics).unwrap_or_default();
+        if gpu.arch().is_some_and(|arch| arch.processor().has_false_hotspot_bit) {
+            metrics.clear_hotspot_bit_if_cool();
+        }
         gpus.push(GpuTelemetry { asleep: asleep.ok(), ..readings(gpu, &dir, &metrics) });
         if metrics.throttle.needs_two_samples() {
             pending.push(FirstSample {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::View;
+use crate::model::{DeviceFiles, View};
 use crate::parse::{self, status};
 use crate::source::Reader;
 
@@ -13,19 +13,23 @@ const DEVICE_FILES: [(&str, &str); 3] =
 pub(crate) fn read(reader: &Reader<'_>, variables: BTreeMap<String, String>) -> View {
     let status = reader.dir("/proc/self").parse("status", status::status).unwrap_or_default();
     let online = reader.dir("/sys/devices/system/cpu").parse("online", parse::numa::some_cpus).ok();
-    let mut device_nodes = BTreeMap::new();
-    for (path, prefix) in DEVICE_FILES {
-        let dir = reader.dir(path);
-        for (_, name) in dir.numbered::<u32>(prefix).unwrap_or_default() {
-            device_nodes.insert(format!("{path}/{name}"), dir.may_open(&name));
-        }
-    }
     View {
         cpus: status.cpus.map(|cpus| cpus.within(online.as_ref())),
         memory_nodes: status.memory_nodes,
         privileged: status.privileged,
         variables,
-        device_nodes,
+        device_files: device_files(reader),
         warnings: reader.take_warnings(),
     }
+}
+
+pub(crate) fn device_files(reader: &Reader<'_>) -> DeviceFiles {
+    let mut files = BTreeMap::new();
+    for (path, prefix) in DEVICE_FILES {
+        let dir = reader.dir(path).expecting(&[crate::Unknown::Denied]);
+        for (_, name) in dir.numbered::<u32>(prefix).unwrap_or_default() {
+            files.insert(format!("{path}/{name}"), dir.may_open(&name));
+        }
+    }
+    DeviceFiles(files)
 }

@@ -3,6 +3,7 @@
 //! Pasting loses tabs and indentation, so neither carries meaning here. The records are stored in
 //! a capture's manifest: their keys are part of the snapshot format.
 
+mod affinity;
 mod nvlink;
 mod pmon;
 mod query;
@@ -74,20 +75,16 @@ impl Output {
 
 /// Every output in `text`, in order. It is empty where `text` is something else.
 pub(crate) fn outputs(text: &str) -> Result<Vec<Output>, ParseError> {
-    let text = plain(text);
-    let lines: Vec<&str> = text
-        .split(['\n', '\r'])
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-        .take(limits::ENTRIES.max as usize + 1)
-        .collect();
-    within(limits::ENTRIES, lines.len())?;
+    let text = super::paste::clean(text)?;
+    let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     let mut starts: Vec<(usize, ImportKind)> = Vec::new();
     let mut has_gpu = false;
     for (at, line) in lines.iter().enumerate() {
         let current = starts.last().map(|start| start.1);
         let kind = match () {
             () if topo::is_header(line) => ImportKind::Topo,
+            // `-L` has the headings of `nvlink --status`, so a second GPU 0 starts a second output.
+            () if nvlink::is_heading(line) && line.starts_with("GPU 0:") => ImportKind::Nvlink,
             () if nvlink::is_heading(line) && current != Some(ImportKind::Nvlink) => {
                 ImportKind::Nvlink
             }
@@ -112,53 +109,30 @@ pub(crate) fn outputs(text: &str) -> Result<Vec<Output>, ParseError> {
         let body = &lines[start..starts.get(number + 1).map_or(lines.len(), |next| next.0)];
         let prompt = lines[..start].last().copied().unwrap_or_default();
         found.extend(match kind {
-            ImportKind::Topo => Some(Output::Topo(topo::parse(body, prompt)?)),
+            ImportKind::Topo if topo::is_p2p_table(body) => None,
+            ImportKind::Topo => {
+                let may_be_cut = number + 1 == starts.len()
+                    && !text.trim_end_matches([' ', '\t']).ends_with('\n');
+                Some(Output::Topo(topo::parse(body, prompt, may_be_cut)?))
+            }
             ImportKind::Nvlink => Some(Output::Nvlink(nvlink::parse(body)?)),
             ImportKind::Query => query::parse(body)?.map(Output::Query),
             ImportKind::Pmon => Some(Output::Pmon(pmon::parse(body))),
         });
+    }
+    let lost: Vec<_> = lines
+        .iter()
+        .filter_map(|line| query::lost_gpu(line))
+        .take(limits::GPUS.max as usize)
+        .collect();
+    if !lost.is_empty() {
+        found.push(Output::Query(Query { lost, ..Query::default() }));
     }
     Ok(found)
 }
 
 fn within(limit: limits::Limit, amount: usize) -> Result<(), ParseError> {
     if limit.allows(amount) { Ok(()) } else { Err(ParseError::new(limit)) }
-}
-
-/// `text` without NULs, byte order marks and terminal codes, even codes that lost their ESC.
-fn plain(text: &str) -> String {
-    use nom::Parser;
-    use nom::branch::alt;
-    use nom::bytes::complete::{tag, take_while_m_n};
-    use nom::character::complete::{one_of, satisfy};
-    use nom::combinator::recognize;
-
-    let parameters =
-        |least| take_while_m_n(least, 32, |c: char| c.is_ascii_digit() || c == ';' || c == '?');
-    let title = take_while_m_n(0, 512, |c: char| !c.is_control());
-    let mut code = alt((
-        recognize((
-            alt((tag("\x1b["), tag("^[["))),
-            parameters(0),
-            satisfy(|c| c.is_ascii_alphabetic()),
-        )),
-        recognize((tag("\x1b]"), title, alt((tag("\x07"), tag("\x1b\\"))))),
-        recognize((tag("\x1b("), one_of("AB0"))),
-        recognize((tag("["), parameters(1), tag("m"))),
-        recognize(one_of::<_, _, ()>("\0\u{feff}")),
-    ));
-    let (mut kept, mut rest) = (String::with_capacity(text.len()), text);
-    while let Some(at) = rest.find(['\x1b', '^', '[', '\0', '\u{feff}']) {
-        kept.push_str(&rest[..at]);
-        rest = match code.parse(&rest[at..]) {
-            Ok((after, _)) => after,
-            Err(_) => {
-                kept.push_str(&rest[at..=at]);
-                &rest[at + 1..]
-            }
-        };
-    }
-    kept + rest
 }
 
 /// Whether `line` stands for text that was left out.

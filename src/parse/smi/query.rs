@@ -21,6 +21,9 @@ pub(crate) struct Query {
     pub gpus: Vec<(PciAddress, QueryGpu)>,
     /// It ends in a mark such as `...`, so the GPUs that it shows are the first ones.
     pub elided: bool,
+    /// The GPUs that the driver could not reach. Any command can say so.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<PciAddress>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -66,6 +69,20 @@ pub(super) fn heading(line: &str) -> Option<PciAddress> {
         .ok()
 }
 
+/// `Unable to determine the device handle for GPU0000:86:00.0: Unknown Error`. Drivers also write
+/// `GPU 0000:…` and `GPU2: 0000:…`.
+pub(super) fn lost_gpu(line: &str) -> Option<PciAddress> {
+    let (_, rest) = line.split_once("Unable to determine the device handle for")?;
+    // Being kept from a GPU says nothing of its health.
+    if rest.contains("Insufficient Permissions") {
+        return None;
+    }
+    let mut words = rest
+        .split_whitespace()
+        .map(|word| word.trim_start_matches("GPU").trim_start_matches("gpu").trim_end_matches(':'));
+    words.find_map(|word| word.parse().ok().filter(|_| word.contains('.')))
+}
+
 fn key_value(line: &str) -> Option<(&str, &str)> {
     line.split_once(':').map(|(key, value)| (key.trim(), value.trim()))
 }
@@ -87,7 +104,10 @@ pub(super) fn parse(lines: &[&str]) -> Result<Option<Query>, ParseError> {
             (Some(("Timestamp", value)), None) => {
                 query.timestamp = Some(Text::name(&squeezed(value)))
             }
-            (Some(("Driver Version", value)), None) => query.driver = Some(Text::name(value)),
+            // From driver 610, a remark follows the number.
+            (Some(("Driver Version" | "KMD Version", value)), None) => {
+                query.driver = value.split(' ').next().map(Text::name)
+            }
             (Some(("Attached GPUs", value)), None) => query.attached = value.parse().ok(),
             (Some((key, value)), Some(gpu)) => section.read(gpu, &squeezed(key), value),
             (None, _) if is_elision(line) => (section.elided, query.elided) = (true, true),

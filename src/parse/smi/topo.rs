@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::affinity;
 use crate::model::{CpuSet, GpuLabel, NumaId, ParseError, PciClass, Text, limits};
 use crate::parse::fields;
 
@@ -32,17 +33,52 @@ pub(crate) struct ImportedCell {
 pub(crate) struct Affinity {
     pub cpus: Option<CpuSet>,
     pub numa_node: Option<NumaId>,
+    /// The NUMA node that is the GPU's own memory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory_node: Option<NumaId>,
 }
 
-/// nvidia-smi cuts a CPU list off after this many items, without a sign.
-const CPU_ITEMS: usize = 6;
+/// `topo -p2p` has the same header, and other cells.
+pub(super) fn is_p2p_table(lines: &[&str]) -> bool {
+    let is_status = |word| matches!(word, "OK" | "CNS" | "GNS" | "TNS" | "NS" | "DR" | "U");
+    let mut rows = lines.iter().skip(1).filter(|line| line.starts_with("GPU"));
+    let has_status = rows.any(|row| row.split_whitespace().any(is_status));
+    // With one GPU its only cell is X, and the legend tells.
+    !lines[0].contains("Affinity")
+        && (has_status || lines.iter().any(|line| line.contains("Status Ok")))
+}
 
-fn affinity(words: &[&str]) -> Affinity {
-    let cpus = words.first().filter(|list| list.split(',').count() < CPU_ITEMS);
-    Affinity {
-        cpus: cpus.and_then(|list| list.parse().ok()),
-        numa_node: words.get(1).and_then(|node| node.parse().ok()),
+/// The header's names. Where a terminal wrapped it, two can have lost the space between them.
+fn columns<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+    let header = lines[0];
+    let names = ["CPU Affinity", "NUMA Affinity", "GPU NUMA"]
+        .iter()
+        .filter_map(|title| header.find(title))
+        .min()
+        .map_or(header, |end| &header[..end]);
+    let rows = lines[1..].iter().take(limits::IMPORTED_COLUMNS.max as usize).filter_map(|line| {
+        let mut words = line.split_whitespace();
+        words.next().filter(|_| words.next().and_then(cell).is_some())
+    });
+    let rows: Vec<_> = rows.collect();
+    let mut columns = Vec::new();
+    for mut word in names
+        .split_whitespace()
+        .take_while(|word| !matches!(*word, "CPU" | "NUMA"))
+        .take(limits::IMPORTED_COLUMNS.max as usize + 1)
+    {
+        // Rows come in the order of the columns, so the next row's name is the one to split off.
+        while let Some(name) = rows.get(columns.len())
+            && let Some(rest) = word.strip_prefix(name)
+            && rest.starts_with(|c: char| c.is_ascii_alphabetic())
+            && !rows.contains(&word)
+        {
+            columns.push(*name);
+            word = rest;
+        }
+        columns.push(word);
     }
+    columns
 }
 
 pub(super) fn is_header(line: &str) -> bool {
@@ -60,17 +96,17 @@ fn cell(word: &str) -> Option<ImportedCell> {
     (pci.is_some() || nvlinks.is_some()).then_some(ImportedCell { pci, nvlinks })
 }
 
-pub(super) fn parse(lines: &[&str], prompt: &str) -> Result<Topo, ParseError> {
-    let columns: Vec<&str> =
-        lines[0].split_whitespace().take_while(|word| !matches!(*word, "CPU" | "NUMA")).collect();
+/// `may_be_cut` says that the last line had no end.
+pub(super) fn parse(lines: &[&str], prompt: &str, may_be_cut: bool) -> Result<Topo, ParseError> {
+    let columns = columns(lines);
     let size = columns.len();
     super::within(limits::IMPORTED_COLUMNS, size)?;
     let gpu_count =
-        (0..).zip(&columns).take_while(|(at, word)| word.parse() == Ok(GpuLabel(*at))).count();
+        (0..).zip(&columns).take_while(|(at, word)| **word == GpuLabel(*at).to_string()).count();
 
     let mut cells = vec![vec![ImportedCell::default(); size]; size];
     let mut whole_rows = 0;
-    let mut affinities = vec![Affinity::default(); gpu_count];
+    let mut tails = vec![""; gpu_count];
     for (number, line) in lines.iter().enumerate().skip(1) {
         let mut words = line.split_whitespace();
         let Some(row) =
@@ -88,9 +124,18 @@ pub(super) fn parse(lines: &[&str], prompt: &str) -> Result<Topo, ParseError> {
         }
         if found.len() == size {
             whole_rows += 1;
-            // A last line may be cut inside a number.
-            if let Some(own) = affinities.get_mut(row).filter(|_| number + 1 < lines.len()) {
-                *own = affinity(&words.skip(size).take(2).collect::<Vec<_>>());
+            if row < gpu_count {
+                let tail = after_words(line, size + 1);
+                // A last line may be cut inside a number, unless it reads as an earlier one does.
+                let is_doubtful = may_be_cut
+                    && number + 1 == lines.len()
+                    && !tail.ends_with("N/A")
+                    && !tails.contains(&tail);
+                tails[row] = if is_doubtful {
+                    tail.trim_end_matches(|c: char| !c.is_whitespace())
+                } else {
+                    tail
+                };
             }
         } else {
             // The last word may itself be cut: NV1 of NV12.
@@ -124,16 +169,26 @@ pub(super) fn parse(lines: &[&str], prompt: &str) -> Result<Topo, ParseError> {
     for (column, name) in
         lines.iter().flat_map(|line| fields(line, ':')).filter(|field| field.0.starts_with("NIC"))
     {
-        if let Some(at) = columns.iter().position(|known| *known == column && !name.is_empty()) {
+        if let Some(at) = columns.iter().position(|known| *known == column && !name.is_empty())
+            && !columns[..gpu_count].contains(&name)
+        {
             labels[at] = Text::name(name);
         }
     }
     Ok(Topo {
         gpu_count,
         matrix: ImportedMatrix { labels, cells },
-        affinities,
+        affinities: affinity::of_rows(lines[0], &tails),
         partial: whole_rows < size,
     })
+}
+
+/// What follows the first `count` words of `line`, with the space before it.
+fn after_words(mut line: &str, count: usize) -> &str {
+    for _ in 0..count {
+        line = line.trim_start().trim_start_matches(|c: char| !c.is_whitespace());
+    }
+    line
 }
 
 #[cfg(test)]
@@ -143,7 +198,7 @@ mod tests {
     #[test]
     fn a_pci_cell_rules_out_nvlink_only_in_dash_m() {
         let lines = ["GPU0 GPU1 CPU Affinity", "GPU0 X PHB 0-3", "GPU1 PHB X 0-3"];
-        let nvlinks = |prompt| parse(&lines, prompt).unwrap().matrix.cells[0][1].nvlinks;
+        let nvlinks = |prompt| parse(&lines, prompt, false).unwrap().matrix.cells[0][1].nvlinks;
         assert_eq!(
             ["$ nvidia-smi topo -m", "$ nvidia-smi topo -mp", ""].map(nvlinks),
             [Some(0), None, None]
@@ -152,8 +207,9 @@ mod tests {
 
     #[test]
     fn a_cut_cell_is_not_believed() {
-        let topo = parse(&["GPU0 GPU1 GPU2 CPU Affinity", "GPU0 X NV12 NV12 0-3", "GPU1 NV1"], "")
-            .unwrap();
+        let topo =
+            parse(&["GPU0 GPU1 GPU2 CPU Affinity", "GPU0 X NV12 NV12 0-3", "GPU1 NV1"], "", true)
+                .unwrap();
         assert!(topo.partial);
         assert_eq!(
             (topo.matrix.cells[1][0].nvlinks, topo.matrix.cells[1][2].nvlinks),

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::model::{
     AnyGpu, Arch, Bar, Bytes, ClassCode, CpuSet, DeviceId, DeviceMinor, Field, Function,
     FunctionRecord, GpuLabel, GpuRecord, GpuState, HiveId, IommuGroup, MegabitsPerSecond,
-    MegabytesPerSecond, MigInstance, NicKind, NicRecord, NumaId, Partition, PciAddress, PciPath,
-    PcieLink, Port, PortState, Role, StatedWire, Text, Uuid, Vendor, VendorId, Wiring,
+    MegabytesPerSecond, MigInstance, NicKind, NicPurpose, NicRecord, NumaId, Partition, PciAddress,
+    PciPath, PcieLink, Port, PortState, Role, StatedWire, Text, Uuid, Vendor, VendorId, Wiring,
 };
 use crate::wire::later::{Losses, Word};
 use crate::wire::provenance::Provenance;
@@ -141,6 +141,8 @@ pub(super) struct StoredNic {
     label: Text,
     address: Option<PciAddress>,
     kind: Word<NicKind>,
+    #[serde(default)]
+    purpose: Option<Word<NicPurpose>>,
     numa_node: Option<NumaId>,
     ports: Option<Vec<StoredPort>>,
     /// Its file under `/dev/infiniband`.
@@ -170,6 +172,7 @@ impl StoredNic {
             label: nic.label,
             address: nic.address,
             kind: nic.kind.into(),
+            purpose: Some(nic.purpose.into()),
             numa_node: nic.numa_node,
             ports: nic.ports.map(|ports| ports.into_iter().map(port).collect()),
             device_node: nic.device_node,
@@ -178,6 +181,7 @@ impl StoredNic {
 
     pub fn load(self, losses: &mut Losses) -> NicRecord {
         let kind = losses.word("NIC kind", self.kind).unwrap_or(NicKind::Unknown);
+        let purpose = losses.word("NIC purpose", self.purpose).unwrap_or(NicPurpose::Jobs);
         let port = |port: StoredPort| Port {
             number: port.number,
             state: losses.word("port state", port.state),
@@ -189,6 +193,7 @@ impl StoredNic {
             label: self.label,
             address: self.address,
             kind,
+            purpose,
             numa_node: self.numa_node,
             ports: self.ports.map(|ports| ports.into_iter().map(port).collect()),
             device_node: self.device_node,
@@ -212,6 +217,9 @@ pub(super) struct StoredFunction {
     max_link: Option<PcieLink>,
     /// A bridge inside a GPU's package.
     in_package: bool,
+    /// Its link's figures say nothing of what it carries, as in a USB4 tunnel.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    placeholder_link: bool,
     /// Present on a virtual function only.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     physical_function: Option<PciAddress>,
@@ -241,6 +249,7 @@ impl StoredFunction {
             link: function.link.value(),
             max_link: function.max_link.value(),
             in_package: function.in_package,
+            placeholder_link: function.placeholder_link,
             physical_function: function.physical_function,
             sriov_enabled_vfs: function.enabled_vfs,
             sriov_total_vfs: function.total_vfs,
@@ -268,6 +277,7 @@ impl StoredFunction {
             link: known.fact(Field::Link, self.link),
             max_link: known.fact(Field::MaxLink, self.max_link),
             in_package: self.in_package,
+            placeholder_link: self.placeholder_link,
             physical_function: self.physical_function,
             enabled_vfs: self.sriov_enabled_vfs,
             total_vfs: self.sriov_total_vfs,

@@ -4,8 +4,8 @@ use super::{documents, layout_notes};
 use crate::export::outline::{Node, Scope, outline};
 use crate::model::{
     AnyGpu, Arch, Bytes, CpuSet, Device, DeviceMinor, GpuLabel, GpuState, GpuTelemetry, HiveId,
-    KfdNodeId, MigInstance, Nic, NicKind, NumaId, Partition, PciAddress, PcieLink, Port, Topology,
-    Uuid, Vendor,
+    KfdNodeId, MigInstance, Nic, NicKind, NicPurpose, NumaId, Partition, PciAddress, PcieLink,
+    Port, Topology, Uuid, Vendor,
 };
 use crate::wire::provenance::Provenance;
 
@@ -14,8 +14,10 @@ documents! {
     pub struct List {
         /// The GPUs, in address order.
         pub gpus: Vec<GpuEntry>,
-        /// The RDMA devices and Slingshot NICs, in address order.
+        /// The RDMA devices and Slingshot NICs that are for jobs, in address order.
         pub nics: Vec<NicEntry>,
+        /// Those that are not for jobs.
+        pub other_nics: Vec<NicEntry>,
         /// The KFD nodes that a container or a cgroup keeps from this process.
         pub hidden_kfd_nodes: Vec<KfdNodeId>,
         /// What a reader must know, in sentences.
@@ -82,6 +84,8 @@ documents! {
         pub address: Option<PciAddress>,
         /// How programs reach it.
         pub kind: NicKind,
+        /// What it is for.
+        pub purpose: NicPurpose,
         /// Its product name.
         pub model: Option<String>,
         /// The NUMA node that it is attached to.
@@ -126,7 +130,20 @@ impl List {
                 gpu.label()
             ));
         }
+        let other_nics: Vec<_> = topology
+            .all_nics()
+            .filter(|nic| nic.purpose() != NicPurpose::Jobs)
+            .map(nic_entry)
+            .collect();
+        if !other_nics.is_empty() {
+            let named = other_nics.iter().map(|nic| format!("{} ({})", nic.label, nic.purpose));
+            notes.push(format!(
+                "Not for jobs, and not counted: {}.",
+                crate::model::join(named, ", ")
+            ));
+        }
         Self {
+            other_nics,
             gpus: topology.all_gpus().map(gpu_entry).collect(),
             nics: topology.nics().map(nic_entry).collect(),
             hidden_kfd_nodes,
@@ -170,6 +187,7 @@ fn nic_entry(nic: Nic<'_>) -> NicEntry {
         label: nic.label().into(),
         address: nic.address(),
         kind: nic.kind(),
+        purpose: nic.purpose(),
         model: device.model().map(String::from),
         numa_node: nic.numa_node(),
         slot_link: device.slot_link(),

@@ -14,6 +14,8 @@ documents! {
     pub struct Matrix {
         /// GPUs, then NICs.
         pub labels: Vec<String>,
+        /// How many of them are GPUs.
+        pub gpu_count: usize,
         /// Their addresses.
         pub addresses: Vec<Option<PciAddress>>,
         /// Their NUMA nodes.
@@ -153,6 +155,7 @@ impl Matrix {
         }
         Self {
             labels: devices.iter().map(|device| device.label()).collect(),
+            gpu_count: topology.all_gpus().count(),
             addresses: devices.iter().map(|device| device.address()).collect(),
             numa_nodes: devices.iter().map(|device| device.numa_node()).collect(),
             cpus: devices.iter().map(|device| device.cpus().cloned()).collect(),

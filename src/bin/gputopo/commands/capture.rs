@@ -34,7 +34,7 @@ impl Args {
             _ if is_dash(&self.output) => {
                 session.refuse_json("standard output carries the archive")?
             }
-            Ok(_) if self.output.metadata().is_ok_and(|target| !target.is_file()) => {
+            Ok(_) if !self.output.metadata().is_ok_and(|target| target.is_file()) => {
                 return Err(named(&"it is no regular file; use -o - to write to a stream").into());
             }
             Ok(_) if !self.force => return Err(named(&"it exists; --force replaces it").into()),
@@ -47,7 +47,7 @@ impl Args {
         )?;
         session.warn(&warnings);
         if is_dash(&self.output) {
-            return session.print(archive);
+            return session.print_whole(&archive);
         }
         save(&archive, &self.output, self.force).map_err(|error| named(&error))?;
         session.answer(&Capture::new(&self.output), |_| String::new())
@@ -56,11 +56,16 @@ impl Args {
 
 /// The file appears whole or not at all.
 fn save(bytes: &[u8], path: &Path, replace: bool) -> std::io::Result<()> {
+    // Replacing a link, such as /dev/stdout, would destroy it; its target is what was meant.
+    let path = &path.canonicalize().unwrap_or_else(|_| path.into());
     let builder = &mut tempfile::Builder::new();
-    // A temporary file is private by default; a capture follows the umask.
+    // A temporary file is private by default; a new capture follows the umask.
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     let mut file = builder.tempfile_in(path.parent().unwrap_or(path))?;
+    if let Ok(earlier) = path.metadata() {
+        file.as_file().set_permissions(earlier.permissions())?;
+    }
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
     if replace { file.persist(path) } else { file.persist_noclobber(path) }?;

@@ -37,7 +37,8 @@ impl Args {
         let health = session.machine()?.health(&topology)?;
         session.warn(health.warnings());
         let report = check::check(&topology, &health, &options);
-        session.answer(&report, render)?;
+        let has_gpu = topology.all_gpus().next().is_some();
+        session.answer(&report, |report| render(report, has_gpu))?;
         Ok(match report.outcome {
             Outcome::Healthy => Status::Answered,
             Outcome::Faulty => Status::Findings,
@@ -46,7 +47,7 @@ impl Args {
     }
 }
 
-fn render(report: &Report) -> String {
+fn render(report: &Report, has_gpu: bool) -> String {
     let finding = |finding: &Finding| {
         let style = match finding.severity {
             Severity::Error => RED,
@@ -68,14 +69,14 @@ fn render(report: &Report) -> String {
         .iter()
         .map(|check| format!("not checked: {}: {}", check.id, check.reason));
     text::paragraphs([
-        headline(report) + "\n",
+        headline(report, has_gpu) + "\n",
         text::lines(report.findings.iter().map(finding)),
         text::lines(passed.into_iter().chain(skipped)),
     ])
 }
 
 /// Slurm and node-problem-detector keep only this line.
-fn headline(report: &Report) -> String {
+fn headline(report: &Report, has_gpu: bool) -> String {
     let faults: Vec<_> =
         report.findings.iter().filter(|finding| finding.severity != Severity::Info).collect();
     match (report.outcome, &faults[..], report.not_checked.iter().find(|check| check.required)) {
@@ -88,8 +89,9 @@ fn headline(report: &Report) -> String {
             others.len()
         ),
         (Outcome::Healthy, ..) => format!(
-            "{}: {} passed, {} info, {} not checked",
+            "{}: {}{} passed, {} info, {} not checked",
             paint(GREEN, "OK"),
+            if has_gpu { "" } else { "there is no GPU; " },
             count(report.passed.len(), "check"),
             report.findings.len(),
             report.not_checked.len()
@@ -100,6 +102,9 @@ fn headline(report: &Report) -> String {
             check.id,
             check.reason
         ),
+        _ if !report.passed.is_empty() => {
+            format!("{}: a read timed out, so not all was checked", paint(YELLOW, "UNKNOWN"))
+        }
         _ => format!("{}: nothing could be checked", paint(YELLOW, "UNKNOWN")),
     }
 }

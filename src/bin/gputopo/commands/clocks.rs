@@ -14,7 +14,7 @@ pub fn run(session: &mut Session) -> Result<Status, Failure> {
     let telemetry = session.machine()?.telemetry(&topology)?;
     session.warn(&telemetry.warnings);
     session.answer(&Clocks::of(&topology, telemetry.gpus), |clocks| {
-        let none = clocks.gpus.is_empty().then(|| "No GPUs.\n".into());
+        let none = clocks.gpus.is_empty().then(|| session.no_gpus());
         text::paragraphs([
             clocks.gpus.iter().map(describe).chain(none).collect(),
             text::lines(&clocks.notes),

@@ -33,6 +33,10 @@ impl Args {
             Format::Slurm => export::slurm(&session.topology(Detail::Full)?, self.cores)?,
             Format::Prometheus => export::prometheus(&session.topology(Detail::Links)?),
         };
+        // Nobody reads the comments of a file that a script has just written.
+        text.lines()
+            .filter_map(|line| line.strip_prefix("# warning: "))
+            .for_each(crate::output::warning);
         session.print(text)
     }
 }

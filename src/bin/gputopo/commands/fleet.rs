@@ -64,9 +64,6 @@ impl Args {
 
 /// The files below `root`, and the folders that are unpacked snapshots. Dot files are left alone.
 fn snapshots(root: &Path, unreadable: &mut Vec<Unreadable>) -> Vec<PathBuf> {
-    let is_machine = |dir: &Path| {
-        ["sys", "proc", "bus/pci", "class/kfd"].iter().any(|name| dir.join(name).is_dir())
-    };
     let mut walk =
         WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(
             |entry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b"."),
@@ -79,9 +76,14 @@ fn snapshots(root: &Path, unreadable: &mut Vec<Unreadable>) -> Vec<PathBuf> {
                 error.io_error().map_or(&error as &dyn std::fmt::Display, |cause| cause),
             )),
             Ok(entry) if entry.file_type().is_dir() => {
-                if is_machine(entry.path()) {
+                if gputopo::Machine::is_snapshot_directory(entry.path()) {
                     walk.skip_current_dir();
                     found.push(entry.into_path());
+                } else if entry.depth() > 0
+                    && entry.path().read_dir().is_ok_and(|mut entries| entries.next().is_none())
+                {
+                    // A node whose capture failed leaves one.
+                    unreadable.push(Unreadable::new(entry.path(), "the folder is empty"));
                 }
             }
             // A pipe is read only where it was named: one that is merely found may never be written.

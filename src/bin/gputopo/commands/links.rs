@@ -14,7 +14,7 @@ pub fn run(session: &mut Session) -> Result<Status, Failure> {
             links.gpus.iter().flat_map(rows),
         );
         text::paragraphs([
-            if table.is_empty() { "No GPUs.\n".into() } else { table },
+            if table.is_empty() { session.no_gpus() } else { table },
             text::lines(links.gpus.iter().flat_map(peers)),
             text::lines(&links.notes),
         ])

@@ -13,10 +13,13 @@ pub fn run(session: &mut Session) -> Result<Status, Failure> {
             ["GPU", "Address", "Model", "Arch", "Memory", "NUMA", "CPUs", "Slot", "State"],
             list.gpus.iter().map(gpu_row),
         );
-        let none =
-            if list.hidden_kfd_nodes.is_empty() { "No GPUs.\n" } else { "No GPU is in view.\n" };
+        let none = if list.hidden_kfd_nodes.is_empty() {
+            session.no_gpus()
+        } else {
+            "No GPU is in view.\n".into()
+        };
         text::paragraphs([
-            if gpus.is_empty() { none.into() } else { gpus },
+            if gpus.is_empty() { none } else { gpus },
             text::table(
                 ["NIC", "Address", "Model", "NUMA", "Slot", "Ports"],
                 list.nics.iter().map(nic_row),

@@ -54,13 +54,15 @@ enum Show {
 impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
         let matrix = Matrix::of(&session.topology(Detail::Distances)?);
-        session.answer(&matrix, |matrix| render(matrix, self.show))
+        session.answer(&matrix, |matrix| {
+            let none = if matrix.gpu_count == 0 { session.no_gpus() } else { String::new() };
+            text::paragraphs([none, render(matrix, self.show)])
+        })
     }
 }
 
 fn render(matrix: &Matrix, show: Show) -> String {
-    let is_gpu = |label: &String| label.parse::<gputopo::GpuLabel>().is_ok();
-    let gpus = matrix.labels.iter().take_while(|label| is_gpu(label)).count();
+    let gpus = matrix.gpu_count;
     // Only GPUs have a fabric.
     let size = if matches!(show, Show::Bandwidth | Show::Weight | Show::Hops) {
         gpus
@@ -88,7 +90,7 @@ fn render(matrix: &Matrix, show: Show) -> String {
         )),
         _ => None,
     };
-    let mut blocks = vec![if gpus == 0 { "No GPUs.\n".into() } else { String::new() }];
+    let mut blocks = Vec::new();
     blocks.extend(
         column_blocks(&matrix.labels, &cells).map(|columns| block(matrix, &cells, columns)),
     );

@@ -48,11 +48,21 @@ impl Args {
             return Err(format!("give one of: {SUPPORTED}").into());
         }
         let topology = session.topology(Detail::Distances)?;
+        let view = session.view()?;
         let text = match self.command {
-            None => nvidia_smi::list(&topology)?,
-            Some(Command::Nvlink { .. }) => nvidia_smi::nvlink_status(&topology)?,
-            Some(Command::Topo { pci, .. }) => nvidia_smi::topo(&topology, !pci)?,
+            None => nvidia_smi::list(&topology, &view)?,
+            Some(Command::Nvlink { .. }) => nvidia_smi::nvlink_status(&topology, &view)?,
+            Some(Command::Topo { pci, .. }) => nvidia_smi::topo(&topology, &view, !pci)?,
         };
+        if self.list_gpus
+            && topology
+                .all_gpus()
+                .any(|gpu| gpu.mig_instances().is_some_and(|instances| !instances.is_empty()))
+        {
+            output::warning(
+                "MIG instances are left out, since no file has their profiles or UUIDs",
+            );
+        }
         if let Some(Command::Topo { pci: false, .. }) = self.command {
             // The vendor's layout has no room to say what is only inferred.
             Matrix::of(&topology).notes.iter().for_each(output::warning);

@@ -24,6 +24,10 @@ pub struct Args {
     /// Never use these NICs; repeatable
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     exclude_nic: Vec<String>,
+    /// Use this link layer, not the one with the most bandwidth: infiniband or ethernet
+    #[arg(long, value_name = "LAYER")]
+    link_layer: Option<gputopo::LinkLayer>,
+
     /// Fail, not warn, where a rank cannot have local cores and memory of its own
     #[arg(long)]
     strict: bool,
@@ -37,6 +41,7 @@ impl Args {
             .exclude_nic
             .into_iter()
             .fold(self.nic.into_iter().fold(options, Options::nic), Options::exclude_nic);
+        let options = self.link_layer.into_iter().fold(options, Options::link_layer);
         let plan = plan::plan(&session.topology(Detail::Full)?, &session.view()?, &options)?;
         session.warn(&plan.warnings);
         let plan = match self.rank {
@@ -65,7 +70,7 @@ fn table(ranks: &[Rank]) -> String {
                 own.gpu.to_string()
             },
             known(own.address),
-            own.cpus.as_ref().map_or("unbound".into(), ToString::to_string),
+            own.cpus.as_ref().map_or("unbound".into(), gputopo::CpuSet::abridged),
             own.numa_node.map_or("unbound".into(), |node| node.to_string()),
             if own.nics.is_empty() {
                 "none".into()

@@ -1,0 +1,75 @@
+//! The shape that most of some nodes have, fact by fact.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::shape::{Aspect, Part, Place, Shape, Value};
+
+/// Nodes that say the same, and the first shape that did.
+#[derive(Default)]
+struct Votes {
+    nodes: usize,
+    first: usize,
+}
+
+/// The parts that different shapes have at one place, each with its number of nodes.
+type Candidates<'a> = Vec<(&'a Part, usize)>;
+
+impl Shape {
+    /// Each shape comes with its number of nodes. A tie goes to the earlier.
+    pub fn consensus<'a>(shapes: impl Iterator<Item = (&'a Shape, usize)>) -> Self {
+        let mut total = 0;
+        let mut places = BTreeMap::<&Place, Candidates<'_>>::new();
+        for (shape, nodes) in shapes {
+            total += nodes;
+            for (place, part) in &shape.0 {
+                places.entry(place).or_default().push((part, nodes));
+            }
+        }
+        let mut consensus = Self::default();
+        for (place, candidates) in places {
+            let present: usize = candidates.iter().map(|(_, nodes)| nodes).sum();
+            if present * 2 < total {
+                continue;
+            }
+            let mut part = candidates[0].0.clone();
+            for (other, _) in &candidates {
+                for aspect in other.facts.keys() {
+                    part.facts.entry(*aspect).or_insert(Value::Unexamined);
+                }
+            }
+            for (aspect, value) in &mut part.facts {
+                *value = usual(&candidates, *aspect);
+            }
+            consensus.0.insert(place.clone(), part);
+        }
+        consensus
+    }
+
+    /// How many links its GPUs have to each other.
+    pub fn link_count(&self) -> usize {
+        self.0.values().map(|part| part.link_count).sum()
+    }
+}
+
+fn usual(candidates: &Candidates<'_>, aspect: Aspect) -> Value {
+    let mut votes = BTreeMap::<&Value, Votes>::new();
+    for (position, (part, nodes)) in candidates.iter().enumerate() {
+        votes.entry(part.get(aspect)).or_insert(Votes { nodes: 0, first: position }).nodes += nodes;
+    }
+    votes.remove(&Value::Unexamined);
+    // Sizes that are nearly equal back each other up.
+    let support = |value: &Value| -> usize {
+        match value {
+            Value::Mebibytes(_) => votes
+                .iter()
+                .filter(|(other, _)| value.matches(other))
+                .map(|(_, votes)| votes.nodes)
+                .sum(),
+            _ => votes[value].nodes,
+        }
+    };
+    let best =
+        votes.iter().max_by_key(|(value, own)| (support(value), own.nodes, Reverse(own.first)));
+    best.map_or(Value::Unexamined, |(value, _)| (*value).clone())
+}

@@ -1,0 +1,38 @@
+//! AMD's Instinct products.
+
+use crate::model::{DeviceId, PciId, VendorId};
+
+#[rustfmt::skip]
+const INSTINCT: &[(u16, &str)] = &[
+    (0x738c, "MI100"), (0x738e, "MI100"),
+    (0x7408, "MI250X"), (0x740c, "MI250X/MI250"), (0x740f, "MI210"), (0x7410, "MI210 VF"),
+    (0x74a0, "MI300A"), (0x74a1, "MI300X"), (0x74a2, "MI308X"), (0x74a5, "MI325X"),
+    (0x74a8, "MI308X HF"), (0x74a9, "MI300X HF"),
+    (0x74b4, "MI300A VF"), (0x74b5, "MI300X VF"), (0x74b6, "MI308X VF"), (0x74b9, "MI325X VF"),
+    (0x74bc, "MI308X HF VF"), (0x74bd, "MI300X HF VF"),
+    (0x75a0, "MI350X"), (0x75a3, "MI355X"), (0x75b0, "MI350X VF"), (0x75b3, "MI355X VF"),
+];
+
+pub(super) fn instinct_name(device: DeviceId) -> Option<&'static str> {
+    INSTINCT.iter().find(|(id, _)| *id == device.get()).map(|(_, name)| *name)
+}
+
+pub(crate) fn is_instinct(id: PciId) -> bool {
+    id.vendor == VendorId::AMD && instinct_name(id.device).is_some()
+}
+
+/// amdgpu keeps XNACK from the virtual function of an MI200.
+pub(crate) fn never_gets_xnack(id: PciId) -> bool {
+    id.vendor == VendorId::AMD && instinct_name(id.device) == Some("MI210 VF")
+}
+
+/// How many partitions a compute partition mode makes, where that is the same on every product.
+pub(crate) fn partitions_of_mode(mode: &str) -> Option<u32> {
+    match mode {
+        "SPX" => Some(1),
+        "DPX" => Some(2),
+        "TPX" => Some(3),
+        "QPX" => Some(4),
+        _ => None,
+    }
+}
