@@ -81,6 +81,18 @@ fn fleet(capture: &Path, count: u32) -> tempfile::TempDir {
     folder
 }
 
+/// A cut bug report, brought to its usual size by a section like the GPU's crash dump.
+fn padded_report(folder: &Path, megabytes: u32) -> String {
+    let path = format!("{}/report-{megabytes}.log.gz", folder.display());
+    let cut = common::corpus("listings/bug-report/rtx5000x8-460.log.gz");
+    let padding = format!(
+        "printf '%s\\n' {} nvidia-debugdump; seq 9000000 | base64 | head -c {megabytes}000000",
+        "_".repeat(44)
+    );
+    shell(&format!("(zcat {}; {padding}) | gzip > {path}", cut.display())).ok();
+    path
+}
+
 fn main() {
     let archive = corpus_archive("h100x8");
     let ((work, h100), (_mi250_dir, mi250)) =
@@ -135,6 +147,29 @@ fn main() {
         "itself, on 100",
         &format!("{BIN} fleet {few}"),
         1,
+    );
+    let [report, large_report] = [6, 30].map(|megabytes| padded_report(work.path(), megabytes));
+    row(
+        "`matrix`, a 6 MB bug report",
+        &format!("matrix --from {report}"),
+        "`gzip -t`",
+        &format!("gzip -t {report}"),
+        10,
+    );
+    row(
+        "`matrix`, a 30 MB bug report",
+        &format!("matrix --from {large_report}"),
+        "itself, on 6 MB",
+        &format!("{BIN} matrix --from {report}"),
+        5,
+    );
+    let xml = common::corpus("listings/hwloc-xml/v2-aws-p5en.48xl.xml");
+    row(
+        "`matrix`, hwloc XML of a p5en",
+        &format!("matrix --from {}", xml.display()),
+        "`lstopo`",
+        &format!("lstopo-no-graphics -i {} --of console", xml.display()),
+        20,
     );
     for args in ["list", "dump", "plan", "check"] {
         row(

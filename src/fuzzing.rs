@@ -129,10 +129,32 @@ pub fn amdgpu(bytes: &[u8]) {
 
 /// Saved `nvidia-smi` output, which a capture stores as JSON.
 pub fn nvidia_smi(text: &str) {
-    if let Ok(outputs) = parse::smi::outputs(text) {
+    if let Ok(outputs) = parse::paste::clean(text).and_then(|text| parse::smi::outputs(&text)) {
         assert_eq!(
             serde_json::from_str::<Vec<_>>(&serde_json::to_string(&outputs).unwrap()).ok(),
             Some(outputs)
         );
     }
+}
+
+/// The parser that `selector` picks, and its collector. What a capture keeps must read the same.
+#[cfg(all(feature = "listings", feature = "archive"))]
+pub fn listing(selector: u8, text: &str) {
+    use crate::ImportKind::*;
+    use crate::collect::listings::Saved;
+    let kinds = [Lspci, Hwloc, Nccl, Rocm, KernelLog, ReportFiles, Numactl, Ibstat];
+    let kind = kinds[usize::from(selector) % kinds.len()];
+    let mut saved = Saved::default();
+    saved.add_section(kind, text);
+    let mut again = Saved::default();
+    for listing in &saved.listings {
+        again.add_section(kind, &crate::snapshot::cut(listing).text);
+    }
+    let gpus =
+        |saved: &Saved| saved.accounts().iter().map(|account| account.gpus.len()).sum::<usize>();
+    assert!(gpus(&again) <= gpus(&saved) || kind == KernelLog);
+    drop(crate::join::topology(crate::collect::Evidence {
+        accounts: saved.accounts(),
+        ..Default::default()
+    }));
 }

@@ -65,8 +65,8 @@ fn slurmd_finds_every_gpu() {
         let declared = gres.lines().next().unwrap().rsplit(' ').next().unwrap();
         let conf = format!(
             "ClusterName=t\nSlurmctldHost=localhost\nSlurmdSpoolDir={at}\nProctrackType=proctrack/\
-             pgid\nSelectType=select/cons_tres\nGresTypes=gpu\nSlurmdParameters=config_overrides\\
-             nPartitionName=p Nodes=n1\nNodeName=n1 NodeAddr=127.0.0.1 Sockets=2 \
+             pgid\nSelectType=select/cons_tres\nGresTypes=gpu\nSlurmdParameters=config_overrides\
+             \nPartitionName=p Nodes=n1\nNodeName=n1 NodeAddr=127.0.0.1 Sockets=2 \
              CoresPerSocket={cores} ThreadsPerCore={threads} {declared}\n"
         );
         std::fs::write(dir.path().join("slurm.conf"), conf).unwrap();

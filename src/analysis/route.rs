@@ -33,6 +33,7 @@ impl Topology {
         {
             if let Some(function) = gpu.function()
                 && function.root_bus().is_some()
+                && !function.layout().is_some_and(|layout| layout.overrides_pci)
             {
                 depths.push(function.outer_bridges().len());
             }
@@ -82,6 +83,15 @@ impl Route<'_> {
 
     /// KFD's weight, between two AMD GPUs.
     pub fn weight(self) -> Option<Weight> {
+        self.kfd_weight().or_else(|| self.from.stated_pair(self.to)?.weight)
+    }
+
+    /// Whether the driver lets one GPU read the other's memory, as saved output states it.
+    pub fn peer_access(self) -> Option<bool> {
+        self.from.stated_pair(self.to)?.p2p
+    }
+
+    fn kfd_weight(self) -> Option<Weight> {
         let from = self.from.as_any_gpu()?.kfd_node()?;
         let to = self.to.as_any_gpu()?.kfd_node()?;
         if self.from == self.to {

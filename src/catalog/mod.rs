@@ -3,14 +3,20 @@
 //! A new GPU is one row: of `processors` for AMD, and of `nvidia` for NVIDIA.
 
 mod amd;
+#[cfg(feature = "listings")]
+mod by_name;
 mod devices;
 mod names;
 mod nvidia;
 mod processors;
 
 pub(crate) use amd::{is_instinct, never_gets_xnack, partitions_of_mode};
+#[cfg(feature = "listings")]
+pub(crate) use by_name::{Named, product_named};
 pub(crate) use devices::*;
 pub(crate) use names::listed_name;
+#[cfg(feature = "listings")]
+pub(crate) use nvidia::nvlink_rate;
 pub(crate) use nvidia::{Nvlink, board_nvlinks, has_switch_management_adapter, nvlink, nvswitch};
 pub(crate) use processors::{Processor, Xnack, generic_members, processor};
 

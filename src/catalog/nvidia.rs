@@ -193,3 +193,16 @@ pub(crate) fn board_nvlinks(id: Option<PciId>, name: Option<&str>) -> Option<u32
         })
         .find_map(count)
 }
+
+/// The nominal rate of one NVLink of a generation, in one direction.
+#[cfg(feature = "listings")]
+pub(crate) fn nvlink_rate(arch: Arch) -> Option<MegabytesPerSecond> {
+    match arch.0 {
+        crate::model::Isa::Sm(60) => Some(20_000),
+        crate::model::Isa::Sm(86) => Some(14_062),
+        crate::model::Isa::Sm(70..=90) => Some(25_000),
+        crate::model::Isa::Sm(100..=103) => Some(50_000),
+        _ => None,
+    }
+    .map(MegabytesPerSecond)
+}

@@ -1,10 +1,10 @@
 //! What collectors hand to the join: plain records, each fact with its basis.
 
 use crate::model::{
-    Arch, Basis, Bytes, Clock, CpuSet, DeviceFiles, DeviceId, DeviceMinor, Error, FunctionRecord,
-    GpuRecord, HiveId, Host, Import, KfdGpuId, KfdNode, KfdNodeId, Millicelsius, Milliwatts,
-    NicRecord, NumaId, PciAddress, Pid, Reading, Records, StatedPair, Text, Unknown, Uuid, Vendor,
-    Warning,
+    Arch, Basis, Bytes, Clock, ConfigSpace, CpuSet, DeviceFiles, DeviceId, DeviceMinor, Error,
+    FunctionRecord, GpuHealth, GpuRecord, HiveId, Host, Import, KernelEvent, KfdGpuId, KfdNode,
+    KfdNodeId, Millicelsius, Milliwatts, NicRecord, NumaId, PciAddress, Pid, Reading, Records,
+    StatedPair, Text, Unknown, Uuid, Vendor, Warning,
 };
 
 /// All that is known of one machine, before any source is weighed against another.
@@ -25,6 +25,8 @@ pub(crate) struct Account {
     /// What messages call it, such as `the saved nvidia-smi output`.
     pub name: &'static str,
     pub import: Option<Import>,
+    /// It came in one bug report or sosreport with others, so they are all of one machine.
+    pub in_bundle: bool,
     pub host: Host,
     /// In address order.
     pub functions: Vec<FunctionReport>,
@@ -39,6 +41,8 @@ pub(crate) struct Account {
     /// The devices that are off the bus, or do not answer.
     pub unresponsive: Vec<PciAddress>,
     pub matrix: Option<MatrixReport>,
+    /// `None` unless it is a kernel log.
+    pub events: Option<Vec<KernelEvent>>,
     /// Set where it should describe every GPU, so that the join can say when it does not.
     pub promise: Option<Promise>,
     pub silence: Silence,
@@ -52,6 +56,8 @@ impl Account {
             coverage,
             name,
             import: None,
+            in_bundle: false,
+            events: None,
             host: Host::default(),
             functions: Vec::new(),
             gpus: Vec::new(),
@@ -82,6 +88,8 @@ pub(crate) enum Coverage {
     SomeNumbered,
     /// Those that happen to come up, by the tool's number alone.
     Mentioned,
+    /// Those that a log names, by address. They may have gone since.
+    Logged,
 }
 
 #[derive(Debug, Clone)]
@@ -117,6 +125,8 @@ pub(crate) struct FunctionReport {
     pub directory: Option<Text>,
     /// It is plugged in from outside the machine, as through a dock.
     pub removable: bool,
+    /// What the source says of its config space, where it is saved output.
+    pub config: Option<ConfigSpace>,
 }
 
 impl FunctionReport {
@@ -127,6 +137,7 @@ impl FunctionReport {
             local_cpus: Err(Unknown::NotCollected),
             directory: None,
             removable: false,
+            config: None,
         }
     }
 }
@@ -134,14 +145,14 @@ impl FunctionReport {
 #[derive(Debug, Clone)]
 pub(crate) struct NicReport {
     pub record: NicRecord,
-    pub board_id: Option<Text>,
+
     /// The source says that the device is not one that jobs can open, beside one that is.
     pub is_sub_device: bool,
 }
 
 impl From<NicRecord> for NicReport {
     fn from(record: NicRecord) -> Self {
-        Self { record, board_id: None, is_sub_device: false }
+        Self { record, is_sub_device: false }
     }
 }
 
@@ -159,14 +170,26 @@ pub(crate) struct GpuReport {
     pub proves_gpu: bool,
     /// False where the source breaks off, or has nothing to say, in the part on this GPU.
     pub whole: bool,
+    /// The source left the domain out of the address.
+    pub lacks_domain: bool,
     pub readings: Option<Readings>,
+    pub health: Option<GpuHealth>,
     /// `None` where the source says nothing of processes.
     pub processes: Option<Vec<ProcessReport>>,
 }
 
 impl GpuReport {
     pub fn new(record: GpuRecord) -> Self {
-        Self { record, index: None, proves_gpu: true, whole: true, readings: None, processes: None }
+        Self {
+            record,
+            index: None,
+            proves_gpu: true,
+            whole: true,
+            lacks_domain: false,
+            readings: None,
+            health: None,
+            processes: None,
+        }
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::catalog::{self, Nvlink};
 use crate::model::{
-    Arch, Basis, FabricLink, GpuLabel, GpuRecord, KfdLink, KfdLinkKind, KfdNode, KfdNodeId, Link,
-    LinkKind, MegabytesPerSecond, Peer, Records, Warning, WarningKind, Wiring, find_kfd_node,
+    Arch, Basis, FabricLink, FarEnd, GpuLabel, GpuRecord, KfdLinkKind, KfdNode, KfdNodeId, Link,
+    LinkKind, MegabytesPerSecond, Peer, Records, Role, Warning, WarningKind, Wiring, find_kfd_node,
     limits,
 };
 
@@ -103,6 +103,7 @@ impl Graph<'_> {
         }
         self.add_stated_pairs(&mut wiring, label);
         self.add_board_links(&mut wiring, gpu);
+        self.add_stated_ends(&mut wiring, gpu);
         if catalog::lacks_fabric(gpu) {
             wiring.isolated = Some(Basis::Inferred);
             wiring.wires.get_or_insert_default();
@@ -128,10 +129,10 @@ impl Graph<'_> {
             {
                 let partitioned =
                     gpu.is_partitioned() || other.is_some_and(GpuRecord::is_partitioned);
-                wiring.edges.entry(peer).or_insert(xgmi(link, partitioned));
+                wiring.edges.entry(peer).or_insert(link.as_xgmi(partitioned));
             }
 
-            let whole = xgmi(link, false);
+            let whole = link.as_xgmi(false);
             let wire = FabricLink {
                 kind: LinkKind::Xgmi,
                 peer,
@@ -166,12 +167,75 @@ impl Graph<'_> {
             {
                 continue;
             }
+            if let Some(link) = cell.xgmi {
+                wiring.edges.entry(Peer::Gpu(other)).or_insert(link);
+            }
             if let Some(count) = cell.nvlinks {
                 let rate = stated_rate(self.gpu(label)).min(stated_rate(self.gpu(other)));
                 wiring.edges.insert(
                     Peer::Gpu(other),
                     Link::direct(LinkKind::Nvlink, Some(count.into()), rate, Basis::Imported),
                 );
+            }
+        }
+    }
+
+    fn peer_at(&self, end: FarEnd) -> Option<Peer> {
+        match end {
+            FarEnd::Switch => Some(Peer::Nvswitch),
+            FarEnd::Cpu => Some(Peer::Cpu),
+            FarEnd::Device(address) => {
+                let is_switch = self
+                    .records
+                    .function(address)
+                    .is_some_and(|function| function.role == Some(Role::Nvswitch));
+                self.records.gpu_at(address).map(Peer::Gpu).or(is_switch.then_some(Peer::Nvswitch))
+            }
+        }
+    }
+
+    fn add_stated_ends(&self, wiring: &mut Wiring, gpu: &GpuRecord) {
+        let Some(ends) = &gpu.stated_ends else { return };
+        let rate = stated_rate(gpu).or(gpu.arch.value().and_then(catalog::nvlink_rate));
+        let blank = FabricLink {
+            kind: LinkKind::Nvlink,
+            peer: None,
+            peer_address: None,
+            active: None,
+            rate,
+            basis: Basis::Imported,
+        };
+        let wires = wiring.wires.get_or_insert_default();
+        let mut counts = BTreeMap::<Option<Peer>, u32>::new();
+        for (order, end) in ends.iter().enumerate() {
+            let position = end.link.map_or(order, usize::from);
+            if !limits::FABRIC_LINKS.allows(position) {
+                continue;
+            }
+            if wires.len() <= position {
+                wires.resize(position + 1, blank);
+            }
+            let wire = &mut wires[position];
+            wire.peer = self.peer_at(end.to);
+            if let (FarEnd::Device(address), None | Some(Peer::Gpu(_))) = (end.to, wire.peer) {
+                wire.peer_address = Some(address);
+            }
+            wire.basis = Basis::Imported;
+            *counts.entry(wire.peer).or_default() += u32::from(*wire.active.get_or_insert(true));
+        }
+        // A device that is not in view may be a switch, unless other links lead straight to GPUs.
+        let is_direct = !counts.contains_key(&None)
+            || counts.keys().any(|peer| matches!(peer, Some(Peer::Gpu(_))));
+        if is_direct && !counts.contains_key(&Some(Peer::Nvswitch)) {
+            wiring.complete = Some(Basis::Imported);
+            wiring.edges.remove(&Peer::Nvswitch);
+        }
+        for (peer, count) in counts {
+            let link = Link::direct(LinkKind::Nvlink, Some(count), rate, Basis::Imported);
+            match peer {
+                Some(Peer::Nvswitch) => drop(wiring.edges.insert(Peer::Nvswitch, link)),
+                Some(peer) => drop(wiring.edges.entry(peer).or_insert(link)),
+                None => {}
             }
         }
     }
@@ -226,28 +290,4 @@ impl Graph<'_> {
 
 fn stated_rate(gpu: &GpuRecord) -> Option<MegabytesPerSecond> {
     gpu.stated_wires.iter().flatten().filter_map(|wire| wire.rate).min()
-}
-
-/// KFD states the rate of one link and of all together, so their ratio is the count.
-fn xgmi(link: &KfdLink, partitioned: bool) -> Link {
-    let hops = if partitioned { None } else { link.xgmi_hops() };
-    let mut described = Link {
-        kind: LinkKind::Xgmi,
-        count: None,
-        hops,
-        min_bandwidth: link.min_bandwidth,
-        max_bandwidth: link.max_bandwidth,
-        basis: Basis::Observed,
-    };
-    if hops > Some(1) {
-        return Link { count: Some(0), min_bandwidth: None, max_bandwidth: None, ..described };
-    }
-    if let Some((one, all)) = link.min_bandwidth.zip(link.max_bandwidth)
-        && hops.is_some()
-        && all.get().checked_rem(one.get()) == Some(0)
-    {
-        described.count =
-            Some(all.get() / one.get()).filter(|count| limits::FABRIC_LINKS.allows(*count));
-    }
-    described
 }

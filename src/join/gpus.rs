@@ -14,6 +14,10 @@ use crate::model::{
 /// Adds the GPUs of an account that names them by address.
 pub(super) fn add_addressed(draft: &mut Draft, account: &mut Account) -> Result<(), Error> {
     draft.records.kfd_nodes.append(&mut account.kfd_nodes);
+    for report in &mut account.gpus {
+        report.record.address =
+            identify::with_domain(&draft.records, report).or(report.record.address);
+    }
     let account = &*account;
     let owners = partitions::assign(draft, account);
     let mut vendors: BTreeMap<_, _> =
@@ -21,7 +25,7 @@ pub(super) fn add_addressed(draft: &mut Draft, account: &mut Account) -> Result<
     for report in account.gpus.iter().filter(|report| report.proves_gpu) {
         vendors.extend(report.record.address.map(|address| (address, report.record.vendor)));
     }
-    if account.coverage == Coverage::Machine {
+    if account.basis == Basis::Observed || !draft.gpus_settled {
         add_gpus_on_pci(draft, &mut vendors);
     }
     limits::GPUS.check(vendors.len())?;
@@ -40,7 +44,11 @@ pub(super) fn add_addressed(draft: &mut Draft, account: &mut Account) -> Result<
             merge(&mut draft.records, account, label, report.record.clone())?;
         }
     }
-    if account.coverage == Coverage::Machine {
+    if account.basis != Basis::Observed {
+        for gpu in draft.records.gpus.iter_mut().filter(|_| !draft.gpus_settled) {
+            infer_identity(gpu);
+        }
+    } else {
         for gpu in &mut draft.records.gpus {
             withdraw_carve_out(gpu, &owners);
             if let Some(nodes) = gpu.address.and_then(|address| owners.get(&address)) {
@@ -49,6 +57,8 @@ pub(super) fn add_addressed(draft: &mut Draft, account: &mut Account) -> Result<
             infer_identity(gpu);
         }
         complete(draft, account);
+    }
+    if account.coverage == Coverage::Machine {
         // A tree with no PCI devices, as in a gVisor sandbox, can contradict nothing.
         draft.gpus_settled |=
             !draft.records.gpus.is_empty() || matches!(account.silence, Silence::Proof);
@@ -115,7 +125,8 @@ fn admit(
     if known == Some(vendor) {
         return Ok(());
     }
-    if known.is_some() || draft.gpus_settled {
+    // A driver can list a GPU that has since left the bus.
+    if known.is_some() || draft.gpus_settled && !account.in_bundle {
         identify::require_vendor(records, account, vendor)?;
         return Err(mismatch(
             account,
@@ -187,7 +198,7 @@ fn infer_identity(gpu: &mut GpuRecord) {
 }
 
 /// Derives what follows from a GPU's place on PCI.
-fn complete(draft: &mut Draft, account: &Account) {
+pub(super) fn complete(draft: &mut Draft, account: &Account) {
     for position in 0..draft.records.gpus.len() {
         let mut gpu = draft.records.gpus[position].clone();
         let Some(address) = gpu.address else { continue };
@@ -316,6 +327,20 @@ pub(super) fn add_unaddressed(draft: &mut Draft, accounts: &[Account]) -> Result
     Ok(())
 }
 
+/// A log shows GPUs where nothing else does. It may be old, so the machine's own files overrule it.
+pub(super) fn add_logged(draft: &mut Draft, accounts: &mut [Account]) -> Result<(), Error> {
+    let is_alone = draft.records.gpus.is_empty() && !draft.gpus_settled;
+    for account in accounts.iter_mut().filter(|account| account.coverage == Coverage::Logged) {
+        if is_alone {
+            add_addressed(draft, account)?;
+        }
+        if draft.functions_settled {
+            account.unresponsive.clear();
+        }
+    }
+    Ok(())
+}
+
 /// Adds the facts of an account that names its GPUs by number. `labels` says which each is.
 pub(super) fn add_numbered(
     draft: &mut Draft,
@@ -327,7 +352,9 @@ pub(super) fn add_numbered(
         let mut theirs = report.record.clone();
         // Where PCI lists the GPU, a tool only repeats what the kernel told it.
         let address = draft.records.gpus[label.position()].address;
-        if address.is_some_and(|address| draft.records.function(address).is_some()) {
+        if address.is_some_and(|address| {
+            draft.functions_settled && draft.records.function(address).is_some()
+        }) {
             theirs.numa_node = Fact::default();
             theirs.cpus = Fact::default();
         }

@@ -84,6 +84,15 @@ impl Numbering {
         }
         let order = self.order(records, account);
         if account.coverage == Coverage::AllNumbered && account.gpus.len() != order.len() {
+            // ROCm's tools number partitions, in an order that they do not state.
+            if order
+                .iter()
+                .map(|label| records.gpus[label.position()].partitions.len())
+                .sum::<usize>()
+                == account.gpus.len()
+            {
+                return Ok(vec![None; account.gpus.len()]);
+            }
             return Err(mismatch(
                 account,
                 format_args!(
@@ -104,7 +113,7 @@ fn gpu(
     order: &[GpuLabel],
 ) -> Result<Option<GpuLabel>, Error> {
     if let Some(address) = report.record.address {
-        return Ok(records.gpu_at(address));
+        return Ok(records.gpu_at(with_domain(records, report).unwrap_or(address)));
     }
     let uuid = report.record.uuid.value();
     if uuid.is_some()
@@ -136,6 +145,17 @@ fn gpu(
         }
         _ => Ok(None),
     }
+}
+
+/// The address of the one known GPU that a report without a domain can mean.
+pub(super) fn with_domain(records: &Records, report: &GpuReport) -> Option<crate::PciAddress> {
+    let stated = report.record.address.filter(|_| report.lacks_domain)?;
+    let mut fitting = records
+        .gpus
+        .iter()
+        .filter_map(|gpu| gpu.address)
+        .filter(|address| address.with_domain(0) == stated);
+    fitting.next().filter(|_| fitting.next().is_none())
 }
 
 pub(super) fn require_vendor(

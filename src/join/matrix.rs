@@ -1,16 +1,16 @@
 //! A saved table of pairs, checked against the PCI tree and stored under this topology's labels.
 
-use super::{Draft, mismatch};
+use super::mismatch;
 use crate::catalog::{self, Nvlink};
 use crate::collect::{Account, MatrixDevice, MatrixReport};
-use crate::model::{Device, Error, GpuLabel, PciClass, StatedPair, Text, Topology};
+use crate::model::{Device, Error, GpuLabel, PciClass, Records, StatedPair, Text, Topology};
 
 pub(super) fn add(
-    mut draft: Draft,
+    records: &mut Records,
     account: &Account,
     gpus: &[Option<GpuLabel>],
-) -> Result<Draft, Error> {
-    let Some(matrix) = &account.matrix else { return Ok(draft) };
+) -> Result<(), Error> {
+    let Some(matrix) = &account.matrix else { return Ok(()) };
     let mut labels = Vec::new();
     for device in &matrix.devices {
         labels.push(match device {
@@ -22,11 +22,12 @@ pub(super) fn add(
     }
 
     // The rule for a pair's class is the model's own, so ask it.
-    let topology = Topology::from_records(draft.records);
-    check(&topology, account, matrix, &labels)?;
-    draft.records = topology.into_records();
+    let topology = Topology::from_records(std::mem::take(records));
+    let outcome = check(&topology, account, matrix, &labels);
+    *records = topology.into_records();
+    outcome?;
 
-    let stated = &mut draft.records.stated_pairs;
+    let stated = &mut records.stated_pairs;
     let positions: Vec<_> = labels.iter().map(|label| Some(stated.add(label.as_ref()?))).collect();
     for (row, from) in matrix.cells.iter().zip(&positions) {
         for (theirs, to) in row.iter().zip(&positions) {
@@ -35,9 +36,13 @@ pub(super) fn add(
             let ours = stated.cell_mut(from, to);
             ours.pci = theirs.pci.or(ours.pci);
             ours.nvlinks = theirs.nvlinks.or(ours.nvlinks);
+            ours.xgmi =
+                theirs.xgmi.filter(|link| link.count.is_some()).or(ours.xgmi).or(theirs.xgmi);
+            ours.weight = theirs.weight.or(ours.weight);
+            ours.p2p = theirs.p2p.or(ours.p2p);
         }
     }
-    Ok(draft)
+    Ok(())
 }
 
 fn check(
@@ -69,6 +74,11 @@ fn contradiction(from: Device<'_>, to: Device<'_>, cell: &StatedPair) -> Option<
     match (from.pci_class(to), cell.pci) {
         // Some drivers print SYS between the host bridges of one node.
         (Some(PciClass::Node), Some(PciClass::Sys)) => {}
+        // The tool saw the hypervisor's tree, and not the layout that a file supplies.
+        _ if from
+            .as_function()
+            .and_then(|function| function.layout())
+            .is_some_and(|layout| layout.overrides_pci) => {}
         (Some(ours), Some(theirs)) if ours != theirs => {
             return Some(format!("{ours} here, and {theirs} in the matrix"));
         }

@@ -4,7 +4,9 @@
 //! that decides between sources, and `docs/model.md` states it.
 
 mod fabric;
+mod gaps;
 mod gpus;
+pub(crate) mod health;
 mod identify;
 mod locality;
 mod matrix;
@@ -20,7 +22,7 @@ mod tests;
 use std::collections::{BTreeMap, HashSet};
 
 use crate::collect::{Account, Coverage, Evidence, Silence};
-use crate::model::{DeviceFiles, Error, ErrorKind, PciAddress, Records, Topology, Warning};
+use crate::model::{Basis, DeviceFiles, Error, ErrorKind, PciAddress, Records, Topology, Warning};
 use locality::Locality;
 
 /// The model while it is being made.
@@ -31,6 +33,8 @@ struct Draft {
     gpus_settled: bool,
     /// The same for NICs.
     nics_settled: bool,
+    /// The same for PCI functions.
+    functions_settled: bool,
     localities: BTreeMap<PciAddress, Locality>,
     device_files: DeviceFiles,
 }
@@ -39,6 +43,20 @@ impl Draft {
     fn warn(&mut self, warning: Warning) {
         self.records.warnings.push(warning);
     }
+
+    /// The parts of one report are of one machine, so where they disagree that costs only the part.
+    fn tolerate(&mut self, account: &Account, outcome: Result<(), Error>) -> Result<(), Error> {
+        match outcome {
+            Err(error) if account.in_bundle && error.kind() == ErrorKind::Mismatch => {
+                let reason = error
+                    .to_string()
+                    .replace("is not of this machine", "disagrees with the rest of the report");
+                self.warn(Warning::new(crate::WarningKind::Disagreement, reason));
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
 }
 
 pub(crate) fn topology(evidence: Evidence) -> Result<Topology, Error> {
@@ -46,51 +64,52 @@ pub(crate) fn topology(evidence: Evidence) -> Result<Topology, Error> {
     let mut draft = Draft { device_files, ..Draft::default() };
     if let Some(records) = dump {
         let shows_devices = !records.gpus.is_empty() || !records.functions.is_empty();
-        draft =
-            Draft { records, gpus_settled: shows_devices, nics_settled: shows_devices, ..draft };
+        let functions_settled = !records.functions.is_empty();
+        draft = Draft {
+            records,
+            gpus_settled: shows_devices,
+            nics_settled: shows_devices,
+            functions_settled,
+            ..draft
+        };
     }
     precedence::sort(&mut accounts);
+    let is_all_imported =
+        !draft.gpus_settled && accounts.iter().all(|account| account.basis != Basis::Observed);
 
-    // First the devices that have addresses, since those fix the labels that numbers refer to.
     for account in &mut accounts {
         draft.records.warnings.append(&mut account.warnings);
         precedence::merge_host(&mut draft.records.host, std::mem::take(&mut account.host));
-        pci::add(&mut draft, account);
-        if account.coverage <= Coverage::Addressed {
-            gpus::add_addressed(&mut draft, account)?;
-        }
-        nics::add(&mut draft, account)?;
+    }
+    for account in &mut accounts {
+        let added = pci::add(&mut draft, account);
+        draft.tolerate(account, added)?;
+    }
+    // First the devices that have addresses, since those fix the labels that numbers refer to.
+    for account in accounts.iter_mut().filter(|account| account.coverage <= Coverage::Addressed) {
+        let added = gpus::add_addressed(&mut draft, account);
+        draft.tolerate(account, added)?;
     }
     gpus::add_unaddressed(&mut draft, &accounts)?;
-    if draft.records.gpus.is_empty()
-        && let Some(account) = accounts.first()
-    {
-        let unsupported = pci::unsupported_accelerators(&draft.records);
-        draft.records.warnings.extend(unsupported);
-        match &account.silence {
-            Silence::Refusal(error) if !draft.gpus_settled => return Err(error.clone()),
-            Silence::Doubt(warning) => draft.warn(warning.clone()),
-            _ => {}
-        }
+    gpus::add_logged(&mut draft, &mut accounts)?;
+    if is_all_imported && !draft.records.functions.is_empty() {
+        gpus::complete(&mut draft, &Account::new(Basis::Imported, Coverage::Addressed, ""));
+    }
+    for account in &mut accounts {
+        nics::add(&mut draft, account)?;
+    }
+    nics::add_capable_adapters(&mut draft)?;
+    if draft.records.gpus.is_empty() {
+        explain_silence(&mut draft, &accounts)?;
     }
     state::mark_lost(&mut draft.records, &accounts);
+    pci::prefer_stated_layout(&mut draft.records);
 
     let numbering = identify::Numbering::new(&draft.records, &accounts, &draft.device_files);
     for account in &accounts {
-        if account.coverage > Coverage::Machine {
-            let labels = numbering.gpus(&draft.records, account)?;
-            if account.coverage > Coverage::Addressed {
-                gpus::add_numbered(&mut draft, account, &labels)?;
-            }
-            let visible = numbering.order(&draft.records, account).len();
-            let is_only_listing =
-                accounts.iter().filter(|other| other.coverage > Coverage::Machine).count() == 1;
-            if is_only_listing
-                || account.promise.as_ref().is_some_and(|promise| !promise.is_kept_by_names)
-            {
-                gpus::check_promise(&mut draft, account, &labels, visible);
-            }
-            draft = matrix::add(draft, account, &labels)?;
+        if account.basis != Basis::Observed && account.coverage != Coverage::Logged {
+            let added = add_by_label(&mut draft, account, &accounts, &numbering);
+            draft.tolerate(account, added)?;
         }
         draft.records.imports.extend(account.import.clone());
     }
@@ -99,7 +118,41 @@ pub(crate) fn topology(evidence: Evidence) -> Result<Topology, Error> {
     fabric::derive(&mut records);
     let mut seen = HashSet::new();
     records.warnings.retain(|warning| seen.insert(warning.clone()));
-    Ok(Topology::from_records(records))
+    let topology = Topology::from_records(records);
+    Ok(if is_all_imported { gaps::note(topology) } else { topology })
+}
+
+fn explain_silence(draft: &mut Draft, accounts: &[Account]) -> Result<(), Error> {
+    let proof = accounts.iter().find(|account| matches!(account.silence, Silence::Proof));
+    let Some(account) = proof.or(accounts.first()) else { return Ok(()) };
+    let unsupported = pci::unsupported_accelerators(&draft.records);
+    draft.records.warnings.extend(unsupported);
+    match &account.silence {
+        Silence::Refusal(error) if !draft.gpus_settled => return Err(error.clone()),
+        Silence::Doubt(warning) => draft.warn(warning.clone()),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Adds what saved output says once each of its GPUs has a label.
+fn add_by_label(
+    draft: &mut Draft,
+    account: &Account,
+    all: &[Account],
+    numbering: &identify::Numbering,
+) -> Result<(), Error> {
+    let labels = numbering.gpus(&draft.records, account)?;
+    if account.coverage > Coverage::Addressed {
+        gpus::add_numbered(draft, account, &labels)?;
+    }
+    let is_only_listing = all.iter().filter(|other| other.basis != Basis::Observed).count() == 1;
+    if is_only_listing || account.promise.as_ref().is_some_and(|promise| !promise.is_kept_by_names)
+    {
+        let visible = numbering.order(&draft.records, account).len();
+        gpus::check_promise(draft, account, &labels, visible);
+    }
+    matrix::add(&mut draft.records, account, &labels)
 }
 
 fn mismatch(account: &Account, reason: impl std::fmt::Display) -> Error {

@@ -4,18 +4,31 @@ use super::Draft;
 use crate::catalog;
 use crate::collect::{Account, Coverage, NicReport};
 use crate::model::{
-    DeviceFiles, Error, Lanes, NicPurpose, NicRecord, PciAddress, Records, VendorId, limits,
+    Basis, DeviceFiles, Error, Lanes, NicKind, NicPurpose, NicRecord, PciAddress, Records, Role,
+    Text, VendorId, limits,
 };
 
 pub(super) fn add(draft: &mut Draft, account: &mut Account) -> Result<(), Error> {
     let Some(listed) = account.nics.take() else { return Ok(()) };
     if draft.nics_settled {
+        // A tree that has lost its ports still takes them from saved output.
+        for known in &mut draft.records.nics {
+            let Some(report) = listed.iter().find(|report| report.record.label == known.label)
+            else {
+                continue;
+            };
+            super::precedence::fill(&mut known.ports, report.record.ports.clone());
+            super::precedence::fill(&mut known.firmware, report.record.firmware.clone());
+        }
         return Ok(());
     }
     let mut added = Vec::new();
     for report in &listed {
-        let records = &draft.records;
-        if records.nics.iter().any(|known| known.label == report.record.label) {
+        let records = &mut draft.records;
+        if let Some(known) =
+            records.nics.iter_mut().find(|known| known.label == report.record.label)
+        {
+            super::precedence::fill(&mut known.ports, report.record.ports.clone());
             continue;
         }
         let Some(purpose) = purpose(report, &listed, records, &draft.device_files) else {
@@ -29,13 +42,44 @@ pub(super) fn add(draft: &mut Draft, account: &mut Account) -> Result<(), Error>
     let records = &mut draft.records;
     records.nics.append(&mut added);
     if account.coverage == Coverage::Machine {
-        draft.nics_settled = !records.functions.is_empty() || !records.nics.is_empty();
+        draft.nics_settled = draft.functions_settled || !records.nics.is_empty();
         // By length before text, so that mlx5_2 comes before mlx5_10.
         records.nics.sort_by_key(|nic| {
             (nic.address.is_none(), nic.address, nic.label.len(), nic.label.clone())
         });
     }
     limits::NICS.check(records.nics.len())
+}
+
+/// Where no source names an RDMA device, lists by address the adapters that could be one.
+pub(super) fn add_capable_adapters(draft: &mut Draft) -> Result<(), Error> {
+    let records = &draft.records;
+    if draft.nics_settled || !records.nics.is_empty() {
+        return Ok(());
+    }
+    let mut listed = Vec::new();
+    for function in records.functions.iter().filter(|function| function.role == Some(Role::Network))
+    {
+        let is_capable = function.id().map_or(
+            function.vendor_id.value() == Some(VendorId::MELLANOX),
+            catalog::is_rdma_capable,
+        );
+        if is_capable {
+            let record = NicRecord::new(
+                Text::new(function.address.to_string()),
+                Some(function.address),
+                NicKind::Rdma,
+            );
+            listed.push(NicRecord { basis: Basis::Inferred, ..record }.into());
+        }
+    }
+    add(
+        draft,
+        &mut Account {
+            nics: Some(listed),
+            ..Account::new(Basis::Inferred, Coverage::Addressed, "")
+        },
+    )
 }
 
 /// `None` for a virtual function whose parent stands for it.
@@ -66,7 +110,7 @@ fn purpose(
     {
         return Some(NicPurpose::SriovParent);
     }
-    if nic.board_id.as_deref().is_some_and(catalog::is_switch_management_board)
+    if nic.record.board_id.as_deref().is_some_and(catalog::is_switch_management_board)
         || manages_switches(address, records)
     {
         return Some(NicPurpose::SwitchManagement);

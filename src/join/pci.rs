@@ -1,18 +1,25 @@
 //! PCI functions, and what their shape tells of the machine.
 
-use super::Draft;
 use super::locality::Locality;
 use super::precedence::{merge_function, offer};
+use super::{Draft, mismatch};
 use crate::catalog;
-use crate::collect::{Account, FunctionReport};
+use std::collections::BTreeMap;
+
+use crate::collect::{Account, Coverage, FunctionReport};
 use crate::model::{
-    FunctionRecord, PciAddress, PcieLink, Records, Role, Vendor, VendorId, Warning, WarningKind,
+    Basis, Error, FunctionRecord, PciAddress, PcieLink, Records, Role, Topology, Vendor, VendorId,
+    Warning, WarningKind,
 };
 
-pub(super) fn add(draft: &mut Draft, account: &mut Account) {
-    let mut added = Vec::new();
+pub(super) fn add(draft: &mut Draft, account: &mut Account) -> Result<(), Error> {
+    require_same_machine(draft, account)?;
+    let mut added = BTreeMap::new();
     for mut report in std::mem::take(&mut account.functions) {
         let address = report.record.address;
+        if draft.functions_settled && draft.records.function(address).is_none() {
+            continue;
+        }
         report.record.placeholder_link = is_tunnel_end(&report);
         if let Some(locality) = Locality::of(&report, account.basis, &draft.records.host) {
             offer(&mut report.record.numa_node, locality.node);
@@ -20,11 +27,86 @@ pub(super) fn add(draft: &mut Draft, account: &mut Account) {
         }
         match draft.records.function_mut(address) {
             Some(known) => merge_function(known, report.record),
-            None => added.push(report.record),
+            None => drop(added.insert(address, report.record)),
         }
     }
-    draft.records.functions.append(&mut added);
+    draft.functions_settled |= account.basis == Basis::Observed && !added.is_empty();
+    draft.records.functions.extend(added.into_values());
     draft.records.functions.sort_by_key(|function| function.address);
+    Ok(())
+}
+
+/// Judged by GPUs alone, since scans of any detail must agree.
+fn require_same_machine(draft: &Draft, account: &mut Account) -> Result<(), Error> {
+    let records = &draft.records;
+    let is_gpu = |function: &&FunctionRecord| function.role == Some(Role::Gpu);
+    let theirs: Vec<_> =
+        account.functions.iter().map(|report| &report.record).filter(is_gpu).collect();
+    // A cloud vendor's file serves every size of an instance, and some state made-up device ids.
+    let is_layout = theirs.iter().any(|function| function.layout.is_some());
+    let mut absent = Vec::new();
+    for function in &theirs {
+        let Some(known) = records.function(function.address) else {
+            absent.push(function.address);
+            continue;
+        };
+        let vendors_differ = known
+            .vendor_id
+            .value()
+            .zip(function.vendor_id.value())
+            .is_some_and(|(ours, theirs)| ours != theirs);
+        let are_stated = !is_layout
+            && [known, function].iter().all(|own| own.device_id.basis() != Ok(Basis::Inferred));
+        let ids_differ = are_stated
+            && known.id().zip(function.id()).is_some_and(|(ours, theirs)| ours != theirs);
+        if vendors_differ || ids_differ {
+            return Err(mismatch(
+                account,
+                format_args!("it has another device at {}", function.address),
+            ));
+        }
+    }
+    if !draft.functions_settled {
+        return Ok(());
+    }
+    let ours: Vec<_> = records
+        .functions
+        .iter()
+        .filter(is_gpu)
+        .filter(|function| !is_shadowed(records, function.address))
+        .collect();
+    let is_listed =
+        |address| account.functions.iter().any(|report| report.record.address == address);
+    let unlisted = ours.iter().find(|function| !is_listed(function.address));
+    if let Some(address) = absent.first()
+        && !(is_layout
+            && (unlisted.is_none() && !ours.is_empty() || absent.len() * 2 < theirs.len()))
+    {
+        return Err(mismatch(account, format_args!("it has no GPU at {address}")));
+    }
+    if let Some(function) = unlisted
+        && account.coverage == Coverage::Machine
+    {
+        return Err(mismatch(account, format_args!("it lacks the GPU at {}", function.address)));
+    }
+    for report in &mut account.gpus {
+        report.proves_gpu &=
+            !report.record.address.is_some_and(|address| absent.contains(&address));
+    }
+    Ok(())
+}
+
+/// In a flat virtual machine, a topology file knows what the hypervisor hides.
+pub(super) fn prefer_stated_layout(records: &mut Records) {
+    if records.functions.iter().all(|function| function.layout.is_none()) {
+        return;
+    }
+    let topology = Topology::from_records(std::mem::take(records));
+    let is_hidden = topology.layout_is_hidden();
+    *records = topology.into_records();
+    for layout in records.functions.iter_mut().filter_map(|function| function.layout.as_mut()) {
+        layout.overrides_pci |= is_hidden;
+    }
 }
 
 /// USB4 fixes the link of a tunnel at 2.5 GT/s, whatever the tunnel carries.
@@ -68,6 +150,13 @@ pub(super) fn mark_package_bridges(records: &mut Records, gpu: PciAddress, vendo
     // Ids alone miss new chips, and vendors alone match old chipsets, so the shape counts too.
     let in_package = match (vendor, vendor_of(upstream), vendor_of(downstream)) {
         (Vendor::Amd, ..) if known_port => true,
+        // A tree names no bridge, but every discrete GPU from Vega on has this switch.
+        (Vendor::Amd, None, None) => {
+            !above.is_empty()
+                && records.gpu_at(gpu).is_some_and(|label| {
+                    records.gpus[label.position()].arch.value() >= Some(crate::Arch::gfx(0x900))
+                })
+        }
         (Vendor::Amd, Some(VendorId::AMD | VendorId::AMD_CPU), Some(VendorId::AMD))
         | (Vendor::Intel, Some(VendorId::INTEL), Some(VendorId::INTEL)) => !above.is_empty(),
         _ => false,

@@ -41,6 +41,7 @@ pub(super) fn fill<T>(ours: &mut Option<T>, theirs: Option<T>) {
 pub(super) fn merge_host(ours: &mut Host, theirs: Host) {
     fill(&mut ours.name, theirs.name);
     fill(&mut ours.cpu_arch, theirs.cpu_arch);
+    fill(&mut ours.cpu_model, theirs.cpu_model);
     fill(&mut ours.virtual_machine, theirs.virtual_machine);
     fill(&mut ours.nvidia_driver, theirs.nvidia_driver);
     fill(&mut ours.amdgpu_noretry, theirs.amdgpu_noretry);
@@ -52,6 +53,8 @@ pub(super) fn merge_host(ours: &mut Host, theirs: Host) {
 pub(super) fn merge_function(ours: &mut FunctionRecord, theirs: FunctionRecord) {
     fill(&mut ours.path, theirs.path);
     fill(&mut ours.role, theirs.role);
+    fill(&mut ours.layout, theirs.layout);
+    fill(&mut ours.subsystem, theirs.subsystem);
     offer(&mut ours.vendor_id, theirs.vendor_id);
     offer(&mut ours.device_id, theirs.device_id);
     offer(&mut ours.class, theirs.class);
@@ -89,6 +92,8 @@ pub(super) fn merge_gpu(ours: &mut GpuRecord, theirs: GpuRecord) {
     fill(&mut ours.state, theirs.state);
     fill(&mut ours.sramecc, theirs.sramecc);
     fill(&mut ours.hive, theirs.hive);
+    fill(&mut ours.vbios, theirs.vbios);
+    fill(&mut ours.stated_ends, theirs.stated_ends);
     fill(&mut ours.compute_partition, theirs.compute_partition);
     fill(&mut ours.memory_partition, theirs.memory_partition);
     fill(&mut ours.mig_instances, theirs.mig_instances);

@@ -8,7 +8,7 @@ use crate::model::{
 };
 
 /// Each of the account's reports that can be placed, with its GPU.
-fn reports<'a, 't>(
+pub(super) fn reports<'a, 't>(
     topology: &'t Topology,
     listed: &collect::Evidence,
     account: &'a Account,

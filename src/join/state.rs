@@ -56,7 +56,8 @@ fn of_unlisted(
         return Some(GpuState::Ready);
     }
     let Some(driver) = function.driver.text() else {
-        let unbound = function.path.is_some() && function.driver.is_unknown_for(Unknown::Absent);
+        let unbound = (function.path.is_some() || account.basis != crate::Basis::Observed)
+            && function.driver.is_unknown_for(Unknown::Absent);
         return unbound.then_some(GpuState::NoDriver);
     };
     match catalog::compute_driver_vendor(driver) {

@@ -8,46 +8,43 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::collect::Evidence;
+use crate::collect::listings::Saved;
 use crate::collect::sysfs::{self, Settings};
-use crate::collect::{Evidence, listings};
 use crate::join;
 use crate::model::{
     Detail, Error, ErrorKind, GpuTelemetry, Health, Processes, Telemetry, Topology, View, Warning,
-    is_gpu_variable, limits,
+    is_gpu_variable,
 };
-use crate::parse::smi::Output;
 use crate::source::{Files, Medium, Reader, Source, Watchdog};
 use crate::wire::manifest::Sections;
-use input::Input;
+use input::{Base, Input};
 
 /// A live machine or a snapshot of one. Both go through the same code and give the same answers.
 ///
 /// Opening a snapshot takes nothing from the machine that reads it. Clones share their files.
 #[derive(Debug, Clone)]
 pub struct Machine {
-    input: Input,
+    base: Base,
     /// What errors call it.
     path: Option<PathBuf>,
-    saved: Vec<Output>,
+    saved: Saved,
     wake: bool,
+    poll: bool,
     watchdog: Watchdog,
 }
 
 impl Machine {
-    fn new(input: Input) -> Self {
-        let saved = match &input {
-            Input::Tree(_, manifest) => {
-                manifest.iter().flat_map(|manifest| manifest.sections.outputs()).cloned().collect()
-            }
-            Input::Saved(outputs) => outputs.clone(),
-            Input::Dump(_) => Vec::new(),
-        };
-        Self { input, path: None, saved, wake: false, watchdog: Watchdog::default() }
+    fn new(Input { base, saved }: Input) -> Self {
+        Self { base, path: None, saved, wake: false, poll: false, watchdog: Watchdog::default() }
     }
 
     /// The machine that this process runs on. Nothing is read until it is asked for.
     pub fn live() -> Self {
-        Self::new(Input::Tree(Arc::new(Source::live()), None))
+        Self::new(Input {
+            base: Base::Tree(Arc::new(Source::live()), None),
+            saved: Saved::default(),
+        })
     }
 
     /// A directory that holds a machine's `sys` and `proc`, or a file that
@@ -61,8 +58,8 @@ impl Machine {
         Ok(Self { path: Some(path.into()), ..Self::new(input) })
     }
 
-    /// A tar archive (plain, gzip, bzip2, xz or zstd, with the `archive` feature), a `.tree` file,
-    /// a dump or saved `nvidia-smi` output. The format is told by content.
+    /// A tar or zip archive (plain, gzip, bzip2, xz or zstd, with the `archive` feature), a `.tree`
+    /// file, a dump, or anything that [`import`](Self::import) takes. The format is told by content.
     ///
     /// # Errors
     /// - [`UnknownFormat`](ErrorKind::UnknownFormat): it is none of those.
@@ -94,6 +91,13 @@ impl Machine {
         Self { wake, ..self }
     }
 
+    /// Whether a live machine's [`health`](Self::health) and captures also read the counters that
+    /// query the device: amdgpu's RAS counts and the RDMA ports' errors. A snapshot's are always read.
+    #[must_use]
+    pub fn poll(self, poll: bool) -> Self {
+        Self { poll, ..self }
+    }
+
     /// Skips a device whose file blocks for this long, with a
     /// [`TimedOut`](crate::WarningKind::TimedOut) warning.
     ///
@@ -115,14 +119,15 @@ impl Machine {
     }
 
     /// Adds saved output of `nvidia-smi topo -m`, `nvlink --status`, `-q` or `pmon`, one or
-    /// several to a file. [`topology`](Self::topology) checks that it is this machine's.
+    /// several to a file. The `listings` feature adds `lspci`, hwloc and NCCL XML, ROCm's tools, kernel
+    /// logs and bug reports. [`topology`](Self::topology) checks that it is this machine's.
     ///
     /// # Errors
     /// [`UnknownFormat`](ErrorKind::UnknownFormat) if it holds no such output,
     /// [`Damaged`](ErrorKind::Damaged) if it contradicts itself, or [`Limit`](ErrorKind::Limit).
     pub fn import(mut self, saved: impl Read) -> Result<Self, Error> {
-        self.saved.extend(input::saved_output(saved)?);
-        limits::IMPORTS.check(self.saved.len()).map(|()| self)
+        self.saved.append(input::saved_output(saved)?)?;
+        Ok(self)
     }
 
     /// Every device, and how they are wired. It reads no telemetry and no config space.
@@ -142,21 +147,26 @@ impl Machine {
     pub fn topology_with(&self, detail: Detail) -> Result<Topology, Error> {
         let settings = Settings { detail, ..self.settings() };
         let mut evidence = Evidence::default();
-        match &self.input {
-            Input::Tree(source, manifest) => {
+        match &self.base {
+            Base::Tree(_, Some(manifest)) if manifest.listings_only => {}
+            Base::Tree(source, manifest) => {
                 let with_listings = !self.saved.is_empty();
                 let read = self
                     .watchdog
                     .run(source, move |reader| sysfs::evidence(reader, settings, with_listings));
                 evidence = read.map_err(|error| self.named(error))?;
+                evidence.accounts[0].in_bundle = self.saved.is_bundle;
+                if self.saved.is_empty() {
+                    evidence.accounts[0].warnings.extend(self.saved.warnings.iter().cloned());
+                }
                 evidence.accounts[0]
                     .warnings
                     .extend(manifest.iter().flat_map(|manifest| manifest.losses.clone()));
             }
-            Input::Dump(records) => evidence.dump = Some(records.as_ref().clone()),
-            Input::Saved(_) => {}
+            Base::Dump(records) => evidence.dump = Some(records.as_ref().clone()),
+            Base::None => {}
         }
-        evidence.accounts.extend(listings::accounts(&self.saved));
+        evidence.accounts.extend(self.saved.accounts());
         join::topology(evidence).map_err(|error| self.named(error))
     }
 
@@ -180,12 +190,14 @@ impl Machine {
     /// # Errors
     /// As for [`view`](Self::view).
     pub fn health(&self, topology: &Topology) -> Result<Health, Error> {
-        let topology = topology.clone();
-        let health = self.scan(
+        let own = topology.clone();
+        let read = self.scan(
             |sections| sections.health.is_some(),
-            move |reader, settings| sysfs::health::read(reader, settings, &topology),
+            move |reader, settings| sysfs::health::read(reader, settings, &own),
         )?;
-        Ok(health.unwrap_or_default())
+        let mut health = read.unwrap_or_default();
+        join::health::add(&mut health, topology, &self.listed()?);
+        Ok(health)
     }
 
     /// Clocks, power and throttling. Live, it takes 0.2 s where throttling needs two samples.
@@ -230,22 +242,27 @@ impl Machine {
     ///
     /// # Errors
     /// As for [`topology`](Self::topology); [`Io`](ErrorKind::Io) if `out` fails; and
-    /// [`InvalidArgument`](ErrorKind::InvalidArgument) for a dump or saved output, which has no
-    /// files.
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) for a dump, which has no files.
     #[cfg(feature = "archive")]
     pub fn capture(
         &self,
         out: impl std::io::Write,
         options: crate::CaptureOptions,
     ) -> Result<Vec<Warning>, Error> {
-        let Input::Tree(source, earlier) = &self.input else {
-            return Err(self.named(Error::new(
-                ErrorKind::InvalidArgument,
-                "it holds none of a machine's files, so there is nothing to capture",
-            )));
+        let (source, earlier) = match &self.base {
+            Base::Tree(source, earlier) => (source.clone(), earlier.clone()),
+            Base::None => (
+                Arc::new(Source::empty()),
+                Some(Arc::new(crate::wire::manifest::Manifest::of_listings())),
+            ),
+            Base::Dump(_) => {
+                return Err(self.named(Error::new(
+                    ErrorKind::InvalidArgument,
+                    "it holds none of a machine's files, so there is nothing to capture",
+                )));
+            }
         };
-        let (settings, earlier, variables, saved) =
-            (self.settings(), earlier.clone(), self.variables(), self.saved.clone());
+        let (settings, variables, saved) = (self.settings(), self.variables(), self.saved.clone());
         let record = move |reader: &Reader<'_>| {
             crate::snapshot::record(
                 reader,
@@ -257,15 +274,14 @@ impl Machine {
             )
         };
         let capture: crate::snapshot::Capture =
-            self.watchdog.run(source, record).map_err(|error| self.named(error))?;
+            self.watchdog.run(&source, record).map_err(|error| self.named(error))?;
         capture.write(out).map_err(Error::io)?;
         Ok(capture.warnings)
     }
 
     /// The saved output, with what it takes to tell which GPUs it means.
     fn listed(&self) -> Result<Evidence, Error> {
-        let mut evidence =
-            Evidence { accounts: listings::accounts(&self.saved), ..Evidence::default() };
+        let mut evidence = Evidence { accounts: self.saved.accounts(), ..Evidence::default() };
         if !evidence.accounts.is_empty() {
             evidence.device_files = self.view()?.device_files;
         }
@@ -280,24 +296,24 @@ impl Machine {
     }
 
     fn settings(&self) -> Settings {
-        let whole_machine = match &self.input {
-            Input::Tree(_, Some(manifest)) => manifest.live,
-            Input::Tree(source, None) => source.medium == Medium::Live,
+        let whole_machine = match &self.base {
+            Base::Tree(_, Some(manifest)) => manifest.live,
+            Base::Tree(source, None) => source.medium == Medium::Live,
             _ => false,
         };
-        Settings { wake: self.wake, detail: Detail::Full, whole_machine }
+        Settings { wake: self.wake, poll: self.poll, detail: Detail::Full, whole_machine }
     }
 
     fn variables(&self) -> BTreeMap<String, String> {
-        match &self.input {
-            Input::Tree(source, _) if source.medium == Medium::Live => {
+        match &self.base {
+            Base::Tree(source, _) if source.medium == Medium::Live => {
                 let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
                 std::env::vars_os()
                     .map(|(name, value)| (text(name), text(value)))
                     .filter(|(name, _)| is_gpu_variable(name))
                     .collect()
             }
-            Input::Tree(_, Some(manifest)) => {
+            Base::Tree(_, Some(manifest)) => {
                 manifest.sections.view.iter().flat_map(|view| view.variables.clone()).collect()
             }
             _ => BTreeMap::new(),
@@ -310,8 +326,8 @@ impl Machine {
         collected: fn(&Sections) -> bool,
         read: impl Fn(&Reader<'_>, Settings) -> T + Send + Sync + 'static,
     ) -> Result<Option<T>, Error> {
-        match &self.input {
-            Input::Tree(source, manifest)
+        match &self.base {
+            Base::Tree(source, manifest)
                 if manifest.as_ref().is_none_or(|manifest| collected(&manifest.sections)) =>
             {
                 let settings = self.settings();

@@ -33,6 +33,10 @@ impl PciAddress {
         canonical.then(|| name.parse().ok())?
     }
 
+    pub(crate) fn with_domain(self, domain: u32) -> Self {
+        Self { domain, ..self }
+    }
+
     pub(crate) fn shares_bus_with(self, other: Self) -> bool {
         self.domain == other.domain && self.bus == other.bus
     }
@@ -151,6 +155,16 @@ impl PciPath {
             bridges.push(bridge);
         }
         None
+    }
+}
+
+#[cfg(feature = "listings")]
+impl PciPath {
+    /// The path that sysfs would have for the last of `chain`, whose first is on a root bus.
+    pub fn of_chain(chain: &[PciAddress]) -> Option<Self> {
+        let first = chain.first()?;
+        let root = RootBus { domain: first.domain, bus: first.bus };
+        Self::new(&format!("/sys/devices/{root}/{}", super::join(chain, "/")))
     }
 }
 

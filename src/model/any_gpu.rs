@@ -100,6 +100,11 @@ impl<'t> AnyGpu<'t> {
         self.record().gtt
     }
 
+    /// The version of its video BIOS.
+    pub fn vbios(self) -> Option<&'t str> {
+        self.record().vbios.as_deref()
+    }
+
     /// Its UUID.
     pub fn uuid(self) -> Option<Uuid> {
         self.record().uuid.value()

@@ -20,6 +20,39 @@ keywords! {
     }
 }
 
+keywords! {
+    pub(crate) CpuVendor {
+        Intel = "intel",
+        Amd = "amd",
+        Other = "other",
+    }
+}
+
+/// An x86 processor, by the kernel's numbers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(crate) struct CpuModel {
+    pub vendor: CpuVendor,
+    pub family: Option<u32>,
+    pub model: Option<u32>,
+}
+
+impl CpuModel {
+    /// `vendor` is CPUID's text, such as `GenuineIntel`.
+    pub fn new(vendor: &str, family: Option<&str>, model: Option<&str>) -> Self {
+        let vendor = match vendor {
+            "GenuineIntel" => CpuVendor::Intel,
+            "AuthenticAMD" => CpuVendor::Amd,
+            _ => CpuVendor::Other,
+        };
+        Self {
+            vendor,
+            family: family.and_then(|text| text.parse().ok()),
+            model: model.and_then(|text| text.parse().ok()),
+        }
+    }
+}
+
 /// A GPU's compiler target, such as `gfx90a` or `sm_70`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Arch(pub(crate) Isa);

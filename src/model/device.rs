@@ -87,6 +87,12 @@ impl<'t> Device<'t> {
             return Some(PciClass::Same);
         }
         let (ours, theirs) = (self.function?, other.function?);
+        if let Some((own, other)) = ours.layout().zip(theirs.layout())
+            && (own.overrides_pci || ours.root_bus().is_none() || theirs.root_bus().is_none())
+            && let Some(class) = own.class_to(other)
+        {
+            return Some(class);
+        }
         if ours.root_bus()? != theirs.root_bus()? {
             let same_node = self.numa_node()? == other.numa_node()?;
             return Some(if same_node { PciClass::Node } else { PciClass::Sys });

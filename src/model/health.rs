@@ -1,13 +1,18 @@
 use std::collections::BTreeMap;
 
-use super::{PciAddress, Reading, Warning};
+use super::{GpuLabel, PciAddress, PcieLink, Reading, Text, Warning};
 
-/// Config space and error counters of each GPU, each NIC and the bridges above them.
+/// Config space, error counters, throttling and logged faults: of each GPU, each NIC and the
+/// bridges above them, from the files and from saved output.
 ///
 /// It is the evidence for [`check`](crate::check::check).
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Health {
     pub(crate) functions: BTreeMap<PciAddress, FunctionHealth>,
+    pub(crate) gpus: BTreeMap<GpuLabel, GpuHealth>,
+    pub(crate) ports: Vec<PortErrors>,
+    /// `None` where no kernel log was given.
+    pub(crate) events: Option<Vec<KernelEvent>>,
     pub(crate) warnings: Vec<Warning>,
 }
 
@@ -27,6 +32,93 @@ pub(crate) struct FunctionHealth {
     pub config: Reading<ConfigSpace>,
     pub aer: AerTotals,
     pub busy_percent: Option<u8>,
+    /// Whether the IOMMU translates its addresses, rather than passing them through.
+    pub is_translated: Option<bool>,
+}
+
+impl Default for FunctionHealth {
+    fn default() -> Self {
+        Self {
+            config: Err(super::Unknown::NotCollected),
+            aer: AerTotals::default(),
+            busy_percent: None,
+            is_translated: None,
+        }
+    }
+}
+
+/// What a GPU's driver says of its condition. Counts are since the driver loaded.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct GpuHealth {
+    pub uncorrectable_errors: Option<u64>,
+    /// Memory faults that only a new card mends, in words.
+    pub failed_repairs: Option<Vec<&'static str>>,
+    /// Repairs of memory that wait for a reset, in words.
+    pub pending_repairs: Option<Vec<&'static str>>,
+    pub retired_pages: Option<u64>,
+    pub remapped_rows: Option<u64>,
+    /// What the driver calls for; empty for nothing.
+    pub recovery_action: Option<Text>,
+    pub fabric: Option<FabricRegistration>,
+    /// Errors of its fabric links that lost data or took a link down.
+    pub link_failures: Option<u64>,
+    /// Errors of its fabric links that were mended by sending again.
+    pub link_retries: Option<u64>,
+    pub throttle: Option<Vec<String>>,
+    /// MIG mode takes its NVLinks down, with or without instances.
+    pub is_in_mig_mode: bool,
+    /// Its slot's link and the best that both ends allow, where only the driver states them.
+    pub slot: Option<(PcieLink, PcieLink)>,
+}
+
+/// A GPU's standing with the fabric manager, in the driver's words.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct FabricRegistration {
+    pub state: Text,
+    pub status: Option<Text>,
+    pub summary: Option<Text>,
+}
+
+/// The error counters of one RDMA port, by the kernel's names.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct PortErrors {
+    pub nic: Text,
+    pub port: u32,
+    pub counters: BTreeMap<&'static str, u64>,
+}
+
+/// A fault in the kernel's log, with all of its repeats.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct KernelEvent {
+    pub address: PciAddress,
+    pub kind: EventKind,
+    /// The log goes on to a later boot, or to a later load of the driver.
+    pub is_past: bool,
+    pub count: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum EventKind {
+    /// `is_fatal` is set where the line itself says which.
+    Xid {
+        number: u32,
+        is_fatal: Option<bool>,
+    },
+    Sxid {
+        number: u32,
+        is_fatal: bool,
+    },
+    Aer(AerSeverity),
+    FellOffBus,
+    FailedToStart,
+    NicFailure,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum AerSeverity {
+    Correctable,
+    NonFatal,
+    Fatal,
 }
 
 /// PCIe errors since boot.

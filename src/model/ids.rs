@@ -204,6 +204,19 @@ impl fmt::Display for PciId {
     }
 }
 
+impl FromStr for PciId {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let (vendor, device) = text
+            .split_once(':')
+            .ok_or_else(|| ParseError::expected("ids such as 10de:1db5", text))?;
+        Ok(Self { vendor: vendor.parse()?, device: device.parse()? })
+    }
+}
+
+serde_as_text!(PciId);
+
 impl ClassCode {
     /// The class and subclass, such as `0x0302`.
     pub(crate) fn subclass(self) -> u32 {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{MegabytesPerSecond, PciClass, Text};
+use super::{Link, MegabytesPerSecond, PciAddress, PciClass, Text, Weight};
 
 keywords! {
     /// The command that saved output came from.
@@ -17,6 +17,24 @@ keywords! {
         Query = "query",
         /// `nvidia-smi pmon`.
         Pmon = "pmon",
+        /// `nvidia-smi topo -p2p`.
+        P2p = "p2p",
+        /// `lspci`, in any of its forms.
+        Lspci = "lspci",
+        /// hwloc's XML.
+        Hwloc = "hwloc",
+        /// A topology file or dump of NCCL or RCCL.
+        Nccl = "nccl",
+        /// `rocm-smi`, `amd-smi` or `rocminfo`.
+        Rocm = "rocm",
+        /// `dmesg` or `journalctl -k`.
+        KernelLog = "kernel-log",
+        /// The kernel's and the driver's files, as a bug report quotes them.
+        ReportFiles = "report-files",
+        /// `numactl --hardware`.
+        Numactl = "numactl",
+        /// `ibstat`.
+        Ibstat = "ibstat",
     }
 }
 
@@ -47,12 +65,32 @@ pub(crate) struct StatedWire {
     pub rate: Option<MegabytesPerSecond>,
 }
 
+/// Where one connected link of a GPU leads, as saved output states it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct StatedEnd {
+    /// The link's number, where the source gives it.
+    pub link: Option<u16>,
+    pub to: FarEnd,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum FarEnd {
+    Device(PciAddress),
+    Switch,
+    Cpu,
+}
+
 /// What saved output says of the way from one device to another.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) struct StatedPair {
     pub pci: Option<PciClass>,
     /// 0 says that there is none.
     pub nvlinks: Option<u8>,
+    /// Its kind is `None` where there is known to be none.
+    pub xgmi: Option<Link>,
+    pub weight: Option<Weight>,
+    /// Whether the driver lets one GPU read the other's memory.
+    pub p2p: Option<bool>,
 }
 
 /// A square table of [`StatedPair`]s, by device label.

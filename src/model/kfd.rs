@@ -1,6 +1,6 @@
 //! KFD's own graph, kept as the kernel states it. The fabric's edges are derived from it.
 
-use super::{HiveId, KfdNodeId, MegabytesPerSecond, Weight};
+use super::{Basis, HiveId, KfdNodeId, Link, LinkKind, MegabytesPerSecond, Weight, limits};
 
 keywords! {
     /// What a [`KfdNode`] stands for.
@@ -63,6 +63,30 @@ pub struct KfdLink {
 }
 
 impl KfdLink {
+    /// KFD states the rate of one link and of all together, so their ratio is the count.
+    pub(crate) fn as_xgmi(&self, partitioned: bool) -> Link {
+        let hops = if partitioned { None } else { self.xgmi_hops() };
+        let mut described = Link {
+            kind: LinkKind::Xgmi,
+            count: None,
+            hops,
+            min_bandwidth: self.min_bandwidth,
+            max_bandwidth: self.max_bandwidth,
+            basis: Basis::Observed,
+        };
+        if hops > Some(1) {
+            return Link { count: Some(0), min_bandwidth: None, max_bandwidth: None, ..described };
+        }
+        if let Some((one, all)) = self.min_bandwidth.zip(self.max_bandwidth)
+            && hops.is_some()
+            && all.get().checked_rem(one.get()) == Some(0)
+        {
+            described.count =
+                Some(all.get() / one.get()).filter(|count| limits::FABRIC_LINKS.allows(*count));
+        }
+        described
+    }
+
     /// An xGMI link weighs 15 for each hop. Between partitions the weight is a constant instead.
     pub fn xgmi_hops(&self) -> Option<u32> {
         const ONE_HOP: u32 = 15;

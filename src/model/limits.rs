@@ -48,6 +48,10 @@ pub(crate) const NICS: Limit = count("NIC count", 1024);
 pub(crate) const KFD_NODES: Limit = count("KFD node count", 4096);
 pub(crate) const FABRIC_LINKS: Limit = count("links of one GPU", 256);
 pub(crate) const IMPORTS: Limit = count("saved output count", 256);
+/// A folder or an archive with no machine in it is read as saved output, if it has this few files.
+pub(crate) const LOOSE_FILES: Limit = count("loose file count", 64);
+#[cfg(feature = "listings")]
+pub(crate) const XML_DEPTH: Limit = count("XML nesting depth", 128);
 pub(crate) const IMPORTED_COLUMNS: Limit = count("saved matrix width", 256);
 pub(crate) const WARNINGS: Limit = count("warning count", 10_000);
 

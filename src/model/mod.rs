@@ -18,6 +18,7 @@ mod hop;
 mod ids;
 mod import;
 mod kfd;
+mod layout;
 pub(crate) mod limits;
 mod link;
 mod nic;
@@ -65,14 +66,18 @@ pub use view::View;
 pub use warning::{Warning, WarningKind};
 
 pub(crate) use address::PciPath;
-pub(crate) use arch::Isa;
+pub(crate) use arch::{CpuModel, CpuVendor, Isa};
 pub(crate) use fabric::Wiring;
 pub(crate) use fact::{Fact, Reading, either};
-pub(crate) use health::{AerTotals, ConfigSpace, FunctionHealth};
+pub(crate) use health::{
+    AerSeverity, AerTotals, ConfigSpace, EventKind, FabricRegistration, FunctionHealth, GpuHealth,
+    KernelEvent, PortErrors,
+};
 pub(crate) use hop::hops;
 pub(crate) use ids::{KfdGpuId, RuntimeIndex, hex};
-pub(crate) use import::{StatedPair, StatedPairs, StatedWire};
+pub(crate) use import::{FarEnd, StatedEnd, StatedPair, StatedPairs, StatedWire};
 pub(crate) use kfd::find_kfd_node;
+pub(crate) use layout::{Layout, LayoutSwitch};
 pub(crate) use record::{FunctionRecord, GpuRecord, Host, NicRecord, Records};
 pub(crate) use text::{Text, join};
 pub(crate) use units::thousandths;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Function, MegabitsPerSecond, NicRecord, NumaId, PciAddress, Text, Topology};
+use super::{Basis, Function, MegabitsPerSecond, NicRecord, NumaId, PciAddress, Text, Topology};
 use crate::catalog;
 
 keywords! {
@@ -125,6 +125,28 @@ impl<'t> Nic<'t> {
         self.record.kind
     }
 
+    /// How it is known to be a NIC. An [inferred](Basis::Inferred) one is an adapter that is capable
+    /// of RDMA, in an input that names no RDMA device; its label is its address.
+    pub fn basis(self) -> Basis {
+        self.record.basis
+    }
+
+    /// The maker's name for its board, such as `MT_0000000838`. It needs
+    /// [`Detail::Links`](crate::Detail::Links).
+    pub fn board_id(self) -> Option<&'t str> {
+        self.record.board_id.as_deref()
+    }
+
+    /// The version of its firmware. It needs [`Detail::Links`](crate::Detail::Links).
+    pub fn firmware(self) -> Option<&'t str> {
+        self.record.firmware.as_deref()
+    }
+
+    /// Its network interfaces, such as `ib0`. They need [`Detail::Links`](crate::Detail::Links).
+    pub fn interfaces(self) -> impl Iterator<Item = &'t str> {
+        self.function().into_iter().flat_map(Function::names)
+    }
+
     /// What it is for.
     pub fn purpose(self) -> NicPurpose {
         self.record.purpose
@@ -143,6 +165,12 @@ impl<'t> Nic<'t> {
         }
         match port.and_then(Port::link_layer) {
             Some(name) => name.to_ascii_lowercase().parse().ok(),
+            // Without its ports, the class of the function tells how the adapter is set up.
+            None if self.basis() != Basis::Observed => match function?.class()?.subclass() {
+                0x0200 => Some(LinkLayer::Ethernet),
+                0x0207 | 0x0208 | 0x0c06 => Some(LinkLayer::Infiniband),
+                _ => None,
+            },
             None => None,
         }
     }

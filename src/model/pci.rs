@@ -77,6 +77,11 @@ impl<'t> Function<'t> {
         self.driver().is_some_and(crate::catalog::is_passthrough_driver)
     }
 
+    /// Its place in a topology file of NCCL's.
+    pub(crate) fn layout(self) -> Option<&'t super::Layout> {
+        self.record.layout.as_deref()
+    }
+
     /// Whether its link's figures are placeholders, as those of a USB4 tunnel, or of a GPU on the
     /// CPU's package, are. A [`Hop`](crate::Hop) through it has no figures.
     pub fn has_placeholder_link(self) -> bool {

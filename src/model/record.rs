@@ -2,10 +2,10 @@
 //! them, and `wire` stores them. Everything else goes through the handles' accessors.
 
 use super::{
-    Arch, Bar, Bytes, ClassCode, CpuArch, CpuSet, DeviceId, DeviceMinor, Fact, GpuLabel, GpuState,
-    HiveId, Import, IommuGroup, KfdNode, MigInstance, NicKind, NicPurpose, NumaId, NumaNode,
-    Package, Partition, PciAddress, PciId, PciPath, PcieLink, Port, Role, StatedPairs, StatedWire,
-    Text, Uuid, Vendor, VendorId, Warning, Wiring,
+    Arch, Bar, Basis, Bytes, ClassCode, CpuArch, CpuModel, CpuSet, DeviceId, DeviceMinor, Fact,
+    GpuLabel, GpuState, HiveId, Import, IommuGroup, KfdNode, Layout, MigInstance, NicKind,
+    NicPurpose, NumaId, NumaNode, Package, Partition, PciAddress, PciId, PciPath, PcieLink, Port,
+    Role, StatedEnd, StatedPairs, StatedWire, Text, Uuid, Vendor, VendorId, Warning, Wiring,
 };
 
 /// One machine.
@@ -48,6 +48,7 @@ impl Records {
 pub(crate) struct Host {
     pub name: Option<Text>,
     pub cpu_arch: Option<CpuArch>,
+    pub cpu_model: Option<CpuModel>,
     pub virtual_machine: Option<bool>,
     pub nvidia_driver: Option<Text>,
     pub amdgpu_noretry: Option<i32>,
@@ -89,6 +90,9 @@ pub(crate) struct GpuRecord {
     pub mig_instances: Option<Vec<MigInstance>>,
     /// Its single fabric links, as saved output lists them. An empty list says that none is active.
     pub stated_wires: Option<Vec<StatedWire>>,
+    /// The far end of each link that has one.
+    pub stated_ends: Option<Vec<StatedEnd>>,
+    pub vbios: Option<Text>,
     /// The directory that holds the driver's files for it.
     pub sysfs_path: Option<Text>,
     /// The join derives this from all the rest, so it is never stored.
@@ -126,6 +130,8 @@ impl GpuRecord {
             expected_partitions: None,
             mig_instances: None,
             stated_wires: None,
+            stated_ends: None,
+            vbios: None,
             sysfs_path: None,
             wiring: Wiring::default(),
         }
@@ -154,6 +160,10 @@ pub(crate) struct NicRecord {
     pub address: Option<PciAddress>,
     pub kind: NicKind,
     pub purpose: NicPurpose,
+    /// Inferred for an adapter that is only known to be capable of RDMA.
+    pub basis: Basis,
+    pub board_id: Option<Text>,
+    pub firmware: Option<Text>,
     pub numa_node: Option<NumaId>,
     pub ports: Option<Vec<Port>>,
     /// Its file under `/dev/infiniband`.
@@ -167,6 +177,9 @@ impl NicRecord {
             address,
             kind,
             purpose: NicPurpose::Jobs,
+            basis: Basis::Observed,
+            board_id: None,
+            firmware: None,
             numa_node: None,
             ports: None,
             device_node: None,
@@ -191,6 +204,9 @@ pub(crate) struct FunctionRecord {
     pub in_package: bool,
     /// Its link's figures are fixed by a specification, and say nothing of what it carries.
     pub placeholder_link: bool,
+    pub layout: Option<Box<Layout>>,
+    /// The maker's ids for the card or the switch, where an answer depends on them.
+    pub subsystem: Option<PciId>,
     /// Present on a virtual function only.
     pub physical_function: Option<PciAddress>,
     pub enabled_vfs: Option<u32>,
@@ -219,6 +235,8 @@ impl FunctionRecord {
             max_link: Fact::default(),
             in_package: false,
             placeholder_link: false,
+            layout: None,
+            subsystem: None,
             physical_function: None,
             enabled_vfs: None,
             total_vfs: None,

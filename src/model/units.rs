@@ -60,8 +60,12 @@ impl Bytes {
 impl MegatransfersPerSecond {
     /// The PCIe generation that runs at this rate.
     pub fn generation(self) -> Option<u8> {
+        (1..=7).find(|generation| Self::of_generation(*generation) == Some(self))
+    }
+
+    pub(crate) fn of_generation(generation: u8) -> Option<Self> {
         let rates = [2500, 5000, 8000, 16_000, 32_000, 64_000, 128_000];
-        (1..).zip(rates).find(|(_, rate)| *rate == self.0).map(|(generation, _)| generation)
+        rates.get(usize::from(generation).checked_sub(1)?).copied().map(Self)
     }
 
     /// `Gen4`, or the rate itself where it has no generation.

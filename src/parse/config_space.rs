@@ -44,6 +44,58 @@ pub(crate) fn config_space(bytes: &[u8]) -> Result<ConfigSpace, ParseError> {
     })
 }
 
+/// What sysfs would state in files of their own.
+#[cfg(feature = "listings")]
+pub(crate) struct Header {
+    pub id: crate::PciId,
+    pub class: crate::ClassCode,
+    pub is_disabled: bool,
+    pub secondary_bus: Option<u8>,
+    pub link: Option<crate::PcieLink>,
+    pub max_link: Option<crate::PcieLink>,
+}
+
+#[cfg(feature = "listings")]
+pub(crate) fn header(bytes: &[u8]) -> Option<Header> {
+    use crate::model::{
+        ClassCode, DeviceId, Lanes, MegatransfersPerSecond, PciId, PcieLink, VendorId,
+    };
+    const EXPRESS: u8 = 0x10;
+    const MEMORY_AND_BUS_MASTER: u16 = 0b110;
+    let head: &[u8; HEADER] = bytes.first_chunk()?;
+    let express = capabilities(bytes).find(|offset| bytes[*offset] == EXPRESS);
+    // Link Capabilities and Link Status have their speed and width in the same bits.
+    let link = |register: usize| {
+        let bits = word(bytes, express? + register)?;
+        let width = Some((bits >> 4) as u8 & 0x3f).filter(|lanes| (1..=32).contains(lanes));
+        PcieLink {
+            speed: MegatransfersPerSecond::of_generation(bits as u8 & 0xf),
+            width: width.map(Lanes),
+        }
+        .known()
+    };
+    Some(Header {
+        id: PciId { vendor: VendorId(word(head, 0)?), device: DeviceId(word(head, 2)?) },
+        class: ClassCode(u32::from_le_bytes([head[9], head[10], head[11], 0])),
+        is_disabled: word(head, 4)? & MEMORY_AND_BUS_MASTER == 0,
+        secondary_bus: (head[0x0e] & 0x7f == 1).then_some(head[0x19]),
+        link: link(0x12),
+        max_link: link(0x0c),
+    })
+}
+
+/// The offset of each capability of the first 256 bytes. The list can loop, so the walk is bounded.
+#[cfg(any(feature = "archive", feature = "listings"))]
+fn capabilities(bytes: &[u8]) -> impl Iterator<Item = usize> {
+    const FIRST_POINTER: usize = 0x34;
+    let follow = |pointer: usize| {
+        Some(usize::from(bytes.get(pointer)? & !3))
+            .filter(|offset| *offset >= HEADER && offset + 4 <= bytes.len())
+    };
+    std::iter::successors(follow(FIRST_POINTER), move |offset| follow(offset + 1))
+        .take(EXTENDED / 4)
+}
+
 #[cfg(feature = "archive")]
 pub(crate) fn zero_serial_number(bytes: &mut [u8]) {
     const SERIAL_NUMBER: u16 = 0x0003;
@@ -62,20 +114,14 @@ pub(crate) fn zero_vendor_bytes(bytes: &mut [u8]) {
     const EXTENDED_VENDOR: u16 = 0x000b;
     const DESIGNATED_VENDOR: u16 = 0x0023;
     let mut ranges = Vec::new();
-    let mut offset = bytes.get(0x34).map_or(0, |first| usize::from(first & !3));
-    // The list can loop, so the walk is bounded.
-    for _ in 0..EXTENDED / 4 {
-        let Some(&[id, next, length]) =
-            bytes.get(offset..).and_then(<[u8]>::first_chunk).filter(|_| offset >= HEADER)
-        else {
-            break;
-        };
-        match id {
-            VENDOR => ranges.push(offset + 3..EXTENDED.min(offset + usize::from(length))),
+    for offset in capabilities(bytes) {
+        match bytes[offset] {
+            VENDOR => {
+                ranges.push(offset + 3..EXTENDED.min(offset + usize::from(bytes[offset + 2])))
+            }
             VITAL_PRODUCT_DATA => ranges.push(offset + 4..EXTENDED.min(offset + 8)),
             _ => {}
         }
-        offset = usize::from(next & !3);
     }
     let mut starts: Vec<_> = extended_capabilities(bytes).map(|(_, offset)| offset).collect();
     starts.sort_unstable();

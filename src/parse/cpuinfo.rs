@@ -2,7 +2,7 @@
 
 use procfs_core::{CpuInfo, FromRead};
 
-use crate::model::{CpuArch, ParseError};
+use crate::model::{CpuArch, CpuModel, ParseError};
 
 /// From `uname -m` text.
 pub(crate) fn machine(text: &str) -> Result<CpuArch, ParseError> {
@@ -19,6 +19,7 @@ pub(crate) fn machine(text: &str) -> Result<CpuArch, ParseError> {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Processor {
     pub arch: Option<CpuArch>,
+    pub model: Option<CpuModel>,
     /// Only x86 says.
     pub under_hypervisor: Option<bool>,
 }
@@ -39,6 +40,8 @@ pub(crate) fn first_processor(text: &str) -> Result<Processor, ParseError> {
     ];
     Ok(Processor {
         arch: signs.into_iter().find(|sign| sign.0).map(|sign| sign.1),
+        model: get("vendor_id")
+            .map(|vendor| CpuModel::new(vendor, get("cpu family"), get("model"))),
         under_hypervisor: info.flags(0).map(|flags| flags.contains(&"hypervisor")),
     })
 }
@@ -53,7 +56,11 @@ mod tests {
                    hypervisor\n";
         assert_eq!(
             first_processor(x86),
-            Ok(Processor { arch: Some(CpuArch::X86), under_hypervisor: Some(true) })
+            Ok(Processor {
+                arch: Some(CpuArch::X86),
+                model: Some(CpuModel::new("GenuineIntel", Some("6"), None)),
+                under_hypervisor: Some(true)
+            })
         );
         let power = "processor\t: 0\ncpu\t\t: POWER9, altivec supported\n\nprocessor\t: 1\n";
         assert_eq!(first_processor(power).unwrap().arch, Some(CpuArch::Power));

@@ -18,6 +18,8 @@ pub(crate) mod fdinfo;
 pub(crate) mod gpu_metrics;
 pub(crate) mod infiniband;
 mod kfd;
+#[cfg(feature = "listings")]
+pub(crate) mod listings;
 pub(crate) mod numa;
 pub(crate) mod nvidia;
 pub(crate) mod paste;

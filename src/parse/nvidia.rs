@@ -17,6 +17,8 @@ pub struct NvidiaInformation {
     pub address: Option<PciAddress>,
     /// The N of `/dev/nvidiaN`.
     pub minor: Option<DeviceMinor>,
+    /// The version of the video BIOS, which the driver lacks until it has initialised the GPU.
+    pub vbios: Option<String>,
     /// Whether the driver was told to leave the GPU alone.
     pub excluded: Option<bool>,
     /// What is wrong with the first value that was skipped.
@@ -31,7 +33,9 @@ impl FromStr for NvidiaInformation {
         for (key, value) in fields(text.trim_end_matches('\0'), ':') {
             let unknown = matches!(value, "" | "Unknown") || value.contains("??");
             let outcome = match key {
-                "Model" | "GPU UUID" | "IRQ" | "Bus Type" if unknown => Ok(()),
+                "Model" | "GPU UUID" | "IRQ" | "Bus Type" | "Video BIOS" if unknown => Ok(()),
+                "Video BIOS" => super::word(&value.to_ascii_uppercase())
+                    .map(|version| info.vbios = Some(version.to_string())),
                 "Model" => super::word(value).map(|name| info.model = Some(name.to_string())),
                 "GPU UUID" => value.parse().map(|uuid| info.uuid = Some(uuid)),
                 "Bus Location" => value.parse().map(|address| info.address = Some(address)),

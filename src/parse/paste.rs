@@ -42,7 +42,11 @@ fn prefix(line: &str) -> Option<&str> {
         return Some(">");
     }
     let (name, rest) = line.split_once(':')?;
-    let is_name = !name.is_empty()
+    // These begin the lines of a kernel log that has lost its timestamps.
+    let is_logged =
+        ["NVRM", "kernel", "ERROR", "AER"].contains(&name) || name.starts_with("nvidia-");
+    let is_name = !is_logged
+        && !name.is_empty()
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
     (is_name && (rest.is_empty() || rest.starts_with([' ', '\t']))).then(|| &line[..=name.len()])
 }

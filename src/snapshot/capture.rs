@@ -6,7 +6,8 @@ use std::time::SystemTime;
 
 use tar::EntryType;
 
-use crate::collect::listings;
+use crate::collect::Evidence;
+use crate::collect::listings::Saved;
 use crate::collect::sysfs::{self, Settings};
 use crate::model::{Error, Warning};
 use crate::parse::smi::Output;
@@ -48,7 +49,7 @@ pub(crate) fn record(
     options: CaptureOptions,
     earlier: Option<&Manifest>,
     variables: &BTreeMap<String, String>,
-    outputs: &[Output],
+    saved: &Saved,
 ) -> Result<Capture, Error> {
     let now = || {
         Some(Section {
@@ -63,11 +64,23 @@ pub(crate) fn record(
     let mut manifest = Manifest::default();
     manifest.live = settings.whole_machine;
     manifest.redacted = options.redact || earlier.is_some_and(|earlier| earlier.redacted);
+    manifest.listings_only = earlier.is_some_and(|earlier| earlier.listings_only);
+    manifest.bundle = saved.is_bundle;
     let sections = &mut manifest.sections;
+    #[cfg(feature = "listings")]
+    sections.listings.extend(saved.listings.iter().map(super::listings::cut));
 
     reader.start_recording();
-    let mut evidence = sysfs::evidence(reader, settings, !outputs.is_empty())?;
-    evidence.accounts.extend(listings::accounts(outputs));
+    let mut evidence = if manifest.listings_only {
+        Evidence::default()
+    } else {
+        sysfs::evidence(reader, settings, !saved.is_empty())?
+    };
+    for account in &mut evidence.accounts {
+        account.in_bundle = saved.is_bundle;
+    }
+    evidence.accounts.extend(saved.accounts());
+    let outputs = &saved.outputs;
     let topology = crate::join::topology(evidence)?;
     sections.topology = stamp(|sections| &sections.topology);
     let mut warnings = topology.warnings().to_vec();

@@ -2,8 +2,12 @@
 
 mod capture;
 
+#[cfg(feature = "listings")]
+mod listings;
 mod redact;
 
 pub use capture::CaptureOptions;
 
 pub(crate) use capture::{Capture, record};
+#[cfg(all(fuzzing, feature = "listings"))]
+pub(crate) use listings::cut;

@@ -13,7 +13,7 @@ use crate::wire::manifest::StoredOutput;
 const NAME_PREFIXES: [&str; 5] = ["enx", "wlx", "ibx", "rocex", "iwx"];
 
 #[derive(Default)]
-struct Redactor {
+pub(super) struct Redactor {
     numbers: HashMap<String, u64>,
     /// The interface names that a person chose, which can name a site or a customer.
     interfaces: BTreeSet<String>,
@@ -38,17 +38,6 @@ const INFORMATION_KEYS: [&str; 13] = [
 
 /// The names of the captured interfaces, less those that the kernel or udev would have given.
 fn chosen_interface_names(capture: &Capture) -> BTreeSet<String> {
-    const STEMS: [&str; 16] = [
-        "eth", "eno", "ens", "enp", "enP", "em", "ib", "ibs", "ibp", "ibP", "ibo", "hsn", "bond",
-        "wlan", "wlp", "br",
-    ];
-    let is_given = |name: &str| {
-        let (stem, rest) =
-            name.split_at(name.find(|c: char| c.is_ascii_digit()).unwrap_or(name.len()));
-        let is_location =
-            rest.bytes().all(|byte| byte.is_ascii_digit() || b".dfnpsuv".contains(&byte));
-        name == "lo" || STEMS.contains(&stem) && is_location || addressed_name(name).is_some()
-    };
     let mut names = BTreeSet::new();
     for path in capture.entries.keys() {
         let mut parts = path.rsplit('/');
@@ -59,6 +48,17 @@ fn chosen_interface_names(capture: &Capture) -> BTreeSet<String> {
         }
     }
     names
+}
+
+/// Whether the kernel or udev would have given an interface this name.
+pub(super) fn is_given(name: &str) -> bool {
+    const STEMS: [&str; 16] = [
+        "eth", "eno", "ens", "enp", "enP", "em", "ib", "ibs", "ibp", "ibP", "ibo", "hsn", "bond",
+        "wlan", "wlp", "br",
+    ];
+    let (stem, rest) = name.split_at(name.find(|c: char| c.is_ascii_digit()).unwrap_or(name.len()));
+    let is_location = rest.bytes().all(|byte| byte.is_ascii_digit() || b".dfnpsuv".contains(&byte));
+    name == "lo" || STEMS.contains(&stem) && is_location || addressed_name(name).is_some()
 }
 
 pub(super) fn redact(capture: &mut Capture, topology: &Topology) -> Result<(), Error> {
@@ -87,24 +87,31 @@ pub(super) fn redact(capture: &mut Capture, topology: &Topology) -> Result<(), E
             *name = Text::new(redactor.process(name));
         }
     }
-    // The variables already hold stand-ins, which must not be replaced again.
+    // These already hold stand-ins, which must not be replaced again.
+    let listings = take(&mut manifest.sections.listings);
+    #[cfg(feature = "listings")]
+    let listings = listings
+        .into_iter()
+        .map(|listing| super::listings::redact(listing, &mut redactor))
+        .collect();
     let view = manifest.sections.view.take();
     let text = serde_json::to_string(manifest).map_err(Error::io)?;
     *manifest = serde_json::from_str(&redactor.tokens(&text)).map_err(Error::io)?;
     manifest.sections.view = view;
+    manifest.sections.listings = listings;
     manifest.faults =
         faults.into_iter().map(|(path, fault)| (redactor.path(&path), fault)).collect();
     Ok(())
 }
 
 impl Redactor {
-    fn number(&mut self, secret: &str) -> u64 {
+    pub fn number(&mut self, secret: &str) -> u64 {
         let next = self.numbers.len() as u64 + 1;
         *self.numbers.entry(secret.to_ascii_lowercase()).or_insert(next)
     }
 
     /// 0 means that there is none, and stays.
-    fn id(&mut self, id: u64) -> u64 {
+    pub fn id(&mut self, id: u64) -> u64 {
         if id == 0 { 0 } else { self.number(&format!("id {id}")) }
     }
 
@@ -129,7 +136,7 @@ impl Redactor {
         parts.join("/")
     }
 
-    fn file(&mut self, redaction: Redaction, mut bytes: Vec<u8>) -> Vec<u8> {
+    pub fn file(&mut self, redaction: Redaction, mut bytes: Vec<u8>) -> Vec<u8> {
         match redaction {
             Redaction::SerialLine => retain_lines(&mut bytes, |line| !line.starts_with("Serial")),
             Redaction::KnownKeys => retain_lines(&mut bytes, |line| {
@@ -200,7 +207,7 @@ impl Redactor {
     }
 
     /// Replaces each GUID, and each name that holds an address.
-    fn tokens(&mut self, text: &str) -> String {
+    pub fn tokens(&mut self, text: &str) -> String {
         let (mut out, mut rest) = (String::with_capacity(text.len()), text);
         while let Some(first) = rest.chars().next() {
             let length = if let Some(guid) = rest.get(..36).filter(|guid| is_guid(guid)) {

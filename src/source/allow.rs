@@ -53,7 +53,8 @@ pub(super) enum Access {
     DeviceBinary,
     /// Only the start is read: the kernel does work for each CPU that it prints.
     Head,
-    Manifest,
+    /// A manifest, or a command's saved output.
+    Document,
 }
 
 impl Rule {
@@ -110,6 +111,7 @@ impl Rule {
             | "gpuid"
             | "noretry"
             | "product_name"
+            | "vbios_version"
             | "mem_info_vram_total"
             | "mem_info_gtt_total" => (Text, Tokens),
             "properties" => (Text, KfdIds),
@@ -135,7 +137,7 @@ impl Rule {
             "version" => (Text, BuildHost),
 
             // RDMA.
-            "ibdev" | "board_id" => (Text, Tokens),
+            "ibdev" | "board_id" | "fw_ver" => (Text, Tokens),
             "state" | "phys_state" | "rate" | "link_layer" => (DeviceText, Tokens),
 
             // The host and its processes.
@@ -144,7 +146,9 @@ impl Rule {
             "hwloc-nofile-info" => (Text, AlwaysAllButArchitecture),
             "status" => (Text, AlwaysAllButLimits),
             "comm" => (Text, ProcessName),
-            MANIFEST => (Manifest, Tokens),
+            MANIFEST => (Document, Tokens),
+            // A capture keeps these as listings, and never as files.
+            _ if is_sos_output(dir, name) => (Document, Whole),
             _ if is_number(name) && super::file_name(dir) == "fdinfo" => (Text, Tokens),
             _ if name.strip_prefix("vram_").is_some_and(is_number) => (Text, Tokens),
             _ => return None,
@@ -166,7 +170,7 @@ impl Access {
     pub fn read_size(self) -> usize {
         match self {
             Self::Head => 16 << 10,
-            Self::Manifest => limits::TEXT_SIZE.max as usize + 1,
+            Self::Document => limits::TEXT_SIZE.max as usize + 1,
             _ => limits::FILE_SIZE.max as usize + 1,
         }
     }
@@ -185,6 +189,25 @@ impl Access {
 
 fn unpadded(bytes: &[u8]) -> &[u8] {
     &bytes[..bytes.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1)]
+}
+
+/// The output that a sosreport holds and that gputopo reads, below `sos_commands`.
+pub(crate) const SOS_OUTPUTS: [&str; 10] = [
+    "pci/lspci_-nnvv",
+    "pci/lspci_-tv",
+    "lstopo/lstopo.xml",
+    "numa/numactl_--hardware",
+    "nvidia/nvidia-smi_-q",
+    "nvidia/nvidia-smi_--list-gpus",
+    "nvidia/nvidia-smi_nvlink_-s",
+    "nvidia/nvidia-smi_nvlink_-e",
+    "infiniband/ibstat",
+    "kernel/dmesg",
+];
+
+fn is_sos_output(dir: &str, name: &str) -> bool {
+    let Some((_, plugin)) = dir.rsplit_once("sos_commands/") else { return false };
+    SOS_OUTPUTS.iter().any(|path| path.split_once('/') == Some((plugin, name)))
 }
 
 fn is_number(text: &str) -> bool {

@@ -1,4 +1,4 @@
-//! Tar archives, read into memory in one pass.
+//! Archives, read into memory in one pass.
 
 use std::cell::Cell;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
@@ -21,7 +21,7 @@ const SPARE_FILE: u64 = 4096;
 const SPARE_TOTAL: usize = 16 << 20;
 
 pub(crate) fn recognises(head: &[u8]) -> bool {
-    Compression::of(head).is_some() || is_tar(head)
+    Compression::of(head).is_some() || is_tar(head) || super::zip::is_zip(head)
 }
 
 /// By its checksum, since the oldest format has no magic. An empty archive is all zeros.
@@ -35,7 +35,8 @@ fn is_tar(head: &[u8]) -> bool {
 }
 
 pub(crate) enum Contents {
-    Files(Files),
+    /// `loose` holds the files of an archive that has only a few, which may then be saved output.
+    Files { files: Files, loose: Vec<Vec<u8>> },
     /// One compressed file that is no archive, up to a byte past the limit for text.
     Other(Vec<u8>),
 }
@@ -62,6 +63,11 @@ pub(crate) fn read(head: &[u8], input: impl BufRead) -> Result<Contents, Error> 
 fn unpack(mut plain: impl Read) -> io::Result<Contents> {
     let mut head = Vec::new();
     plain.by_ref().take(BLOCK as u64).read_to_end(&mut head)?;
+    let mut unpacker = Unpacker::default();
+    if super::zip::is_zip(&head) {
+        super::zip::unpack(head.as_slice().chain(plain), &mut unpacker)?;
+        return Ok(unpacker.finish());
+    }
     if !is_tar(&head) {
         plain.take(limits::TEXT_SIZE.max + 1).read_to_end(&mut head)?;
         return Ok(Contents::Other(head));
@@ -69,13 +75,7 @@ fn unpack(mut plain: impl Read) -> io::Result<Contents> {
     let header_bytes = Cell::new(Some(0));
     let input = BufReader::with_capacity(BUFFER, head.as_slice().chain(plain));
     let mut stream = Stream { input, position: 0, start: 0, header_bytes: &header_bytes };
-    let mut unpacker = Unpacker {
-        files: Files::new(),
-        buffer: Vec::new(),
-        entries: 0,
-        spare: 0,
-        is_later_archive: false,
-    };
+
     // `cat a.tar b.tar` is an archive too. Reading on to the end also checks the last checksum.
     loop {
         for entry in tar::Archive::new(&mut stream).entries_with_seek()? {
@@ -84,21 +84,28 @@ fn unpack(mut plain: impl Read) -> io::Result<Contents> {
             header_bytes.set(Some(0));
         }
         if !stream.skip_padding()? {
-            return Ok(Contents::Files(unpacker.files));
+            return Ok(unpacker.finish());
         }
         unpacker.is_later_archive = true;
     }
 }
 
-struct Unpacker {
-    files: Files,
+#[derive(Default)]
+pub(super) struct Unpacker {
+    pub files: Files,
+    pub entries: u64,
+    loose: Vec<Vec<u8>>,
     buffer: Vec<u8>,
-    entries: u64,
     spare: usize,
     is_later_archive: bool,
 }
 
 impl Unpacker {
+    fn finish(self) -> Contents {
+        let loose = if limits::LOOSE_FILES.allows(self.entries) { self.loose } else { Vec::new() };
+        Contents::Files { files: self.files, loose }
+    }
+
     fn add(&mut self, mut entry: tar::Entry<'_, impl Read>) -> io::Result<()> {
         self.entries += 1;
         limits::ENTRIES.check(self.entries).map_err(io::Error::other)?;
@@ -121,7 +128,7 @@ impl Unpacker {
                 self.files.dir(&path)
             }
             (EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse, _) => {
-                self.add_file(&path, &mut entry)?
+                self.add_file(&path, entry.size(), &mut entry)?
             }
             (EntryType::Fifo | EntryType::Char | EntryType::Block, _) => {
                 self.files.insert(&path, Node::Unavailable(Cause::NotAFile))
@@ -131,11 +138,7 @@ impl Unpacker {
         self.files.check().map_err(io::Error::other)
     }
 
-    fn add_file(
-        &mut self,
-        path: &str,
-        entry: &mut tar::Entry<'_, impl Read>,
-    ) -> io::Result<&mut Files> {
+    pub fn add_file(&mut self, path: &str, size: u64, entry: impl Read) -> io::Result<&mut Files> {
         let rule = Access::of(path);
         // The parts of one machine differ in their files. Merging two would hide what the second lost.
         if self.is_later_archive && rule.is_some() && self.files.node(path).is_ok() {
@@ -143,7 +146,22 @@ impl Unpacker {
                            repeat a file; give one of them";
             return Err(io::Error::other(Error::new(ErrorKind::NoMachine, message)));
         }
-        let is_spare = entry.size() == 0 || entry.size() <= SPARE_FILE && self.spare < SPARE_TOTAL;
+        let is_shallow = path.trim_start_matches("./").matches('/').count() <= 1;
+        let held: usize = self.loose.iter().map(Vec::len).sum();
+        if rule.is_none()
+            && is_shallow
+            && limits::LOOSE_FILES.allows(self.entries)
+            && limits::TEXT_SIZE.allows(size.saturating_add(held as u64))
+        {
+            let mut bytes = Vec::new();
+            entry.take(size).read_to_end(&mut bytes)?;
+            if size <= SPARE_FILE {
+                self.files.file(path, &bytes);
+            }
+            self.loose.push(bytes);
+            return Ok(&mut self.files);
+        }
+        let is_spare = size == 0 || size <= SPARE_FILE && self.spare < SPARE_TOTAL;
         if rule.is_none() && !is_spare {
             return Ok(self.files.dir(path.rsplit_once('/').map_or("", |(parent, _)| parent)));
         }

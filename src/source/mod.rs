@@ -18,11 +18,13 @@ mod reader;
 mod root;
 pub(crate) mod tree_file;
 mod watchdog;
+#[cfg(feature = "archive")]
+mod zip;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-pub(crate) use allow::MANIFEST;
+pub(crate) use allow::{MANIFEST, SOS_OUTPUTS};
 #[cfg(feature = "archive")]
 pub(crate) use allow::{Redaction, Rule};
 pub(crate) use dir::Dir;
@@ -87,6 +89,15 @@ impl Source {
     #[cfg(not(unix))]
     pub fn directory(_: &Path) -> Result<Self, Error> {
         Err(Error::invalid("a directory can be read on Unix only; give an archive of it"))
+    }
+
+    #[cfg(feature = "archive")]
+    pub fn empty() -> Self {
+        Self {
+            root: Root::whole(Box::new(Files::new())),
+            medium: Medium::Memory,
+            faults: BTreeMap::new(),
+        }
     }
 
     pub fn is_machine(_path: &Path) -> bool {

@@ -80,7 +80,10 @@ pub(super) fn layout(backend: &dyn Backend, dir: &str) -> Option<Layout> {
     if SYS_MARKS.into_iter().any(has) {
         return Some(Layout::Sys);
     }
-    ["proc/driver", "proc/cpuinfo", MANIFEST].into_iter().any(has).then_some(Layout::Root)
+    ["proc/driver", "proc/cpuinfo", "sos_commands", MANIFEST]
+        .into_iter()
+        .any(has)
+        .then_some(Layout::Root)
 }
 
 const SYS_MARKS: [&str; 7] = [

@@ -10,7 +10,7 @@ use crate::model::{Text, Warning, limits};
 
 /// A keyword of a set that can grow.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Word<T> {
+pub(crate) enum Word<T> {
     Known(T),
     Later(Text),
 }
@@ -50,7 +50,7 @@ impl<T: schemars::JsonSchema> schemars::JsonSchema for Word<T> {
 
 /// What had to be left out of one stored document.
 #[derive(Default)]
-pub(super) struct Losses(BTreeSet<String>);
+pub(crate) struct Losses(BTreeSet<String>);
 
 impl Losses {
     /// Reads a document, and notes each key that it has no field for.

@@ -7,7 +7,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::later::Losses;
-use crate::model::{Error, ErrorKind, Unknown, Warning};
+use super::later::Word;
+use crate::collect::listings::Saved;
+use crate::model::{Error, ErrorKind, ImportKind, Unknown, Warning};
 use crate::parse::smi::Output;
 use crate::source::{Fault, MANIFEST, Reader};
 
@@ -21,6 +23,12 @@ pub(crate) struct Manifest {
     /// It was taken from a running machine, so a file that is missing was missing there.
     pub live: bool,
     pub redacted: bool,
+    /// It was made from saved output, and has none of the machine's files.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub listings_only: bool,
+    /// Its saved output came in one bug report or sosreport.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub bundle: bool,
     pub sections: Sections,
     /// What could not be read, by link-free path.
     pub faults: BTreeMap<String, Fault>,
@@ -45,6 +53,8 @@ pub(crate) struct Sections {
     pub processes: Option<Section>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub imports: Option<Section>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub listings: Vec<StoredListing>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -67,13 +77,11 @@ pub(crate) enum StoredOutput {
     Later(serde_json::Value),
 }
 
-impl Sections {
-    pub fn outputs(&self) -> impl Iterator<Item = &Output> {
-        self.imports.iter().flat_map(|section| &section.outputs).filter_map(|stored| match stored {
-            StoredOutput::Known(output) => Some(output),
-            StoredOutput::Later(_) => None,
-        })
-    }
+/// The output of a tool other than nvidia-smi, cut to what is understood.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct StoredListing {
+    pub kind: Word<ImportKind>,
+    pub text: String,
 }
 
 impl Default for Manifest {
@@ -83,6 +91,8 @@ impl Default for Manifest {
             generator: concat!("gputopo ", env!("CARGO_PKG_VERSION")).into(),
             live: false,
             redacted: false,
+            listings_only: false,
+            bundle: false,
             sections: Sections::default(),
             faults: BTreeMap::new(),
             losses: Vec::new(),
@@ -91,6 +101,30 @@ impl Default for Manifest {
 }
 
 impl Manifest {
+    #[cfg(feature = "archive")]
+    pub fn of_listings() -> Self {
+        Self { listings_only: true, ..Self::default() }
+    }
+
+    pub fn saved(&self) -> Saved {
+        let mut saved = Saved::default();
+        let mut losses = Losses::default();
+        for listing in
+            self.sections.listings.iter().take(crate::model::limits::IMPORTS.max as usize)
+        {
+            if let Some(kind) = losses.word("listing kind", listing.kind.clone()) {
+                saved.add_section(kind, &listing.text);
+            }
+        }
+        for stored in self.sections.imports.iter().flat_map(|section| &section.outputs) {
+            if let StoredOutput::Known(output) = stored {
+                saved.add_output(output.clone());
+            }
+        }
+        saved.warnings.extend(losses.into_warnings());
+        if self.bundle { saved.bundled() } else { saved }
+    }
+
     /// `None` for a snapshot that some other tool made.
     ///
     /// One that cannot be read is an error: without it a hidden device would pass for a missing one.

@@ -4,7 +4,7 @@
 //! A key here is kept for good. A new one needs a default, so that older files still load.
 
 pub(crate) mod dump;
-mod later;
+pub(crate) mod later;
 pub(crate) mod manifest;
 mod provenance;
 pub mod report;

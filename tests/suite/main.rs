@@ -18,6 +18,7 @@ mod export;
 mod gentle_reading;
 mod imports;
 mod limits;
+mod listings;
 mod machines;
 mod nic_choice;
 mod pastes;

@@ -13,11 +13,11 @@ use crate::output::{self, Status};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Globals {
-    /// Read a directory, archive, dump or saved nvidia-smi output, not this machine;
+    /// Read a directory, archive, dump, bug report or another tool's saved output, not this machine;
     /// - is standard input
     #[arg(long, global = true, value_name = "PATH")]
     from: Option<PathBuf>,
-    /// Add saved output of nvidia-smi topo -m, nvlink --status, -q or pmon; repeatable
+    /// Add saved output of nvidia-smi, lspci, lstopo, NCCL, rocm-smi or dmesg; repeatable
     #[arg(long, global = true, value_name = "FILE")]
     with: Vec<PathBuf>,
     /// Print JSON
@@ -26,6 +26,9 @@ pub struct Globals {
     /// Read even the files that wake a sleeping GPU
     #[arg(long, global = true)]
     wake: bool,
+    /// On a live machine, also read the error counters that query a device
+    #[arg(long, global = true)]
+    poll: bool,
     /// Skip a device when reading one of its files blocks this long
     #[arg(long, global = true, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
     timeout: Duration,
@@ -85,7 +88,7 @@ impl Session {
             Some(path) if is_dash(path) => Machine::from_reader(std::io::stdin().lock())?,
             Some(path) => Machine::open(path)?,
         };
-        Ok(machine.wake(self.globals.wake).timeout(self.globals.timeout))
+        Ok(machine.wake(self.globals.wake).poll(self.globals.poll).timeout(self.globals.timeout))
     }
 
     pub fn machine(&mut self) -> Result<&Machine, Failure> {

@@ -1,5 +1,7 @@
 //! Saved `nvidia-smi` output.
 
+use std::collections::BTreeSet;
+
 use crate::collect::{
     Account, Coverage, GpuReport, MatrixDevice, MatrixReport, ProcessReport, Promise, Readings,
     ToolIndex,
@@ -8,11 +10,13 @@ use crate::model::{
     Basis, Clock, Fact, GpuRecord, Import, NicKind, NicRecord, PciAddress, StatedPair, StatedWire,
     Vendor, Warning,
 };
+use crate::model::{FabricRegistration, FarEnd, GpuHealth, StatedEnd};
+use crate::parse::smi::{Condition, P2p};
 use crate::parse::smi::{
     NvlinkGpu, Output, Query, QueryClock, QueryGpu, SmiIndex, SmiProcess, Topo,
 };
 
-const NAME: &str = "the saved nvidia-smi output";
+pub(super) const NAME: &str = "the saved nvidia-smi output";
 
 pub(super) fn account(output: &Output) -> Account {
     let mut timestamp = None;
@@ -24,6 +28,7 @@ pub(super) fn account(output: &Output) -> Account {
         Output::Topo(topo) => of_topo(topo),
         Output::Nvlink(gpus) => of_nvlink(gpus),
         Output::Pmon(rows) => of_pmon(rows),
+        Output::P2p(table) => of_p2p(table),
     };
     Account { import: Some(Import { kind: output.kind(), timestamp }), ..account }
 }
@@ -65,6 +70,8 @@ fn queried_gpu(address: PciAddress, gpu: &QueryGpu) -> GpuReport {
         uuid: Fact::imported(gpu.uuid),
         memory: Fact::imported(gpu.memory_bytes),
         minor: Fact::imported(gpu.minor),
+        slot_link: Fact::imported(gpu.condition.link.known()),
+        vbios: gpu.condition.vbios.clone(),
         ..GpuRecord::new(Vendor::Nvidia, Some(address))
     };
     let readings = Readings {
@@ -80,7 +87,76 @@ fn queried_gpu(address: PciAddress, gpu: &QueryGpu) -> GpuReport {
             .map(|reasons| reasons.iter().map(ToString::to_string).collect()),
     };
     let processes = gpu.processes.as_ref().map(|listed| listed.iter().map(process).collect());
-    GpuReport { readings: Some(readings), processes, ..GpuReport::new(record) }
+    let health = GpuHealth { throttle: readings.throttle.clone(), ..health(&gpu.condition) };
+    GpuReport {
+        readings: Some(readings),
+        health: Some(health),
+        processes,
+        ..GpuReport::new(record)
+    }
+}
+
+fn health(condition: &Condition) -> GpuHealth {
+    // The names of those that are set; unknown if the output has none of the flags.
+    let named = |flags: &[(Option<bool>, &'static str)]| {
+        let set = flags.iter().filter(|(flag, _)| *flag == Some(true)).map(|(_, name)| *name);
+        flags.iter().any(|(flag, _)| flag.is_some()).then(|| set.collect())
+    };
+    GpuHealth {
+        uncorrectable_errors: condition.uncorrectable_errors,
+        failed_repairs: named(&[
+            (condition.remap_failed, "a row that could not be remapped"),
+            (condition.sram_worn_out, "SRAM errors past the threshold"),
+            (condition.unrepairable, "unrepairable memory"),
+        ]),
+        pending_repairs: named(&[
+            (condition.remap_pending, "a row remapping"),
+            (condition.retirement_pending, "a page retirement"),
+            (condition.repair_pending, "a channel or TPC repair"),
+        ]),
+        retired_pages: condition.retired_pages,
+        remapped_rows: condition.remapped_rows,
+        recovery_action: condition.recovery_action.clone(),
+        fabric: condition.fabric_state.clone().map(|state| FabricRegistration {
+            state,
+            status: condition.fabric_status.clone(),
+            summary: condition.fabric_summary.clone(),
+        }),
+        slot: condition.link.known().zip(condition.max_link.known()),
+        is_in_mig_mode: condition.mig_enabled == Some(true),
+        ..GpuHealth::default()
+    }
+}
+
+fn of_p2p(table: &P2p) -> Account {
+    let mut account = Account::new(Basis::Imported, Coverage::AllNumbered, NAME);
+    let size = table.cells.len();
+    account.gpus = (0..size).map(|position| numbered(SmiIndex(position as u16))).collect();
+    let row = |row: &Vec<Option<bool>>| {
+        row.iter().map(|p2p| StatedPair { p2p: *p2p, ..StatedPair::default() }).collect()
+    };
+    account.matrix = Some(MatrixReport {
+        devices: (0..size).map(MatrixDevice::Gpu).collect(),
+        cells: table.cells.iter().map(row).collect(),
+    });
+    account
+}
+
+/// Where the far ends are as many as the GPUs, and none is its own, they are those GPUs: nvidia-smi
+/// numbers them in address order.
+fn addresses_by_remotes(gpus: &[NvlinkGpu]) -> Option<Vec<PciAddress>> {
+    let remotes: Option<BTreeSet<_>> =
+        gpus.iter().flat_map(|gpu| &gpu.remotes).map(|remote| remote.address).collect();
+    let addresses = Vec::from_iter(remotes?);
+    let leads_to = |from: usize, to: usize| {
+        gpus[from].remotes.iter().any(|remote| remote.address == Some(addresses[to]))
+    };
+    let all = 0..gpus.len();
+    let fits = addresses.len() == gpus.len()
+        && all
+            .clone()
+            .all(|a| !leads_to(a, a) && all.clone().all(|b| leads_to(a, b) == leads_to(b, a)));
+    fits.then_some(addresses)
 }
 
 fn clock(clock: &QueryClock) -> Clock {
@@ -105,7 +181,10 @@ fn of_topo(topo: &Topo) -> Account {
     let mut nics = Vec::new();
     for (position, label) in topo.matrix.labels.iter().enumerate() {
         if position >= topo.gpu_count {
-            nics.push(NicRecord::new(label.clone(), None, NicKind::Rdma));
+            nics.push(NicRecord {
+                basis: Basis::Imported,
+                ..NicRecord::new(label.clone(), None, NicKind::Rdma)
+            });
             devices.push(MatrixDevice::Nic(label.clone()));
             continue;
         }
@@ -121,7 +200,13 @@ fn of_topo(topo: &Topo) -> Account {
     let mut cells = Vec::new();
     for row in &topo.matrix.cells {
         cells.push(
-            row.iter().map(|cell| StatedPair { pci: cell.pci, nvlinks: cell.nvlinks }).collect(),
+            row.iter()
+                .map(|cell| StatedPair {
+                    pci: cell.pci,
+                    nvlinks: cell.nvlinks,
+                    ..StatedPair::default()
+                })
+                .collect(),
         );
     }
     account.nics = Some(nics.into_iter().map(Into::into).collect());
@@ -143,8 +228,29 @@ fn of_nvlink(gpus: &[NvlinkGpu]) -> Account {
                 links.iter().map(|link| StatedWire { active: link.active, rate: link.mb_s });
             report.record.stated_wires = Some(wires.collect());
         }
+        if !gpu.remotes.is_empty() {
+            let ends = gpu.remotes.iter().map(|remote| StatedEnd {
+                link: Some(remote.link),
+                to: remote.address.map_or(FarEnd::Switch, FarEnd::Device),
+            });
+            report.record.stated_ends = Some(ends.collect());
+        }
+        report.health = Some(GpuHealth {
+            link_failures: gpu.failures,
+            link_retries: gpu.retries,
+            ..GpuHealth::default()
+        });
         report.whole = gpu.links.is_some() && !gpu.partial;
         account.gpus.push(report);
+    }
+    if let Some(addresses) = addresses_by_remotes(gpus) {
+        account.coverage = Coverage::Addressed;
+        for (report, address) in account.gpus.iter_mut().zip(addresses) {
+            report.record.address = Some(address);
+        }
+    }
+    if gpus.iter().any(|gpu| !gpu.remotes.is_empty() || gpu.failures.or(gpu.retries).is_some()) {
+        return account;
     }
     // `-L` has only headings, and promises no links.
     let is_list = gpus.iter().all(|gpu| gpu.links.is_none());

@@ -36,6 +36,11 @@ fn gpu(settings: Settings, entry: &PciEntry<'_>) -> GpuRecord {
     GpuRecord {
         uuid: Fact::observed(stated(unique_id)),
         memory: Fact::observed(vram),
+        vbios: dir
+            .unless(settings.detail < crate::Detail::Links, Unknown::NotCollected)
+            .parse("vbios_version", or_blank(parse::word))
+            .ok()
+            .flatten(),
         vram: vram.ok(),
         gtt: dir.value("mem_info_gtt_total").ok(),
         compute_partition: awake.parse("current_compute_partition", parse::word).ok(),

@@ -52,5 +52,5 @@ fn function_health(
         let dir = awake.expecting(&[Unknown::Unreadable, Unknown::Denied]);
         busy_percent = dir.parse("gpu_busy_percent", parse::integer).ok();
     }
-    FunctionHealth { config, aer, busy_percent }
+    FunctionHealth { config, aer, busy_percent, is_translated: None }
 }

@@ -14,6 +14,7 @@ pub(super) fn read(reader: &Reader<'_>, host: &mut Host) {
     }
     .or(processor.arch);
     host.name = kernel.parse("hostname", parse::word).ok();
+    host.cpu_model = processor.model;
     host.virtual_machine = processor.under_hypervisor;
     host.nvidia_driver =
         reader.dir("/proc/driver/nvidia").parse("version", parse::nvidia::version).ok();

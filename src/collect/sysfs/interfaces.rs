@@ -13,17 +13,21 @@ const STACK_DEPTH: usize = 8;
 /// The interfaces that are directly on top of each interface.
 type Uppers = BTreeMap<Text, Vec<Text>>;
 
-pub(super) fn name_functions(reader: &Reader<'_>, pci: &mut Pci<'_>) {
+/// The names in each function's own directory.
+pub(super) fn name_adapters(pci: &mut Pci<'_>, detail: crate::Detail) {
     for entry in &mut pci.entries {
         let folder = match entry.report.record.role {
             Some(Role::Network) => "net",
-            Some(Role::Nvme) => "nvme",
+            Some(Role::Nvme) if detail == crate::Detail::Full => "nvme",
             _ => continue,
         };
         let names = entry.dir.dir(folder).names().unwrap_or_default();
         entry.report.record.names = names.iter().map(|name| Text::name(name)).collect();
     }
+}
 
+/// The interfaces that are further down, and those that are stacked on others.
+pub(super) fn add_from_class(reader: &Reader<'_>, pci: &mut Pci<'_>) {
     let class = reader.dir("/sys/class/net");
     let mut uppers = Uppers::new();
     for name in class.names().unwrap_or_default() {

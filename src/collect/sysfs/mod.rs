@@ -10,7 +10,7 @@ mod interfaces;
 mod kfd;
 mod nic;
 mod numa;
-mod nvidia;
+pub(super) mod nvidia;
 mod pci;
 pub(crate) mod processes;
 mod silence;
@@ -28,6 +28,8 @@ use crate::source::{Dir, Reader};
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Settings {
     pub wake: bool,
+    /// Whether to read, on a live machine, the counters that query a device.
+    pub poll: bool,
     pub detail: Detail,
     /// A live machine or a capture of one, where a missing file was really missing.
     pub whole_machine: bool,
@@ -80,8 +82,11 @@ fn account(reader: &Reader<'_>, settings: Settings) -> Result<Account, Error> {
     drm.add_nodes_below(&pci);
     account.drm_nodes = drm.into_reports();
     account.nics = Some(nic::read(reader, settings, &pci, rdma)?);
+    if settings.detail >= Detail::Links {
+        interfaces::name_adapters(&mut pci, settings.detail);
+    }
     if settings.detail == Detail::Full {
-        interfaces::name_functions(reader, &mut pci);
+        interfaces::add_from_class(reader, &mut pci);
     }
     amdgpu::read(settings, &pci, &mut account);
     nvidia.read(settings, &pci, &mut account);

@@ -66,16 +66,18 @@ pub(super) fn read<'r>(
     for (device, is_sub_device) in rdma.into_iter().zip(sub_devices) {
         let mut nic = NicRecord::new(device.name, device.address, NicKind::Rdma);
         nic.device_node = verbs.remove(&nic.label);
-        let board_id = device
-            .dir
-            .unless(!has_managed_switches, Unknown::NotCollected)
-            .parse("board_id", parse::word)
-            .ok();
+        // Drivers that have no such text fail the read.
+        let identity = device.dir.expecting(&[Unknown::Unreadable]);
+        let text = |name| identity.parse(name, parse::or_blank(parse::word)).ok().flatten();
+        if has_managed_switches || settings.detail >= Detail::Links {
+            nic.board_id = text("board_id");
+        }
         if settings.detail >= Detail::Links {
             let asleep = device.address.and_then(|address| pci.is_asleep(address));
+            nic.firmware = text("fw_ver");
             nic.ports = ports(&settings.gate(&device.dir, asleep).dir("ports"));
         }
-        nics.push(NicReport { record: nic, board_id, is_sub_device });
+        nics.push(NicReport { record: nic, is_sub_device });
     }
     nics.extend(slingshot(reader, &adapters).into_iter().map(NicReport::from));
     Ok(nics)

@@ -92,6 +92,7 @@ pub(crate) fn described(
         model: Fact::new(information.model.as_ref().map(Text::new).ok_or(why_unknown), basis),
         uuid: Fact::new(information.uuid.ok_or(why_unknown), basis),
         minor: Fact::new(information.minor.ok_or(why_unknown), basis),
+        vbios: information.vbios.as_ref().map(Text::new),
         state: Some(if excluded { GpuState::NoCompute } else { GpuState::Ready }),
         ..GpuRecord::new(Vendor::Nvidia, Some(address))
     }

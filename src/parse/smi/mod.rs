@@ -4,14 +4,18 @@
 //! a capture's manifest: their keys are part of the snapshot format.
 
 mod affinity;
+mod condition;
 mod nvlink;
+mod p2p;
 mod pmon;
 mod query;
 mod topo;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use condition::Condition;
 pub(crate) use nvlink::NvlinkGpu;
+pub(crate) use p2p::P2p;
 pub(crate) use query::{Query, QueryClock, QueryGpu};
 pub(crate) use topo::Topo;
 
@@ -24,6 +28,7 @@ pub(crate) enum Output {
     Topo(Topo),
     Nvlink(Vec<NvlinkGpu>),
     Query(Query),
+    P2p(P2p),
     /// Each process with the index of its GPU.
     Pmon(Vec<(SmiIndex, SmiProcess)>),
 }
@@ -47,6 +52,7 @@ impl Output {
             Self::Nvlink(_) => ImportKind::Nvlink,
             Self::Query(_) => ImportKind::Query,
             Self::Pmon(_) => ImportKind::Pmon,
+            Self::P2p(_) => ImportKind::P2p,
         }
     }
 
@@ -73,9 +79,9 @@ impl Output {
     }
 }
 
-/// Every output in `text`, in order. It is empty where `text` is something else.
+/// Every output in `text`, which has been [cleaned](super::paste::clean), in order.
+/// It is empty where `text` is something else.
 pub(crate) fn outputs(text: &str) -> Result<Vec<Output>, ParseError> {
-    let text = super::paste::clean(text)?;
     let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     let mut starts: Vec<(usize, ImportKind)> = Vec::new();
     let mut has_gpu = false;
@@ -109,7 +115,9 @@ pub(crate) fn outputs(text: &str) -> Result<Vec<Output>, ParseError> {
         let body = &lines[start..starts.get(number + 1).map_or(lines.len(), |next| next.0)];
         let prompt = lines[..start].last().copied().unwrap_or_default();
         found.extend(match kind {
-            ImportKind::Topo if topo::is_p2p_table(body) => None,
+            ImportKind::Topo if topo::is_p2p_table(body) => {
+                p2p::parse(body, prompt)?.map(Output::P2p)
+            }
             ImportKind::Topo => {
                 let may_be_cut = number + 1 == starts.len()
                     && !text.trim_end_matches([' ', '\t']).ends_with('\n');
@@ -117,7 +125,7 @@ pub(crate) fn outputs(text: &str) -> Result<Vec<Output>, ParseError> {
             }
             ImportKind::Nvlink => Some(Output::Nvlink(nvlink::parse(body)?)),
             ImportKind::Query => query::parse(body)?.map(Output::Query),
-            ImportKind::Pmon => Some(Output::Pmon(pmon::parse(body))),
+            _ => Some(Output::Pmon(pmon::parse(body))),
         });
     }
     let lost: Vec<_> = lines
@@ -157,8 +165,11 @@ mod tests {
                     00000000:18:00.0\nAttached GPUs : 2\nGPU 00000000:18:00.0\nGPU 0: A (UUID: \
                     GPU-00000000-0000-0000-0000-000000000001)\n Link 0: <inactive>\n# gpu pid \
                     type command\n";
-        let kinds: Vec<_> =
-            outputs(text).unwrap().iter().map(|output| output.kind().to_string()).collect();
+        let kinds: Vec<_> = outputs(&crate::parse::paste::clean(text).unwrap())
+            .unwrap()
+            .iter()
+            .map(|output| output.kind().to_string())
+            .collect();
         assert_eq!(kinds, ["topo", "query", "query", "nvlink", "pmon"]);
         assert_eq!(outputs("hello [world]\n"), Ok(Vec::new()));
     }

@@ -7,7 +7,7 @@ use nom::combinator::rest;
 use serde::{Deserialize, Serialize};
 
 use super::SmiIndex;
-use crate::model::{MegabytesPerSecond, ParseError, Text, Uuid, limits};
+use crate::model::{MegabytesPerSecond, ParseError, PciAddress, Text, Uuid, limits};
 use crate::parse::{decimal, whole};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +19,22 @@ pub(crate) struct NvlinkGpu {
     pub links: Option<Vec<NvlinkStatus>>,
     /// Some of its lines are missing or garbled.
     pub partial: bool,
+    /// From `--remotelinkinfo`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remotes: Vec<Remote>,
+    /// From `--errorcounters`, over all links: those that lost data or took a link down.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failures: Option<u64>,
+    /// Those that were mended by sending again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retries: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Remote {
+    pub link: u16,
+    /// `None` for a switch that is not on PCI.
+    pub address: Option<PciAddress>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +54,9 @@ fn heading(line: &str) -> Option<NvlinkGpu> {
         uuid,
         links: None,
         partial: false,
+        remotes: Vec::new(),
+        failures: None,
+        retries: None,
     })
 }
 
@@ -56,6 +75,37 @@ fn link(line: &str) -> Option<(usize, NvlinkStatus)> {
     (rate.is_some() || state.eq_ignore_ascii_case("<inactive>")).then_some((number.into(), status))
 }
 
+/// `Link 0: Remote Device 00000000:41:00.0: Link 0`.
+fn remote(line: &str) -> Option<Remote> {
+    let (link, rest) = line.strip_prefix("Link ")?.split_once(": Remote Device ")?;
+    let (address, _) = rest.split_once(": Link")?;
+    let is_switch = address.to_ascii_lowercase().ends_with(":ff:ff.0");
+    Some(Remote {
+        link: link.parse().ok()?,
+        address: if is_switch { None } else { Some(address.parse().ok()?) },
+    })
+}
+
+/// `Link 0: Replay Errors: 0`. Returns whether the line is a counter of any kind.
+fn add_counter(gpu: &mut NvlinkGpu, line: &str) -> bool {
+    let Some((name, value)) =
+        line.strip_prefix("Link ").and_then(|rest| rest.split_once(": ")?.1.rsplit_once(':'))
+    else {
+        return false;
+    };
+    let total = match name.trim() {
+        "Replay Errors" | "CRC Errors" | "Data CRC Errors" | "Flit CRC Errors"
+        | "Symbol Errors" | "Effective Errors" => &mut gpu.retries,
+        "Recovery Errors" | "Link recovery failed events" | "Rx Errors" => &mut gpu.failures,
+        // Traffic, and errors that coding corrects, are normally not 0.
+        _ => return true,
+    };
+    if let Ok(count) = value.trim().parse::<u64>() {
+        *total = Some(total.unwrap_or(0).saturating_add(count));
+    }
+    true
+}
+
 pub(super) fn parse(lines: &[&str]) -> Result<Vec<NvlinkGpu>, ParseError> {
     let mut gpus: Vec<NvlinkGpu> = Vec::new();
     for line in lines {
@@ -67,6 +117,11 @@ pub(super) fn parse(lines: &[&str]) -> Result<Vec<NvlinkGpu>, ParseError> {
             gpu.partial |= number != links.len();
             links.push(status);
             super::within(limits::FABRIC_LINKS, links.len())?;
+        } else if let Some(remote) = remote(line) {
+            gpu.remotes.push(remote);
+            super::within(limits::FABRIC_LINKS, gpu.remotes.len())?;
+        } else if add_counter(gpu, line) {
+            continue;
         } else if line.to_ascii_lowercase().contains("all links are inactive") {
             gpu.links = Some(Vec::new());
         } else if line.starts_with("Link") || super::is_elision(line) {

@@ -42,6 +42,7 @@ pub(crate) struct QueryGpu {
     pub power_cap_mw: Option<Milliwatts>,
     pub temperature_millicelsius: Option<Millicelsius>,
     pub processes: Option<Vec<SmiProcess>>,
+    pub condition: super::Condition,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -111,11 +112,16 @@ pub(super) fn parse(lines: &[&str]) -> Result<Option<Query>, ParseError> {
             (Some(("Attached GPUs", value)), None) => query.attached = value.parse().ok(),
             (Some((key, value)), Some(gpu)) => section.read(gpu, &squeezed(key), value),
             (None, _) if is_elision(line) => (section.elided, query.elided) = (true, true),
-            (None, gpu) => std::mem::replace(
-                &mut section,
-                Section { name: squeezed(line), ..Section::default() },
-            )
-            .close(gpu, false),
+            (None, gpu) => {
+                let name = squeezed(line);
+                let is_volatile =
+                    name == "Volatile" || section.is_volatile && name.ends_with(" Bit");
+                std::mem::replace(
+                    &mut section,
+                    Section { name, is_volatile, ..Section::default() },
+                )
+                .close(gpu, false);
+            }
             (Some(_), None) => {}
         }
     }
@@ -132,6 +138,8 @@ fn squeezed(text: &str) -> String {
 #[derive(Default)]
 struct Section {
     name: String,
+    /// It is, or is within, the ECC counts since the driver loaded.
+    is_volatile: bool,
     elided: bool,
     /// A value lacks its unit, as when the file ends in the middle of it.
     cut: bool,
@@ -142,6 +150,7 @@ struct Section {
 
 impl Section {
     fn read(&mut self, gpu: &mut QueryGpu, key: &str, value: &str) {
+        gpu.condition.read(&self.name, self.is_volatile, key, value);
         let known = || {
             Some(value)
                 .filter(|value| !matches!(*value, "" | "N/A" | "Unknown Error"))

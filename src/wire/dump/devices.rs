@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    AnyGpu, Arch, Bar, Bytes, ClassCode, CpuSet, DeviceId, DeviceMinor, Field, Function,
-    FunctionRecord, GpuLabel, GpuRecord, GpuState, HiveId, IommuGroup, MegabitsPerSecond,
-    MegabytesPerSecond, MigInstance, NicKind, NicPurpose, NicRecord, NumaId, Partition, PciAddress,
-    PciPath, PcieLink, Port, PortState, Role, StatedWire, Text, Uuid, Vendor, VendorId, Wiring,
+    AnyGpu, Arch, Bar, Basis, Bytes, ClassCode, CpuSet, DeviceId, DeviceMinor, FarEnd, Field,
+    Function, FunctionRecord, GpuLabel, GpuRecord, GpuState, HiveId, IommuGroup, Layout,
+    MegabitsPerSecond, MegabytesPerSecond, MigInstance, NicKind, NicPurpose, NicRecord, NumaId,
+    Partition, PciAddress, PciId, PciPath, PcieLink, Port, PortState, Role, StatedEnd, StatedWire,
+    Text, Uuid, Vendor, VendorId, Wiring,
 };
 use crate::wire::later::{Losses, Word};
 use crate::wire::provenance::Provenance;
@@ -45,6 +46,11 @@ pub(super) struct StoredGpu {
     expected_partitions: Option<u32>,
     mig_instances: Option<Vec<MigInstance>>,
     imported_nvlinks: Option<Vec<StoredWire>>,
+    /// Where each connected NVLink leads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    imported_link_ends: Option<Vec<StoredEnd>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    vbios: Option<Text>,
     /// The directory that holds the driver's files for it.
     sysfs_path: Option<Text>,
     provenance: Provenance,
@@ -56,6 +62,34 @@ pub(super) struct StoredGpu {
 struct StoredWire {
     active: bool,
     mb_s: Option<MegabytesPerSecond>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct StoredEnd {
+    link: Option<u16>,
+    /// An address, `switch` or `cpu`.
+    to: Text,
+}
+
+impl StoredEnd {
+    fn of(end: StatedEnd) -> Self {
+        let to = match end.to {
+            FarEnd::Device(address) => address.to_string(),
+            FarEnd::Switch => "switch".into(),
+            FarEnd::Cpu => "cpu".into(),
+        };
+        Self { link: end.link, to: Text::new(to) }
+    }
+
+    fn load(self) -> Option<StatedEnd> {
+        let to = match &*self.to {
+            "switch" => FarEnd::Switch,
+            "cpu" => FarEnd::Cpu,
+            address => FarEnd::Device(address.parse().ok()?),
+        };
+        Some(StatedEnd { link: self.link, to })
+    }
 }
 
 impl StoredGpu {
@@ -91,6 +125,10 @@ impl StoredGpu {
             expected_partitions: gpu.expected_partitions,
             mig_instances: gpu.mig_instances,
             imported_nvlinks: gpu.stated_wires.map(|wires| wires.into_iter().map(wire).collect()),
+            imported_link_ends: gpu
+                .stated_ends
+                .map(|ends| ends.into_iter().map(StoredEnd::of).collect()),
+            vbios: gpu.vbios,
             sysfs_path: gpu.sysfs_path,
             provenance: Provenance::of(|field| handle.basis(field)),
         }
@@ -129,6 +167,10 @@ impl StoredGpu {
             expected_partitions: self.expected_partitions,
             mig_instances: self.mig_instances,
             stated_wires: self.imported_nvlinks.map(|wires| wires.into_iter().map(wire).collect()),
+            stated_ends: self
+                .imported_link_ends
+                .and_then(|ends| ends.into_iter().map(StoredEnd::load).collect()),
+            vbios: self.vbios,
             sysfs_path: self.sysfs_path,
             wiring: Wiring::default(),
         }
@@ -143,6 +185,13 @@ pub(super) struct StoredNic {
     kind: Word<NicKind>,
     #[serde(default)]
     purpose: Option<Word<NicPurpose>>,
+    /// Left out where it is observed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    basis: Option<Word<Basis>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    board_id: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    firmware: Option<Text>,
     numa_node: Option<NumaId>,
     ports: Option<Vec<StoredPort>>,
     /// Its file under `/dev/infiniband`.
@@ -173,6 +222,9 @@ impl StoredNic {
             address: nic.address,
             kind: nic.kind.into(),
             purpose: Some(nic.purpose.into()),
+            basis: (nic.basis != Basis::Observed).then(|| nic.basis.into()),
+            board_id: nic.board_id,
+            firmware: nic.firmware,
             numa_node: nic.numa_node,
             ports: nic.ports.map(|ports| ports.into_iter().map(port).collect()),
             device_node: nic.device_node,
@@ -182,6 +234,7 @@ impl StoredNic {
     pub fn load(self, losses: &mut Losses) -> NicRecord {
         let kind = losses.word("NIC kind", self.kind).unwrap_or(NicKind::Unknown);
         let purpose = losses.word("NIC purpose", self.purpose).unwrap_or(NicPurpose::Jobs);
+        let basis = losses.word("basis", self.basis).unwrap_or(Basis::Observed);
         let port = |port: StoredPort| Port {
             number: port.number,
             state: losses.word("port state", port.state),
@@ -194,6 +247,9 @@ impl StoredNic {
             address: self.address,
             kind,
             purpose,
+            basis,
+            board_id: self.board_id,
+            firmware: self.firmware,
             numa_node: self.numa_node,
             ports: self.ports.map(|ports| ports.into_iter().map(port).collect()),
             device_node: self.device_node,
@@ -220,6 +276,12 @@ pub(super) struct StoredFunction {
     /// Its link's figures say nothing of what it carries, as in a USB4 tunnel.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     placeholder_link: bool,
+    /// Its place as an NCCL topology file gives it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    layout: Option<super::routes::StoredLayout>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
+    subsystem: Option<PciId>,
     /// Present on a virtual function only.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     physical_function: Option<PciAddress>,
@@ -250,6 +312,8 @@ impl StoredFunction {
             max_link: function.max_link.value(),
             in_package: function.in_package,
             placeholder_link: function.placeholder_link,
+            layout: function.layout.map(|layout| (*layout).into()),
+            subsystem: function.subsystem,
             physical_function: function.physical_function,
             sriov_enabled_vfs: function.enabled_vfs,
             sriov_total_vfs: function.total_vfs,
@@ -278,6 +342,8 @@ impl StoredFunction {
             max_link: known.fact(Field::MaxLink, self.max_link),
             in_package: self.in_package,
             placeholder_link: self.placeholder_link,
+            layout: self.layout.map(|layout| Box::new(Layout::from(layout))),
+            subsystem: self.subsystem,
             physical_function: self.physical_function,
             enabled_vfs: self.sriov_enabled_vfs,
             total_vfs: self.sriov_total_vfs,

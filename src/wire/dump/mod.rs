@@ -37,6 +37,8 @@ pub(super) struct Dump {
 struct StoredHost {
     name: Option<Text>,
     cpu_arch: Option<Word<CpuArch>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cpu_model: Option<crate::model::CpuModel>,
     virtual_machine: Option<bool>,
     nvidia_driver: Option<Text>,
     /// amdgpu's module parameter: -1 automatic, 0 retry on, 1 retry off.
@@ -78,6 +80,7 @@ impl Dump {
             host: StoredHost {
                 name: host.name,
                 cpu_arch: host.cpu_arch.map(Word::from),
+                cpu_model: host.cpu_model,
                 virtual_machine: host.virtual_machine,
                 nvidia_driver: host.nvidia_driver,
                 amdgpu_noretry: host.amdgpu_noretry,
@@ -114,6 +117,7 @@ impl Dump {
             host: Host {
                 name: host.name,
                 cpu_arch: losses.word("CPU family", host.cpu_arch),
+                cpu_model: host.cpu_model,
                 virtual_machine: host.virtual_machine,
                 nvidia_driver: host.nvidia_driver,
                 amdgpu_noretry: host.amdgpu_noretry,

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Error, HiveId, KfdLink, KfdLinkKind, KfdNode, KfdNodeId, KfdNodeKind, MegabytesPerSecond,
-    PciClass, StatedPair, StatedPairs, Text, Weight, limits,
+    Basis, Error, HiveId, KfdLink, KfdLinkKind, KfdNode, KfdNodeId, KfdNodeKind, Layout,
+    LayoutSwitch, Link, LinkKind, MegabytesPerSecond, NumaId, PciClass, PciId, PcieLink,
+    StatedPair, StatedPairs, Text, Weight, limits,
 };
 use crate::wire::later::{Losses, Word};
 
@@ -87,6 +88,114 @@ pub(super) struct StoredMatrix {
 struct StoredCell {
     pci: Option<Word<PciClass>>,
     nvlinks: Option<u8>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    xgmi: Option<StoredXgmi>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    weight: Option<Weight>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    p2p: Option<bool>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct StoredXgmi {
+    linked: bool,
+    count: Option<u32>,
+    hops: Option<u32>,
+    min_mb_s: Option<MegabytesPerSecond>,
+    max_mb_s: Option<MegabytesPerSecond>,
+}
+
+impl StoredXgmi {
+    fn of(link: Link) -> Self {
+        Self {
+            linked: link.kind == LinkKind::Xgmi,
+            count: link.count,
+            hops: link.hops,
+            min_mb_s: link.min_bandwidth,
+            max_mb_s: link.max_bandwidth,
+        }
+    }
+
+    fn load(self) -> Link {
+        let kind = if self.linked { LinkKind::Xgmi } else { LinkKind::None };
+        Link {
+            kind,
+            count: self.count,
+            hops: self.hops,
+            min_bandwidth: self.min_mb_s,
+            max_bandwidth: self.max_mb_s,
+            basis: Basis::Imported,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct StoredLayout {
+    numa_node: Option<NumaId>,
+    switches: Vec<StoredSwitch>,
+    link: Option<PcieLink>,
+    gdr: Option<bool>,
+    index: Option<u32>,
+    c2c: bool,
+    overrides_pci: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct StoredSwitch {
+    key: u32,
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
+    id: Option<PciId>,
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
+    subsystem: Option<PciId>,
+    link: Option<PcieLink>,
+    in_package: bool,
+}
+
+impl From<Layout> for StoredLayout {
+    fn from(Layout { numa_node, switches, link, gdr, index, c2c, overrides_pci }: Layout) -> Self {
+        let switch = |LayoutSwitch { key, id, subsystem, link, in_package }| StoredSwitch {
+            key,
+            id,
+            subsystem,
+            link,
+            in_package,
+        };
+        Self {
+            numa_node,
+            switches: switches.into_iter().map(switch).collect(),
+            link,
+            gdr,
+            index,
+            c2c,
+            overrides_pci,
+        }
+    }
+}
+
+impl From<StoredLayout> for Layout {
+    fn from(
+        StoredLayout { numa_node, switches, link, gdr, index, c2c, overrides_pci }: StoredLayout,
+    ) -> Self {
+        let switch = |StoredSwitch { key, id, subsystem, link, in_package }| LayoutSwitch {
+            key,
+            id,
+            subsystem,
+            link,
+            in_package,
+        };
+        Self {
+            numa_node,
+            switches: switches.into_iter().map(switch).collect(),
+            link,
+            gdr,
+            index,
+            c2c,
+            overrides_pci,
+        }
+    }
 }
 
 impl StoredMatrix {
@@ -94,8 +203,13 @@ impl StoredMatrix {
         if pairs.labels().is_empty() {
             return None;
         }
-        let cell =
-            |pair: &StatedPair| StoredCell { pci: pair.pci.map(Word::from), nvlinks: pair.nvlinks };
+        let cell = |pair: &StatedPair| StoredCell {
+            pci: pair.pci.map(Word::from),
+            nvlinks: pair.nvlinks,
+            xgmi: pair.xgmi.map(StoredXgmi::of),
+            weight: pair.weight,
+            p2p: pair.p2p,
+        };
         let cells = pairs.rows().iter().map(|row| row.iter().map(cell).collect()).collect();
         Some(Self { labels: pairs.labels().into(), cells })
     }
@@ -106,8 +220,13 @@ impl StoredMatrix {
         let positions: Vec<_> = self.labels.iter().map(|label| pairs.add(label)).collect();
         for (row, from) in self.cells.into_iter().zip(&positions) {
             for (cell, to) in row.into_iter().zip(&positions) {
-                *pairs.cell_mut(*from, *to) =
-                    StatedPair { pci: losses.word("PCI class", cell.pci), nvlinks: cell.nvlinks };
+                *pairs.cell_mut(*from, *to) = StatedPair {
+                    pci: losses.word("PCI class", cell.pci),
+                    nvlinks: cell.nvlinks,
+                    xgmi: cell.xgmi.map(StoredXgmi::load),
+                    weight: cell.weight,
+                    p2p: cell.p2p,
+                };
             }
         }
         Ok(pairs)

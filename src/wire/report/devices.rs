@@ -86,6 +86,10 @@ documents! {
         pub kind: NicKind,
         /// What it is for.
         pub purpose: NicPurpose,
+        /// Inferred for an adapter that is only known to be capable of RDMA.
+        pub basis: crate::Basis,
+        /// Its network interfaces, such as `ib0`.
+        pub interfaces: Vec<String>,
         /// Its product name.
         pub model: Option<String>,
         /// The NUMA node that it is attached to.
@@ -188,6 +192,8 @@ fn nic_entry(nic: Nic<'_>) -> NicEntry {
         address: nic.address(),
         kind: nic.kind(),
         purpose: nic.purpose(),
+        basis: nic.basis(),
+        interfaces: nic.interfaces().map(String::from).collect(),
         model: device.model().map(String::from),
         numa_node: nic.numa_node(),
         slot_link: device.slot_link(),

@@ -1,0 +1,92 @@
+//! Listings that describe the host: a bug report's quoted files, `numactl` and `ibstat`.
+
+use std::collections::BTreeMap;
+
+use crate::collect::sysfs::nvidia::described;
+use crate::collect::{Account, Coverage, FunctionReport, GpuReport, Silence};
+use crate::model::{
+    Basis, Error, FunctionRecord, NicRecord, NumaNode, PciAddress, Unknown, Vendor,
+};
+use crate::parse::{self, cpuinfo};
+
+/// An account that cannot show a GPU.
+fn beside_gpus(name: &'static str) -> Account {
+    let refusal = Error::incomplete(format!(
+        "{name} shows no GPU; give it with --with, beside `lspci -nnvvv` or a capture"
+    ));
+    Account {
+        silence: Silence::Refusal(refusal),
+        ..Account::new(Basis::Imported, Coverage::Addressed, name)
+    }
+}
+
+pub(super) fn of_numactl(nodes: Vec<NumaNode>) -> Option<Account> {
+    let mut account = beside_gpus("the saved numactl output");
+    account.host.cpus = NumaNode::cpus_of_all(&nodes);
+    account.host.numa_nodes = Some(nodes).filter(|nodes| !nodes.is_empty());
+    account.host.numa_nodes.is_some().then_some(account)
+}
+
+pub(super) fn of_ibstat(nics: Vec<NicRecord>) -> Option<Account> {
+    if nics.is_empty() {
+        return None;
+    }
+    Some(Account {
+        nics: Some(nics.into_iter().map(Into::into).collect()),
+        ..beside_gpus("the saved ibstat output")
+    })
+}
+
+/// `files` holds each one's path and content.
+pub(super) fn of_files(files: &[(&str, &str)]) -> Option<Account> {
+    let mut account = Account::new(Basis::Imported, Coverage::Addressed, "the bug report");
+    let mut functions = BTreeMap::new();
+    for &(path, content) in files {
+        let host = &mut account.host;
+        let address = path.split('/').find_map(PciAddress::from_dir_name);
+        let mut function = |address| {
+            functions
+                .remove(&address)
+                .unwrap_or_else(|| FunctionReport::new(FunctionRecord::new(address, None)))
+        };
+        match (path.rsplit('/').next().unwrap_or_default(), address) {
+            ("hostname", None) => host.name = parse::word(content).ok(),
+            ("arch", None) => host.cpu_arch = cpuinfo::machine(content).ok(),
+            ("version", None) => {
+                host.nvidia_driver =
+                    parse::nvidia::version(content).ok().or(host.nvidia_driver.take())
+            }
+            ("cpuinfo", None) => {
+                let processor = cpuinfo::first_processor(content).unwrap_or_default();
+                host.cpu_model = processor.model;
+                host.virtual_machine = processor.under_hypervisor;
+            }
+            ("information", Some(address)) => {
+                let information = content.parse().map_err(|_| Unknown::Malformed);
+                account.gpus.push(GpuReport::new(described(
+                    address,
+                    &information,
+                    Basis::Imported,
+                )));
+                account.driver_lists = vec![Vendor::Nvidia];
+            }
+            ("numa_node", Some(address)) => {
+                let report = FunctionReport {
+                    numa_node: parse::pci::numa_node(content).map_err(|_| Unknown::Malformed),
+                    ..function(address)
+                };
+                functions.insert(address, report);
+            }
+            ("local_cpulist", Some(address)) => {
+                let report = FunctionReport {
+                    local_cpus: content.parse().map_err(|_| Unknown::Malformed),
+                    ..function(address)
+                };
+                functions.insert(address, report);
+            }
+            _ => {}
+        }
+    }
+    account.functions = functions.into_values().collect();
+    (!files.is_empty()).then_some(account)
+}

@@ -1,0 +1,223 @@
+//! A topology file or dump of NCCL or RCCL.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use crate::catalog;
+use crate::collect::{
+    Account, Coverage, FunctionReport, GpuReport, MatrixDevice, MatrixReport, Silence,
+};
+use crate::model::{
+    Arch, Basis, Error, Fact, FarEnd, FunctionRecord, GpuRecord, Layout, LayoutSwitch, Link,
+    LinkKind, NicKind, NicRecord, NumaId, PciAddress, Port, PortState, Role, StatedEnd, StatedPair,
+    Text, Unknown, Vendor, VendorId, limits,
+};
+use crate::parse::listings::nccl::{Cpu, Gpu, Net, Pci, System};
+
+struct Walk<'a> {
+    account: Account,
+    nics: Vec<NicRecord>,
+    /// Whose GPUs the file is for.
+    vendor: Vendor,
+    switch_count: u32,
+    /// The `gpu` element of each of the account's GPUs.
+    elements: Vec<Option<&'a Gpu>>,
+}
+
+pub(super) fn account(system: &System) -> Account {
+    let account = Account::new(Basis::Imported, Coverage::Addressed, "the NCCL topology file");
+    let vendor = if system.is_rccl { Vendor::Amd } else { Vendor::Nvidia };
+    let mut walk =
+        Walk { account, nics: Vec::new(), vendor, switch_count: 0, elements: Vec::new() };
+    for cpu in &system.cpus {
+        let host = &mut walk.account.host;
+        host.cpu_arch = host.cpu_arch.or(cpu.arch);
+        host.cpu_model = host.cpu_model.or(cpu.model);
+        for device in &cpu.devices {
+            walk.visit(cpu, device, Vec::new());
+        }
+        // NCCL repeats these below every node, so they are on none.
+        walk.add_nics(&cpu.nets, None, None);
+    }
+    let mut account = walk.account;
+    account.matrix = xgmi(&account.gpus, &walk.elements);
+    account.nics = Some(walk.nics.into_iter().map(Into::into).collect());
+    account.silence = Silence::Refusal(Error::incomplete(
+        "the NCCL topology file does not say which of its devices are GPUs; give it with --with, \
+         and the machine with --from",
+    ));
+    account
+}
+
+impl<'a> Walk<'a> {
+    fn visit(&mut self, cpu: &Cpu, pci: &'a Pci, mut switches: Vec<LayoutSwitch>) {
+        if !pci.children.is_empty() {
+            let holds_amd_gpu = self.vendor == Vendor::Amd
+                && matches!(&pci.children[..], [only] if only.gpu.is_some());
+            // From Vega on, AMD's GPUs have a switch of their own. Many files state no ids.
+            let in_package = pci.id.map_or(holds_amd_gpu, |id| {
+                catalog::is_amd_package_port(id)
+                    || holds_amd_gpu && [VendorId::AMD, VendorId::AMD_CPU].contains(&id.vendor)
+            });
+            switches.push(LayoutSwitch {
+                key: self.switch_count,
+                id: pci.id,
+                subsystem: pci.subsystem,
+                link: pci.link,
+                in_package,
+            });
+            self.switch_count += 1;
+            for child in &pci.children {
+                self.visit(cpu, child, switches.clone());
+            }
+            return;
+        }
+        let class = pci.class.map(|class| class.subclass());
+        let Some(address) = pci.address.filter(|_| class != Some(0x0604) || !pci.nets.is_empty())
+        else {
+            return;
+        };
+        let gpu = pci.gpu.as_ref();
+        let mut record = FunctionRecord::new(address, None);
+        record.class = Fact::imported(pci.class);
+        record.vendor_id = Fact::imported(pci.id.map(|id| id.vendor));
+        record.device_id = Fact::imported(pci.id.map(|id| id.device));
+        record.layout = Some(Box::new(Layout {
+            numa_node: cpu.node,
+            switches,
+            link: pci.link,
+            gdr: gpu.and_then(|gpu| gpu.gdr).or(pci.nets.iter().filter_map(|net| net.gdr).max()),
+            index: gpu.and_then(|gpu| gpu.index),
+            c2c: gpu.is_some_and(|gpu| gpu.c2c),
+            overrides_pci: false,
+        }));
+        if gpu.is_some() || matches!(class, Some(0x0300..=0x03ff | 0x1200)) {
+            record.role = Some(Role::Gpu);
+            self.add_gpu(pci, address);
+        } else if !pci.nets.is_empty() || matches!(class, Some(0x0200..=0x02ff)) {
+            record.role = Some(Role::Network);
+            self.add_nics(&pci.nets, Some(address), cpu.node);
+            // A vendor's file lists only the NICs that are meant for NCCL.
+            if pci.nets.is_empty() {
+                self.nics.push(NicRecord {
+                    basis: Basis::Inferred,
+                    ..NicRecord::new(Text::new(address.to_string()), Some(address), NicKind::Rdma)
+                });
+            }
+        }
+        let local_cpus = cpu.affinity.clone().ok_or(Unknown::Absent);
+        self.account.functions.push(FunctionReport {
+            numa_node: Ok(cpu.node),
+            local_cpus,
+            ..FunctionReport::new(record)
+        });
+    }
+
+    fn add_gpu(&mut self, pci: &'a Pci, address: PciAddress) {
+        let arch = pci.gpu.as_ref().and_then(|gpu| gpu.arch);
+        let vendor = pci
+            .id
+            .and_then(|id| Vendor::from_id(id.vendor))
+            .or(arch.map(Arch::vendor))
+            .unwrap_or(self.vendor);
+        let mut record = GpuRecord::new(vendor, Some(address));
+        record.arch = Fact::imported(arch);
+        record.compute_units = Fact::imported(pci.gpu.as_ref().and_then(|gpu| gpu.compute_units));
+        if vendor == Vendor::Nvidia {
+            record.stated_ends = pci.gpu.as_ref().and_then(|gpu| nvlink_ends(gpu, address));
+        }
+        self.account.gpus.push(GpuReport::new(record));
+        self.elements.push(pci.gpu.as_ref().filter(|_| vendor == Vendor::Amd));
+    }
+
+    /// Socket interfaces have port 0, and are no NICs here. NCCL lists only ports that are active.
+    fn add_nics(&mut self, nets: &[Net], address: Option<PciAddress>, numa_node: Option<NumaId>) {
+        for net in nets.iter().filter(|net| net.port > 0) {
+            let port = Port {
+                number: net.port,
+                state: Some(PortState::Active),
+                physical_state: None,
+                mbit_s: net.rate,
+                link_layer: None,
+            };
+            if let Some(known) =
+                self.nics.iter_mut().find(|nic| nic.label == net.name && nic.address == address)
+            {
+                let ports = known.ports.get_or_insert_default();
+                if ports.iter().all(|own| own.number != port.number) {
+                    ports.push(port);
+                }
+            } else if limits::NICS.allows(self.nics.len()) {
+                let kind =
+                    if net.name.starts_with("cxi") { NicKind::Slingshot } else { NicKind::Rdma };
+                self.nics.push(NicRecord {
+                    basis: Basis::Imported,
+                    numa_node,
+                    ports: Some(vec![port]),
+                    ..NicRecord::new(net.name.clone(), address, kind)
+                });
+            }
+        }
+    }
+}
+
+/// NCCL asks the driver for a GPU's links only where the file lists none, so none says nothing.
+fn nvlink_ends(gpu: &Gpu, own: PciAddress) -> Option<Vec<StatedEnd>> {
+    let mut ends = Vec::new();
+    for links in &gpu.links {
+        let to = match (links.target_class.map(|class| class.get()), links.target) {
+            (Some(0x068000), _) => FarEnd::Switch,
+            (Some(0x068001), _) => FarEnd::Cpu,
+            // One vendor's file links each GPU to itself.
+            (_, Some(target)) if target != own => FarEnd::Device(target),
+            _ => return None,
+        };
+        ends.extend(std::iter::repeat_n(StatedEnd { link: None, to }, links.count.into()));
+    }
+    (!ends.is_empty() && limits::FABRIC_LINKS.allows(ends.len())).then_some(ends)
+}
+
+/// RCCL lists direct links. Traffic between the other GPUs of a hive passes through those.
+fn xgmi(gpus: &[GpuReport], elements: &[Option<&Gpu>]) -> Option<MatrixReport> {
+    elements.iter().flatten().next().filter(|_| limits::IMPORTED_COLUMNS.allows(gpus.len()))?;
+    let positions: BTreeMap<_, _> =
+        gpus.iter().enumerate().map(|(position, gpu)| (gpu.record.address, position)).collect();
+    let neighbours = |from: usize| {
+        elements[from]
+            .into_iter()
+            .flat_map(|gpu| &gpu.links)
+            .filter_map(|links| Some((*positions.get(&links.target)?, links.count)))
+    };
+    // Older versions write 1 for any number of links. From the MI200 on, only a full mesh has that.
+    let all_single = (0..gpus.len())
+        .all(|from| neighbours(from).count() < 7 && neighbours(from).all(|(_, count)| count == 1));
+    let counts_are_real =
+        !all_single || elements.iter().flatten().all(|gpu| gpu.arch < Some(Arch::gfx(0x90a)));
+    let mut cells = Vec::new();
+    for from in 0..gpus.len() {
+        let mut links = vec![None; gpus.len()];
+        let mut queue = VecDeque::from([(from, 1)]);
+        while let Some((through, hops)) = queue.pop_front() {
+            for (to, count) in neighbours(through).filter(|(to, _)| *to != from) {
+                if links[to].is_some() {
+                    continue;
+                }
+                let count =
+                    if hops > 1 { Some(0) } else { counts_are_real.then_some(count.into()) };
+                links[to] = Some(Link {
+                    kind: LinkKind::Xgmi,
+                    count,
+                    hops: Some(hops),
+                    ..Link::none(Basis::Imported)
+                });
+                queue.push_back((to, hops + 1));
+            }
+        }
+        let is_described = |to: usize| elements[from].is_some() && elements[to].is_some();
+        let cell = |(to, link): (usize, Option<Link>)| StatedPair {
+            xgmi: link.or(is_described(to).then_some(Link::none(Basis::Imported))),
+            ..StatedPair::default()
+        };
+        cells.push(links.into_iter().enumerate().map(cell).collect());
+    }
+    Some(MatrixReport { devices: (0..gpus.len()).map(MatrixDevice::Gpu).collect(), cells })
+}

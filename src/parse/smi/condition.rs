@@ -1,0 +1,103 @@
+//! The keys of `nvidia-smi -q` that tell of a GPU's health, its slot and its firmware.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Lanes, MegatransfersPerSecond, PcieLink, Text};
+
+/// `N/A` is `None` throughout.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Condition {
+    pub vbios: Option<Text>,
+    pub mig_enabled: Option<bool>,
+    pub link: PcieLink,
+    pub max_link: PcieLink,
+    /// Since the driver loaded. The aggregate outlives repair.
+    pub uncorrectable_errors: Option<u64>,
+    pub sram_worn_out: Option<bool>,
+    pub retired_pages: Option<u64>,
+    pub retirement_pending: Option<bool>,
+    pub remapped_rows: Option<u64>,
+    pub remap_pending: Option<bool>,
+    pub remap_failed: Option<bool>,
+    pub repair_pending: Option<bool>,
+    pub unrepairable: Option<bool>,
+    /// Empty for none.
+    pub recovery_action: Option<Text>,
+    pub fabric_state: Option<Text>,
+    pub fabric_status: Option<Text>,
+    pub fabric_summary: Option<Text>,
+}
+
+fn add(total: &mut Option<u64>, value: &str) {
+    if let Ok(count) = value.parse::<u64>() {
+        *total = Some(total.unwrap_or(0).saturating_add(count));
+    }
+}
+
+impl Condition {
+    /// `section` is the nearest heading above the line, and `is_volatile` whether that is within
+    /// the volatile ECC counts.
+    pub(super) fn read(&mut self, section: &str, is_volatile: bool, key: &str, value: &str) {
+        let text =
+            (!matches!(value, "" | "N/A" | "Unknown Error" | "Not Supported" | "GPU is lost")
+                && !value.contains("??"))
+            .then(|| Text::name(value));
+        let flag = match value {
+            "Yes" | "Enabled" => Some(true),
+            "No" | "Disabled" => Some(false),
+            _ => None,
+        };
+        let speed = || MegatransfersPerSecond::of_generation(value.parse().ok()?);
+        let width = || {
+            value
+                .strip_suffix('x')?
+                .parse()
+                .ok()
+                .filter(|lanes| (1..=32).contains(lanes))
+                .map(Lanes)
+        };
+        match (section, key) {
+            (_, "VBIOS Version") => self.vbios = text,
+            ("MIG Mode", "Current") => self.mig_enabled = flag,
+            ("PCIe Generation", "Current") => self.link.speed = speed(),
+            ("PCIe Generation", "Max") => self.max_link.speed = speed(),
+            ("Link Width", "Current") => self.link.width = width(),
+            ("Link Width", "Max") => self.max_link.width = width(),
+            ("Double Bit", "Total") if is_volatile => add(&mut self.uncorrectable_errors, value),
+            ("Volatile", _) if key.contains("Uncorrectable") => {
+                add(&mut self.uncorrectable_errors, value)
+            }
+            (_, "SRAM Threshold Exceeded") => self.sram_worn_out = flag,
+            ("Retired Pages", "Single Bit ECC" | "Double Bit ECC") => {
+                add(&mut self.retired_pages, value)
+            }
+            ("Retired Pages", "Pending" | "Pending Page Blacklist") => {
+                self.retirement_pending = flag
+            }
+            ("Remapped Rows", "Uncorrectable Error") => add(&mut self.remapped_rows, value),
+            ("Remapped Rows", "Pending") => self.remap_pending = flag,
+            (_, "Remapping Failure Occurred") => self.remap_failed = flag,
+            (_, "Channel Repair Pending" | "TPC Repair Pending") => {
+                self.repair_pending = self.repair_pending.max(flag)
+            }
+            (_, "Unrepairable Memory") => self.unrepairable = flag,
+            (_, "GPU Recovery Action") if text.is_some() => {
+                self.call_for(if value == "None" { "" } else { value })
+            }
+            (_, "Reset Required" | "Drain and Reset Recommended") if flag.is_some() => {
+                self.call_for(if flag == Some(true) { key } else { "" })
+            }
+            ("Fabric" | "GPU Fabric", "State") => self.fabric_state = text,
+            ("Fabric" | "GPU Fabric", "Status") => self.fabric_status = text,
+            ("Health", "Summary") => self.fabric_summary = text,
+            _ => {}
+        }
+    }
+
+    fn call_for(&mut self, action: &str) {
+        if self.recovery_action.as_deref().is_none_or(str::is_empty) {
+            self.recovery_action = Some(Text::name(action));
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Zip files. Their index is at the end, so one is read whole before it is unpacked.
+
+use std::io::{self, Cursor, Read};
+
+use super::archive::Unpacker;
+use crate::model::limits::{self, archive::SIZE};
+
+pub(super) fn is_zip(head: &[u8]) -> bool {
+    matches!(head, [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..])
+}
+
+pub(super) fn unpack(input: impl Read, unpacker: &mut Unpacker) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    input.take(limits::RETAINED.max + 1).read_to_end(&mut bytes)?;
+    limits::RETAINED.check(bytes.len()).map_err(io::Error::other)?;
+    let mut zip = zip::ZipArchive::new(Cursor::new(bytes))?;
+    limits::ENTRIES.check(zip.len()).map_err(io::Error::other)?;
+    let mut total = 0u64;
+    for position in 0..zip.len() {
+        let entry = zip.by_index(position)?;
+        // Windows' own tools write backslashes.
+        let (path, size) = (entry.name().replace('\\', "/"), entry.size());
+        total = total.saturating_add(size);
+        SIZE.check(total).map_err(io::Error::other)?;
+        unpacker.entries += 1;
+        if entry.is_dir() {
+            unpacker.files.dir(&path);
+        } else if entry.is_symlink() {
+            let target = io::read_to_string(entry.take(limits::PATH_LENGTH.max + 1))?;
+            unpacker.files.link(&path, &target);
+        } else {
+            unpacker.add_file(&path, size, entry.take(size))?;
+        }
+        unpacker.files.check().map_err(io::Error::other)?;
+    }
+    Ok(())
+}

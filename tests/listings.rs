@@ -1,0 +1,182 @@
+//! Other tools' real output, against independent readings and against the tools themselves.
+
+mod common;
+
+use std::path::{Path, PathBuf};
+
+use common::{corpus, corpus_archive, each, invariants, run_from, run_on, shell, unpack};
+use gputopo::Machine;
+use serde_json::{Value, json};
+
+fn files(folder: &str) -> Vec<PathBuf> {
+    let mut paths: Vec<_> =
+        corpus(folder).read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.retain(|path| !path.to_string_lossy().ends_with(".truth.json"));
+    paths.sort();
+    paths
+}
+
+fn answer(path: impl AsRef<Path>, args: &str) -> Value {
+    run_from(path.as_ref(), &format!("{args} --json")).json()
+}
+
+/// The classes between GPUs, and how many of them `ours` knows. Each must be as in `theirs`.
+fn same_classes(ours: &Value, theirs: &Value) -> usize {
+    let size = ours["gpu_count"].as_u64().unwrap() as usize;
+    assert_eq!(ours["gpu_count"], theirs["gpu_count"]);
+    let mut known = 0;
+    for (a, b) in (0..size).flat_map(|a| (0..a).map(move |b| (a, b))) {
+        let (ours, theirs) = (&ours["cells"][a][b], &theirs["cells"][a][b]);
+        for pointer in ["/pci", "/link/count"] {
+            let both = ours.pointer(pointer).zip(theirs.pointer(pointer));
+            if let Some((ours, theirs)) =
+                both.filter(|(ours, theirs)| !ours.is_null() && !theirs.is_null())
+            {
+                assert_eq!(ours, theirs, "GPU{a} to GPU{b}");
+                known += 1;
+            }
+        }
+    }
+    known
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn each_file_agrees_with_its_independent_reading_and_with_its_capture() {
+    let mut refused = Vec::new();
+    for path in ["lspci", "hwloc-xml", "nccl-xml", "amd-text", "nvidia", "bug-report"]
+        .iter()
+        .flat_map(|folder| files(&format!("listings/{folder}")))
+    {
+        println!("{}", path.display());
+        let Ok((machine, topology)) =
+            Machine::open(&path).and_then(|machine| Ok((machine.clone(), machine.topology()?)))
+        else {
+            refused.push(path.file_name().unwrap().to_string_lossy().into_owned());
+            continue;
+        };
+        invariants::of_machine(&machine);
+        invariants::of_capture(&machine);
+        let Ok(truth) = std::fs::read(path.with_extension("truth.json")) else { continue };
+        let truth: Value = serde_json::from_slice(&truth).unwrap();
+        let mut addresses: Vec<_> =
+            truth["gpus"].as_array().unwrap().iter().filter_map(Value::as_str).collect();
+        addresses.sort();
+        assert_eq!(
+            topology.gpus().map(|gpu| gpu.address().to_string()).collect::<Vec<_>>(),
+            addresses
+        );
+        for gpu in topology.gpus() {
+            let node = &truth["numa"][gpu.address().to_string()];
+            assert!(
+                node.as_i64().is_none_or(|node| node < 0) || *node == json!(gpu.numa_node()),
+                "{gpu:?}"
+            );
+        }
+    }
+    let expected = [
+        "rtx5000x8.t.txt",
+        "file-aws-g5.48xl.xml",
+        "graph-azure-ncv4.xml",
+        "amd-smi-topology-json-new-elided.txt",
+        "rocm-smi-json-rx6700xt_rocm612.json",
+        "fabric-insufficient.txt",
+        "fabric-unhealthy.txt",
+        "fabricmanager-gpud.log",
+    ];
+    assert_eq!(refused, expected);
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn two_files_of_one_machine_agree() {
+    for (ours, theirs) in [
+        ("listings/nccl-xml/dump-b200x8.xml", "listings/topo-m/b200x8.txt"),
+        ("listings/nccl-xml/dump-perlmutter-a100x4.xml", "listings/topo-m/perlmutter-a100x4.txt"),
+        ("listings/lspci/wrx90-ada6000x2.tv.txt", "nvidia-smi/topo/wrx90.txt"),
+        ("listings/lspci/gpud-h100x8.vvv.txt", "derived/h100x8.tar.gz"),
+        ("listings/hwloc-xml/v3-dgx2-v100x16.xml", "derived/v100-dgx2.tar.gz"),
+    ] {
+        assert!(
+            same_classes(&answer(corpus(ours), "matrix"), &answer(corpus(theirs), "matrix")) > 0,
+            "{ours}"
+        );
+    }
+    let both = answer(
+        corpus("listings/lspci/asus-e12-ada6000x4.tv.txt"),
+        &format!(
+            "matrix --with {}",
+            corpus("listings/lspci/asus-e12-ada6000x4.vvv-s.txt").display()
+        ),
+    );
+    assert_eq!(
+        same_classes(&both, &answer(corpus("listings/topo-m/asus-e12-ada6000x4.txt"), "matrix")),
+        12
+    );
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn a_vendors_file_supplies_the_layout_of_a_flat_machine() {
+    let matrix = answer(
+        corpus_archive("a100-aws-p4d"),
+        &format!("matrix --with {}", corpus("nccl/aws-p4d.xml").display()),
+    );
+    for gpu in 0..8 {
+        assert_eq!(matrix["cells"][gpu][8 + gpu / 2]["pci"], "PIX");
+    }
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn real_mi200_and_v100_machines() {
+    for name in ["hwloc-xml/v2-lassen-v100x4", "hwloc-xml/v2-tioga-mi250x8", "nccl-xml/rccl-8p1h"] {
+        let path = corpus(&format!("listings/{name}.xml"));
+        insta::assert_snapshot!(
+            name.replace('/', "-"),
+            ["list", "matrix"].map(|args| run_from(&path, args).ok()).join("\n")
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs the corpus, lspci and lstopo"]
+fn the_real_tools_output_gives_the_matrix_of_the_tree() {
+    for archive in files("derived") {
+        let (_dir, root) = unpack(&archive);
+        let (tree, root) = (answer(&root, "matrix"), root.display());
+        let count = tree["gpu_count"].as_u64().unwrap() as usize;
+        for tool in [
+            format!("lspci -A linux-sysfs -O sysfs.path={root}/sys/bus/pci -vvv"),
+            format!("HWLOC_PLUGINS_PATH=/nonexistent lstopo-no-graphics -i {root} --of xml"),
+        ] {
+            let listed = run_on(shell(&tool).ok().as_bytes(), "matrix --json").json();
+            assert!(
+                same_classes(&listed, &tree) >= count * (count - 1) / 2,
+                "{tool} {}",
+                archive.display()
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the corpus, and sos run as root"]
+fn a_real_sosreport_is_read_packed_or_not() {
+    let dir = tempfile::tempdir().unwrap();
+    let (work, lspci) = (dir.path().display(), corpus("listings/lspci/gpud-h100x8.vvv.txt"));
+    shell(&format!(
+        "set -e; cd {work}; sos report --batch --build --tmp-dir . --only-plugins processor,pci; \
+         mv sosreport-*/ report; mkdir -p report/sos_commands/pci; rm -f \
+         report/sos_commands/pci/*; cp {} report/sos_commands/pci/lspci_-nnvv; tar cJf \
+         report.tar.xz report",
+        lspci.display()
+    ))
+    .ok();
+    for name in ["report", "report.tar.xz"] {
+        assert_eq!(
+            each(&answer(dir.path().join(name), "list")["gpus"], "/address"),
+            each(&answer(&lspci, "list")["gpus"], "/address")
+        );
+    }
+}

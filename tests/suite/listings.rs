@@ -1,0 +1,130 @@
+//! Other tools' output, on small files whose right answers are plain to read.
+
+use serde_json::json;
+
+use crate::common::{COMMANDS, Tree, each, gzip, invariants, run, run_from, run_on};
+
+const FILES: [&str; 4] = ["lspci.txt", "hwloc.xml", "nccl.xml", "dmesg.txt"];
+
+fn text(name: &str) -> String {
+    std::fs::read_to_string(format!("testdata/listings/{name}")).unwrap()
+}
+
+fn answer(input: &str, args: &str) -> serde_json::Value {
+    run_on(input.as_bytes(), &format!("{args} --json")).json()
+}
+
+fn bug_report() -> String {
+    let rule = "\n____________________________________________\n\n";
+    let sections = [
+        "Start of NVIDIA bug report log file.\nuname: Linux secret-host 6.1.0 x86_64".into(),
+        "/usr/bin/env\nUSER=secret-user".into(),
+        format!("/usr/bin/lspci -nnvvv\n{}", text("lspci.txt")),
+        format!("dmesg:\n{}", text("dmesg.txt")),
+    ];
+    sections.join(rule)
+}
+
+#[test]
+fn lspci_gives_the_tree_links_and_capable_adapters() {
+    let lspci = text("lspci.txt");
+    assert_eq!(answer(&lspci, "matrix")["cells"][0][1]["pci"], "PIX");
+    let list = answer(&lspci, "list");
+    assert_eq!(each(&list["nics"], "/label"), json!(["0000:04:00.0"]));
+    assert_eq!(list["nics"][0]["basis"], "inferred");
+    assert!(list["warnings"][0]["message"].as_str().unwrap().contains("ask for"));
+    assert_eq!(answer(&lspci, "check")["findings"][0]["id"], "link-width");
+
+    let headings: String =
+        lspci.split_inclusive('\n').filter(|line| !line.starts_with('\t')).collect();
+    assert_eq!(answer(&headings, "matrix")["cells"][0][1]["pci"], json!(null));
+}
+
+#[test]
+fn xml_gives_what_it_shows_and_no_invented_address() {
+    assert_eq!(answer(&text("hwloc.xml"), "matrix")["cells"][0][1]["pci"], "PHB");
+    let matrix = answer(&text("nccl.xml"), "matrix");
+    assert_eq!(each(&matrix["cells"][0], "/pci"), json!(["X", "SYS", "PIX"]));
+    assert_eq!(matrix["cells"][0][1]["link"]["count"], 12);
+    for args in ["dump", "tree --all", "path GPU0 mlx5_0", "export dot"] {
+        assert!(!run_from("testdata/listings/nccl.xml", args).ok().contains("ffff:"));
+    }
+}
+
+#[test]
+fn xml_expands_no_entity() {
+    let xml = text("hwloc.xml")
+        .replace("SYSTEM \"hwloc2.dtd\"", "[<!ENTITY e SYSTEM \"Cargo.toml\">]")
+        .replace("secret-host", "&e;");
+    run_on(xml.as_bytes(), "list").refused("damaged");
+}
+
+#[test]
+fn a_file_as_it_is_sent_reads_as_a_clean_one() {
+    for name in FILES {
+        let clean = text(name);
+        let pasted = format!(
+            "admin@node:~$ cat saved\r\n{}\r\n",
+            clean.replace('\n', "\r\n").replace('\t', "        ")
+        );
+        for sent in [pasted.into_bytes(), gzip(clean.as_bytes())] {
+            assert_eq!(
+                run_on(&sent, "dump").json(),
+                run_on(clean.as_bytes(), "dump").json(),
+                "{name}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_folder_or_a_zip_file_joins_its_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for name in ["dmesg.txt", "lspci.txt"] {
+        std::fs::write(folder.path().join(name), text(name)).unwrap();
+        zip.start_file(format!("ticket/{name}"), zip::write::SimpleFileOptions::default()).unwrap();
+        std::io::Write::write_all(&mut zip, text(name).as_bytes()).unwrap();
+    }
+    let list = run_from(folder.path(), "list --json").json();
+    assert_eq!(list["gpus"][0]["state"], "lost");
+    assert_eq!(run_on(&zip.finish().unwrap().into_inner(), "list --json").json(), list);
+}
+
+#[test]
+fn a_capture_answers_as_its_listing_and_redaction_leaves_no_identity() {
+    for input in FILES.map(text).into_iter().chain([bug_report()]) {
+        let machine = gputopo::Machine::from_reader(input.as_bytes()).unwrap();
+        invariants::of_machine(&machine);
+        invariants::of_capture(&machine);
+        let redacted =
+            crate::common::tree::capture(&machine, gputopo::CaptureOptions::default().redact(true));
+        let manifest = Tree::untar(&redacted).text("gputopo-manifest.json").to_lowercase();
+        assert!(
+            !manifest.contains("secret") && !manifest.replace('-', "").contains("5ec2e7"),
+            "{manifest}"
+        );
+        for args in ["matrix", "check"] {
+            assert_eq!(run_on(&redacted, args).out, run_on(input.as_bytes(), args).out);
+        }
+        for args in COMMANDS {
+            assert!(run_on(input.as_bytes(), args).code <= 2, "{args}");
+        }
+    }
+}
+
+#[test]
+fn a_bug_report_joins_its_sections() {
+    let list = answer(&bug_report(), "list");
+    assert_eq!(list["gpus"][0]["state"], "lost");
+    assert_eq!(list["gpus"][0]["numa_node"], 0);
+}
+
+#[test]
+fn another_machine_or_a_related_file_is_refused_by_name() {
+    for name in &FILES[..3] {
+        run(&format!("list --from testdata/v100.tree --with testdata/listings/{name}"))
+            .refused("is not of this machine");
+    }
+    run_on(b"<graphs version=\"1\"><graph id=\"0\"/></graphs>", "list").refused("NCCL graph file");
+}
