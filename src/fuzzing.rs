@@ -124,6 +124,12 @@ pub fn amdgpu(bytes: &[u8]) {
                 && (!table.middle_may_be_live || table.levels.len() == 3)
         );
     }
+    assert!(parse::ras::uncorrectable(&text).is_err() || text.contains("ue"));
+    assert!(
+        parse::ras::bad_pages(&text)
+            .ok()
+            .is_none_or(|pages| pages.failed == 0 || text.contains('F'))
+    );
     assert!(parse::fdinfo::drm_client(&text).vram.is_none() || text.contains("drm-"));
 }
 

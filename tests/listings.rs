@@ -180,3 +180,95 @@ fn a_real_sosreport_is_read_packed_or_not() {
         );
     }
 }
+
+/// The checks that fail under the latest rules.
+fn faults(from: &Path, with: &str) -> Vec<String> {
+    let with =
+        if with.is_empty() { String::new() } else { format!("--with {}", corpus(with).display()) };
+    let run = run_from(from, &format!("check --rules 2 --json {with}"));
+    let report: Value = serde_json::from_str(&run.out).unwrap_or_default();
+    let findings = report["findings"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|finding| finding["severity"] != "info");
+    let ids: std::collections::BTreeSet<_> = findings
+        .filter(|finding| finding["rules"] == 2)
+        .map(|finding| finding["id"].as_str().unwrap().to_owned())
+        .collect();
+    ids.into_iter().collect()
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn rule_set_2_fails_only_the_broken_machines() {
+    let folders = [
+        "captured",
+        "derived",
+        "nvidia-procfs",
+        "nvidia-smi/topo",
+        "listings/lspci",
+        "listings/hwloc-xml",
+        "listings/nccl-xml",
+        "listings/amd-text",
+        "listings/nvidia",
+        "listings/bug-report",
+        "listings/topo-m",
+        "listings/sysfs",
+    ];
+    let mut failing = String::new();
+    for path in folders.into_iter().flat_map(files) {
+        let ids = faults(&path, "");
+        if !ids.is_empty() {
+            failing += &format!("{}: {}\n", path.file_name().unwrap().display(), ids.join(", "));
+        }
+    }
+    insta::assert_snapshot!(failing);
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn rule_set_2_finds_each_planted_fault_alone() {
+    for (from, with, ids) in [
+        ("faults/base-v100.tgz", "faults/smi-gpu2-nvlinks-dead.txt", "nvlink-down"),
+        ("faults/h100-1of4-nvswitch.tgz", "", "nvswitch-count"),
+        ("faults/xgmi-one-out-of-hive.tgz", "", "xgmi-hive"),
+        ("faults/nv-vfio-one.tgz", "", "gpu-unusable"),
+        ("faults/container-2-of-8.tgz", "", ""),
+        ("reports/mi300x-xgmi-errors/machine.tar.gz", "", "xgmi-hive"),
+        ("reports/mi300x-xgmi-errors/healthy.tar.gz", "", ""),
+        ("reports/mi355x-gim-host/machine.tar.gz", "", ""),
+        (
+            "reports/nvlink-all-inactive/machine.tar.gz",
+            "reports/nvlink-all-inactive/nvlink.txt",
+            "nvlink-down",
+        ),
+        (
+            "reports/nvlink-all-inactive/machine.tar.gz",
+            "reports/nvlink-all-inactive/healthy.txt",
+            "",
+        ),
+        (
+            "reports/h100-nvl-unused-links/machine.tar.gz",
+            "reports/h100-nvl-unused-links/nvlink.txt",
+            "",
+        ),
+        (
+            "reports/fabric-not-registered/machine.tar.gz",
+            "reports/fabric-not-registered/q.txt",
+            "fabric-state",
+        ),
+        (
+            "reports/fabric-not-registered/machine.tar.gz",
+            "reports/fabric-not-registered/failed.txt",
+            "fabric-state",
+        ),
+        (
+            "reports/fabric-not-registered/machine.tar.gz",
+            "reports/fabric-not-registered/healthy.txt",
+            "",
+        ),
+    ] {
+        assert_eq!(faults(&corpus(from), with).join(","), ids, "{from} {with}");
+    }
+}

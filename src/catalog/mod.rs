@@ -17,7 +17,9 @@ pub(crate) use devices::*;
 pub(crate) use names::listed_name;
 #[cfg(feature = "listings")]
 pub(crate) use nvidia::nvlink_rate;
-pub(crate) use nvidia::{Nvlink, board_nvlinks, has_switch_management_adapter, nvlink, nvswitch};
+pub(crate) use nvidia::{
+    Nvlink, board_nvlinks, has_switch_management_adapter, nvlink, nvswitch, switches_per_board,
+};
 pub(crate) use processors::{Processor, Xnack, generic_members, processor};
 
 use crate::model::{Arch, GpuRecord, PciId, Vendor, VendorId};

@@ -206,3 +206,8 @@ pub(crate) fn nvlink_rate(arch: Arch) -> Option<MegabytesPerSecond> {
     }
     .map(MegabytesPerSecond)
 }
+
+/// How many NVSwitches on PCI one baseboard of this generation has.
+pub(crate) fn switches_per_board(arch: Arch) -> usize {
+    if arch < Arch::sm(90) { 6 } else { 4 }
+}

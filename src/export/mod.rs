@@ -17,7 +17,7 @@ mod slurm;
 
 pub use crate::wire::report;
 pub use dot::dot;
-pub use prometheus::prometheus;
+pub use prometheus::{prometheus, prometheus_with_findings};
 pub use slurm::{SlurmCores, slurm};
 
 use crate::model::{AnyGpu, Link, Topology};

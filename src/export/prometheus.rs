@@ -24,11 +24,45 @@ const PORT_RATE: Gauge = ("port_bytes_per_second", "The rate of an RDMA port.");
 const LINKS: Gauge = ("fabric_links", "The xGMI links or NVLinks between two GPUs.");
 const LINK_RATE: Gauge = ("fabric_bytes_per_second", "The rate of those links, one way.");
 
+const PORT_INFO: Gauge = ("port_info", "The states of an RDMA port.");
+const ACTIVE_LINKS: Gauge = ("gpu_active_links", "The xGMI links or NVLinks of a GPU that are up.");
+const FINDINGS: Gauge = ("findings", "What a check found, by severity.");
+
 const MEGA: u64 = 1_000_000;
 
 /// Gauges in the format of node_exporter's textfile collector. Unknown values are left out.
 pub fn prometheus(topology: &Topology) -> String {
+    gauges(topology, Samples::default())
+}
+
+/// The same, with a count for each severity of each check that ran.
+pub fn prometheus_with_findings(topology: &Topology, report: &crate::check::Report) -> String {
+    use crate::check::Severity;
     let mut samples = Samples::default();
+    let ids: std::collections::BTreeSet<_> = report
+        .passed
+        .iter()
+        .copied()
+        .chain(report.findings.iter().map(|finding| finding.id))
+        .collect();
+    for id in ids {
+        for severity in [Severity::Error, Severity::Warning, Severity::Info] {
+            let count = report
+                .findings
+                .iter()
+                .filter(|finding| finding.id == id && finding.severity == severity)
+                .count();
+            samples.add(
+                FINDINGS,
+                &Labels::default().with("id", Some(id)).with("severity", Some(severity)),
+                Some(count as u64),
+            );
+        }
+    }
+    gauges(topology, samples)
+}
+
+fn gauges(topology: &Topology, mut samples: Samples) -> String {
     let counts = [
         (GPUS, topology.all_gpus().count()),
         (NICS, topology.nics().count()),
@@ -106,6 +140,14 @@ impl Samples {
             .with("state", gpu.state());
         self.add(GPU_INFO, &info, Some(1u64));
         self.add(GPU_READY, labels, gpu.state().map(|state| state == GpuState::Ready));
+        let links = gpu.fabric_links().filter(|links| !links.is_empty());
+        self.add(
+            ACTIVE_LINKS,
+            labels,
+            gpu.active_links()
+                .or(links
+                    .and_then(|links| links.iter().map(|link| link.active.map(u32::from)).sum())),
+        );
         self.add(GPU_MEMORY, labels, gpu.memory().map(|size| size.0));
         self.add(
             PARTITIONS,
@@ -116,6 +158,12 @@ impl Samples {
 
     fn add_port(&mut self, labels: &Labels, port: &Port) {
         let labels = labels.clone().with("port", Some(port.number));
+        let info = labels
+            .clone()
+            .with("state", port.state())
+            .with("physical_state", port.physical_state())
+            .with("link_layer", port.link_layer());
+        self.add(PORT_INFO, &info, Some(1u64));
         self.add(PORT_ACTIVE, &labels, port.state.map(|state| state == PortState::Active));
         self.add(PORT_RATE, &labels, port.mbit_s.map(|rate| u64::from(rate.0) * MEGA / 8));
     }

@@ -10,7 +10,12 @@ use crate::model::{
 };
 
 pub(super) fn derive(records: &mut Records) {
-    let mut graph = Graph { records, owners: BTreeMap::new(), switched: BTreeSet::new() };
+    let mut graph = Graph {
+        records,
+        owners: BTreeMap::new(),
+        switched: BTreeSet::new(),
+        lacks_switches: records.switch_count().is_some_and(|count| count.found < count.expected),
+    };
     for (position, gpu) in records.gpus.iter().enumerate() {
         graph.owners.extend(
             gpu.partitions.iter().map(|partition| (partition.kfd_node, GpuLabel::at(position))),
@@ -84,6 +89,8 @@ struct Graph<'a> {
     owners: BTreeMap<KfdNodeId, GpuLabel>,
     /// The GPU generations whose switches are in view.
     switched: BTreeSet<Arch>,
+    /// Some of a board's switches are gone, and with them an unknown share of each GPU's links.
+    lacks_switches: bool,
 }
 
 impl Graph<'_> {
@@ -278,11 +285,12 @@ impl Graph<'_> {
         if let Some((count, nominal)) = board
             && has_switch
         {
-            let count = count.min(active.unwrap_or(count));
+            let count =
+                active.map(|active| active.min(count)).or((!self.lacks_switches).then_some(count));
             let rate = stated_rate(gpu).unwrap_or(nominal);
             wiring.edges.insert(
                 Peer::Nvswitch,
-                Link::direct(LinkKind::Nvlink, Some(count), Some(rate), Basis::Inferred),
+                Link::direct(LinkKind::Nvlink, count, Some(rate), Basis::Inferred),
             );
         }
     }

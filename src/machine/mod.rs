@@ -197,6 +197,12 @@ impl Machine {
         )?;
         let mut health = read.unwrap_or_default();
         join::health::add(&mut health, topology, &self.listed()?);
+        let is_live = matches!(&self.base, Base::Tree(source, _) if source.medium == Medium::Live);
+        if (self.poll || !is_live)
+            && topology.all_gpus().any(|gpu| gpu.vendor() == crate::Vendor::Amd)
+        {
+            health = health.with_telemetry(&self.telemetry(topology)?);
+        }
         Ok(health)
     }
 

@@ -21,6 +21,16 @@ impl Health {
         self.functions.get(&address)
     }
 
+    /// Adds what `telemetry` says of throttling. On a live machine, [`Machine::health`](crate::Machine::health)
+    /// does so itself only where it may [poll](crate::Machine::poll).
+    #[must_use]
+    pub fn with_telemetry(mut self, telemetry: &super::Telemetry) -> Self {
+        for gpu in telemetry.gpus.iter().filter(|gpu| gpu.throttle.is_some()) {
+            self.gpus.entry(gpu.label).or_default().throttle.clone_from(&gpu.throttle);
+        }
+        self
+    }
+
     /// The faults met while reading it.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings

@@ -24,6 +24,7 @@ pub(crate) mod numa;
 pub(crate) mod nvidia;
 pub(crate) mod paste;
 pub(crate) mod pci;
+pub(crate) mod ras;
 pub(crate) mod smi;
 pub(crate) mod status;
 

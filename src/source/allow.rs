@@ -146,6 +146,13 @@ impl Rule {
             "hwloc-nofile-info" => (Text, AlwaysAllButArchitecture),
             "status" => (Text, AlwaysAllButLimits),
             "comm" => (Text, ProcessName),
+            "type" if dir.contains("iommu_group") => (Text, Tokens),
+            "gpu_vram_bad_pages" => (DeviceText, Tokens),
+            // These query the device, so a live machine's are read only on request.
+            _ if name.ends_with("_err_count") && super::file_name(dir) == "ras" => {
+                (DeviceText, Tokens)
+            }
+            _ if PORT_COUNTERS.contains(&name) => (DeviceText, Tokens),
             MANIFEST => (Document, Tokens),
             // A capture keeps these as listings, and never as files.
             _ if is_sos_output(dir, name) => (Document, Whole),
@@ -203,6 +210,16 @@ pub(crate) const SOS_OUTPUTS: [&str; 10] = [
     "nvidia/nvidia-smi_nvlink_-e",
     "infiniband/ibstat",
     "kernel/dmesg",
+];
+
+/// The error counters of an RDMA port. Those of congestion are left out.
+pub(crate) const PORT_COUNTERS: [&str; 6] = [
+    "link_downed",
+    "local_link_integrity_errors",
+    "excessive_buffer_overrun_errors",
+    "symbol_error",
+    "link_error_recovery",
+    "port_rcv_errors",
 ];
 
 fn is_sos_output(dir: &str, name: &str) -> bool {

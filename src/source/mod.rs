@@ -24,7 +24,7 @@ mod zip;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-pub(crate) use allow::{MANIFEST, SOS_OUTPUTS};
+pub(crate) use allow::{MANIFEST, PORT_COUNTERS, SOS_OUTPUTS};
 #[cfg(feature = "archive")]
 pub(crate) use allow::{Redaction, Rule};
 pub(crate) use dir::Dir;

@@ -27,4 +27,5 @@ mod procs;
 mod properties;
 mod readme;
 mod released;
+mod rules;
 mod vendor_layouts;

@@ -33,6 +33,12 @@ pub(super) fn nic_count(machine: &Subject<'_>, tally: &mut Tally) {
     if machine.topology.functions().next().is_none() && machine.options.nics.is_some() {
         return tally.skip("this snapshot", "there is no PCI tree");
     }
+    if machine.options.nics.is_some()
+        && machine.topology.nics().any(|nic| nic.basis() != crate::Basis::Observed)
+    {
+        return tally
+            .skip("this snapshot", "saved output need not list every RDMA device by address");
+    }
     count(
         tally,
         "NICs",
@@ -118,6 +124,11 @@ pub(super) fn numa_unknown(machine: &Subject<'_>, tally: &mut Tally) {
         match (device.numa_node(), device.as_function()) {
             (Some(_), _) => tally.pass(),
             (None, None) => tally.skip(device.label(), NOT_IN_TREE),
+            (None, Some(function))
+                if function.basis(Field::NumaNode) == Err(Unknown::NotCollected) =>
+            {
+                tally.skip(device.label(), "this input has no NUMA nodes")
+            }
             (None, Some(function)) => {
                 let remedy =
                     "enable NUMA in the firmware, or give the virtual machine a NUMA layout";

@@ -39,6 +39,16 @@ impl Uplink<'_> {
     }
 }
 
+/// Without a PCI tree, the driver's report still has the slot.
+fn stated_slot(machine: &Subject<'_>, device: Device<'_>) -> Option<Vec<Hop>> {
+    let (link, best) = machine.condition(device.as_any_gpu()?)?.slot?;
+    // The report's widest link is the card's, and says nothing of a slot that is wired narrower.
+    let max_link =
+        Some(PcieLink { width: best.width.filter(|_| best.width == link.width), ..best });
+    Some(vec![Hop { device: device.address()?, port: None, link: Some(link), max_link }])
+        .filter(|_| machine.options.rules > super::Rules::FIRST)
+}
+
 /// The links on which `part` is below what both ends allow, each with its value and that maximum.
 fn shortfalls<'t, T: Ord>(
     machine: &'t Subject<'t>,
@@ -51,7 +61,7 @@ fn shortfalls<'t, T: Ord>(
         .endpoints()
         .filter(|device| device.as_any_gpu().is_none_or(|gpu| !gpu.is_integrated()))
     {
-        let Some(hops) = device.uplinks() else {
+        let Some(hops) = device.uplinks().or_else(|| stated_slot(machine, device)) else {
             tally.skip(device.label(), NOT_IN_TREE);
             continue;
         };

@@ -31,10 +31,21 @@ pub(super) fn unresponsive(machine: &Subject<'_>, tally: &mut Tally) {
 pub(super) fn aer_errors(machine: &Subject<'_>, tally: &mut Tally) {
     for (address, name) in machine.functions(tally) {
         let totals = machine.health.function(address).map(|health| health.aer).unwrap_or_default();
+        let before = machine
+            .options
+            .earlier
+            .as_ref()
+            .and_then(|earlier| earlier.health.function(address))
+            .map(|health| health.aer);
+        let since = if before.is_some() { "the earlier capture" } else { "boot" };
+        let before = before.unwrap_or_default();
+        let new = |total: Option<u64>, earlier| {
+            total.map(|total| super::subject::Counter { total, earlier }.growth().unwrap_or(total))
+        };
         let worst_first = [
-            (Severity::Error, "fatal", totals.fatal),
-            (Severity::Warning, "non-fatal", totals.non_fatal),
-            (Severity::Info, "correctable", totals.correctable),
+            (Severity::Error, "fatal", new(totals.fatal, before.fatal)),
+            (Severity::Warning, "non-fatal", new(totals.non_fatal, before.non_fatal)),
+            (Severity::Info, "correctable", new(totals.correctable, before.correctable)),
         ];
         let mut worst = None;
         let mut counts = Vec::new();
@@ -50,7 +61,7 @@ pub(super) fn aer_errors(machine: &Subject<'_>, tally: &mut Tally) {
                 tally.find(
                     severity,
                     address,
-                    format!("{name} has counted PCIe errors since boot: {counts}"),
+                    format!("{name} has counted PCIe errors since {since}: {counts}"),
                     "search dmesg for AER; if the count grows, reseat or replace the device",
                 );
             }
@@ -99,9 +110,37 @@ pub(super) fn acs_redirect(machine: &Subject<'_>, tally: &mut Tally) {
                 ),
                 remedy,
             ),
-            Ok(None) => tally.skip(port, "only root can read ACS from config space"),
+            Ok(None) => tally.ask(port, "only root can read ACS from config space", "run as root"),
             Err(reason) => tally.skip(port, why_no_config(reason)),
         }
+    }
+}
+
+/// Guests and Grace need translation, and one device has no peer traffic.
+pub(super) fn iommu(machine: &Subject<'_>, tally: &mut Tally) {
+    let topology = machine.topology;
+    let needs_it = topology.virtual_machine() == Some(true)
+        || topology.cpu_arch().is_some_and(|arch| arch != crate::CpuArch::X86);
+    if needs_it || machine.endpoints().count() < 2 {
+        return;
+    }
+    let mut translated = Vec::new();
+    for gpu in machine.driven_gpus() {
+        match gpu.address().and_then(|address| machine.health.function(address)?.is_translated) {
+            Some(true) => translated.push(gpu.label()),
+            Some(false) => tally.pass(),
+            None => {}
+        }
+    }
+    if !translated.is_empty() {
+        let message =
+            format!("the IOMMU translates the traffic of {}", crate::model::join(translated, ", "));
+        tally.find(
+            Severity::Info,
+            None,
+            message,
+            "if peer traffic is slow or hangs, boot with iommu=pt",
+        );
     }
 }
 

@@ -1,8 +1,9 @@
 use std::collections::BTreeMap;
 
-use super::{Options, Tally};
+use super::{Options, Severity, Tally};
 use crate::model::{
-    ConfigSpace, Device, GpuState, Health, PciAddress, Reading, Topology, Unknown, WarningKind,
+    AnyGpu, ConfigSpace, Device, GpuHealth, GpuState, Health, PciAddress, Reading, Topology,
+    Unknown, Vendor, WarningKind,
 };
 
 pub(super) const NOT_IN_TREE: &str = "not in the PCI tree";
@@ -14,7 +15,72 @@ pub(super) struct Subject<'a> {
     pub options: &'a Options,
 }
 
+/// A counter now, and in an earlier capture if that has it.
+#[derive(Clone, Copy)]
+pub(super) struct Counter {
+    pub total: u64,
+    pub earlier: Option<u64>,
+}
+
+impl Counter {
+    /// A counter that fell has been reset, so all of it is new.
+    pub fn growth(self) -> Option<u64> {
+        self.earlier.map(|earlier| self.total.checked_sub(earlier).unwrap_or(self.total))
+    }
+
+    /// Reports a count above 0. `of_total` applies where its growth is unknown.
+    pub fn judge(
+        self,
+        tally: &mut Tally,
+        device: Device<'_>,
+        what: &str,
+        [of_total, of_growth]: [Severity; 2],
+        remedy: &str,
+    ) {
+        let (name, total) = (device.name(), self.total);
+        match self.growth() {
+            Some(0) => tally.pass(),
+            None if total == 0 => tally.pass(),
+            Some(growth) => tally.find_growth(
+                of_growth,
+                device.address(),
+                format!("{name} has counted {what}: {growth} since the earlier capture"),
+                remedy,
+            ),
+            None => tally.find(
+                of_total,
+                device.address(),
+                format!("{name} has counted {what}: {total}"),
+                remedy,
+            ),
+        }
+    }
+}
+
 impl Subject<'_> {
+    /// The GPUs whose condition a driver can report.
+    pub fn driven_gpus(&self) -> impl Iterator<Item = AnyGpu<'_>> {
+        self.topology.all_gpus().filter(|gpu| {
+            gpu.may_be_usable()
+                && !gpu.is_integrated()
+                && matches!(gpu.vendor(), Vendor::Amd | Vendor::Nvidia)
+        })
+    }
+
+    pub fn condition(&self, gpu: AnyGpu<'_>) -> Option<&GpuHealth> {
+        self.health.gpus.get(&gpu.label())
+    }
+
+    pub fn counter(&self, gpu: AnyGpu<'_>, pick: fn(&GpuHealth) -> Option<u64>) -> Option<Counter> {
+        let earlier = self.options.earlier.as_ref().and_then(|earlier| {
+            let label = gpu
+                .address()
+                .map_or(Some(gpu.label()), |address| earlier.labels.get(&address).copied())?;
+            pick(earlier.health.gpus.get(&label)?)
+        });
+        Some(Counter { total: pick(self.condition(gpu)?)?, earlier })
+    }
+
     /// The GPUs, and the NICs that are hardware.
     pub fn endpoints(&self) -> impl Iterator<Item = Device<'_>> {
         self.topology.devices().filter(|device| device.is_gpu() || device.address().is_some())

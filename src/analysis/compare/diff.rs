@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::shape::{Aspect, NAME, Part, Place, Shape};
+use super::shape::{Aspect, NAME, Part, Place, Shape, Value};
 use crate::model::PciAddress;
 
 /// One thing that differs between two machines. It prints as `GPU3 slot: x16 → x8`.
@@ -39,7 +39,48 @@ impl Difference {
 }
 
 pub(super) fn between(before: &Shape, after: &Shape) -> Vec<Difference> {
-    [missing_and_added(before, after), changed(before, after)].concat()
+    [missing_and_added(before, after), changed(before, after, |_, _, _| true)].concat()
+}
+
+/// What `healthy` has and `node` lacks.
+pub(super) fn losses(healthy: &Shape, node: &Shape) -> Vec<Difference> {
+    let mut losses = Vec::new();
+    // Saved output may show no NUMA node at all.
+    let shows_nodes = node.0.keys().any(|place| matches!(place, Place::Node(_)));
+    for (place, part) in only_in(healthy, node) {
+        if shows_nodes || !matches!(place, Place::Node(_)) {
+            losses.push(Difference::at(place, format!("{} is missing", name(place, part))));
+        }
+    }
+    losses.extend(changed(healthy, node, is_loss));
+    losses
+}
+
+fn is_loss(aspect: Aspect, from: &Value, to: &Value) -> bool {
+    let (before, after) = (from.to_string(), to.to_string());
+    let numbers = |text: &str| -> Vec<f64> {
+        text.split(|c: char| !c.is_ascii_digit() && c != '.')
+            .filter_map(|word| word.parse().ok())
+            .collect()
+    };
+    match (aspect, from, to) {
+        (Aspect::Own(NAME), ..) | (_, Value::Unknown, _) => false,
+        (Aspect::Port(_, "state"), ..) => before == "active",
+        (Aspect::Own("state"), ..) => after != "ready" && after != "unknown",
+        (Aspect::Own("model" | "architecture" | "NUMA node" | "local CPUs" | "CPUs"), _, to) => {
+            *to != Value::Unknown
+        }
+        (_, Value::Mebibytes(before), Value::Mebibytes(after)) => after < before,
+        (_, _, Value::Unknown) => false,
+        // The rest are amounts: links, lanes, rates and counts.
+        _ if before == "none" => false,
+        _ => {
+            let (before, after) = (numbers(&before), numbers(&after));
+            before.is_empty()
+                || before.len() != after.len()
+                || before.iter().zip(&after).any(|(before, after)| after < before)
+        }
+    }
 }
 
 fn only_in<'s>(shape: &'s Shape, other: &Shape) -> Vec<(&'s Place, &'s Part)> {
@@ -79,14 +120,18 @@ fn missing_and_added(before: &Shape, after: &Shape) -> Vec<Difference> {
     differences
 }
 
-fn changed(before: &Shape, after: &Shape) -> Vec<Difference> {
+fn changed(
+    before: &Shape,
+    after: &Shape,
+    counts: fn(Aspect, &Value, &Value) -> bool,
+) -> Vec<Difference> {
     let in_both = |place: &Place| before.0.get(place).zip(after.0.get(place));
     let (mut differences, mut links_told) = (Vec::new(), BTreeSet::new());
     for (place, (old, new)) in before.0.keys().filter_map(|place| Some((place, in_both(place)?))) {
         for aspect in old.facts.keys().chain(new.facts.keys()).collect::<BTreeSet<_>>() {
             let (from, to) = (old.get(*aspect), new.get(*aspect));
             let what = match *aspect {
-                _ if from.matches(to) => continue,
+                _ if from.matches(to) || !counts(*aspect, from, to) => continue,
                 Aspect::Own(name) => name.into(),
                 Aspect::Port(number, name) => format!("port {number} {name}"),
                 Aspect::LinkTo(peer) => {

@@ -4,13 +4,48 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::diff::{self, Difference};
-use super::shape::Shape;
+use super::shape::{Place, Shape};
+use super::versions::{self, Minority, Versions};
 use crate::model::{Text, Topology};
 
 /// Nodes, grouped by shape. It keeps each distinct shape once, and a name for each node.
 #[derive(Debug, Clone, Default)]
 pub struct Fleet {
-    members: BTreeMap<Shape, Vec<String>>,
+    shapes: BTreeMap<Shape, Nodes>,
+}
+
+/// The nodes of one shape.
+#[derive(Debug, Clone, Default)]
+struct Nodes {
+    /// Their commonest GPU, and how many GPUs each has.
+    gpu: Option<String>,
+    gpu_count: usize,
+    by_versions: BTreeMap<Versions, Vec<String>>,
+}
+
+impl Nodes {
+    fn names(&self) -> impl Iterator<Item = &String> {
+        self.by_versions.values().flatten()
+    }
+}
+
+/// One kind of machine. Its first shape is its commonest.
+struct Kind<'a> {
+    model: String,
+    shapes: Vec<(&'a Shape, &'a Nodes)>,
+}
+
+impl Kind<'_> {
+    /// A node of its kind has the same GPU or none, and most of what it has is at the same addresses.
+    fn admits(&self, shape: &Shape, nodes: &Nodes) -> bool {
+        let (usual, its_nodes) = self.shapes[0];
+        let is_device = |place: &&Place| matches!(place, Place::Pci(_));
+        let [ours, theirs] = [usual, shape].map(|shape| shape.0.keys().filter(is_device).count());
+        let shared =
+            shape.0.keys().filter(is_device).filter(|place| usual.0.contains_key(place)).count();
+        (nodes.gpu == its_nodes.gpu || nodes.gpu.is_none() && shared > 0)
+            && shared * 2 >= ours.min(theirs)
+    }
 }
 
 /// Nodes of one shape.
@@ -18,33 +53,106 @@ pub struct Fleet {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Group {
+    /// Their kind of machine, named for its GPUs. Groups of one kind have the same.
+    pub model: String,
     /// Their names, sorted, with control characters escaped.
     pub members: Vec<String>,
-    /// What changes from the largest group to this one.
+    /// What changes from the largest group of its kind to this one.
     pub differences: Vec<Difference>,
 }
 
 /// Nodes whose shapes are exactly equal.
-struct Twins {
-    shape: Shape,
+struct Twins<'a> {
+    shape: &'a Shape,
     members: Vec<String>,
 }
 
 impl Fleet {
     /// Adds a node. It needs [`Detail::Links`](crate::Detail::Links).
     pub fn add(&mut self, name: impl AsRef<str>, topology: &Topology) {
-        self.members.entry(Shape::of(topology)).or_default().push(Text::new(name).to_string());
+        let nodes = self.shapes.entry(Shape::of(topology)).or_default();
+        let commonest = topology
+            .all_gpus()
+            .max_by_key(|gpu| (!gpu.is_integrated(), crate::analysis::links::likes(*gpu).count()));
+        // A driver's name for a product depends on its version.
+        let by_id = |gpu: crate::AnyGpu<'_>| {
+            gpu.id().map(|id| crate::catalog::model(id).unwrap_or_else(|| id.to_string()))
+        };
+        nodes.gpu =
+            commonest.map(|gpu| by_id(gpu).unwrap_or_else(|| gpu.model().unwrap_or("GPU").into()));
+        nodes.gpu_count = topology.all_gpus().count();
+        nodes
+            .by_versions
+            .entry(Versions::of(topology))
+            .or_default()
+            .push(Text::new(name).to_string());
     }
 
-    /// The groups, largest first, whatever order the nodes were added in.
+    /// The groups, by kind of machine and then largest first, whatever order the nodes were added in.
     pub fn into_groups(self) -> Vec<Group> {
-        groups(self.members.into_iter().map(|(shape, members)| Twins { shape, members }).collect())
+        let mut all = Vec::new();
+        for kind in self.kinds() {
+            let twins = kind
+                .shapes
+                .iter()
+                .map(|(shape, nodes)| Twins { shape, members: nodes.names().cloned().collect() });
+            all.extend(groups(&kind.model, twins.collect()));
+        }
+        all
+    }
+
+    /// The driver and firmware versions that are unusual within their kind of machine.
+    pub fn minority_versions(&self) -> Vec<Minority> {
+        let of_kind = |kind: Kind<'_>| {
+            versions::minorities(
+                &kind.model,
+                kind.shapes.iter().flat_map(|(_, nodes)| &nodes.by_versions),
+            )
+        };
+        self.kinds().into_iter().flat_map(of_kind).collect()
+    }
+
+    fn kinds(&self) -> Vec<Kind<'_>> {
+        /// Only this many kinds are tried, so that time stays linear when every node is its own.
+        const TRIED: usize = 64;
+        let mut shapes = Vec::from_iter(&self.shapes);
+        shapes.sort_by_cached_key(|(_, nodes)| {
+            (
+                nodes.gpu.is_none(),
+                Reverse(nodes.names().count()),
+                Reverse(nodes.gpu_count),
+                nodes.names().min(),
+            )
+        });
+        let mut kinds: Vec<Kind<'_>> = Vec::new();
+        let mut namesakes = BTreeMap::<String, usize>::new();
+        for (shape, nodes) in shapes {
+            if let Some(kind) = kinds.iter_mut().take(TRIED).find(|kind| kind.admits(shape, nodes))
+            {
+                kind.shapes.push((shape, nodes));
+                continue;
+            }
+            let mut model = nodes
+                .gpu
+                .as_ref()
+                .map_or("no GPU".into(), |gpu| format!("{} × {gpu}", nodes.gpu_count));
+            let number = namesakes.entry(model.clone()).or_default();
+            *number += 1;
+            if *number > 1 {
+                model += &format!(", layout {number}");
+            }
+            kinds.push(Kind { model, shapes: vec![(shape, nodes)] });
+        }
+        kinds.sort_by_cached_key(|kind| {
+            Reverse(kind.shapes.iter().map(|(_, nodes)| nodes.names().count()).sum::<usize>())
+        });
+        kinds
     }
 }
 
 /// Shapes that differ only by a sleeping GPU, by saved output or within the memory tolerance belong
 /// together. So each is compared with one reference, which takes time in proportion to their number.
-fn groups(mut all: Vec<Twins>) -> Vec<Group> {
+fn groups(model: &str, mut all: Vec<Twins<'_>>) -> Vec<Group> {
     for twins in &mut all {
         twins.members.sort_unstable();
     }
@@ -54,7 +162,7 @@ fn groups(mut all: Vec<Twins>) -> Vec<Group> {
     });
     let all: Vec<_> = all.iter().collect();
     let by_consensus = alike(&all, &consensus(&all));
-    let size = |group: &[&Twins]| group.iter().map(|twins| twins.members.len()).sum::<usize>();
+    let size = |group: &[&Twins<'_>]| group.iter().map(|twins| twins.members.len()).sum::<usize>();
     let Some((_, largest)) = by_consensus
         .iter()
         .min_by_key(|(differences, group)| (Reverse(size(group)), differences.len()))
@@ -67,7 +175,7 @@ fn groups(mut all: Vec<Twins>) -> Vec<Group> {
         let mut members: Vec<_> =
             group.iter().flat_map(|twins| twins.members.iter().cloned()).collect();
         members.sort_unstable();
-        groups.push(Group { members, differences });
+        groups.push(Group { model: model.into(), members, differences });
     }
     groups.sort_by_cached_key(|group| {
         (!group.differences.is_empty(), Reverse(group.members.len()), group.members[0].clone())
@@ -75,15 +183,18 @@ fn groups(mut all: Vec<Twins>) -> Vec<Group> {
     groups
 }
 
-fn consensus(group: &[&Twins]) -> Shape {
-    Shape::consensus(group.iter().map(|twins| (&twins.shape, twins.members.len())))
+fn consensus(group: &[&Twins<'_>]) -> Shape {
+    Shape::consensus(group.iter().map(|twins| (twins.shape, twins.members.len())))
 }
 
 /// `all`, sorted by how each differs from `reference`.
-fn alike<'a>(all: &[&'a Twins], reference: &Shape) -> BTreeMap<Vec<Difference>, Vec<&'a Twins>> {
+fn alike<'a>(
+    all: &[&'a Twins<'a>],
+    reference: &Shape,
+) -> BTreeMap<Vec<Difference>, Vec<&'a Twins<'a>>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for twins in all {
-        groups.entry(diff::between(reference, &twins.shape)).or_default().push(*twins);
+        groups.entry(diff::between(reference, twins.shape)).or_default().push(*twins);
     }
     groups
 }

@@ -22,9 +22,11 @@ mod consensus;
 mod diff;
 mod fleet;
 mod shape;
+mod versions;
 
 pub use diff::Difference;
 pub use fleet::{Fleet, Group};
+pub use versions::Minority;
 
 use crate::model::Topology;
 use shape::Shape;
@@ -32,4 +34,23 @@ use shape::Shape;
 /// What changed from `before` to `after`.
 pub fn diff(before: &Topology, after: &Topology) -> Vec<Difference> {
     diff::between(&Shape::of(before), &Shape::of(after))
+}
+
+/// The driver, VBIOS and NIC firmware versions that changed. One that either lacks is left out.
+pub fn diff_versions(before: &Topology, after: &Topology) -> Vec<Difference> {
+    versions::Versions::of(before).changes_to(&versions::Versions::of(after))
+}
+
+/// A healthy node, to hold others of its model to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Baseline(Shape);
+
+impl Baseline {
+    pub fn of(healthy: &Topology) -> Self {
+        Self(Shape::of(healthy))
+    }
+
+    pub fn losses(&self, node: &Topology) -> Vec<Difference> {
+        diff::losses(&self.0, &Shape::of(node))
+    }
 }

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod commands;
+mod hostlist;
 mod output;
 mod session;
 mod text;

@@ -82,6 +82,19 @@ impl Session {
         }
     }
 
+    pub fn snapshot_with_health(
+        &self,
+        path: &Path,
+    ) -> Result<(Topology, gputopo::Health), Failure> {
+        let machine = self.open(Some(path))?;
+        let topology = machine.topology_with(Detail::Links)?;
+        let health = machine.health(&topology)?;
+        match machine.timed_out().first() {
+            Some(file) => Err(format!("{}: timed out reading {file}", path.display()).into()),
+            None => Ok((topology, health)),
+        }
+    }
+
     fn open(&self, path: Option<&Path>) -> Result<Machine, gputopo::Error> {
         let machine = match path {
             None => Machine::live(),

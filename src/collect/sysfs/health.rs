@@ -24,6 +24,7 @@ pub(crate) fn read(reader: &Reader<'_>, settings: Settings, topology: &Topology)
     for function in addresses.into_iter().filter_map(|address| topology.function(address)) {
         health.functions.insert(function.address(), function_health(reader, settings, function));
     }
+    super::counters::read(reader, settings, topology, &mut health);
     health.warnings = reader.take_warnings();
     health
 }
@@ -47,10 +48,11 @@ fn function_health(
         non_fatal: dir.parse("aer_dev_nonfatal", parse::pci::aer_total).ok(),
         fatal: dir.parse("aer_dev_fatal", parse::pci::aer_total).ok(),
     };
-    let mut busy_percent = None;
+    let (mut busy_percent, mut is_translated) = (None, None);
     if function.role() == Some(Role::Gpu) {
+        is_translated = dir.parse("iommu_group/type", |kind| Ok(kind.starts_with("DMA"))).ok();
         let dir = awake.expecting(&[Unknown::Unreadable, Unknown::Denied]);
         busy_percent = dir.parse("gpu_busy_percent", parse::integer).ok();
     }
-    FunctionHealth { config, aer, busy_percent, is_translated: None }
+    FunctionHealth { config, aer, busy_percent, is_translated }
 }

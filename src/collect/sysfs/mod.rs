@@ -1,6 +1,7 @@
 //! Collectors for a machine's own files: one for each view.
 
 mod amdgpu;
+mod counters;
 mod drm;
 #[cfg(feature = "archive")]
 pub(crate) mod extras;

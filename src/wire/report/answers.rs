@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{documents, printable};
-use crate::analysis::{compare, plan, target};
+use crate::analysis::{check, compare, plan, target};
 use crate::model::{self, Error, GpuUser, Processes, Topology};
 
 documents! {
@@ -52,10 +52,22 @@ documents! {
 
     /// `gputopo fleet`.
     pub struct Fleet {
-        /// Nodes of one shape, largest first.
+        /// Nodes of one shape: by kind of machine, and then largest first.
         pub groups: Vec<compare::Group>,
+        /// The nodes with a warning or an error under the latest rules, worst first.
+        pub unhealthy: Vec<Unhealthy>,
+        /// The versions that are unusual within a kind of machine.
+        pub versions: Vec<compare::Minority>,
         /// The snapshots that could not be opened.
         pub unreadable: Vec<Unreadable>,
+    }
+
+    /// A node that fails its checks.
+    pub struct Unhealthy {
+        /// Its snapshot.
+        pub path: String,
+        /// Its warnings and errors, worst first.
+        pub findings: Vec<check::Finding>,
     }
 
     /// A snapshot that could not be opened.
@@ -131,7 +143,30 @@ impl Diff {
 impl Fleet {
     /// The nodes that were read, beside those that could not be.
     pub fn of(fleet: compare::Fleet, unreadable: Vec<Unreadable>) -> Self {
-        Self { groups: fleet.into_groups(), unreadable }
+        Self {
+            versions: fleet.minority_versions(),
+            groups: fleet.into_groups(),
+            unhealthy: Vec::new(),
+            unreadable,
+        }
+    }
+
+    /// Adds the nodes that fail their checks.
+    #[must_use]
+    pub fn with_unhealthy(self, mut unhealthy: Vec<Unhealthy>) -> Self {
+        unhealthy.sort_by_cached_key(|node| {
+            (node.findings.first().map(|finding| finding.severity), node.path.clone())
+        });
+        Self { unhealthy, ..self }
+    }
+}
+
+impl Unhealthy {
+    /// `None` where `report` has no warning or error.
+    pub fn of(path: &std::path::Path, report: check::Report) -> Option<Self> {
+        let mut findings = report.findings;
+        findings.retain(|finding| finding.severity != check::Severity::Info);
+        (!findings.is_empty()).then(|| Self { path: printable(path.display()), findings })
     }
 }
 

@@ -13,6 +13,9 @@ pub struct Args {
     a: PathBuf,
     /// The other
     b: PathBuf,
+    /// Compare driver, VBIOS and NIC firmware versions too
+    #[arg(long)]
+    versions: bool,
 }
 
 impl Args {
@@ -21,7 +24,10 @@ impl Args {
         let (before, after) = (session.snapshot(&self.a)?, session.snapshot(&self.b)?);
         session.warn(before.warnings());
         session.warn(after.warnings());
-        let diff = Diff::of(&before, &after);
+        let mut diff = Diff::of(&before, &after);
+        if self.versions {
+            diff.differences.extend(gputopo::compare::diff_versions(&before, &after));
+        }
         let equal = diff.differences.is_empty();
         session.answer(&diff, |diff| {
             if equal { "No differences.\n".into() } else { text::lines(&diff.differences) }

@@ -1,5 +1,5 @@
-use gputopo::Detail;
 use gputopo::export::{self, SlurmCores};
+use gputopo::{Detail, check};
 
 use crate::Failure;
 use crate::output::Status;
@@ -31,7 +31,10 @@ impl Args {
         let text = match self.format {
             Format::Dot => export::dot(&session.topology(Detail::Links)?),
             Format::Slurm => export::slurm(&session.topology(Detail::Full)?, self.cores)?,
-            Format::Prometheus => export::prometheus(&session.topology(Detail::Links)?),
+            Format::Prometheus => {
+                let topology = session.topology(Detail::Links)?;
+                export::prometheus_with_findings(&topology, &checked(session, &topology)?)
+            }
         };
         // Nobody reads the comments of a file that a script has just written.
         text.lines()
@@ -39,4 +42,9 @@ impl Args {
             .for_each(crate::output::warning);
         session.print(text)
     }
+}
+
+fn checked(session: &mut Session, topology: &gputopo::Topology) -> Result<check::Report, Failure> {
+    let health = session.machine()?.health(topology)?;
+    Ok(check::check(topology, &health, &check::Options::default().rules(check::Rules::LATEST)))
 }

@@ -1,8 +1,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use gputopo::compare::{self, Group};
-use gputopo::export::report::{Fleet, Unreadable};
+use gputopo::check::{self, Rules};
+use gputopo::compare;
+use gputopo::export::report::{Fleet, Unhealthy, Unreadable};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
@@ -11,14 +12,17 @@ use crate::output::Status;
 use crate::session::Session;
 use crate::text::{self, BOLD, count, paint};
 
-/// Of the largest group, only this many members are named.
-const NAMED: usize = 3;
+/// Of a group's differences, only this many are shown. `--json` has all.
+const SHOWN: usize = 6;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Snapshots, or folders that hold them at any depth
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Exit 1 also where a node fails `check --rules latest`
+    #[arg(long)]
+    check: bool,
 }
 
 impl Args {
@@ -34,29 +38,31 @@ impl Args {
         }
 
         let (fleet, progress) = (
-            Mutex::new(compare::Fleet::default()),
+            Mutex::new((compare::Fleet::default(), Vec::new())),
             indicatif::ProgressBar::new(paths.len() as u64),
         );
+        let options = check::Options::default().rules(Rules::LATEST);
         let add = |path: &PathBuf| {
-            let topology = session.snapshot(path).map_err(|error| Unreadable::new(path, &*error));
             progress.inc(1);
-            topology
-                .map(|topology| {
-                    fleet
-                        .lock()
-                        .unwrap_or_else(PoisonError::into_inner)
-                        .add(path.to_string_lossy(), &topology)
-                })
-                .err()
+            let (topology, health) = match session.snapshot_with_health(path) {
+                Ok(node) => node,
+                Err(error) => return Some(Unreadable::new(path, &*error)),
+            };
+            let faults = Unhealthy::of(path, check::check(&topology, &health, &options));
+            let (shapes, unhealthy) = &mut *fleet.lock().unwrap_or_else(PoisonError::into_inner);
+            shapes.add(path.to_string_lossy(), &topology);
+            unhealthy.extend(faults);
+            None
         };
         unreadable.par_extend(paths.par_iter().filter_map(add));
         progress.finish_and_clear();
 
-        let fleet = Fleet::of(fleet.into_inner()?, unreadable);
+        let (shapes, unhealthy) = fleet.into_inner()?;
+        let fleet = Fleet::of(shapes, unreadable).with_unhealthy(unhealthy);
         session.answer(&fleet, render)?;
         Ok(match (fleet.groups.len(), fleet.unreadable.len()) {
             (0, _) => Status::CouldNotTell,
-            (1, 0) => Status::Answered,
+            (1, 0) if !self.check || fleet.unhealthy.is_empty() => Status::Answered,
             _ => Status::Findings,
         })
     }
@@ -96,29 +102,69 @@ fn snapshots(root: &Path, unreadable: &mut Vec<Unreadable>) -> Vec<PathBuf> {
     found
 }
 
-fn render(fleet: &Fleet) -> String {
-    let nodes = fleet.groups.iter().map(|group| group.members.len()).sum();
-    let summary = format!(
-        "{} in {}, {} unreadable\n",
-        count(nodes, "node"),
-        count(fleet.groups.len(), "group"),
-        fleet.unreadable.len()
-    );
-    let group = |(at, group): (usize, &Group)| {
-        let shown = if at == 0 { NAMED } else { usize::MAX };
-        let more = group
-            .members
-            .len()
-            .checked_sub(shown)
-            .filter(|more| *more > 0)
-            .map(|more| format!("and {more} more"));
-        let members = text::join(group.members.iter().take(shown).cloned().chain(more), ", ");
-        let title =
-            paint(BOLD, format_args!("Group {}, {}", at + 1, count(group.members.len(), "node")));
+/// Each fault once, worst first, with its nodes and what the first of them says.
+fn faults(fleet: &Fleet, names: &crate::hostlist::Names) -> String {
+    let mut faults = std::collections::BTreeMap::<_, (Vec<_>, _)>::new();
+    for node in &fleet.unhealthy {
+        for finding in &node.findings {
+            faults
+                .entry((finding.severity, finding.id))
+                .or_insert((Vec::new(), &finding.message))
+                .0
+                .push(&node.path);
+        }
+    }
+    let lines = faults.into_iter().map(|((severity, id), (mut paths, message))| {
+        paths.dedup();
         format!(
-            "{title}: {members}\n{}",
-            text::lines(group.differences.iter().map(|difference| format!("  {difference}")))
+            "  {severity} {id}: {}\n    {}: {message}",
+            names.fold(paths.iter().copied()),
+            names.fold([paths[0]])
         )
+    });
+    text::lines(lines)
+}
+
+fn render(fleet: &Fleet) -> String {
+    let paths = fleet.groups.iter().flat_map(|group| &group.members);
+    let names = crate::hostlist::Names::of(paths.clone().map(String::as_str));
+    let mut summary = format!(
+        "{} in {}, {} unreadable, {} unhealthy\n",
+        count(paths.count(), "node"),
+        count(fleet.groups.len(), "group"),
+        fleet.unreadable.len(),
+        fleet.unhealthy.len()
+    );
+    let mut odd = String::new();
+    for kind in fleet.groups.chunk_by(|a, b| a.model == b.model) {
+        let members = kind.iter().flat_map(|group| &group.members);
+        summary += &format!(
+            "  {}, {}: {}\n",
+            kind[0].model,
+            count(members.clone().count(), "node"),
+            names.fold(members)
+        );
+        for group in &kind[1..] {
+            odd += &format!("  {} ({})\n", names.fold(&group.members), group.model);
+            odd += &text::lines(
+                group.differences.iter().take(SHOWN).map(|difference| format!("    {difference}")),
+            );
+            if group.differences.len() > SHOWN {
+                odd += &format!("    and {} more\n", group.differences.len() - SHOWN);
+            }
+        }
+    }
+    let versions = text::lines(fleet.versions.iter().map(|few| {
+        format!(
+            "  {} {}, where most have {}: {}",
+            few.component,
+            few.version,
+            few.usual,
+            names.fold(&few.members)
+        )
+    }));
+    let section = |title, body: String| {
+        if body.is_empty() { body } else { format!("{}\n{body}", paint(BOLD, title)) }
     };
     let unreadable = text::lines(
         fleet
@@ -126,7 +172,11 @@ fn render(fleet: &Fleet) -> String {
             .iter()
             .map(|fault| format!("unreadable: {}: {}", fault.path, fault.message)),
     );
-    text::paragraphs(
-        [summary].into_iter().chain(fleet.groups.iter().enumerate().map(group)).chain([unreadable]),
-    )
+    text::paragraphs([
+        summary,
+        section("Unhealthy", faults(fleet, &names)),
+        section("Unlike their kind", odd),
+        section("Unusual versions", versions),
+        unreadable,
+    ])
 }

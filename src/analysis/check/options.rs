@@ -1,0 +1,124 @@
+use std::collections::BTreeSet;
+
+use super::CheckId;
+use crate::analysis::compare::Baseline;
+use crate::model::{GpuLabel, Health, ParseError, PciAddress, Topology};
+
+/// A set of checks. Each release that adds checks adds a set, so that an upgrade drains no node.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Rules(u32);
+
+impl Rules {
+    /// The first release's checks, and the default.
+    pub const FIRST: Self = Self(1);
+    /// Adds NVLink, memory, throttling, kernel logs, NIC errors and more.
+    pub const SECOND: Self = Self(2);
+    /// The last set that this release knows.
+    pub const LATEST: Self = Self::SECOND;
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self::FIRST
+    }
+}
+
+impl std::fmt::Display for Rules {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A number, or `latest`.
+impl std::str::FromStr for Rules {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let rules = if text == "latest" { Some(Self::LATEST) } else { text.parse().ok().map(Self) };
+        rules.filter(|rules| (Self::FIRST..=Self::LATEST).contains(rules)).ok_or_else(|| {
+            ParseError::new(format_args!("expected 1 to {}, or latest", Self::LATEST))
+        })
+    }
+}
+
+/// An earlier reading of the same node.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Earlier {
+    pub health: Health,
+    /// Labels shift when a GPU goes, and addresses do not.
+    pub labels: std::collections::BTreeMap<PciAddress, GpuLabel>,
+}
+
+/// Which checks run, and how harshly.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Options {
+    pub(super) strict: bool,
+    pub(super) rules: Rules,
+    pub(super) ignored: BTreeSet<CheckId>,
+    pub(super) required: BTreeSet<CheckId>,
+    pub(super) gpus: Option<usize>,
+    pub(super) nics: Option<usize>,
+    pub(super) ports: Option<usize>,
+    pub(super) baseline: Option<Baseline>,
+    pub(super) earlier: Option<Earlier>,
+}
+
+impl Options {
+    /// Makes warnings of the findings that are often normal.
+    #[must_use]
+    pub fn strict(self, strict: bool) -> Self {
+        Self { strict, ..self }
+    }
+
+    /// Gives the checks up to this set their true severity. Later ones are only `info`.
+    #[must_use]
+    pub fn rules(self, rules: Rules) -> Self {
+        Self { rules, ..self }
+    }
+
+    /// Drops a check.
+    #[must_use]
+    pub fn ignore(mut self, id: CheckId) -> Self {
+        self.ignored.insert(id);
+        self
+    }
+
+    /// Makes the outcome [`Inconclusive`](super::Outcome::Inconclusive) unless a check runs in full.
+    #[must_use]
+    pub fn require(mut self, id: CheckId) -> Self {
+        self.required.insert(id);
+        self
+    }
+
+    /// How many GPUs there should be.
+    #[must_use]
+    pub fn expect_gpus(self, count: usize) -> Self {
+        Self { gpus: Some(count), ..self }
+    }
+
+    /// How many RDMA and Slingshot NICs there should be on PCI.
+    #[must_use]
+    pub fn expect_nics(self, count: usize) -> Self {
+        Self { nics: Some(count), ..self }
+    }
+
+    /// The fewest RDMA ports that should be active.
+    #[must_use]
+    pub fn expect_ports(self, count: usize) -> Self {
+        Self { ports: Some(count), ..self }
+    }
+
+    /// A healthy node of the same model. What it has and this one lacks is a finding.
+    #[must_use]
+    pub fn baseline(self, healthy: &Topology) -> Self {
+        Self { baseline: Some(Baseline::of(healthy)), ..self }
+    }
+
+    /// An earlier reading of this node, so that counters are judged by their growth.
+    #[must_use]
+    pub fn since(self, topology: &Topology, health: Health) -> Self {
+        let labels = topology.gpus().map(|gpu| (gpu.address(), gpu.label())).collect();
+        Self { earlier: Some(Earlier { health, labels }), ..self }
+    }
+}

@@ -1,0 +1,112 @@
+//! Checks of a device against its like: on this node, or on a healthy one.
+
+use super::{Severity, Subject, Tally};
+use crate::analysis::links::likes;
+use crate::model::{AnyGpu, Device, GpuState};
+
+/// Another value that at least as many of `all` have as have `own`. Of two, the commoner.
+pub(super) fn outnumbering<'a, T: Ord>(own: &T, all: &'a [T]) -> Option<&'a T> {
+    let count = |value: &T| all.iter().filter(|other| *other == value).count();
+    all.iter().max_by_key(|value| (count(value), *value)).filter(|usual| *usual != own)
+}
+
+pub(super) fn baseline(machine: &Subject<'_>, tally: &mut Tally) {
+    let Some(baseline) = &machine.options.baseline else { return };
+    tally.pass();
+    for loss in baseline.losses(machine.topology) {
+        tally.find(
+            Severity::Error,
+            loss.address,
+            format!("against the baseline, {loss}"),
+            "mend it, or take a new baseline if the change was meant",
+        );
+    }
+}
+
+pub(super) fn gpu_unusable(machine: &Subject<'_>, tally: &mut Tally) {
+    for gpu in machine.topology.all_gpus().filter(|gpu| !gpu.is_integrated()) {
+        let ready = likes(gpu).filter(|like| like.state() == Some(GpuState::Ready)).count();
+        match gpu.state() {
+            Some(GpuState::Ready) => tally.pass(),
+            Some(GpuState::Passthrough) if ready > 0 => {
+                let message = format!(
+                    "{} is held for virtual machines, and {ready} of its like are ready for jobs",
+                    gpu.name()
+                );
+                tally.find(
+                    Severity::Warning,
+                    gpu.address(),
+                    message,
+                    "unless a guest needs it, bind it to its compute driver again",
+                );
+            }
+            Some(GpuState::Hidden) => tally.ask(
+                gpu.label(),
+                "its driver does not list it to this process",
+                "run outside any container, and add --with <(dmesg)",
+            ),
+            _ => {}
+        }
+    }
+}
+
+pub(super) fn bar_size(machine: &Subject<'_>, tally: &mut Tally) {
+    let largest = |gpu: AnyGpu<'_>| {
+        gpu.function()
+            .filter(|_| gpu.state() != Some(GpuState::Lost))?
+            .bars()?
+            .iter()
+            .map(|bar| bar.size)
+            .max()
+    };
+    for gpu in machine.topology.all_gpus() {
+        let sizes: Vec<_> = likes(gpu).filter_map(largest).collect();
+        let Some((own, best)) = largest(gpu).zip(sizes.iter().max()).filter(|_| sizes.len() > 1)
+        else {
+            continue;
+        };
+        if own == *best {
+            tally.pass();
+            continue;
+        }
+        let message = format!(
+            "the largest BAR of {} is {}, and its like have {}",
+            gpu.name(),
+            own.rounded(),
+            best.rounded()
+        );
+        tally.find(
+            Severity::Warning,
+            gpu.address(),
+            message,
+            "enable above-4G decoding and resizable BAR in the firmware, and read dmesg",
+        );
+    }
+}
+
+pub(super) fn version_mismatch(machine: &Subject<'_>, tally: &mut Tally) {
+    let mut compare = |device: Device<'_>, what: &str, own: Option<&str>, all: Vec<&str>| {
+        let Some(own) = own.filter(|_| all.len() > 1) else { return };
+        match outnumbering(&own, &all) {
+            Some(usual) => tally.find(
+                Severity::Warning,
+                device.address(),
+                format!("{} has {what} {own}, and its like have {usual}", device.name()),
+                "flash one version on all, unless the boards are from different makers",
+            ),
+            None => tally.pass(),
+        }
+    };
+    for gpu in machine.topology.all_gpus() {
+        compare(gpu.into(), "VBIOS", gpu.vbios(), likes(gpu).filter_map(AnyGpu::vbios).collect());
+    }
+    for nic in machine.topology.nics().filter(|nic| nic.board_id().is_some()) {
+        let alike = machine.topology.nics().filter(|other| other.board_id() == nic.board_id());
+        compare(
+            nic.into(),
+            "firmware",
+            nic.firmware(),
+            alike.filter_map(|other| other.firmware()).collect(),
+        );
+    }
+}

@@ -1,0 +1,83 @@
+//! The error counters that query a device: amdgpu's RAS blocks, and RDMA ports.
+
+use std::collections::BTreeMap;
+
+use super::{Settings, is_asleep};
+use crate::model::{GpuHealth, Health, PortErrors, Topology, Unknown, Vendor};
+use crate::parse::{self, ras};
+use crate::source::{Dir, PORT_COUNTERS, Reader};
+
+/// Devices that lack a counter still have its file.
+const ORDINARY: &[Unknown] = &[Unknown::Unreadable, Unknown::Malformed, Unknown::Denied];
+
+pub(super) fn read(
+    reader: &Reader<'_>,
+    settings: Settings,
+    topology: &Topology,
+    health: &mut Health,
+) {
+    if reader.is_live() && !settings.poll {
+        return;
+    }
+    for gpu in topology.all_gpus().filter(|gpu| gpu.vendor() == Vendor::Amd) {
+        let Some(dir) = gpu.sysfs_path().map(|path| reader.dir(path)) else { continue };
+        health.gpus.insert(
+            gpu.label(),
+            of_ras(&settings.gate(&dir, is_asleep(&dir).ok()).expecting(ORDINARY)),
+        );
+    }
+    for nic in topology.nics() {
+        for port in nic.ports().unwrap_or_default() {
+            let path = format!("infiniband/{}/ports/{}/counters", nic.label(), port.number());
+            let below_device = || {
+                nic.function().map(|function| super::health::dir_of(reader, function).dir(&path))
+            };
+            let dir = reader
+                .dir(&format!("/sys/class/{path}"))
+                .or(|| {
+                    below_device().unwrap_or_else(|| reader.dir("/").unless(true, Unknown::Absent))
+                })
+                .expecting(ORDINARY);
+            // Each failed read logs a kernel error, so the first ends the attempt.
+            let mut counters = BTreeMap::new();
+            for name in PORT_COUNTERS {
+                match dir.parse(name, parse::integer) {
+                    Ok(count) => drop(counters.insert(name, count)),
+                    Err(Unknown::Absent) => {}
+                    Err(_) => break,
+                }
+            }
+            if !counters.is_empty() {
+                health.ports.push(PortErrors {
+                    nic: crate::model::Text::new(nic.label()),
+                    port: port.number(),
+                    counters,
+                });
+            }
+        }
+    }
+}
+
+fn of_ras(device: &Dir<'_>) -> GpuHealth {
+    let mut health = GpuHealth::default();
+    let blocks =
+        device.dir("ras").entries(|name| name.ends_with("_err_count").then(|| name.to_owned()));
+    for (name, _) in blocks.unwrap_or_default() {
+        let Ok(count) = device.parse(&format!("ras/{name}"), ras::uncorrectable) else { continue };
+        let total = if name.starts_with("xgmi") {
+            &mut health.link_failures
+        } else {
+            &mut health.uncorrectable_errors
+        };
+        *total = Some(total.unwrap_or(0).saturating_add(count));
+    }
+    if let Ok(pages) = device.parse("ras/gpu_vram_bad_pages", ras::bad_pages) {
+        health.retired_pages = Some(pages.retired);
+        health.failed_repairs = Some(Vec::from_iter(
+            (pages.failed > 0).then_some("a bad page that could not be retired"),
+        ));
+        health.pending_repairs =
+            Some(Vec::from_iter((pages.pending > 0).then_some("a page retirement")));
+    }
+    health
+}
