@@ -61,3 +61,33 @@ fn discovery(bencher: Bencher, name: &str) {
     let machine = Tree::testdata(name).machine().unwrap();
     bencher.bench(|| machine.topology().unwrap());
 }
+
+/// Loading a machine, beside choosing among its GPUs. It needs the corpus.
+#[divan::bench_group]
+mod allocation {
+    use gputopo::{View, plan};
+
+    use super::*;
+
+    fn choose(bencher: Bencher, name: &str, count: usize) {
+        let topology = Machine::open(common::corpus_archive(name)).unwrap().topology().unwrap();
+        let options = plan::Options::default().gpus(count);
+        bencher.bench(|| plan::allocate(&topology, &View::default(), &options).unwrap());
+    }
+
+    #[divan::bench]
+    fn load_h100x8(bencher: Bencher) {
+        let (_dir, root) = common::unpack(&common::corpus_archive("h100x8"));
+        bencher.bench(|| Machine::open(&root).unwrap().topology().unwrap());
+    }
+
+    #[divan::bench]
+    fn four_of_8_gpus(bencher: Bencher) {
+        choose(bencher, "h100x8", 4);
+    }
+
+    #[divan::bench]
+    fn eight_of_64_partitions(bencher: Bencher) {
+        choose(bencher, "mi300x-cpx-kfd", 8);
+    }
+}

@@ -142,12 +142,48 @@ fn main() {
         1,
     );
     row(
+        "`fleet`, 100 captures of h100x8",
+        &format!("fleet {few}"),
+        "`gzip -tr`",
+        &format!("gzip -tfr {few}"),
+        1,
+    );
+    row(
         "`fleet`, 1,000 captures",
         &format!("fleet {many}"),
         "itself, on 100",
         &format!("{BIN} fleet {few}"),
         1,
     );
+    if let Ok(folder) = std::env::var("GPUTOPO_BINARIES") {
+        for (file, peer, tool) in [
+            (
+                "usr/lib/x86_64-linux-gnu/librocrand.so.1.1",
+                "`llvm-objdump --offloading`",
+                "llvm-objdump-22 --offloading".into(),
+            ),
+            (
+                "nvidia/cu13/lib/libnvjpeg.so.13",
+                "`cuobjdump -lelf -lptx`",
+                format!("{folder}/cuda/bin/cuobjdump -lelf -lptx"),
+            ),
+        ] {
+            let (name, from) = match file.contains("roc") {
+                true => ("librocrand", "example:mi210".into()),
+                false => (
+                    "libnvjpeg",
+                    common::corpus("listings/nvidia/qx-a100.xml").display().to_string(),
+                ),
+            };
+            row(
+                &format!("`arch --binary`, {name}"),
+                &format!("arch --from {from} --binary {folder}/{file}"),
+                peer,
+                &format!("{tool} {folder}/{file}"),
+                5,
+            );
+        }
+    }
     let [report, large_report] = [6, 30].map(|megabytes| padded_report(work.path(), megabytes));
     row(
         "`matrix`, a 6 MB bug report",

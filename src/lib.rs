@@ -32,7 +32,9 @@
 //! # Features
 //!
 //! - With none, it reads live machines, directories, `.tree` files, dumps and [`Files`].
-//! - `archive` adds tar archives and captures.
+//! - `archive` adds tar and zip archives, and captures.
+//! - `listings` adds `lspci`, hwloc and NCCL XML, ROCm's tools, kernel logs and bug reports.
+//! - `binaries` adds the `binary` module, which reads the targets inside executables and wheels.
 //! - `names` adds product names from `pci.ids`.
 //! - `cli`, the default, adds the command and all of these.
 
@@ -43,6 +45,8 @@
 mod model;
 
 mod analysis;
+#[cfg(feature = "binaries")]
+pub mod binary;
 mod catalog;
 mod collect;
 pub mod export;
@@ -57,7 +61,7 @@ mod snapshot;
 mod source;
 mod wire;
 
-pub use analysis::{Route, check, compare, plan, target};
+pub use analysis::{Route, RuntimeDevice, RuntimeOrder, check, compare, nccl, plan, target};
 pub use machine::Machine;
 pub use model::{
     AnyGpu, Arch, Bar, Basis, Bytes, ClassCode, Clock, CpuArch, CpuId, CpuSet, Detail, Device,
@@ -67,8 +71,8 @@ pub use model::{
     MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond, MigInstance,
     Millicelsius, Milliwatts, Nic, NicKind, NicPurpose, NumaId, NumaNode, Package, PackageId,
     ParseError, Partition, PartitionId, PciAddress, PciClass, PciId, PcieLink, Peer, Pid, Port,
-    PortState, Processes, Role, RootBus, Telemetry, Topology, Unknown, Uuid, Vendor, VendorId,
-    View, Warning, WarningKind, Weight,
+    PortState, Processes, Role, RootBus, RuntimeIndex, Shortage, Telemetry, Topology, Unknown,
+    Uuid, Vendor, VendorId, View, Warning, WarningKind, Weight,
 };
 #[cfg(feature = "archive")]
 pub use snapshot::CaptureOptions;

@@ -133,3 +133,36 @@ fn archives_from_real_tools_load() {
         assert_eq!(shell(&line).ok(), clean, "{line}");
     }
 }
+
+#[test]
+#[ignore = "needs Open MPI, MPICH and two CPUs"]
+fn real_launchers_bind_each_rank_where_the_plan_says() {
+    let allowed = gputopo::Machine::live().view().unwrap().cpus().unwrap().clone();
+    let cpus: Vec<_> = allowed.iter().take(2).map(|cpu| cpu.to_string()).collect();
+    let mut tree = common::Tree::default();
+    for (number, cpu) in cpus.iter().enumerate() {
+        let dir = tree.add_pci(
+            &format!("pci0000:0{number}/0000:0{number}:00.0"),
+            "10de:20b0",
+            "0x030200",
+            number as i32,
+        );
+        tree.set(format!("{dir}/local_cpulist"), cpu);
+        tree.bind(&dir, "nvidia");
+    }
+    let machine = tree.unpacked();
+    for launcher in [
+        "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --mca plm isolated",
+        "mpirun.mpich -launcher fork",
+    ] {
+        let script =
+            "echo $CUDA_VISIBLE_DEVICES $(grep Cpus_allowed_list /proc/self/status | cut -f2)";
+        let output = common::shell(&format!(
+            "{launcher} -n 2 {} exec --from {} -- sh -c '{script}' | sort",
+            common::BIN,
+            machine.path().display()
+        ))
+        .ok();
+        assert_eq!(output, format!("0 {}\n1 {}\n", cpus[0], cpus[1]), "{launcher}");
+    }
+}

@@ -48,7 +48,6 @@ fn each_file_agrees_with_its_independent_reading_and_with_its_capture() {
         .iter()
         .flat_map(|folder| files(&format!("listings/{folder}")))
     {
-        println!("{}", path.display());
         let Ok((machine, topology)) =
             Machine::open(&path).and_then(|machine| Ok((machine.clone(), machine.topology()?)))
         else {
@@ -230,7 +229,9 @@ fn rule_set_2_fails_only_the_broken_machines() {
 #[ignore = "needs the corpus"]
 fn rule_set_2_finds_each_planted_fault_alone() {
     for (from, with, ids) in [
-        ("faults/base-v100.tgz", "faults/smi-gpu2-nvlinks-dead.txt", "nvlink-down"),
+        // Its `-q` section has a hardware slowdown too.
+        ("faults/base-v100.tgz", "faults/smi-gpu2-nvlinks-dead.txt", "nvlink-down,throttled"),
+        ("nvidia-smi/query/gpud-535.161.08.out.0.valid.txt", "", "throttled"),
         ("faults/h100-1of4-nvswitch.tgz", "", "nvswitch-count"),
         ("faults/xgmi-one-out-of-hive.tgz", "", "xgmi-hive"),
         ("faults/nv-vfio-one.tgz", "", "gpu-unusable"),
@@ -271,4 +272,13 @@ fn rule_set_2_finds_each_planted_fault_alone() {
     ] {
         assert_eq!(faults(&corpus(from), with).join(","), ids, "{from} {with}");
     }
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn hips_order_is_kfds() {
+    assert_eq!(
+        each(&answer(corpus_archive("mi210-kfd"), "list")["gpus"], "/runtime_indices/0"),
+        json!([2, 3, 1, 0, 6, 7, 5, 4])
+    );
 }

@@ -3,11 +3,15 @@
 pub mod check;
 pub mod compare;
 
+mod hca;
+mod indices;
 mod links;
-mod nccl;
+pub mod nccl;
+mod nccl_2_4;
 pub mod plan;
 mod route;
 mod runtime;
 pub mod target;
 
+pub use indices::{RuntimeDevice, RuntimeOrder};
 pub use route::Route;

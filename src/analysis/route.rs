@@ -1,4 +1,4 @@
-use super::nccl;
+use super::nccl_2_4;
 use crate::model::{
     CpuArch, Device, Hop, Link, LinkKind, MegabytesPerSecond, PciClass, Topology, Vendor, Weight,
 };
@@ -52,7 +52,23 @@ impl Route<'_> {
 
     /// The distance that NCCL 2.4.7 computes. On POWER it is never [`Sys`](PciClass::Sys).
     pub fn nccl_2_4(self) -> Option<PciClass> {
-        nccl::distance(self.from, self.to)
+        nccl_2_4::distance(self.from, self.to)
+    }
+
+    /// The type that current NCCL gives it by PCIe alone.
+    pub fn nccl(self) -> Option<super::nccl::PathType> {
+        super::nccl::pci_type(self.from, self.to)
+    }
+
+    /// The switch ports on it whose ACS sends its traffic up to the CPU.
+    pub fn redirecting_ports(self, health: &crate::Health) -> Vec<crate::PciAddress> {
+        let redirects = |port: &crate::PciAddress| {
+            health.function(*port).is_some_and(|health| {
+                health.config.is_ok_and(|config| config.acs_redirects == Some(true))
+            })
+        };
+        let hops = self.hops().filter(|_| self.pci() <= Some(PciClass::Pxb)).unwrap_or_default();
+        hops.into_iter().filter_map(|hop| hop.port).filter(redirects).collect()
     }
 
     /// The xGMI or NVLink connection. It is unknown between NVLink-capable GPUs, unless saved

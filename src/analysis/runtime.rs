@@ -90,6 +90,30 @@ pub(super) fn visible<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Age
     Ok(agents)
 }
 
+/// One runtime's agents by index, where the files prove their order.
+pub(super) fn in_order<'t>(
+    topology: &'t Topology,
+    view: &View,
+    vendor: Vendor,
+) -> Option<Vec<Agent<'t>>> {
+    // A runtime may or may not count a lost GPU, and saved output need not list every one.
+    if listed(topology, vendor).any(|gpu| gpu.state() != Some(GpuState::Ready)) {
+        return None;
+    }
+    let agents =
+        if vendor == Vendor::Amd { rocm(topology, view) } else { cuda(topology, view) }.ok()?;
+    let is_known = match vendor {
+        Vendor::Amd => agents.iter().all(|agent| agent.index.is_some()),
+        _ => {
+            (view.variable(CUDA).is_some() || cuda_is_in_pci_order(&agents, view))
+                && agents
+                    .iter()
+                    .all(|agent| agent.is_mig_instance || !agent.gpu.has_mig_instances())
+        }
+    };
+    is_known.then_some(agents)
+}
+
 pub(super) fn is_masked(view: &View) -> bool {
     [ROCR, HIP, CUDA].iter().any(|name| view.variable(name).is_some())
 }

@@ -118,3 +118,8 @@ pub(crate) fn compute_driver_vendor(name: &str) -> Option<Vendor> {
         _ => None,
     }
 }
+
+/// Broadcom's Gen4 and Gen5 switches, which can show one chip as two nested switches.
+pub(crate) fn is_merged_by_nccl(id: PciId) -> bool {
+    id.vendor.get() == 0x1000 && matches!(id.device.get(), 0xc010 | 0xc030)
+}

@@ -10,6 +10,7 @@ mod names;
 mod nvidia;
 mod processors;
 
+pub(crate) use amd::same_instruction_set;
 pub(crate) use amd::{is_instinct, never_gets_xnack, partitions_of_mode};
 #[cfg(feature = "listings")]
 pub(crate) use by_name::{Named, product_named};

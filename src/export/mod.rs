@@ -9,6 +9,7 @@
 //! ```
 
 mod dot;
+mod labels;
 pub mod nvidia_smi;
 pub(crate) mod outline;
 mod prometheus;
@@ -17,6 +18,7 @@ mod slurm;
 
 pub use crate::wire::report;
 pub use dot::dot;
+pub use labels::{health_labels, labels};
 pub use prometheus::{prometheus, prometheus_with_findings};
 pub use slurm::{SlurmCores, slurm};
 

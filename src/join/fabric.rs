@@ -212,6 +212,7 @@ impl Graph<'_> {
             rate,
             basis: Basis::Imported,
         };
+        // A board's links that lead nowhere are kept, with their state unknown.
         let wires = wiring.wires.get_or_insert_default();
         let mut counts = BTreeMap::<Option<Peer>, u32>::new();
         for (order, end) in ends.iter().enumerate() {

@@ -74,8 +74,9 @@ pub(crate) fn topology(evidence: Evidence) -> Result<Topology, Error> {
         };
     }
     precedence::sort(&mut accounts);
-    let is_all_imported =
-        !draft.gpus_settled && accounts.iter().all(|account| account.basis != Basis::Observed);
+    let is_all_imported = !draft.gpus_settled
+        && !accounts.is_empty()
+        && accounts.iter().all(|account| account.basis != Basis::Observed);
 
     for account in &mut accounts {
         draft.records.warnings.append(&mut account.warnings);

@@ -65,10 +65,13 @@ pub(super) fn add_capable_adapters(draft: &mut Draft) -> Result<(), Error> {
             catalog::is_rdma_capable,
         );
         if is_capable {
+            let is_cassini =
+                function.vendor_id.value().is_some_and(|id| matches!(id.get(), 0x17db | 0x1590));
+            let kind = if is_cassini { NicKind::Slingshot } else { NicKind::Rdma };
             let record = NicRecord::new(
                 Text::new(function.address.to_string()),
                 Some(function.address),
-                NicKind::Rdma,
+                kind,
             );
             listed.push(NicRecord { basis: Basis::Inferred, ..record }.into());
         }

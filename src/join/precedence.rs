@@ -45,6 +45,7 @@ pub(super) fn merge_host(ours: &mut Host, theirs: Host) {
     fill(&mut ours.virtual_machine, theirs.virtual_machine);
     fill(&mut ours.nvidia_driver, theirs.nvidia_driver);
     fill(&mut ours.amdgpu_noretry, theirs.amdgpu_noretry);
+    ours.has_peer_memory |= theirs.has_peer_memory;
     fill(&mut ours.cpus, theirs.cpus);
     fill(&mut ours.packages, theirs.packages);
     fill(&mut ours.numa_nodes, theirs.numa_nodes);

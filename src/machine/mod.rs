@@ -71,6 +71,31 @@ impl Machine {
         Input::read(reader).map(Self::new)
     }
 
+    /// A reference machine that is built in, for tests and first steps: `mi210`, `mi250` or `v100`.
+    /// Each is reconstructed from published output, and is no capture.
+    ///
+    /// ```
+    /// let topology = gputopo::Machine::example("mi250")?.topology()?;
+    /// assert_eq!(topology.gpus().count(), 8);
+    /// # Ok::<(), gputopo::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) for any other name.
+    pub fn example(name: &str) -> Result<Self, Error> {
+        let tree: &[u8] = match name {
+            "mi210" => include_bytes!("../../testdata/mi210.tree"),
+            "mi250" => include_bytes!("../../testdata/mi250.tree"),
+            "v100" => include_bytes!("../../testdata/v100.tree"),
+            _ => {
+                return Err(Error::invalid(format!(
+                    "there is no example {name}; there are mi210, mi250 and v100"
+                )));
+            }
+        };
+        Self::from_reader(tree)
+    }
+
     /// Whether `path` is itself a directory that stands for a machine's `/` or `/sys`, rather than
     /// one that holds snapshots.
     pub fn is_snapshot_directory(path: impl AsRef<Path>) -> bool {
@@ -201,7 +226,14 @@ impl Machine {
         if (self.poll || !is_live)
             && topology.all_gpus().any(|gpu| gpu.vendor() == crate::Vendor::Amd)
         {
-            health = health.with_telemetry(&self.telemetry(topology)?);
+            let own = topology.clone();
+            let read = move |reader: &Reader<'_>, settings| {
+                sysfs::telemetry::read(reader, Settings { detail: Detail::Links, ..settings }, &own)
+            };
+            health = self
+                .scan(|sections| sections.telemetry.is_some(), read)?
+                .iter()
+                .fold(health, Health::with_telemetry);
         }
         Ok(health)
     }

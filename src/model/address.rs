@@ -209,3 +209,10 @@ mod tests {
         assert_eq!(PciPath::new("/sys/bus/pci/devices/0000:01:00.0"), None);
     }
 }
+
+impl PciAddress {
+    /// Function 0 of device 0 on its bus.
+    pub(crate) fn first_of_bus(self) -> Self {
+        Self::from_location(self.domain(), u32::from(self.bus()) << 8)
+    }
+}

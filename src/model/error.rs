@@ -18,6 +18,17 @@ pub struct Error {
     message: Text,
     path: Option<PathBuf>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+    shortage: Option<Shortage>,
+}
+
+/// Fewer GPUs are free than a job needs. The same request may succeed later, or elsewhere.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Shortage {
+    /// How many it needs.
+    pub needed: usize,
+    /// How many it could have.
+    pub usable: usize,
 }
 
 // The source is only ever read, so a panic cannot leave it half changed.
@@ -62,7 +73,7 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl AsRef<str>) -> Self {
-        Self { kind, message: Text::new(message), path: None, source: None }
+        Self { kind, message: Text::new(message), path: None, source: None, shortage: None }
     }
 
     pub(crate) fn incomplete(message: impl AsRef<str>) -> Self {
@@ -88,6 +99,15 @@ impl Error {
 
     pub(crate) fn in_file(self, path: &Path) -> Self {
         Self { path: Some(path.into()), ..self.context(path.display()) }
+    }
+
+    pub(crate) fn too_few(needed: usize, usable: usize, message: String) -> Self {
+        Self { shortage: Some(Shortage { needed, usable }), ..Self::invalid(message) }
+    }
+
+    /// Set where an [`InvalidArgument`](ErrorKind::InvalidArgument) means only that too few GPUs are free.
+    pub fn shortage(&self) -> Option<Shortage> {
+        self.shortage
     }
 
     /// The input at fault, where it was opened by path.

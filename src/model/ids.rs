@@ -30,8 +30,8 @@ number! {
     pub DeviceMinor(u32)
 }
 number! {
-    /// A position in the list of devices that ROCr or CUDA can reach, before any mask.
-    pub(crate) RuntimeIndex(u32)
+    /// A position in the list of devices that a GPU runtime shows a process.
+    pub RuntimeIndex(u32)
 }
 number! {
     /// A partition's position within its GPU, from 0.

@@ -30,6 +30,16 @@ pub(crate) mod archive {
     pub const WINDOW: Limit = bytes("decompression window", 128 * MIB);
 }
 
+#[cfg(feature = "binaries")]
+pub(crate) mod binary {
+    use super::{Limit, MIB, bytes, count};
+
+    pub const MEMBER_SIZE: Limit = bytes("wheel member size", 2048 * MIB);
+    pub const WHEEL_SIZE: Limit = bytes("unpacked wheel size", 16_384 * MIB);
+    pub const TARGETS: Limit = count("targets in one container", 256);
+    pub const CONTAINERS: Limit = count("unlike container count", 4096);
+}
+
 pub(crate) const ENTRIES: Limit = count("entry count", 1_000_000);
 pub(crate) const RETAINED: Limit = bytes("retained bytes", 160 * MIB);
 pub(crate) const FILE_SIZE: Limit = bytes("file size", MIB);

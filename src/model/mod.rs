@@ -39,7 +39,7 @@ pub use any_gpu::AnyGpu;
 pub use arch::{Arch, CpuArch};
 pub use cpuset::CpuSet;
 pub use device::Device;
-pub use error::{Error, ErrorKind, ParseError};
+pub use error::{Error, ErrorKind, ParseError, Shortage};
 pub use fabric::{FabricLink, Peer};
 pub use fact::{Basis, Field, Unknown};
 pub use gpu::{GpuState, MigInstance, Partition, Vendor};
@@ -74,7 +74,8 @@ pub(crate) use health::{
     KernelEvent, PortErrors,
 };
 pub(crate) use hop::hops;
-pub(crate) use ids::{KfdGpuId, RuntimeIndex, hex};
+pub use ids::RuntimeIndex;
+pub(crate) use ids::{KfdGpuId, hex};
 pub(crate) use import::{FarEnd, StatedEnd, StatedPair, StatedPairs, StatedWire};
 pub(crate) use kfd::find_kfd_node;
 pub(crate) use layout::{Layout, LayoutSwitch};

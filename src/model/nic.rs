@@ -180,6 +180,11 @@ impl<'t> Nic<'t> {
         self.record.numa_node
     }
 
+    /// The online CPUs of its NUMA node.
+    pub fn cpus(self) -> Option<&'t super::CpuSet> {
+        super::Device::from(self).cpus()
+    }
+
     /// Its RDMA ports.
     pub fn ports(self) -> Option<&'t [Port]> {
         self.record.ports.as_deref()

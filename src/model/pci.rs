@@ -205,3 +205,36 @@ impl std::fmt::Debug for Function<'_> {
         self.record.fmt(f)
     }
 }
+
+impl<'t> Function<'t> {
+    /// The functions directly below it, in address order. Only a bridge has any.
+    ///
+    /// ```
+    /// let topology = gputopo::Machine::example("mi250")?.topology()?;
+    /// let mut pending: Vec<_> = topology.root_functions().collect();
+    /// let mut seen = 0;
+    /// while let Some(function) = pending.pop() {
+    ///     seen += 1;
+    ///     pending.extend(function.children());
+    /// }
+    /// assert_eq!(seen, topology.functions().count());
+    /// # Ok::<(), gputopo::Error>(())
+    /// ```
+    pub fn children(self) -> impl Iterator<Item = Function<'t>> {
+        self.topology
+            .functions()
+            .filter(move |other| other.bridges().last() == Some(&self.address()))
+    }
+
+    pub(crate) fn subsystem(self) -> Option<PciId> {
+        self.record.subsystem
+    }
+}
+
+impl Topology {
+    /// The functions that are known to sit on a root bus, from which to walk down.
+    pub fn root_functions(&self) -> impl Iterator<Item = Function<'_>> {
+        self.functions()
+            .filter(|function| function.root_bus().is_some() && function.bridges().is_empty())
+    }
+}

@@ -40,11 +40,18 @@ impl Records {
 
     /// `None` where no NVSwitch is in view, or where a function may be one that cannot be identified.
     pub fn switch_count(&self) -> Option<SwitchCount> {
+        let switches =
+            || self.functions.iter().filter(|function| function.role == Some(Role::Nvswitch));
+        // A switch's ids can read as zeros. It then still sits below the same root port as the others.
+        let is_blank = |function: &FunctionRecord| {
+            function.class.value().is_some_and(|class| class.get() == 0)
+                && switches().any(|switch| switch.bridges().first() == function.bridges().first())
+        };
         let mut generations = Vec::new();
         for function in self.functions.iter().filter(|function| function.path.is_some()) {
             match function.id().and_then(crate::catalog::nvswitch) {
                 Some(arch) => generations.push(arch),
-                None if function.role == Some(Role::Nvswitch) => return None,
+                None if function.role == Some(Role::Nvswitch) || is_blank(function) => return None,
                 None if function.role.is_none()
                     && function.vendor_id.value().is_none_or(|id| id == VendorId::NVIDIA) =>
                 {
@@ -81,6 +88,8 @@ pub(crate) struct Host {
     pub virtual_machine: Option<bool>,
     pub nvidia_driver: Option<Text>,
     pub amdgpu_noretry: Option<i32>,
+    /// A peer-memory module is loaded. GPUDirect RDMA can also work without one, through DMA-BUF.
+    pub has_peer_memory: bool,
     /// The online CPUs.
     pub cpus: Option<CpuSet>,
     pub packages: Option<Vec<Package>>,

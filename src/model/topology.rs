@@ -33,6 +33,14 @@ impl Topology {
     }
 
     /// For the join and for `wire` alone.
+    pub(crate) fn cpu_model(&self) -> Option<super::CpuModel> {
+        self.records.host.cpu_model
+    }
+
+    pub(crate) fn has_peer_memory(&self) -> bool {
+        self.records.host.has_peer_memory
+    }
+
     pub(crate) fn into_records(self) -> Records {
         self.records
     }

@@ -2,9 +2,17 @@ use std::collections::BTreeMap;
 
 use super::{CpuSet, NumaId, Warning};
 
-/// The variables that change which GPUs a runtime shows, or which code it loads.
+/// The variables that change which GPUs a runtime shows, which code it loads, or NCCL's routes.
 pub(crate) fn is_gpu_variable(name: &str) -> bool {
-    const NAMES: [&str; 9] = [
+    const NAMES: [&str; 17] = [
+        "NCCL_IB_DISABLE",
+        "NCCL_IB_HCA",
+        "NCCL_NET_GDR_C2C",
+        "NCCL_NET_GDR_LEVEL",
+        "NCCL_IB_GDR_LEVEL",
+        "NCCL_P2P_DISABLE",
+        "NCCL_P2P_LEVEL",
+        "NCCL_PXN_DISABLE",
         "CUDA_DEVICE_ORDER",
         "CUDA_VISIBLE_DEVICES",
         "HIP_VISIBLE_DEVICES",

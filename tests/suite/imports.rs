@@ -112,6 +112,19 @@ fn nvlink_is_inferred_only_through_an_nvswitch_in_view() {
     tree.add_pci("pci0000:5d/0000:5d:01.0/0000:61:00.0", "10de:1ac2", "068000", 0);
     assert_eq!(link(&tree)["peer"], "NVSwitch");
     assert_eq!(
+        tree.json("matrix")["cells"][0][1]["link"]["count"],
+        json!(null),
+        "five of six are gone"
+    );
+    for device in 1..6 {
+        tree.add_pci(
+            &format!("pci0000:5d/0000:5d:01.0/0000:61:0{device}.0"),
+            "10de:1ac2",
+            "068000",
+            0,
+        );
+    }
+    assert_eq!(
         tree.json("matrix")["cells"][0][1]["link"],
         json!({"kind": "nvlink", "count": 6, "hops": 1, "min_mb_s": 25000, "max_mb_s": 150000, "basis": "inferred"})
     );

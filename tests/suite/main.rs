@@ -17,12 +17,14 @@ mod export;
 #[cfg(target_os = "linux")]
 mod gentle_reading;
 mod imports;
+mod launch;
 mod limits;
 mod listings;
 mod machines;
 mod nic_choice;
 mod pastes;
 mod plan;
+mod predictions;
 mod procs;
 mod properties;
 mod readme;

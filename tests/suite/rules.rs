@@ -171,10 +171,8 @@ fn the_new_options_need_no_rule_set() {
     let down = with_nic_file("ports/1/state", "1: DOWN");
     assert_eq!(faults(&down.json("check --expect-ports 3")), ["port-count"]);
     assert_eq!(faults(&down.json(&format!("check --baseline {path}"))), ["baseline"]);
-    assert_eq!(
-        with_nics().run(&format!("check --baseline {}", saved(&down).path().display())).code,
-        0
-    );
+    let worse = saved(&down);
+    assert_eq!(with_nics().run(&format!("check --baseline {}", worse.path().display())).code, 0);
     assert_eq!(with_nics().run(&format!("check --since {path}")).code, 0);
     assert_eq!(
         faults(

@@ -10,6 +10,7 @@ use crate::model::{
 #[derive(Debug, Clone, Default)]
 pub(super) struct Host {
     pub cpus: Option<CpuSet>,
+    pub core_count: Option<usize>,
     pub numa_node: Option<NumaId>,
 }
 
@@ -17,6 +18,7 @@ pub(super) fn assign(
     topology: &Topology,
     view: &View,
     gpus: &[Device<'_>],
+    cores_per_rank: Option<usize>,
     warnings: &mut Vec<Warning>,
 ) -> Vec<Host> {
     let mut hosts = vec![Host::default(); gpus.len()];
@@ -40,12 +42,13 @@ pub(super) fn assign(
     pools.sort_by_key(|(pool, _)| pool.len());
     let mut cores = Cores::of(topology);
     for (pool, ranks) in pools {
-        let division = cores.divide(&pool, ranks.len());
+        let division = cores.divide(&pool, ranks.len(), cores_per_rank);
         if let Some(fault) = division.fault {
             let labels: BTreeSet<_> = ranks.iter().map(|rank| gpus[*rank].label()).collect();
             warnings.push(placement(format!("the ranks on {} {fault}", join(labels, ", "))));
         }
         for (rank, share) in ranks.into_iter().zip(division.shares) {
+            hosts[rank].core_count = Some(share.len());
             hosts[rank].cpus = Some(share.into_iter().flatten().collect());
         }
     }
@@ -135,7 +138,7 @@ impl Cores {
     }
 
     /// Splits `pool` into a run of whole cores for each of `ranks` ranks.
-    fn divide(&mut self, pool: &CpuSet, ranks: usize) -> Division {
+    fn divide(&mut self, pool: &CpuSet, ranks: usize, each: Option<usize>) -> Division {
         let mut cores = BTreeMap::<CpuId, Core>::new();
         for cpu in pool.iter() {
             cores.entry(*self.of_cpu.get(&cpu).unwrap_or(&cpu)).or_default().push(cpu);
@@ -152,7 +155,16 @@ impl Cores {
             }
         }
 
-        let cores: Vec<_> = cores.into_iter().collect();
+        let mut cores: Vec<_> = cores.into_iter().collect();
+        if let Some(each) = each {
+            if cores.len() < each.saturating_mul(ranks) {
+                fault.get_or_insert(format!(
+                    "get fewer than {each} cores each: CPUs {} have too few",
+                    pool.abridged()
+                ));
+            }
+            cores.truncate(each.saturating_mul(ranks));
+        }
         let mut shares = Vec::new();
         for rank in 0..ranks {
             let first = rank * cores.len() / ranks;

@@ -15,7 +15,11 @@ fn verbs_ports(
 ) -> Option<String> {
     let mut ports = Vec::new();
     for rail in positions.into_iter().map(|position| &network.rails[position]) {
-        if rail.nic.kind() != NicKind::Rdma || rail.layer == Some(LinkLayer::Efa) {
+        // An inferred NIC has only an address for a name, which no library knows it by.
+        if rail.nic.kind() != NicKind::Rdma
+            || rail.nic.basis() == crate::Basis::Inferred
+            || rail.layer == Some(LinkLayer::Efa)
+        {
             continue;
         }
         ports.extend(

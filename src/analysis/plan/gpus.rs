@@ -3,7 +3,44 @@
 use super::{Options, placement, search};
 use crate::analysis::links::nvlink_shortfall;
 use crate::analysis::runtime::{self, Agent};
-use crate::model::{Error, GpuState, Topology, View, Warning};
+use crate::model::{Error, GpuLabel, GpuState, Partition, PartitionId, Topology, View, Warning};
+
+/// A GPU, or one partition of it.
+struct Name {
+    gpu: GpuLabel,
+    partition: Option<PartitionId>,
+}
+
+impl Name {
+    fn covers(&self, agent: &Agent<'_>) -> bool {
+        let own = agent.partition.map_or(PartitionId::new(0), Partition::id);
+        self.gpu == agent.gpu.label() && self.partition.is_none_or(|partition| partition == own)
+    }
+}
+
+struct Names(Vec<Name>);
+
+impl Names {
+    fn of(topology: &Topology, texts: &[String]) -> Result<Self, Error> {
+        let mut names = Vec::new();
+        for text in texts {
+            let split = text.rsplit_once('/').and_then(|(whole, number)| {
+                Some((whole, Some(PartitionId::new(number.parse().ok()?))))
+            });
+            let (whole, partition) = split.unwrap_or((text, None));
+            let gpu = topology
+                .find(whole)?
+                .as_any_gpu()
+                .ok_or_else(|| Error::invalid(format!("{whole} is no GPU")))?;
+            names.push(Name { gpu: gpu.label(), partition });
+        }
+        Ok(Self(names))
+    }
+
+    fn cover(&self, agent: &Agent<'_>) -> bool {
+        self.0.iter().any(|name| name.covers(agent))
+    }
+}
 
 pub(super) fn choose<'t>(
     topology: &'t Topology,
@@ -19,27 +56,57 @@ pub(super) fn choose<'t>(
         );
     }
     let why = if runtime::is_masked(view) { " under the visibility mask" } else { "" };
-    let count = options.gpus.unwrap_or(free.len());
-    if options.gpus == Some(0) {
-        return Err(Error::invalid("a plan needs at least one GPU"));
+    if [options.gpus, options.ranks, options.cores_per_rank].contains(&Some(0)) {
+        return Err(Error::invalid("a plan needs at least one GPU, rank and core"));
     }
-    if free.is_empty() {
-        return Err(Error::invalid(format!("no GPU is usable{why}")));
-    }
-    if count > free.len() {
+    let required = Names::of(topology, &options.required_gpus)?;
+    let excluded = Names::of(topology, &options.excluded_gpus)?;
+    let offered = options.free_gpus.as_ref().map(|names| Names::of(topology, names)).transpose()?;
+    free.retain(|agent| {
+        !excluded.cover(agent)
+            && (required.cover(agent)
+                || offered.as_ref().is_none_or(|offered| offered.cover(agent)))
+    });
+    if let Some(name) = required.0.iter().find(|name| !free.iter().any(|agent| name.covers(agent)))
+    {
         return Err(Error::invalid(format!(
-            "{count} GPUs were asked for, and {} are usable{why}",
-            free.len()
+            "{} is required, and is excluded or not usable{why}",
+            name.gpu
         )));
     }
+    let required_count = free.iter().filter(|agent| required.cover(agent)).count();
+    let count = options.gpus.unwrap_or(free.len().min(options.ranks.unwrap_or(usize::MAX)));
+    if required_count > count {
+        return Err(Error::invalid(format!(
+            "{required_count} GPUs are required, and the job has only {count}"
+        )));
+    }
+    if let Some(ranks) = options.ranks.filter(|ranks| *ranks < count) {
+        return Err(Error::invalid(format!("{ranks} ranks cannot use {count} GPUs")));
+    }
+    if free.is_empty() {
+        return Err(Error::too_few(count.max(1), 0, format!("no GPU is usable{why}")));
+    }
+    if count > free.len() {
+        return Err(Error::too_few(
+            count,
+            free.len(),
+            format!("{count} GPUs were asked for, and {} are usable{why}", free.len()),
+        ));
+    }
 
-    let sound: Vec<_> =
-        free.iter().copied().filter(|agent| nvlink_shortfall(agent.gpu).is_none()).collect();
+    let sound: Vec<_> = free
+        .iter()
+        .copied()
+        .filter(|agent| required.cover(agent) || nvlink_shortfall(agent.gpu).is_none())
+        .collect();
     if sound.len() >= count {
         free = sound;
     }
+    let required: Vec<_> =
+        (0..free.len()).filter(|position| required.cover(&free[*position])).collect();
     let gpus: Vec<_> = free.iter().map(|agent| agent.gpu).collect();
-    let chosen: Vec<_> = search::best_connected(&gpus, count, &[])
+    let chosen: Vec<_> = search::best_connected(&gpus, count, &required)
         .into_iter()
         .map(|position| free[position])
         .collect();

@@ -14,12 +14,14 @@
 mod cpus;
 mod env;
 mod gpus;
+mod launcher;
 mod nics;
 mod options;
 mod rails;
 mod search;
 
-pub use options::Options;
+pub use launcher::LocalRank;
+pub use options::{Mask, Options};
 
 use serde::Serialize;
 
@@ -30,13 +32,61 @@ use crate::model::{
 };
 
 /// Where each rank of a job should run.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Plan {
     /// The ranks, from 0: in the order of the visibility mask, or else in address order.
     pub ranks: Vec<Rank>,
     /// What it left out, and where it had to settle for less than local, exclusive resources.
     pub warnings: Vec<Warning>,
+    #[serde(skip)]
+    variables: Option<Vec<Variable>>,
+}
+
+impl Plan {
+    /// The environment that the whole job shares: its NICs, and a mask of all of its GPUs unless
+    /// another [`Mask`] was asked for.
+    ///
+    /// # Errors
+    /// As for [`Rank::env`].
+    pub fn env(&self) -> Result<impl Iterator<Item = (&str, &str)>, Error> {
+        let variables = self
+            .variables
+            .as_ref()
+            .ok_or_else(|| Error::incomplete("no one mask is sure to select the job's GPUs"))?;
+        Ok(variables.iter().map(|(name, value)| (*name, value.as_str())))
+    }
+}
+
+/// The GPUs that [`plan`] would take, without their CPUs and NICs. Of equally good sets, it takes
+/// the one that leaves the best sets for later jobs.
+///
+/// ```
+/// use gputopo::{Machine, View, plan};
+///
+/// let topology = Machine::example("mi250")?.topology()?;
+/// let options = plan::Options::default().gpus(2).among(["GPU1", "GPU4", "GPU5"]);
+/// let chosen = plan::allocate(&topology, &View::default(), &options)?;
+/// assert_eq!(chosen[0].gpu.to_string(), "GPU4");
+///
+/// let error = plan::allocate(&topology, &View::default(), &options.gpus(4)).unwrap_err();
+/// assert_eq!(error.shortage().map(|shortage| shortage.usable), Some(3));
+/// # Ok::<(), gputopo::Error>(())
+/// ```
+///
+/// # Errors
+/// As for [`plan`]. Where too few GPUs are free, [`Error::shortage`] says so.
+pub fn allocate(
+    topology: &Topology,
+    view: &View,
+    options: &Options,
+) -> Result<Vec<crate::RuntimeDevice>, Error> {
+    let agents = gpus::choose(topology, view, options, &mut Vec::new())?;
+    let device = |agent: &runtime::Agent<'_>| crate::RuntimeDevice {
+        gpu: agent.gpu.label(),
+        partition: agent.partition.map_or(PartitionId::new(0), Partition::id),
+    };
+    Ok(agents.iter().map(device).collect())
 }
 
 /// The resources of one rank.
@@ -52,6 +102,8 @@ pub struct Rank {
     pub partition: PartitionId,
     /// The CPUs to bind it to; `None` where no local CPU is known and allowed.
     pub cpus: Option<CpuSet>,
+    /// How many cores those CPUs make.
+    pub cores: Option<usize>,
     /// The NUMA node to allocate host memory on.
     pub numa_node: Option<NumaId>,
     /// The labels of its NICs.
@@ -89,9 +141,14 @@ impl Rank {
 /// - [`Incomplete`](crate::ErrorKind::Incomplete): a visibility mask cannot be resolved.
 pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan, Error> {
     let mut warnings = Vec::new();
-    let agents = gpus::choose(topology, view, options, &mut warnings)?;
+    let chosen = gpus::choose(topology, view, options, &mut warnings)?;
+    let count = options.ranks.unwrap_or(chosen.len());
+    crate::model::limits::KFD_NODES
+        .check(count)
+        .map_err(|_| Error::invalid(format!("{count} ranks are too many for one node")))?;
+    let agents: Vec<_> = (0..count).map(|rank| chosen[rank * chosen.len() / count]).collect();
     let gpus: Vec<_> = agents.iter().map(|agent| Device::from(agent.gpu)).collect();
-    let hosts = cpus::assign(topology, view, &gpus, &mut warnings);
+    let hosts = cpus::assign(topology, view, &gpus, options.cores_per_rank, &mut warnings);
     let network = rails::Network::of(topology, view, options, &mut warnings)?;
     let nics = nics::assign(&network, &gpus);
     network.warn_of_lost_rails(&gpus, &nics, &mut warnings);
@@ -103,10 +160,16 @@ pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan,
     }
 
     let shared = env::of_job(&network, &nics);
+    let is_of_one_vendor = chosen.iter().all(|agent| agent.gpu.vendor() == chosen[0].gpu.vendor());
+    let job_mask = runtime::mask(&chosen, view, options.by_index).filter(|_| is_of_one_vendor);
     let mut ranks = Vec::new();
     for (rank, agent) in agents.iter().enumerate() {
         let (host, own_nics) = (&hosts[rank], &nics[rank]);
-        let mut variables = runtime::mask(&[*agent], view, false);
+        let mut variables = match options.mask {
+            None | Some(Mask::Rank) => runtime::mask(&[*agent], view, options.by_index),
+            Some(Mask::Job) => job_mask.clone(),
+            Some(Mask::None) => Some(Vec::new()),
+        };
         if let Some(variables) = &mut variables {
             variables.extend(shared.iter().cloned());
             variables.extend(env::of_rank(&network, own_nics, host));
@@ -117,6 +180,7 @@ pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan,
             address: agent.gpu.address(),
             partition: agent.partition.map_or(PartitionId::new(0), Partition::id),
             cpus: host.cpus.clone(),
+            cores: host.core_count,
             numa_node: host.numa_node,
             nics: own_nics
                 .iter()
@@ -126,7 +190,26 @@ pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan,
             variables,
         });
     }
-    Ok(Plan { ranks, warnings })
+    let mask =
+        if options.mask.is_none_or(|mask| mask == Mask::Job) { job_mask } else { Some(Vec::new()) };
+    Ok(Plan { ranks, warnings, variables: mask.map(|mask| [mask, shared].concat()) })
+}
+
+/// The NICs that a plan chooses among.
+pub(super) struct SoundNics {
+    pub labels: Vec<String>,
+    /// The value of `NCCL_IB_HCA` that selects them.
+    pub hca_list: Option<String>,
+}
+
+pub(super) fn sound_nics(topology: &Topology, view: &View) -> Option<SoundNics> {
+    let network = rails::Network::of(topology, view, &Options::default(), &mut Vec::new()).ok()?;
+    let hca_list =
+        env::of_job(&network, &[(0..network.rails.len()).collect()]).pop().map(|(_, list)| list);
+    Some(SoundNics {
+        labels: network.rails.iter().map(|rail| rail.nic.label().into()).collect(),
+        hca_list,
+    })
 }
 
 fn placement(message: String) -> Warning {

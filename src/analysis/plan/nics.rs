@@ -32,6 +32,19 @@ impl Distance {
     }
 }
 
+impl<'t> crate::AnyGpu<'t> {
+    /// The NICs that are equally nearest to it over PCI, whatever their state. `None` where the
+    /// distance to every NIC is unknown.
+    pub fn nearest_nics(self) -> Option<Vec<Nic<'t>>> {
+        let distance = |nic: &Nic<'_>| Distance::between(self.into(), *nic);
+        let Some(least) = self.topology().nics().map(|nic| distance(&nic)).min() else {
+            return Some(Vec::new());
+        };
+        least.class?;
+        Some(self.topology().nics().filter(|nic| distance(nic) == least).collect())
+    }
+}
+
 /// One of the NICs that are nearest to a GPU.
 #[derive(Debug, Clone, Copy)]
 struct Candidate {

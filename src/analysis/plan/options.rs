@@ -1,5 +1,17 @@
 use crate::model::LinkLayer;
 
+keywords! {
+    /// Which GPUs a rank's variables show it.
+    pub Mask {
+        /// Its own alone.
+        Rank = "rank",
+        /// All of the job's, in rank order, for programs that index by local rank.
+        Job = "job",
+        /// The masks are left as they are.
+        None = "none",
+    }
+}
+
 /// What to plan for. The default is one rank on every usable GPU, with any NIC.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Options {
@@ -8,6 +20,13 @@ pub struct Options {
     pub(super) excluded_nics: Vec<String>,
     pub(super) link_layer: Option<LinkLayer>,
     pub(super) strict: bool,
+    pub(super) free_gpus: Option<Vec<String>>,
+    pub(super) required_gpus: Vec<String>,
+    pub(super) excluded_gpus: Vec<String>,
+    pub(super) ranks: Option<usize>,
+    pub(super) cores_per_rank: Option<usize>,
+    pub(super) mask: Option<Mask>,
+    pub(super) by_index: bool,
 }
 
 impl Options {
@@ -15,6 +34,54 @@ impl Options {
     #[must_use]
     pub fn gpus(self, count: usize) -> Self {
         Self { gpus: Some(count), ..self }
+    }
+
+    /// Chooses only among these GPUs, and among none if there are none. A name is any that
+    /// [`Topology::find`](crate::Topology::find) takes, or `GPU3/2` for one partition.
+    #[must_use]
+    pub fn among(mut self, names: impl IntoIterator<Item: ToString>) -> Self {
+        self.free_gpus
+            .get_or_insert_default()
+            .extend(names.into_iter().map(|name| name.to_string()));
+        self
+    }
+
+    /// Always takes this GPU, named as for [`among`](Self::among).
+    #[must_use]
+    pub fn require_gpu(mut self, name: impl Into<String>) -> Self {
+        self.required_gpus.push(name.into());
+        self
+    }
+
+    /// Never takes this GPU, named as for [`among`](Self::among).
+    #[must_use]
+    pub fn exclude_gpu(mut self, name: impl Into<String>) -> Self {
+        self.excluded_gpus.push(name.into());
+        self
+    }
+
+    /// Places `count` ranks in all, in even runs on each GPU. With no [`gpus`](Self::gpus), it takes no more GPUs than ranks.
+    #[must_use]
+    pub fn ranks(self, count: usize) -> Self {
+        Self { ranks: Some(count), ..self }
+    }
+
+    /// Gives each rank this many cores, not an even share of all that are local.
+    #[must_use]
+    pub fn cores_per_rank(self, count: usize) -> Self {
+        Self { cores_per_rank: Some(count), ..self }
+    }
+
+    /// Which GPUs each rank sees. The default is [`Mask::Rank`].
+    #[must_use]
+    pub fn mask(self, mask: Mask) -> Self {
+        Self { mask: Some(mask), ..self }
+    }
+
+    /// Writes masks as indices, for programs that cannot parse UUIDs.
+    #[must_use]
+    pub fn mask_by_index(self, by_index: bool) -> Self {
+        Self { by_index, ..self }
     }
 
     /// Uses only the NICs given this way, by any name that

@@ -57,6 +57,19 @@ impl<'t> Rail<'t> {
         Some(MegabitsPerSecond::new(rate.get().saturating_mul(8)))
     }
 
+    /// Its ports that the site's own `NCCL_IB_HCA` allows, if there are any.
+    fn within_site_list(mut self, view: &View) -> Option<Self> {
+        let allows = |port| crate::analysis::hca::allows(view, self.nic.label(), port);
+        if self.nic.kind() != crate::NicKind::Rdma || self.layer == Some(LinkLayer::Efa) {
+            return Some(self);
+        }
+        if self.ports.is_empty() {
+            return allows(1).then_some(self);
+        }
+        self.ports.retain(|port| allows(port.number()));
+        (!self.ports.is_empty()).then_some(self)
+    }
+
     /// What all of its ports carry together, in Mb/s. One that states nothing counts as 100 Gb/s.
     fn bandwidth(&self) -> u64 {
         let ports: u64 = self
@@ -84,8 +97,10 @@ impl<'t> Network<'t> {
         let wanted = wanted(topology, options, warnings)?;
         let reachable =
             wanted.iter().filter(|nic| !nic.device_node().is_some_and(|node| view.bars(node)));
-        let (rails, down): (Vec<_>, Vec<_>) =
-            reachable.flat_map(|nic| Rail::all_of(*nic)).partition(|rail| rail.is_up);
+        let (rails, down): (Vec<_>, Vec<_>) = reachable
+            .flat_map(|nic| Rail::all_of(*nic))
+            .filter_map(|rail| rail.within_site_list(view))
+            .partition(|rail| rail.is_up);
         if !wanted.is_empty() && rails.is_empty() {
             warnings
                 .push(placement("every NIC is down or out of reach, so no rank has one".into()));

@@ -205,6 +205,9 @@ pub(super) fn best_connected(
     if count >= all.len() {
         return all;
     }
+    if required.len() >= count {
+        return required.into();
+    }
     let costs = Costs::of(candidates);
     let mut rows = vec![costs.empty(); all.len()];
     for (candidate, row) in rows.iter_mut().enumerate() {

@@ -22,6 +22,8 @@ pub(super) fn sign(on: bool) -> char {
 pub struct Build {
     pub(super) code: Vec<Code>,
     pub(super) wavefront_size: Option<u32>,
+    /// It was read from a binary, so nobody has left its PTX out.
+    pub(crate) is_read: bool,
 }
 
 /// One code object, cubin or piece of PTX.
@@ -157,7 +159,11 @@ impl FromStr for Build {
             let name = without_triple(&name);
             code.push(Code::llvm(name).or_else(|| Code::cuda(name)).ok_or_else(|| bad(item))?);
         }
-        if code.is_empty() { Err(bad(text)) } else { Ok(Self { code, wavefront_size: None }) }
+        if code.is_empty() {
+            Err(bad(text))
+        } else {
+            Ok(Self { code, wavefront_size: None, is_read: false })
+        }
     }
 }
 

@@ -55,6 +55,41 @@ keywords! {
     }
 }
 
+impl Verdict {
+    /// The verdict on a program that needs both of two builds to run.
+    #[must_use]
+    pub fn and(mut self, other: Self) -> Self {
+        for theirs in other.gpus {
+            let Some(ours) = self.gpus.iter_mut().find(|gpu| gpu.label == theirs.label) else {
+                self.gpus.push(theirs);
+                continue;
+            };
+            ours.runs = all([ours.runs, theirs.runs]);
+            let new: Vec<_> = theirs
+                .causes
+                .into_iter()
+                .filter(|cause| ours.causes.iter().all(|own| own.kind != cause.kind))
+                .collect();
+            ours.causes.extend(new);
+        }
+        Self { runs: all([self.runs, other.runs]), ..self }
+    }
+}
+
+/// What `HSA_OVERRIDE_GFX_VERSION` could do for a build with no code for this GPU.
+fn override_advice(target: &Target, usable: &[&Code]) -> String {
+    let mut stand_ins = crate::catalog::same_instruction_set(target.arch).into_iter();
+    match stand_ins.find(|arch| usable.iter().any(|code| code.covers(*arch))).map(|arch| arch.0) {
+        Some(Isa::Gfx(number)) => format!(
+            ", or set HSA_OVERRIDE_GFX_VERSION={:x}.{}.{}, since the instruction set is the same",
+            number >> 8,
+            number >> 4 & 15,
+            number & 15
+        ),
+        _ => "; HSA_OVERRIDE_GFX_VERSION is unsafe here".into(),
+    }
+}
+
 fn all(outcomes: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
     let outcomes: Vec<_> = outcomes.into_iter().collect();
     if outcomes.contains(&Some(false)) {
@@ -141,10 +176,20 @@ fn code_fault(target: &Target, build: &Build) -> Option<(Option<bool>, Cause)> {
             names(&mut build.code.iter())
         );
         let mut remedy = format!("rebuild with {flag}");
+        let for_amd: Vec<_> =
+            build.code.iter().filter(|code| code.vendor() == Vendor::Amd).collect();
+        if arch.vendor() == Vendor::Amd && !for_amd.is_empty() {
+            remedy += &override_advice(
+                target,
+                &for_amd.into_iter().filter(|code| fits(code) != Some(false)).collect::<Vec<_>>(),
+            );
+        }
         let with_ptx = |code: &Code| format!("{}+PTX", code.name);
         let would_run =
             |name: &String| name.parse::<Build>().is_ok_and(|build| build.code[0].covers(arch));
-        if let Some(name) = build.code.iter().rev().map(with_ptx).find(would_run) {
+        if let Some(name) =
+            build.code.iter().rev().map(with_ptx).find(would_run).filter(|_| !build.is_read)
+        {
             let bare = name.trim_end_matches("+PTX");
             remedy += &format!(
                 "; {bare} here means a cubin alone, and if it was built with nvcc -arch={bare} it \

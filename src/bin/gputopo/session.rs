@@ -14,7 +14,7 @@ use crate::output::{self, Status};
 #[command(next_help_heading = "Global options")]
 pub struct Globals {
     /// Read a directory, archive, dump, bug report or another tool's saved output, not this machine;
-    /// - is standard input
+    /// - is standard input, and example:mi250, example:mi210 and example:v100 are built in
     #[arg(long, global = true, value_name = "PATH")]
     from: Option<PathBuf>,
     /// Add saved output of nvidia-smi, lspci, lstopo, NCCL, rocm-smi or dmesg; repeatable
@@ -52,6 +52,10 @@ pub struct Session {
 impl Session {
     pub fn new(globals: Globals) -> Self {
         Self { globals, machine: None, warnings: Vec::new() }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.globals.from.is_none()
     }
 
     pub fn wants_json(&self) -> bool {
@@ -99,7 +103,10 @@ impl Session {
         let machine = match path {
             None => Machine::live(),
             Some(path) if is_dash(path) => Machine::from_reader(std::io::stdin().lock())?,
-            Some(path) => Machine::open(path)?,
+            Some(path) => match path.to_str().and_then(|text| text.strip_prefix("example:")) {
+                Some(name) if !path.exists() => Machine::example(name)?,
+                _ => Machine::open(path)?,
+            },
         };
         Ok(machine.wake(self.globals.wake).poll(self.globals.poll).timeout(self.globals.timeout))
     }

@@ -160,7 +160,8 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// NCCL asks the driver for a GPU's links only where the file lists none, so none says nothing.
+/// NCCL asks the driver for a GPU's links where the file lists none. So none says nothing in a
+/// vendor's file, and that there are none in a dump, where NCCL has filled the rest in.
 fn nvlink_ends(gpu: &Gpu, own: PciAddress) -> Option<Vec<StatedEnd>> {
     let mut ends = Vec::new();
     for links in &gpu.links {
@@ -173,7 +174,8 @@ fn nvlink_ends(gpu: &Gpu, own: PciAddress) -> Option<Vec<StatedEnd>> {
         };
         ends.extend(std::iter::repeat_n(StatedEnd { link: None, to }, links.count.into()));
     }
-    (!ends.is_empty() && limits::FABRIC_LINKS.allows(ends.len())).then_some(ends)
+    let is_dump = gpu.index.is_some() && gpu.gdr.is_some();
+    ((is_dump || !ends.is_empty()) && limits::FABRIC_LINKS.allows(ends.len())).then_some(ends)
 }
 
 /// RCCL lists direct links. Traffic between the other GPUs of a hive passes through those.

@@ -25,3 +25,16 @@ pub(super) fn read(reader: &Reader<'_>, host: &mut Host) {
 fn arch_in_hwloc_capture(text: &str) -> Result<Option<CpuArch>, ParseError> {
     Ok(parse::field(text, ':', "Architecture").and_then(|name| cpuinfo::machine(name).ok()))
 }
+
+/// The places in which NCCL and RCCL look.
+pub(super) fn has_peer_memory(reader: &Reader<'_>) -> bool {
+    let paths = [
+        "module/nvidia_peermem",
+        "kernel/mm/memory_peers/nv_mem",
+        "kernel/mm/memory_peers/nv_mem_nc",
+        "kernel/mm/memory_peers/amdkfd",
+        "kernel/memory_peers/amdkfd",
+        "memory_peers/amdkfd",
+    ];
+    paths.iter().any(|path| reader.dir("/sys").dir(path).has("version"))
+}

@@ -9,6 +9,7 @@ pub(crate) mod health;
 mod host;
 mod interfaces;
 mod kfd;
+mod nccl;
 mod nic;
 mod numa;
 pub(super) mod nvidia;
@@ -93,6 +94,7 @@ fn account(reader: &Reader<'_>, settings: Settings) -> Result<Account, Error> {
     nvidia.read(settings, &pci, &mut account);
     host::read(reader, &mut account.host);
     if settings.detail == Detail::Full {
+        account.host.has_peer_memory = host::has_peer_memory(reader);
         account.host.packages = numa::packages(reader, account.host.cpus.as_ref());
     }
     account.unresponsive = pci.off_the_bus(reader, settings);

@@ -25,7 +25,7 @@ pub(super) struct PciEntry<'r> {
 }
 
 impl Pci<'_> {
-    fn position(&self, address: PciAddress) -> Option<usize> {
+    pub fn position(&self, address: PciAddress) -> Option<usize> {
         self.entries.binary_search_by_key(&address, |entry| entry.report.record.address).ok()
     }
 
@@ -111,7 +111,9 @@ pub(super) fn read<'r>(
             entry.read_links(settings);
         }
     }
-    Ok(Pci { entries })
+    let mut pci = Pci { entries };
+    super::nccl::read(&mut pci);
+    Ok(pci)
 }
 
 /// The bridges whose ids say something of a GPU: its root port, which may be a hypervisor's, and
@@ -203,12 +205,14 @@ impl<'r> PciEntry<'r> {
         self.report.record.role = catalog::role(&self.report.record);
         self.read_links(settings);
         self.read_locality(is_named);
-        if settings.detail == Detail::Full {
+        if settings.detail == Detail::Full
+            || settings.detail == Detail::Links && self.report.record.role == Some(Role::Gpu)
+        {
             self.read_resources();
         }
     }
 
-    fn read_ids(&mut self) {
+    pub fn read_ids(&mut self) {
         let (function, dir) = (&mut self.report.record, &self.dir);
         function.vendor_id = or_uevent(dir.value("vendor"), dir, |event| event.vendor);
         function.device_id = or_uevent(dir.value("device"), dir, |event| event.device);

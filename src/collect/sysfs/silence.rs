@@ -31,6 +31,12 @@ pub(super) fn meaning(reader: &Reader<'_>, settings: Settings, account: &Account
         return refuse("it has no PCI tree, and KFD's GPU nodes are hidden or unreadable");
     }
     if reader.dir("/sos_commands").exists() {
+        if !account.gpus.is_empty() && !reader.dir("/sos_commands/pci").has("lspci_-nnvv") {
+            reader.warn(Warning::incomplete(
+                "this sosreport has no PCI tree, so only the GPUs that NVIDIA's driver lists are \
+                 shown",
+            ));
+        }
         return refuse(
             "a sosreport has no PCI tree, and this one has neither lspci's output nor a GPU \
              driver's files; use `gputopo capture`",

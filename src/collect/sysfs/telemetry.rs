@@ -39,7 +39,9 @@ pub(crate) fn read(reader: &Reader<'_>, settings: Settings, topology: &Topology)
         if gpu.arch().is_some_and(|arch| arch.processor().has_false_hotspot_bit) {
             metrics.clear_hotspot_bit_if_cool();
         }
-        gpus.push(GpuTelemetry { asleep: asleep.ok(), ..readings(gpu, &dir, &metrics) });
+        // Throttling is all that a health check needs.
+        let sensors = dir.unless(settings.detail < crate::Detail::Full, Unknown::NotCollected);
+        gpus.push(GpuTelemetry { asleep: asleep.ok(), ..readings(gpu, &sensors, &metrics) });
         if metrics.throttle.needs_two_samples() {
             pending.push(FirstSample {
                 position: gpu.label().position(),

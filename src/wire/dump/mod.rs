@@ -43,6 +43,8 @@ struct StoredHost {
     nvidia_driver: Option<Text>,
     /// amdgpu's module parameter: -1 automatic, 0 retry on, 1 retry off.
     amdgpu_noretry: Option<i32>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_peer_memory: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,6 +86,7 @@ impl Dump {
                 virtual_machine: host.virtual_machine,
                 nvidia_driver: host.nvidia_driver,
                 amdgpu_noretry: host.amdgpu_noretry,
+                has_peer_memory: host.has_peer_memory,
             },
             cpus: host.cpus,
             packages: host.packages,
@@ -121,6 +124,7 @@ impl Dump {
                 virtual_machine: host.virtual_machine,
                 nvidia_driver: host.nvidia_driver,
                 amdgpu_noretry: host.amdgpu_noretry,
+                has_peer_memory: host.has_peer_memory,
                 cpus: self.cpus,
                 packages: self.packages,
                 numa_nodes: self.numa_nodes,

@@ -16,6 +16,25 @@ documents! {
         /// Only where a build was given.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub verdict: Option<target::Verdict>,
+        /// The files that were given; of a wheel, each member that has GPU code.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub binaries: Vec<Binary>,
+    }
+
+    /// One file of an [`Arch`].
+    pub struct Binary {
+        /// Where it is. A wheel's member follows the wheel's path and a `!`.
+        pub path: String,
+        /// Every target that it has code for, spelt as `--built-for` takes them.
+        pub targets: Vec<String>,
+        /// The wavefront size of a bare AMDGPU code object's kernels.
+        pub wavefront_size: Option<u32>,
+        /// Whether it keeps its code in other files.
+        pub has_code_elsewhere: bool,
+        /// Whether it is for another vendor's GPUs, beside files of its wheel that are for these.
+        pub is_alternative: bool,
+        /// Whether it runs.
+        pub verdict: Option<target::Verdict>,
     }
 
     /// `gputopo procs`.
@@ -30,6 +49,9 @@ documents! {
     pub struct Plan {
         /// Every rank, or the one that was asked for.
         pub ranks: Vec<Rank>,
+        /// The variables that the whole job shares; only with `--env` and no `--rank`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub env: Option<BTreeMap<String, String>>,
     }
 
     /// One rank of a [`Plan`].
@@ -92,6 +114,40 @@ impl Arch {
             targets: targets.distinct(),
             verdict: build.map(|build| targets.judge(build)),
             gpus: targets.gpus,
+            binaries: Vec::new(),
+        }
+    }
+
+    /// For a machine whose targets are unknown.
+    pub fn unknown() -> Self {
+        Self { targets: Vec::new(), gpus: Vec::new(), verdict: None, binaries: Vec::new() }
+    }
+
+    /// Adds the files that were read from `path`, each with its verdict where `targets` are known.
+    #[cfg(feature = "binaries")]
+    pub fn add_binaries(
+        &mut self,
+        path: &std::path::Path,
+        files: &[crate::binary::Binary],
+        targets: Option<&target::Targets>,
+    ) {
+        let is_ours = |file: &crate::binary::Binary| {
+            self.targets.iter().any(|arch| file.is_for(arch.vendor()))
+        };
+        let has_ours = files.iter().any(is_ours);
+        for file in files {
+            let is_alternative = has_ours && !is_ours(file) && !file.has_code_elsewhere();
+            self.binaries.push(Binary {
+                path: printable(path.display())
+                    + &file.member().map(|member| format!("!{member}")).unwrap_or_default(),
+                targets: file.targets().into_iter().map(String::from).collect(),
+                wavefront_size: file.wavefront_size(),
+                has_code_elsewhere: file.has_code_elsewhere(),
+                is_alternative,
+                verdict: targets
+                    .filter(|_| !is_alternative)
+                    .and_then(|targets| file.judge(targets)),
+            });
         }
     }
 }
@@ -110,7 +166,18 @@ impl Plan {
             resources: resources.clone(),
             env: None,
         };
-        Self { ranks: plan.ranks.iter().enumerate().map(rank).collect() }
+        Self { ranks: plan.ranks.iter().enumerate().map(rank).collect(), env: None }
+    }
+
+    /// Every rank of `plan`, with the variables that they share.
+    ///
+    /// # Errors
+    /// As for [`plan::Plan::env`].
+    pub fn with_env(plan: &plan::Plan) -> Result<Self, Error> {
+        Ok(Self {
+            env: Some(plan.env()?.map(|(name, value)| (name.into(), value.into())).collect()),
+            ..Self::of(plan)
+        })
     }
 
     /// One rank of `plan`, with its variables if `with_env`.
@@ -129,7 +196,7 @@ impl Plan {
         if with_env {
             env = Some(resources.env()?.map(|(name, value)| (name.into(), value.into())).collect());
         }
-        Ok(Self { ranks: vec![Rank { rank, resources: resources.clone(), env }] })
+        Ok(Self { ranks: vec![Rank { rank, resources: resources.clone(), env }], env: None })
     }
 }
 

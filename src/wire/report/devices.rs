@@ -72,6 +72,8 @@ documents! {
         pub asleep: Option<bool>,
         /// Whether it can be used.
         pub state: Option<GpuState>,
+        /// The HIP or CUDA index of each of its partitions; empty if the process cannot see it.
+        pub runtime_indices: Option<Vec<crate::RuntimeIndex>>,
         /// For each fact, how it is known or why it is not.
         provenance: Provenance,
     }
@@ -118,6 +120,15 @@ documents! {
 }
 
 impl List {
+    /// The same as [`of`](Self::of), with each GPU's index for the process of `view`.
+    pub fn seen_from(topology: &Topology, view: &crate::View) -> Self {
+        let (mut list, order) = (Self::of(topology), crate::RuntimeOrder::of(topology, view));
+        for (entry, gpu) in list.gpus.iter_mut().zip(topology.all_gpus()) {
+            entry.runtime_indices = order.indices(gpu);
+        }
+        list
+    }
+
     /// Every GPU and NIC. It needs [`Detail::Links`](crate::Detail::Links).
     pub fn of(topology: &Topology) -> Self {
         let hidden_kfd_nodes: Vec<_> = topology.hidden_kfd_nodes().collect();
@@ -181,6 +192,7 @@ fn gpu_entry(gpu: AnyGpu<'_>) -> GpuEntry {
         integrated: gpu.integrated(),
         asleep: gpu.asleep(),
         state: gpu.state(),
+        runtime_indices: None,
         provenance: Provenance::of(|field| gpu.basis(field)),
     }
 }

@@ -20,7 +20,7 @@ mod routes;
 mod schema;
 
 pub use crate::export::outline::{Node, NodeKind};
-pub use answers::{Arch, Capture, Diff, Fleet, Plan, Procs, Rank, Unhealthy, Unreadable};
+pub use answers::{Arch, Binary, Capture, Diff, Fleet, Plan, Procs, Rank, Unhealthy, Unreadable};
 pub use devices::{Clocks, GpuEntry, List, NicEntry, Tree};
 pub use routes::{Cell, GpuLinks, Links, Matrix, Named, Path, PeerLink};
 

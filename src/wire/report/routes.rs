@@ -36,6 +36,8 @@ documents! {
         pub pci: Option<PciClass>,
         /// The distance that NCCL 2.4.7 computes.
         pub nccl_2_4: Option<PciClass>,
+        /// The type that current NCCL gives it by PCIe alone.
+        pub nccl: Option<crate::nccl::PathType>,
         /// KFD's weight.
         pub weight: Option<Weight>,
         /// The xGMI or NVLink connection.
@@ -63,6 +65,10 @@ documents! {
         pub hops: Option<Vec<Hop>>,
         /// The hop that has the least bandwidth.
         pub narrowest: Option<Hop>,
+        /// What current NCCL will do on it, where it joins a GPU to a GPU or a NIC.
+        pub nccl_route: Option<crate::nccl::Pair>,
+        /// The switch ports whose ACS sends its traffic up to the CPU.
+        pub redirecting_ports: Vec<PciAddress>,
         /// What a reader must know, in sentences.
         pub notes: Vec<String>,
     }
@@ -107,6 +113,7 @@ impl Cell {
         Self {
             pci: route.pci(),
             nccl_2_4: route.nccl_2_4(),
+            nccl: route.nccl(),
             weight: route.weight(),
             link: route.link(),
         }
@@ -167,6 +174,22 @@ impl Matrix {
 }
 
 impl Path {
+    /// The same as [`of`](Self::of), with NCCL's use of the route and what ACS does to it.
+    pub fn in_use(
+        from: Device<'_>,
+        to: Device<'_>,
+        view: &crate::View,
+        health: &crate::Health,
+    ) -> Self {
+        let ends = BTreeSet::from([from.label(), to.label()]);
+        let mut pairs = crate::nccl::predict(from.topology(), view).pairs.into_iter();
+        Self {
+            nccl_route: pairs.find(|pair| ends.contains(&pair.from) && ends.contains(&pair.to)),
+            redirecting_ports: from.topology().route(from, to).redirecting_ports(health),
+            ..Self::of(from, to)
+        }
+    }
+
     /// The route between two devices of one topology.
     pub fn of(from: Device<'_>, to: Device<'_>) -> Self {
         let topology = from.topology();
@@ -179,6 +202,8 @@ impl Path {
             cell: Cell::of(route),
             hops: route.hops(),
             narrowest: route.narrowest(),
+            nccl_route: None,
+            redirecting_ports: Vec::new(),
             notes: notes.followed_by(layout_notes(topology)),
         }
     }

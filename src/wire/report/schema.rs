@@ -25,6 +25,7 @@ fn generate() -> String {
         "procs" => Procs,
         "plan" => Plan,
         "check" => crate::check::Report,
+        "nccl" => crate::nccl::Prediction,
         "diff" => Diff,
         "fleet" => Fleet,
     };

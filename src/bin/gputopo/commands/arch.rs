@@ -1,6 +1,6 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use gputopo::Detail;
-use gputopo::export::report::Arch;
+use gputopo::export::report::{Arch, Binary};
 use gputopo::target::{self, Build, Target, Verdict};
 
 use crate::Failure;
@@ -16,6 +16,9 @@ pub struct Args {
     /// The targets that a program was built for, such as gfx90a,gfx11-generic or sm_80,compute_80
     #[arg(long, value_name = "LIST")]
     built_for: Option<Build>,
+    /// Read the targets from an executable, library, archive, code object or wheel; repeatable
+    #[arg(long, value_name = "FILE")]
+    binary: Vec<std::path::PathBuf>,
     /// The wavefront size that the program assumes
     #[arg(long, value_name = "SIZE", value_parser = wavefront_size())]
     wave: Option<u32>,
@@ -27,30 +30,76 @@ fn wavefront_size() -> impl TypedValueParser<Value = u32> {
 
 impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
-        let targets = target::targets(&session.topology(Detail::Distances)?, &session.view()?)?;
-        session.warn(&targets.warnings);
+        let mut known_targets = || -> Result<_, Failure> {
+            Ok(target::targets(&session.topology(Detail::Distances)?, &session.view()?)?)
+        };
+        let targets = match known_targets() {
+            Ok(targets) => Some(targets),
+            // What a file holds is worth knowing on any machine.
+            Err(error) if !self.binary.is_empty() => {
+                crate::output::warning(error);
+                None
+            }
+            Err(error) => return Err(error),
+        };
+        session.warn(targets.as_ref().map_or(&[], |targets| &targets.warnings));
         let build = match self.wave {
             Some(size) => Some(self.built_for.unwrap_or_default().assuming_wavefront_size(size)),
             None => self.built_for,
         };
-        let arch = Arch::of(targets, build.as_ref());
+        let mut arch =
+            targets.clone().map_or_else(Arch::unknown, |targets| Arch::of(targets, build.as_ref()));
+        for path in &self.binary {
+            arch.add_binaries(path, &gputopo::binary::open(path)?, targets.as_ref());
+        }
         session.answer(&arch, |arch| {
             let table = self.verbose.then(|| {
                 text::table(["GPU", "Address", "Target id", "Wavefront"], arch.gpus.iter().map(row))
             });
             let verdict = arch.verdict.as_ref().map(|verdict| explain(verdict, &arch.gpus));
-            if table.is_none() && verdict.is_none() {
+            if table.is_none() && verdict.is_none() && arch.binaries.is_empty() {
                 text::lines(&arch.targets)
             } else {
-                text::paragraphs(table.into_iter().chain(verdict))
+                text::paragraphs(
+                    table
+                        .into_iter()
+                        .chain(verdict)
+                        .chain(arch.binaries.iter().map(|binary| describe(binary, &arch.gpus))),
+                )
             }
         })?;
-        Ok(match arch.verdict.map_or(Some(true), |verdict| verdict.runs) {
-            Some(true) => Status::Answered,
-            Some(false) => Status::Findings,
-            None => Status::CouldNotTell,
+        let of_files = arch
+            .binaries
+            .iter()
+            .filter(|binary| !binary.is_alternative)
+            .map(|binary| binary.verdict.as_ref()?.runs);
+        let outcomes: Vec<_> =
+            of_files.chain(arch.verdict.as_ref().map(|verdict| verdict.runs)).collect();
+        Ok(if outcomes.contains(&Some(false)) {
+            Status::Findings
+        } else if outcomes.contains(&None) {
+            Status::CouldNotTell
+        } else {
+            Status::Answered
         })
     }
+}
+
+fn describe(binary: &Binary, gpus: &[Target]) -> String {
+    let holds = match () {
+        () if binary.has_code_elsewhere => {
+            "its GPU code is kept in other files (.kpack), so whether it runs is unknown".into()
+        }
+        () if binary.targets.is_empty() => "no GPU code was found; it may compile its kernels \
+                                            when it runs, or load them from other files"
+            .into(),
+        () => {
+            binary.targets.join(",")
+                + &text::join(binary.wavefront_size.map(|size| format!(" (wave {size})")), "")
+        }
+    };
+    let verdict = binary.verdict.as_ref().map(|verdict| explain(verdict, gpus)).unwrap_or_default();
+    format!("{}: {holds}\n{verdict}", binary.path)
 }
 
 fn row(gpu: &Target) -> [String; 4] {

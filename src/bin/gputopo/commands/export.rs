@@ -13,6 +13,9 @@ pub struct Args {
     /// For slurm, what Cores= covers: the GPU's whole `socket`, or its `local` cores
     #[arg(long, default_value = "socket", value_name = "EXTENT")]
     cores: SlurmCores,
+    /// For labels, how long those of health hold
+    #[arg(long, default_value = "900", value_name = "SECONDS")]
+    expires_in: u32,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -23,6 +26,8 @@ enum Format {
     Slurm,
     /// Gauges for node_exporter's textfile collector
     Prometheus,
+    /// A feature file for Kubernetes' Node Feature Discovery
+    Labels,
 }
 
 impl Args {
@@ -31,6 +36,16 @@ impl Args {
         let text = match self.format {
             Format::Dot => export::dot(&session.topology(Detail::Links)?),
             Format::Slurm => export::slurm(&session.topology(Detail::Full)?, self.cores)?,
+            Format::Labels => {
+                let topology = session.topology(Detail::Links)?;
+                let expiry = std::time::SystemTime::now()
+                    + std::time::Duration::from_secs(self.expires_in.into());
+                export::labels(&topology)
+                    + &export::health_labels(
+                        &checked(session, &topology)?,
+                        humantime::format_rfc3339_seconds(expiry),
+                    )
+            }
             Format::Prometheus => {
                 let topology = session.topology(Detail::Links)?;
                 export::prometheus_with_findings(&topology, &checked(session, &topology)?)

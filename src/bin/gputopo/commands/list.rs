@@ -7,10 +7,10 @@ use crate::session::Session;
 use crate::text::{self, RED, YELLOW, count, join, known, paint};
 
 pub fn run(session: &mut Session) -> Result<Status, Failure> {
-    let list = List::of(&session.topology(Detail::Links)?);
+    let list = List::seen_from(&session.topology(Detail::Links)?, &session.view()?);
     session.answer(&list, |list| {
         let gpus = text::table(
-            ["GPU", "Address", "Model", "Arch", "Memory", "NUMA", "CPUs", "Slot", "State"],
+            ["GPU", "Address", "Model", "Arch", "Memory", "NUMA", "CPUs", "Slot", "Index", "State"],
             list.gpus.iter().map(gpu_row),
         );
         let none = if list.hidden_kfd_nodes.is_empty() {
@@ -29,7 +29,7 @@ pub fn run(session: &mut Session) -> Result<Status, Failure> {
     })
 }
 
-fn gpu_row(gpu: &GpuEntry) -> [String; 9] {
+fn gpu_row(gpu: &GpuEntry) -> [String; 10] {
     let mig_instances = gpu.mig_instances.as_ref().map_or(0, Vec::len);
     let remarks = [
         Some(known(gpu.state.map(|state| {
@@ -51,6 +51,15 @@ fn gpu_row(gpu: &GpuEntry) -> [String; 9] {
         known(gpu.numa_node),
         text::cpus(gpu.cpus.as_ref()),
         known(gpu.slot_link),
+        known(gpu.runtime_indices.as_deref().map(|indices| match indices {
+            [] => "none".into(),
+            [first, _, .., last]
+                if indices.windows(2).all(|pair| pair[0].get() + 1 == pair[1].get()) =>
+            {
+                format!("{first}-{last}")
+            }
+            _ => join(indices, ","),
+        })),
         join(remarks.into_iter().flatten(), ", "),
     ]
 }
@@ -64,7 +73,11 @@ fn nic_row(nic: &NicEntry) -> [String; 6] {
         join([Some(state), rate, port.link_layer().map(String::from)].into_iter().flatten(), " ")
     };
     [
-        nic.label.clone(),
+        if nic.interfaces.is_empty() {
+            nic.label.clone()
+        } else {
+            format!("{} ({})", nic.label, nic.interfaces.join(","))
+        },
         known(nic.address),
         known(nic.model.as_ref()),
         known(nic.numa_node),

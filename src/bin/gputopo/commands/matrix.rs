@@ -49,6 +49,9 @@ enum Show {
     /// NCCL 2.4.7's distance
     #[value(name = "nccl-2.4")]
     Nccl,
+    /// Current NCCL's type, by PCIe alone
+    #[value(name = "nccl")]
+    CurrentNccl,
 }
 
 impl Args {
@@ -76,11 +79,17 @@ fn render(matrix: &Matrix, show: Show) -> String {
     let used = |start: &str| cells.iter().flatten().any(|cell| cell.starts_with(start));
     let legend = LEGEND
         .iter()
-        .filter(|(start, _)| used(start) && !(matches!(show, Show::Nccl) && start.len() > 1))
+        .filter(|(start, _)| {
+            used(start) && !(matches!(show, Show::Nccl | Show::CurrentNccl) && start.len() > 1)
+        })
         .map(|(_, line)| paint(DIM, line));
     let caption = match show {
         Show::Bandwidth => Some(
             "MB/s in one direction, from one link to all links together. 0-0: no direct link."
+                .into(),
+        ),
+        Show::CurrentNccl => Some(
+            "NCCL 2.30.7's types by PCIe alone. `gputopo nccl` adds the fabric and its detours."
                 .into(),
         ),
         Show::Nccl => Some(format!(
@@ -113,6 +122,7 @@ fn text_of(cell: &Cell, show: Show) -> String {
         }),
         (Show::Link, None) => class(cell.pci).or(cell.link.map(|_| "PCIe".into())),
         (Show::Pci, _) => class(cell.pci),
+        (Show::CurrentNccl, _) => cell.nccl.map(|kind| kind.to_string()),
         (Show::Nccl, _) => class(cell.nccl_2_4),
         (Show::Bandwidth | Show::Hops, None) => without_fabric,
         (Show::Bandwidth, Some(link)) if link.count == Some(0) => Some("0-0".into()),

@@ -5,12 +5,14 @@ mod capture;
 mod check;
 mod clocks;
 mod diff;
+mod exec;
 mod export;
 mod fleet;
 mod links;
 mod list;
 mod manual;
 mod matrix;
+mod nccl;
 mod nvidia_smi;
 mod path;
 mod plan;
@@ -39,6 +41,9 @@ pub enum Command {
     /// Show one route, hop by hop, with its narrowest link
     #[command(after_help = "Example:\n  gputopo path GPU3 mlx5_0")]
     Path(path::Args),
+    /// Predict NCCL's or RCCL's routes, NICs, P2P and GPUDirect RDMA
+    #[command(after_help = "Example:\n  gputopo nccl --with <(nvidia-smi topo -m)")]
+    Nccl,
     /// Print the whole topology as JSON, which --from reads back
     #[command(after_help = "Example:\n  gputopo dump > node17.json")]
     Dump,
@@ -68,16 +73,21 @@ pub enum Command {
     #[command(after_help = "Examples:\n  gputopo plan --gpus 4\n  gputopo plan --rank \
                             \"$SLURM_LOCALID\" --env")]
     Plan(plan::Args),
+    /// Run a command on its rank's GPU, CPUs and NICs
+    #[command(
+        after_help = "Example:\n  srun --ntasks-per-node=8 --cpu-bind=none gputopo exec -- ./train"
+    )]
+    Exec(exec::Args),
     /// Check the machine's health; exit 1 on a warning or an error
-    #[command(after_help = "Example:\n  gputopo check --expect-gpus 8 --require link-width")]
+    #[command(after_help = "Example:\n  gputopo check --rules 2 --baseline healthy.tar.gz")]
     Check(check::Args),
     /// Say what differs between two snapshots
     #[command(after_help = "Example:\n  gputopo diff node16.tar.gz node17.tar.gz")]
     Diff(diff::Args),
-    /// Group snapshots by shape, and explain the odd ones
+    /// Sort snapshots by kind of machine, and name the unhealthy and odd ones
     #[command(after_help = "Example:\n  gputopo fleet snapshots/")]
     Fleet(fleet::Args),
-    /// Write input for Graphviz, Slurm or Prometheus
+    /// Write input for Graphviz, Slurm, Prometheus or Kubernetes
     #[command(after_help = "Example:\n  gputopo export dot | dot -Tsvg > node.svg")]
     Export(export::Args),
     /// Print a shell's completion script
@@ -98,6 +108,7 @@ impl Command {
             Self::Tree(args) => args.run(session),
             Self::Matrix(args) => args.run(session),
             Self::Path(args) => args.run(session),
+            Self::Nccl => nccl::run(session),
             Self::Dump => {
                 session.topology(Detail::Full).and_then(|topology| session.print_json(&topology))
             }
@@ -109,6 +120,7 @@ impl Command {
             Self::RocmSmi(args) => args.run(session),
             Self::NvidiaSmi(args) => args.run(session),
             Self::Plan(args) => args.run(session),
+            Self::Exec(args) => args.run(session),
             Self::Check(args) => args.run(session),
             Self::Diff(args) => args.run(session),
             Self::Fleet(args) => args.run(session),

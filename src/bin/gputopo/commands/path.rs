@@ -18,7 +18,8 @@ impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
         let topology = session.topology(Detail::Full)?;
         let (from, to) = (topology.find(&self.a)?, topology.find(&self.b)?);
-        session.answer(&Path::of(from, to), |path| {
+        let (view, health) = (session.view()?, session.machine()?.health(&topology)?);
+        session.answer(&Path::in_use(from, to, &view, &health), |path| {
             text::paragraphs([summary(path), hops(path, from, to), text::lines(&path.notes)])
         })
     }
@@ -46,6 +47,13 @@ fn summary(path: &Path) -> String {
                 format!("{link} ({})", link.basis)
             }))
         )),
+        path.nccl_route.as_ref().map(|pair| format!("NCCL now:   {}", super::nccl::describe(pair))),
+        (!path.redirecting_ports.is_empty()).then(|| {
+            format!(
+                "ACS sends this route up to the CPU at switch port {}",
+                text::join(&path.redirecting_ports, ", ")
+            )
+        }),
         cell.weight.map(|weight| format!("KFD weight: {weight}")),
         path.hops
             .as_ref()

@@ -1,0 +1,68 @@
+//! Which GPU is HIP's or CUDA's device N.
+
+use super::runtime;
+use crate::model::{
+    AnyGpu, GpuLabel, Partition, PartitionId, RuntimeIndex, Topology, Vendor, View,
+};
+
+/// What a runtime calls one device.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RuntimeDevice {
+    /// The GPU.
+    pub gpu: GpuLabel,
+    /// Its partition; 0 where the GPU is whole.
+    pub partition: PartitionId,
+}
+
+/// The order in which HIP and CUDA show GPUs to one process, after its masks.
+///
+/// ```
+/// use gputopo::{Machine, RuntimeIndex, RuntimeOrder, Vendor, View};
+///
+/// let topology = Machine::example("v100")?.topology()?;
+/// let view = View::default().with_variable("CUDA_VISIBLE_DEVICES", "2,0");
+/// let order = RuntimeOrder::of(&topology, &view);
+/// assert_eq!(order.devices(Vendor::Nvidia).unwrap()[0].gpu.to_string(), "GPU2");
+/// let first = topology.all_gpus().next().unwrap();
+/// assert_eq!(order.indices(first), Some(vec![RuntimeIndex::new(1)]));
+/// # Ok::<(), gputopo::Error>(())
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RuntimeOrder {
+    hip: Option<Vec<RuntimeDevice>>,
+    cuda: Option<Vec<RuntimeDevice>>,
+}
+
+impl RuntimeOrder {
+    /// The order for the process of `view`.
+    pub fn of(topology: &Topology, view: &View) -> Self {
+        let devices = |vendor| {
+            let device = |agent: runtime::Agent<'_>| RuntimeDevice {
+                gpu: agent.gpu.label(),
+                partition: agent.partition.map_or(PartitionId::new(0), Partition::id),
+            };
+            Some(runtime::in_order(topology, view, vendor)?.into_iter().map(device).collect())
+        };
+        Self { hip: devices(Vendor::Amd), cuda: devices(Vendor::Nvidia) }
+    }
+
+    /// The devices of `vendor`'s runtime, by index. `None` where the files cannot tell the order.
+    pub fn devices(&self, vendor: Vendor) -> Option<&[RuntimeDevice]> {
+        match vendor {
+            Vendor::Amd => self.hip.as_deref(),
+            Vendor::Nvidia => self.cuda.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// The index of each of its partitions. It is empty for a GPU that the process cannot see.
+    pub fn indices(&self, gpu: AnyGpu<'_>) -> Option<Vec<RuntimeIndex>> {
+        let mut own: Vec<_> = (0..)
+            .zip(self.devices(gpu.vendor())?)
+            .filter(|(_, device)| device.gpu == gpu.label())
+            .collect();
+        own.sort_by_key(|(_, device)| device.partition);
+        Some(own.into_iter().map(|(index, _)| RuntimeIndex::new(index)).collect())
+    }
+}

@@ -1,0 +1,209 @@
+//! Where NCCL puts a device: below a chain of switches, on a NUMA node.
+
+use super::PathType;
+use crate::model::{
+    Basis, CpuArch, CpuVendor, Device, Field, Function, LinkLayer, MegabytesPerSecond, NicKind,
+    NumaId, PciAddress, PciId, PcieLink, Topology, Unknown, Vendor,
+};
+
+/// A switch of a topology file has no address that can be believed.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Key {
+    Real(PciAddress),
+    Stated(u32),
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Switch {
+    key: Key,
+    id: Option<PciId>,
+    subsystem: Option<PciId>,
+    uplink: MegabytesPerSecond,
+}
+
+/// The kernel's −1 is a node of its own to NCCL.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Node {
+    Numbered(NumaId),
+    Unnumbered,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Place {
+    node: Option<Node>,
+    /// From the CPU down.
+    switches: Vec<Switch>,
+    uplink: MegabytesPerSecond,
+    /// It is below Broadcom switches that NCCL may merge, by ids that are not in view.
+    is_doubtful: bool,
+}
+
+/// NCCL's figure for a link. It takes an unknown one for Gen3 x16.
+fn bandwidth(link: Option<PcieLink>) -> MegabytesPerSecond {
+    let link = link.unwrap_or_default();
+    let per_16_lanes = match link.speed.map_or(8000, |speed| speed.get()) {
+        ..=2500 => 3000,
+        2501..=5000 => 6000,
+        speed => speed.saturating_mul(3) / 2,
+    };
+    MegabytesPerSecond::new(
+        per_16_lanes / 16 * link.width.map_or(16, |lanes| u32::from(lanes.get())),
+    )
+}
+
+fn uplink(function: Function<'_>) -> MegabytesPerSecond {
+    let ends = [function.max_link(), function.parent().and_then(Function::max_link)];
+    ends.into_iter().flatten().map(|link| bandwidth(Some(link))).min().unwrap_or(bandwidth(None))
+}
+
+/// NCCL reads `numa_node`, and infers nothing.
+fn node(function: Function<'_>) -> Option<Node> {
+    match function.basis(Field::NumaNode) {
+        Ok(Basis::Observed | Basis::Imported) => function.numa_node().map(Node::Numbered),
+        Ok(_) | Err(Unknown::Absent) => Some(Node::Unnumbered),
+        Err(_) => None,
+    }
+}
+
+/// Whether NCCL makes one switch of `child` and `parent`.
+fn absorbs(parent: &Switch, child: &Switch) -> Option<bool> {
+    let Some(id) =
+        parent.id.filter(|id| crate::catalog::is_merged_by_nccl(*id) && parent.id == child.id)
+    else {
+        return Some(false);
+    };
+    let family = |switch: &Switch| {
+        switch.subsystem.map(|own| (own.vendor == id.vendor).then_some(own.device.get() >> 12))
+    };
+    let wanted =
+        if id.device.get() == 0xc010 { [Some(0xa), Some(0xa)] } else { [Some(0), Some(1)] };
+    Some([family(parent)?, family(child)?] == wanted)
+}
+
+impl Place {
+    pub fn of(device: Device<'_>) -> Option<Self> {
+        let function = device.as_function()?;
+        let mut place = Self::of_file(function).or_else(|| Self::of_tree(device, function))?;
+        if place.node == Some(Node::Unnumbered)
+            && device.topology().all_gpus().any(|gpu| gpu.vendor() == Vendor::Amd)
+        {
+            place.node = Some(Node::Numbered(NumaId::new(0)));
+        }
+        let mut position = 0;
+        while let [parent, child, ..] = &place.switches[position.min(place.switches.len())..] {
+            match absorbs(parent, child) {
+                Some(true) => drop(place.switches.remove(position + 1)),
+                Some(false) => {}
+                None => place.is_doubtful |= function.layout().is_none(),
+            }
+            position += 1;
+        }
+        Some(place)
+    }
+
+    fn of_file(function: Function<'_>) -> Option<Self> {
+        let layout = function.layout()?;
+        let switches = layout.switches.iter().map(|switch| Switch {
+            key: Key::Stated(switch.key),
+            id: switch.id,
+            subsystem: switch.subsystem,
+            uplink: bandwidth(switch.link),
+        });
+        let uplink = if layout.link.is_some() { bandwidth(layout.link) } else { uplink(function) };
+        Some(Self {
+            node: Some(layout.numa_node.map_or(Node::Unnumbered, Node::Numbered)),
+            switches: switches.collect(),
+            uplink,
+            is_doubtful: false,
+        })
+    }
+
+    fn of_tree(device: Device<'_>, function: Function<'_>) -> Option<Self> {
+        let topology = device.topology();
+        function.root_bus()?;
+        let mut place = Self {
+            node: node(function),
+            switches: Vec::new(),
+            uplink: uplink(function),
+            is_doubtful: false,
+        };
+        // NCCL moves a verbs NIC to the first device of its bus. A plugin supplies its own addresses.
+        let is_verbs = device.as_nic().is_some_and(|nic| {
+            nic.kind() == NicKind::Rdma && nic.link_layer(None) != Some(LinkLayer::Efa)
+        });
+        if is_verbs && function.address().device() != 0 {
+            let Some(first) = topology.function(function.address().first_of_bus()) else {
+                let node = topology.all_gpus().find_map(|gpu| gpu.function()).and_then(node);
+                return Some(Self { node, ..place });
+            };
+            place.node = node(first).or(place.node.filter(|_| !function.bridges().is_empty()));
+            place.uplink = uplink(first);
+        }
+        // It climbs two folders at a time, while their names have the usual 12 characters.
+        for pair in
+            function.bridges().rchunks_exact(2).filter(|_| function.address().domain() <= 0xffff)
+        {
+            let upstream = topology.function(pair[0]);
+            let switch = Switch {
+                key: Key::Real(pair[0]),
+                id: upstream.and_then(Function::id),
+                subsystem: upstream.and_then(Function::subsystem),
+                uplink: upstream.map_or(bandwidth(None), uplink),
+            };
+            place.switches.insert(0, switch);
+        }
+        Some(place)
+    }
+
+    pub fn depth(&self) -> usize {
+        self.switches.len()
+    }
+
+    fn shared(&self, other: &Self) -> usize {
+        self.switches.iter().zip(&other.switches).take_while(|(a, b)| a.key == b.key).count()
+    }
+
+    pub fn type_to(&self, other: &Self) -> Option<PathType> {
+        match self.shared(other) {
+            0 => self.type_through_cpu(other),
+            shared if shared == self.depth() && shared == other.depth() => Some(PathType::Pix),
+            shared
+                if (self.is_doubtful || other.is_doubtful)
+                    && self.depth().max(other.depth()) == shared + 1 =>
+            {
+                None
+            }
+            _ => Some(PathType::Pxb),
+        }
+    }
+
+    pub fn type_through_cpu(&self, other: &Self) -> Option<PathType> {
+        Some(if self.node? == other.node? { PathType::Phb } else { PathType::Sys })
+    }
+
+    /// The narrowest link up to the switch at `depth`, or to the CPU for 0.
+    pub fn bandwidth_up_to(&self, depth: usize) -> MegabytesPerSecond {
+        self.switches[depth..].iter().map(|switch| switch.uplink).fold(self.uplink, Ord::min)
+    }
+
+    pub fn bandwidth_to(&self, other: &Self) -> MegabytesPerSecond {
+        let shared = self.shared(other);
+        self.bandwidth_up_to(shared).min(other.bandwidth_up_to(shared))
+    }
+}
+
+/// NCCL's figure for the way between two NUMA nodes.
+pub(super) fn between_nodes(topology: &Topology) -> MegabytesPerSecond {
+    let gigabytes = match (
+        topology.cpu_arch(),
+        topology.cpu_model().map(|cpu| (cpu.vendor, cpu.model.unwrap_or(0))),
+    ) {
+        (Some(CpuArch::Power), _) => 32,
+        (_, Some((CpuVendor::Amd, _))) => 16,
+        (_, Some((CpuVendor::Intel, 0xcf..))) => 40,
+        (_, Some((CpuVendor::Intel, 0x8f..))) => 22,
+        (_, Some((CpuVendor::Intel, 0x55..))) => 10,
+        _ => 6,
+    };
+    MegabytesPerSecond::new(gigabytes * 1000)
+}
