@@ -251,7 +251,7 @@ fn rule_set_2_finds_each_planted_fault_alone() {
         ),
         (
             "reports/h100-nvl-unused-links/machine.tar.gz",
-            "reports/h100-nvl-unused-links/nvlink.txt",
+            "reports/h100-nvl-unused-links/smi.txt",
             "",
         ),
         (

@@ -174,16 +174,15 @@ fn loose_files(folder: &Path) -> Result<Vec<Vec<u8>>, Error> {
 }
 
 fn sosreport_output(reader: &Reader<'_>) -> Saved {
-    let commands = reader.dir("/sos_commands");
-    if !commands.exists() {
+    if !reader.dir("/sos_commands").exists() {
         return Saved::default();
     }
     let mut saved = Saved::default();
     let mut lspci = String::new();
     for path in SOS_OUTPUTS {
-        let Ok(text) =
-            commands.decode(path, |bytes| Ok(String::from_utf8_lossy(bytes).into_owned()))
-        else {
+        let Ok(text) = reader.dir("/").decode(&format!("sos_commands/{path}"), |bytes| {
+            Ok(String::from_utf8_lossy(bytes).into_owned())
+        }) else {
             continue;
         };
         match path.split('/').next() {

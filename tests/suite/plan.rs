@@ -182,7 +182,7 @@ fn variables_stay_text_in_a_shell() {
 #[test]
 #[cfg(target_os = "linux")]
 fn the_documented_wrapper_binds_a_real_process() {
-    let manual = std::fs::read_to_string("docs/commands.md").unwrap();
+    let manual = std::fs::read_to_string("docs/launching.md").unwrap();
     let wrapper = manual
         .split("```")
         .find(|block| block.starts_with("sh\n#!/bin/sh"))

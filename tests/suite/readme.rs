@@ -5,7 +5,11 @@ use crate::common::run;
 #[test]
 fn console_examples_print_what_they_show() {
     let mut count = 0;
-    for page in ["README.md", "docs/commands.md", "docs/checks.md"] {
+    let manual = std::fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path());
+    for page in manual
+        .filter(|path| path.extension().is_some_and(|ending| ending == "md"))
+        .chain(["README.md".into()])
+    {
         let text = std::fs::read_to_string(page).unwrap();
         for example in text
             .split("```")

@@ -210,7 +210,7 @@ impl<'t> System<'t> {
         self.capped(path, nic)
     }
 
-    /// A NIC's address less a GPU's, with both read as hexadecimal numbers.
+    /// How far apart the two addresses are, with both read as hexadecimal numbers.
     fn address_gap(&self, gpu: usize, nic: usize) -> Option<u64> {
         let number = |address: crate::PciAddress| {
             u64::from(address.domain()) << 20
@@ -218,7 +218,7 @@ impl<'t> System<'t> {
                 | u64::from(address.device()) << 4
                 | u64::from(address.function())
         };
-        number(self.nics[nic].address()?).checked_sub(number(self.gpus[gpu].address()?))
+        Some(number(self.nics[nic].address()?).abs_diff(number(self.gpus[gpu].address()?)))
     }
 
     /// Hyper-V gives each MI300 and its NIC addresses a fixed way apart, which RCCL looks for on Intel.
@@ -320,8 +320,7 @@ impl<'t> System<'t> {
             Direct::On
         } else {
             Direct::If(
-                "on if the drivers have DMA-BUF or a peer-memory module, which the input does not \
-                 show",
+                "it needs DMA-BUF or a peer-memory module",
             )
         }
     }

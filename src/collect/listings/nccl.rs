@@ -123,7 +123,8 @@ impl<'a> Walk<'a> {
         record.arch = Fact::imported(arch);
         record.compute_units = Fact::imported(pci.gpu.as_ref().and_then(|gpu| gpu.compute_units));
         if vendor == Vendor::Nvidia {
-            record.stated_ends = pci.gpu.as_ref().and_then(|gpu| nvlink_ends(gpu, address));
+            record.stated_ends =
+                pci.gpu.as_ref().and_then(|gpu| nvlink_ends(gpu, address, pci.id.is_some()));
         }
         self.account.gpus.push(GpuReport::new(record));
         self.elements.push(pci.gpu.as_ref().filter(|_| vendor == Vendor::Amd));
@@ -162,7 +163,7 @@ impl<'a> Walk<'a> {
 
 /// NCCL asks the driver for a GPU's links where the file lists none. So none says nothing in a
 /// vendor's file, and that there are none in a dump, where NCCL has filled the rest in.
-fn nvlink_ends(gpu: &Gpu, own: PciAddress) -> Option<Vec<StatedEnd>> {
+fn nvlink_ends(gpu: &Gpu, own: PciAddress, has_ids: bool) -> Option<Vec<StatedEnd>> {
     let mut ends = Vec::new();
     for links in &gpu.links {
         let to = match (links.target_class.map(|class| class.get()), links.target) {
@@ -174,7 +175,7 @@ fn nvlink_ends(gpu: &Gpu, own: PciAddress) -> Option<Vec<StatedEnd>> {
         };
         ends.extend(std::iter::repeat_n(StatedEnd { link: None, to }, links.count.into()));
     }
-    let is_dump = gpu.index.is_some() && gpu.gdr.is_some();
+    let is_dump = has_ids && gpu.index.is_some() && gpu.gdr.is_some();
     ((is_dump || !ends.is_empty()) && limits::FABRIC_LINKS.allows(ends.len())).then_some(ends)
 }
 

@@ -10,6 +10,8 @@ use crate::text::{self, DIM, GREEN, known, paint};
 
 /// Columns past this width go into a further block. Sixteen GPUs fit in one.
 const WIDTH: usize = 120;
+/// The most GPUs and NICs that stay in one block, if need be by numbering the NICs' columns.
+const ONE_BLOCK: usize = 20;
 const UNKNOWN: &str = "?";
 
 /// Each entry is printed if a cell starts with its first part.
@@ -99,12 +101,22 @@ fn render(matrix: &Matrix, show: Show) -> String {
         )),
         _ => None,
     };
+    let mut headings = matrix.labels.clone();
+    let mut key = None;
+    if size <= ONE_BLOCK && size > gpus && column_blocks(&headings, &cells).count() > 1 {
+        for (number, heading) in headings[gpus..].iter_mut().enumerate() {
+            *heading = format!("N{number}");
+        }
+        key = Some(paint(DIM, "N#     the NICs, in the order of their rows"));
+    }
     let mut blocks = Vec::new();
     blocks.extend(
-        column_blocks(&matrix.labels, &cells).map(|columns| block(matrix, &cells, columns)),
+        column_blocks(&headings, &cells).map(|columns| block(matrix, &headings, &cells, columns)),
     );
     text::paragraphs(
-        blocks.into_iter().chain([text::lines(legend.chain(caption)), text::lines(&matrix.notes)]),
+        blocks
+            .into_iter()
+            .chain([text::lines(legend.chain(key).chain(caption)), text::lines(&matrix.notes)]),
     )
 }
 
@@ -147,11 +159,16 @@ fn column_blocks(labels: &[String], cells: &[Vec<String>]) -> impl Iterator<Item
     blocks.into_iter().map(|(columns, _)| columns)
 }
 
-fn block(matrix: &Matrix, cells: &[Vec<String>], columns: Range<usize>) -> String {
+fn block(
+    matrix: &Matrix,
+    headings: &[String],
+    cells: &[Vec<String>],
+    columns: Range<usize>,
+) -> String {
     let is_last = columns.end == cells.len();
     let header = [""]
         .into_iter()
-        .chain(matrix.labels[columns.clone()].iter().map(String::as_str))
+        .chain(headings[columns.clone()].iter().map(String::as_str))
         .chain(["NUMA", "CPUs"].into_iter().filter(|_| is_last));
     let colour = |cell: &String| {
         if cell.starts_with("XGMI") || cell.starts_with("NV") {
