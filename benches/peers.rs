@@ -134,13 +134,7 @@ fn main() {
         &format!("tar tzf {}", archive.display()),
         20,
     );
-    row(
-        "`fleet`, 1,000 captures of h100x8",
-        &format!("fleet {many}"),
-        "`tar tzf` of each",
-        &format!("sh -c 'for f in {many}/*; do tar tzf $f; done'"),
-        1,
-    );
+
     row(
         "`fleet`, 100 captures of h100x8",
         &format!("fleet {few}"),

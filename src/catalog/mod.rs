@@ -16,7 +16,6 @@ pub(crate) use amd::{is_instinct, never_gets_xnack, partitions_of_mode};
 pub(crate) use by_name::{Named, product_named};
 pub(crate) use devices::*;
 pub(crate) use names::listed_name;
-#[cfg(feature = "listings")]
 pub(crate) use nvidia::nvlink_rate;
 pub(crate) use nvidia::{
     Nvlink, board_nvlinks, has_switch_management_adapter, nvlink, nvswitch, switches_per_board,

@@ -195,7 +195,6 @@ pub(crate) fn board_nvlinks(id: Option<PciId>, name: Option<&str>) -> Option<u32
 }
 
 /// The nominal rate of one NVLink of a generation, in one direction.
-#[cfg(feature = "listings")]
 pub(crate) fn nvlink_rate(arch: Arch) -> Option<MegabytesPerSecond> {
     match arch.0 {
         crate::model::Isa::Sm(60) => Some(20_000),

@@ -185,6 +185,13 @@ serde_as_text!(PciAddress);
 serde_as_text!(RootBus);
 serde_as_text!(PciPath);
 
+impl PciAddress {
+    /// Function 0 of device 0 on its bus.
+    pub(crate) fn first_of_bus(self) -> Self {
+        Self::from_location(self.domain(), u32::from(self.bus()) << 8)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -207,12 +214,5 @@ mod tests {
         assert_eq!(path.root.to_string(), "pci10000:e0");
         assert_eq!(path.bridges, ["10000:e0:06.0".parse().unwrap()]);
         assert_eq!(PciPath::new("/sys/bus/pci/devices/0000:01:00.0"), None);
-    }
-}
-
-impl PciAddress {
-    /// Function 0 of device 0 on its bus.
-    pub(crate) fn first_of_bus(self) -> Self {
-        Self::from_location(self.domain(), u32::from(self.bus()) << 8)
     }
 }

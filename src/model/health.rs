@@ -108,6 +108,7 @@ pub(crate) struct KernelEvent {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(not(feature = "listings"), allow(dead_code))]
 pub(crate) enum EventKind {
     /// `is_fatal` is set where the line itself says which.
     Xid {
@@ -125,6 +126,7 @@ pub(crate) enum EventKind {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(not(feature = "listings"), allow(dead_code))]
 pub(crate) enum AerSeverity {
     Correctable,
     NonFatal,

@@ -1,6 +1,6 @@
 /// Serialises a type through `Display`, and validates it through `FromStr` on load.
 macro_rules! serde_as_text {
-    ($name:ident) => {
+    ($name:ident $(, $known:literal)*) => {
         impl serde::Serialize for $name {
             fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
                 out.collect_str(self)
@@ -19,7 +19,12 @@ macro_rules! serde_as_text {
                 stringify!($name).into()
             }
             fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                schemars::json_schema!({ "type": "string" })
+                let known: &[&str] = &[$($known),*];
+                if known.is_empty() {
+                    return schemars::json_schema!({ "type": "string" });
+                }
+                // Later releases may add values, so the list binds no reader.
+                schemars::json_schema!({ "anyOf": [{ "enum": known }, { "type": "string" }] })
             }
         }
     };
@@ -98,6 +103,6 @@ macro_rules! keywords {
             }
         }
 
-        serde_as_text!($name);
+        serde_as_text!($name $(, $word)*);
     };
 }

@@ -49,3 +49,14 @@ fn the_capture_of_a_real_kernel_opens() {
     let path = run_from("testdata/qemu.tar.gz", "path 23:00.0 24:00.0 --json").json();
     assert_eq!((&path["pci"], &path["warnings"]), (&json!("PIX"), &json!([])));
 }
+
+#[test]
+fn a_capture_of_listings_and_its_dump_open_whole() {
+    let [capture, dump] = ["format-1-listings.tar.gz", "schema-1-listings.json"]
+        .map(|name| format!("testdata/released/{name}"));
+    let released = serde_json::from_str(&std::fs::read_to_string(&dump).unwrap()).unwrap();
+    for path in [&dump, &capture] {
+        assert_holds(&run_from(path, "dump").json(), &released, "");
+    }
+    assert!(run_from(capture, "check --rules 2").out.contains("Xid 79"));
+}

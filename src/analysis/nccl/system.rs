@@ -319,9 +319,7 @@ impl<'t> System<'t> {
         } else if ends[1] == Some(true) || self.topology.has_peer_memory() {
             Direct::On
         } else {
-            Direct::If(
-                "it needs DMA-BUF or a peer-memory module",
-            )
+            Direct::If("it needs DMA-BUF or a peer-memory module")
         }
     }
 

@@ -25,6 +25,7 @@ use crate::parse::smi::{self, Output};
 
 /// The text of one command's output, other than nvidia-smi's.
 #[derive(Debug, Clone)]
+#[cfg_attr(not(all(feature = "archive", feature = "listings")), allow(dead_code))]
 pub(crate) struct Listing {
     pub kind: ImportKind,
     pub text: Arc<str>,

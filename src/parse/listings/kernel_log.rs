@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::model::{AerSeverity, EventKind, KernelEvent, PciAddress, limits};
 
 /// What one line means here.
+#[cfg_attr(not(feature = "archive"), allow(dead_code))]
 pub(crate) enum Line<'a> {
     /// A boot, or a load of NVIDIA's driver: what came before has been reset.
     Restart,

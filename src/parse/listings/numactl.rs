@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::model::{Bytes, CpuId, NumaId, NumaNode, limits};
 
+#[cfg(feature = "archive")]
 pub(crate) fn is_line(line: &str) -> bool {
     let is_row = line.trim().split_once(':').is_some_and(|(node, row)| {
         node.parse::<u16>().is_ok()

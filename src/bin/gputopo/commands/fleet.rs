@@ -96,7 +96,7 @@ fn snapshots(root: &Path, unreadable: &mut Vec<Unreadable>) -> Vec<PathBuf> {
             Ok(entry) if entry.file_type().is_file() || entry.depth() == 0 => {
                 found.push(entry.into_path())
             }
-            Ok(entry) => unreadable.push(Unreadable::new(entry.path(), &"it is no regular file")),
+            Ok(entry) => unreadable.push(Unreadable::new(entry.path(), "it is no regular file")),
         }
     }
     found

@@ -60,8 +60,8 @@ fn render(prediction: &Prediction) -> String {
     }
     text::paragraphs([
         format!("As {} would see it:\n", prediction.library),
-        text::table(["GPU", "NICs", "Route"], nics.into_iter()),
-        text::table(["GPU", "Peers", "Route"], peers.into_iter()),
+        text::table(["GPU", "NICs", "Route"], nics),
+        text::table(["GPU", "Peers", "Route"], peers),
         text::lines(&prediction.notes),
     ])
 }

@@ -12,7 +12,8 @@ fn cell(value: &Value) -> String {
 /// `None` where `text` is neither tool's JSON.
 pub(crate) fn parse(text: &str) -> Result<Option<Rocm>, ParseError> {
     let is_rocm_smi = text.contains("\"card0\"") || text.contains("between DRM devices");
-    if !is_rocm_smi && !(text.contains("\"gpu\"") && text.contains("\"link")) {
+    let is_amd_smi = text.contains("\"gpu\"") && text.contains("\"link");
+    if !is_rocm_smi && !is_amd_smi {
         return Ok(None);
     }
     let starts = text
