@@ -193,9 +193,9 @@ fn main() {
         &format!("{BIN} matrix --from {report}"),
         5,
     );
-    let xml = common::corpus("listings/hwloc-xml/v2-aws-p5en.48xl.xml");
+    let xml = common::corpus("listings/hwloc-xml/v2-tioga-mi250x8.xml");
     row(
-        "`matrix`, hwloc XML of a p5en",
+        "`matrix`, hwloc XML of Tioga",
         &format!("matrix --from {}", xml.display()),
         "`lstopo`",
         &format!("lstopo-no-graphics -i {} --of console", xml.display()),

@@ -4,3 +4,6 @@
 pub mod invariants;
 #[path = "../tests/common/tree.rs"]
 pub mod tree;
+
+#[path = "../tests/common/generate.rs"]
+pub mod generate;

@@ -58,7 +58,9 @@ libfuzzer_sys::fuzz_target!(|input: (u8, Vec<(u16, Change<'_>)>)| {
     let original = &MACHINES[usize::from(input.0) % MACHINES.len()];
     let mut tree = original.clone();
     input.1.iter().for_each(|(victim, change)| apply(&mut tree, original, *victim, change));
-    if let Ok(machine) = tree.machine() && invariants::of_damaged_machine(&machine) {
+    if let Ok(machine) = tree.machine()
+        && invariants::of_damaged_machine(&machine)
+    {
         // A capture costs several times as much as all the rest.
         if input.0 >= 0xe0 {
             invariants::of_capture(&machine);

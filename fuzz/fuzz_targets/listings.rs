@@ -5,6 +5,10 @@ use gputopo::Machine;
 use gputopo_fuzz::invariants;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-for selector in 0..8 { gputopo::fuzzing::listing(selector, text); }
-if let Ok(machine) = Machine::from_reader(text.as_bytes()) { invariants::of_damaged_machine(&machine); }
+    for selector in 0..8 {
+        gputopo::fuzzing::listing(selector, text);
+    }
+    if let Ok(machine) = Machine::from_reader(text.as_bytes()) {
+        invariants::of_damaged_machine(&machine);
+    }
 });

@@ -4,6 +4,14 @@ use crate::model::{
 };
 
 /// The way from one device to another. `docs/model.md` states each rule.
+///
+/// ```
+/// let topology = gputopo::Machine::example("mi250")?.topology()?;
+/// let route = topology.route(topology.find("GPU0")?, topology.find("GPU3")?);
+/// assert_eq!(route.pci(), Some(gputopo::PciClass::Sys));
+/// assert_eq!(route.fabric().and_then(|link| link.hops), Some(2));
+/// # Ok::<(), gputopo::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy)]
 pub struct Route<'t> {
     from: Device<'t>,

@@ -105,7 +105,14 @@ pub(super) fn in_order<'t>(
     let is_known = match vendor {
         Vendor::Amd => agents.iter().all(|agent| agent.index.is_some()),
         _ => {
-            (view.variable(CUDA).is_some() || cuda_is_in_pci_order(&agents, view))
+            // GPUs of unknown model may be unlike.
+            let can_compare = agents.len() < 2
+                || view.variable(CUDA_ORDER).is_some()
+                || agents.iter().all(|agent| {
+                    agent.gpu.id().is_some()
+                        || agent.gpu.model().is_some() && agent.gpu.model() == agents[0].gpu.model()
+                });
+            (view.variable(CUDA).is_some() || can_compare && cuda_is_in_pci_order(&agents, view))
                 && agents
                     .iter()
                     .all(|agent| agent.is_mig_instance || !agent.gpu.has_mig_instances())

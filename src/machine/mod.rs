@@ -23,6 +23,13 @@ use input::{Base, Input};
 /// A live machine or a snapshot of one. Both go through the same code and give the same answers.
 ///
 /// Opening a snapshot takes nothing from the machine that reads it. Clones share their files.
+///
+/// ```
+/// let saved = std::fs::File::open("testdata/v100.nvidia-smi.txt")?;
+/// let topology = gputopo::Machine::example("v100")?.import(saved)?.topology()?;
+/// assert!(topology.gpus().all(|gpu| gpu.active_links() == Some(6)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Clone)]
 pub struct Machine {
     base: Base,

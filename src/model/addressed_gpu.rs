@@ -8,6 +8,14 @@ use super::{
 /// One GPU of a [`Topology`](crate::Topology): a PCI function, so an MI250 card is two.
 ///
 /// It dereferences to [`AnyGpu`], which has further accessors.
+///
+/// ```
+/// let topology = gputopo::Machine::example("mi250")?.topology()?;
+/// let gpu = topology.gpus().next().unwrap();
+/// let nic = gpu.nearest_nics().unwrap()[0];
+/// assert_eq!((nic.label(), nic.cpus()), ("mlx5_0", gpu.cpus()));
+/// # Ok::<(), gputopo::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct Gpu<'t> {
     pub(super) any: AnyGpu<'t>,

@@ -21,6 +21,14 @@ pub enum Detail {
 ///
 /// It serialises as the document that `gputopo dump` prints, which is validated on load and
 /// opens in every later release.
+///
+/// ```
+/// let topology = gputopo::Machine::example("mi250")?.topology()?;
+/// let nic = topology.find("mlx5_0")?;
+/// let near = topology.gpus().filter(|gpu| topology.route(*gpu, nic).pci() == Some(gputopo::PciClass::Pix));
+/// assert_eq!(near.count(), 2);
+/// # Ok::<(), gputopo::Error>(())
+/// ```
 #[derive(Debug, Clone, PartialEq)]
 pub struct Topology {
     pub(super) records: Records,

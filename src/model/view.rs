@@ -29,6 +29,15 @@ pub(crate) fn is_gpu_variable(name: &str) -> bool {
 /// What one process may use of a machine: this one, or the one that took the snapshot.
 ///
 /// The default view restricts nothing.
+///
+/// ```
+/// use gputopo::{Machine, View, plan};
+///
+/// let topology = Machine::example("v100")?.topology()?;
+/// let job = View::default().with_variable("CUDA_VISIBLE_DEVICES", "2,3");
+/// assert_eq!(plan::plan(&topology, &job, &plan::Options::default())?.ranks.len(), 2);
+/// # Ok::<(), gputopo::Error>(())
+/// ```
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct View {
     pub(crate) cpus: Option<CpuSet>,

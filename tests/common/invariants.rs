@@ -114,6 +114,7 @@ pub fn of_topology(topology: &Topology, view: &View) {
         export::dot(topology),
         export::prometheus(topology),
         export::slurm(topology, SlurmCores::Socket).unwrap_or_default(),
+        export::labels(topology),
     ];
     for text in warnings.chain(exports).chain(devices.iter().map(|device| device.label())) {
         assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}");

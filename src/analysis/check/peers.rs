@@ -6,8 +6,15 @@ use crate::model::{AnyGpu, Device, GpuState};
 
 /// Another value that at least as many of `all` have as have `own`. Of two, the commoner.
 pub(super) fn outnumbering<'a, T: Ord>(own: &T, all: &'a [T]) -> Option<&'a T> {
-    let count = |value: &T| all.iter().filter(|other| *other == value).count();
-    all.iter().max_by_key(|value| (count(value), *value)).filter(|usual| *usual != own)
+    let mut counts = std::collections::BTreeMap::<&T, usize>::new();
+    for value in all {
+        *counts.entry(value).or_default() += 1;
+    }
+    counts
+        .into_iter()
+        .max_by_key(|(_, count)| *count)
+        .map(|(usual, _)| usual)
+        .filter(|usual| *usual != own)
 }
 
 pub(super) fn baseline(machine: &Subject<'_>, tally: &mut Tally) {

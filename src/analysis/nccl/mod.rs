@@ -105,6 +105,15 @@ pub fn pci_type(from: Device<'_>, to: Device<'_>) -> Option<PathType> {
     Place::of(from)?.type_to(&Place::of(to)?)
 }
 
+/// The same for every pair of `devices`, by row, with each placed only once.
+pub(crate) fn pci_types(devices: &[Device<'_>]) -> Vec<Vec<Option<PathType>>> {
+    let places: Vec<_> = devices.iter().map(|device| Place::of(*device)).collect();
+    let cell = |a: usize, b: usize| {
+        if a == b { Some(PathType::Loc) } else { places[a].as_ref()?.type_to(places[b].as_ref()?) }
+    };
+    (0..places.len()).map(|a| (0..places.len()).map(|b| cell(a, b)).collect()).collect()
+}
+
 fn agreed<T: PartialEq>([a, b]: [Option<T>; 2]) -> Option<T> {
     if a == b { a } else { None }
 }

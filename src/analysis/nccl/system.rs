@@ -1,6 +1,7 @@
 //! NCCL's routes and choices, for one guess at the wiring that the files do not show.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use super::PathType;
 use super::place::{Place, between_nodes};
@@ -38,8 +39,8 @@ pub(super) struct System<'t> {
     gpu_places: Vec<Option<Place>>,
     nic_places: Vec<Option<Place>>,
     pub is_rccl: bool,
-    /// Whether a fabric is taken to join the pairs of which that is unknown.
-    assumes_links: bool,
+    /// For each GPU, the others that a fabric joins it to directly.
+    neighbours: Vec<BTreeSet<usize>>,
     /// RCCL calls a GPU and a NIC PXB where their addresses are this far apart.
     promotion: Option<u64>,
 }
@@ -81,6 +82,7 @@ fn best(paths: impl Iterator<Item = Option<Path>>) -> Option<Vec<usize>> {
 }
 
 impl<'t> System<'t> {
+    /// With `assumes_links`, a fabric is taken to join the pairs of which that is unknown.
     pub fn new(topology: &'t Topology, view: &'t View, assumes_links: bool) -> Self {
         let cards =
             || topology.all_gpus().filter(|gpu| gpu.may_be_usable() && !gpu.is_integrated());
@@ -93,6 +95,16 @@ impl<'t> System<'t> {
             topology.all_nics().filter(|nic| port_speed(*nic, view).is_some()).take(32).collect();
         let gpu_places = gpus.iter().map(|gpu| Place::of((*gpu).into())).collect();
         let nic_places = nics.iter().map(|nic| Place::of((*nic).into())).collect();
+        let is_linked = |a: AnyGpu<'t>, b| {
+            a != b
+                && topology.route(a, b).link().map_or(assumes_links, |link| {
+                    link.kind != LinkKind::None && link.count != Some(0)
+                })
+        };
+        let neighbours = gpus
+            .iter()
+            .map(|from| (0..gpus.len()).filter(|to| is_linked(*from, gpus[*to])).collect())
+            .collect();
         let system = Self {
             topology,
             view,
@@ -101,7 +113,7 @@ impl<'t> System<'t> {
             gpu_places,
             nic_places,
             is_rccl,
-            assumes_links,
+            neighbours,
             promotion: None,
         };
         Self { promotion: system.find_promotion(), ..system }
@@ -115,11 +127,7 @@ impl<'t> System<'t> {
     }
 
     fn is_linked(&self, a: usize, b: usize) -> bool {
-        let link = self.topology.route(self.gpus[a], self.gpus[b]).link();
-        a != b
-            && link.map_or(self.assumes_links, |link| {
-                link.kind != LinkKind::None && link.count != Some(0)
-            })
+        self.neighbours[a].contains(&b)
     }
 
     fn through_cpu(&self, from: &Place, to: &Place) -> Option<Path> {
@@ -166,10 +174,7 @@ impl<'t> System<'t> {
         let fabric = |kind| Path { kind, bandwidth: MegabytesPerSecond::new(u32::MAX) };
         let path = if self.is_linked(a, b) {
             fabric(if self.is_rccl { PathType::Xgmi } else { PathType::Nvl })
-        } else if !self.is_rccl
-            && (0..self.gpus.len())
-                .any(|between| self.is_linked(a, between) && self.is_linked(between, b))
-        {
+        } else if !self.is_rccl && !self.neighbours[a].is_disjoint(&self.neighbours[b]) {
             fabric(PathType::Nvb)
         } else {
             self.over_pci(places?.0, places?.1)?

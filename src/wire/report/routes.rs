@@ -109,11 +109,11 @@ impl From<Device<'_>> for Named {
 }
 
 impl Cell {
-    fn of(route: Route<'_>) -> Self {
+    fn of(route: Route<'_>, nccl: Option<crate::nccl::PathType>) -> Self {
         Self {
             pci: route.pci(),
             nccl_2_4: route.nccl_2_4(),
-            nccl: route.nccl(),
+            nccl,
             weight: route.weight(),
             link: route.link(),
         }
@@ -152,9 +152,12 @@ impl Matrix {
         let devices: Vec<_> = topology.devices().collect();
         let mut notes = FabricNotes::default();
         let mut cells = Vec::new();
-        for from in &devices {
-            let row: Vec<_> =
-                devices.iter().map(|to| Cell::of(topology.route(*from, *to))).collect();
+        for (from, types) in devices.iter().zip(crate::nccl::pci_types(&devices)) {
+            let row: Vec<_> = devices
+                .iter()
+                .zip(types)
+                .map(|(to, nccl)| Cell::of(topology.route(*from, *to), nccl))
+                .collect();
             for cell in &row {
                 notes.add(*from, cell.link);
             }
@@ -199,7 +202,7 @@ impl Path {
         Self {
             from: from.into(),
             to: to.into(),
-            cell: Cell::of(route),
+            cell: Cell::of(route, route.nccl()),
             hops: route.hops(),
             narrowest: route.narrowest(),
             nccl_route: None,
