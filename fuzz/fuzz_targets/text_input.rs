@@ -3,6 +3,6 @@
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(machine) = gputopo::Machine::from_reader(text.as_bytes()) {
-        gputopo_fuzz::invariants::of_machine(&machine);
+        gputopo_fuzz::invariants::of_damaged_machine(&machine);
     }
 });

@@ -118,6 +118,7 @@ fn a_bug_report_joins_its_sections() {
     let list = answer(&bug_report(), "list");
     assert_eq!(list["gpus"][0]["state"], "lost");
     assert_eq!(list["gpus"][0]["numa_node"], 0);
+    assert_eq!(answer(&bug_report().replace('\n', "\r"), "list"), list);
 }
 
 #[test]

@@ -23,7 +23,9 @@ fn refusal(what: &str, instead: &str) -> Error {
 
 pub(super) fn add(saved: &mut Saved, text: &str) -> Result<(), Error> {
     if bug_report::is_report(text) {
-        for section in bug_report::sections(text) {
+        // A report is too large to clean whole, but its sections are found by their lines.
+        let relined = (!text.contains('\n')).then(|| text.replace('\r', "\n"));
+        for section in bug_report::sections(relined.as_deref().unwrap_or(text)) {
             saved.add_section(section.kind, &section.text);
         }
         *saved = std::mem::take(saved).bundled();
