@@ -1,9 +1,7 @@
 //! Which GPU is HIP's or CUDA's device N.
 
 use super::runtime;
-use crate::model::{
-    AnyGpu, GpuLabel, Partition, PartitionId, RuntimeIndex, Topology, Vendor, View,
-};
+use crate::model::{AnyGpu, GpuLabel, PartitionId, RuntimeIndex, Topology, Vendor, View};
 
 /// What a runtime calls one device.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,11 +36,12 @@ impl RuntimeOrder {
     /// The order for the process of `view`.
     pub fn of(topology: &Topology, view: &View) -> Self {
         let devices = |vendor| {
-            let device = |agent: runtime::Agent<'_>| RuntimeDevice {
-                gpu: agent.gpu.label(),
-                partition: agent.partition.map_or(PartitionId::new(0), Partition::id),
-            };
-            Some(runtime::in_order(topology, view, vendor)?.into_iter().map(device).collect())
+            Some(
+                runtime::in_order(topology, view, vendor)?
+                    .iter()
+                    .map(runtime::Agent::device)
+                    .collect(),
+            )
         };
         Self { hip: devices(Vendor::Amd), cuda: devices(Vendor::Nvidia) }
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::model::{
-    AnyGpu, Error, GpuState, KfdNodeKind, Partition, RuntimeIndex, Topology, Uuid, Vendor, View,
-    join,
+    AnyGpu, Error, GpuState, KfdNodeKind, Partition, PartitionId, RuntimeIndex, Topology, Uuid,
+    Vendor, View, join,
 };
 
 const ROCR: &str = "ROCR_VISIBLE_DEVICES";
@@ -33,6 +33,15 @@ pub(super) struct Agent<'t> {
 impl<'t> Agent<'t> {
     fn new(gpu: AnyGpu<'t>, partition: Option<&'t Partition>) -> Self {
         Self { gpu, partition, index: None, unique_uuid: None, is_mig_instance: false }
+    }
+
+    /// 0 where the GPU is whole.
+    pub fn partition_id(&self) -> PartitionId {
+        self.partition.map_or(PartitionId::new(0), Partition::id)
+    }
+
+    pub fn device(&self) -> super::RuntimeDevice {
+        super::RuntimeDevice { gpu: self.gpu.label(), partition: self.partition_id() }
     }
 
     fn uuid(&self) -> Option<Uuid> {

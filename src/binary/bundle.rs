@@ -13,11 +13,7 @@ const TABLE_SIZE: u64 = 32 << 10;
 
 /// The target in an id such as `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`. The host's has none.
 pub(super) fn target(id: &str) -> Option<String> {
-    let after = ["-amd-amdhsa-", "-nvidia-cuda-"]
-        .iter()
-        .find_map(|triple| Some(id.split_once(triple)?.1))?;
-    Some(Text::name(after.trim_start_matches("unknown").trim_start_matches('-')).to_string())
-        .filter(|name| !name.is_empty())
+    Some(Text::name(crate::target::after_triple(id)?).to_string()).filter(|name| !name.is_empty())
 }
 
 struct Table {

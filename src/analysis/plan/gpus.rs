@@ -3,7 +3,7 @@
 use super::{Options, placement, search};
 use crate::analysis::links::nvlink_shortfall;
 use crate::analysis::runtime::{self, Agent};
-use crate::model::{Error, GpuLabel, GpuState, Partition, PartitionId, Topology, View, Warning};
+use crate::model::{Error, GpuLabel, GpuState, PartitionId, Topology, View, Warning};
 
 /// A GPU, or one partition of it.
 struct Name {
@@ -13,7 +13,7 @@ struct Name {
 
 impl Name {
     fn covers(&self, agent: &Agent<'_>) -> bool {
-        let own = agent.partition.map_or(PartitionId::new(0), Partition::id);
+        let own = agent.partition_id();
         self.gpu == agent.gpu.label() && self.partition.is_none_or(|partition| partition == own)
     }
 }

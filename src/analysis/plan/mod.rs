@@ -27,8 +27,8 @@ use serde::Serialize;
 
 use super::runtime::{self, Variable};
 use crate::model::{
-    CpuSet, Device, Error, GpuLabel, NumaId, Partition, PartitionId, PciAddress, PciClass,
-    Topology, View, Warning, WarningKind,
+    CpuSet, Device, Error, GpuLabel, NumaId, PartitionId, PciAddress, PciClass, Topology, View,
+    Warning, WarningKind,
 };
 
 /// Where each rank of a job should run.
@@ -82,11 +82,7 @@ pub fn allocate(
     options: &Options,
 ) -> Result<Vec<crate::RuntimeDevice>, Error> {
     let agents = gpus::choose(topology, view, options, &mut Vec::new())?;
-    let device = |agent: &runtime::Agent<'_>| crate::RuntimeDevice {
-        gpu: agent.gpu.label(),
-        partition: agent.partition.map_or(PartitionId::new(0), Partition::id),
-    };
-    Ok(agents.iter().map(device).collect())
+    Ok(agents.iter().map(runtime::Agent::device).collect())
 }
 
 /// The resources of one rank.
@@ -178,7 +174,7 @@ pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan,
         ranks.push(Rank {
             gpu: agent.gpu.label(),
             address: agent.gpu.address(),
-            partition: agent.partition.map_or(PartitionId::new(0), Partition::id),
+            partition: agent.partition_id(),
             cpus: host.cpus.clone(),
             cores: host.core_count,
             numa_node: host.numa_node,

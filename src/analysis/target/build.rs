@@ -156,7 +156,7 @@ impl FromStr for Build {
             if name.starts_with("host-") {
                 continue;
             }
-            let name = without_triple(&name);
+            let name = after_triple(&name).unwrap_or(&name);
             code.push(Code::llvm(name).or_else(|| Code::cuda(name)).ok_or_else(|| bad(item))?);
         }
         if code.is_empty() {
@@ -168,11 +168,11 @@ impl FromStr for Build {
 }
 
 /// The target in an offload bundle's id, which is `kind-arch-vendor-os-[environment]-target`.
-fn without_triple(name: &str) -> &str {
+pub(crate) fn after_triple(name: &str) -> Option<&str> {
     let after = ["-amd-amdhsa-", "-nvidia-cuda-"]
         .iter()
         .find_map(|triple| Some(name.split_once(triple)?.1));
-    after.map_or(name, |rest| rest.trim_start_matches("unknown").trim_start_matches('-'))
+    after.map(|rest| rest.trim_start_matches("unknown").trim_start_matches('-'))
 }
 
 #[cfg(test)]

@@ -17,6 +17,8 @@ mod features;
 mod verdict;
 
 pub use build::Build;
+#[cfg(feature = "binaries")]
+pub(crate) use build::after_triple;
 pub use verdict::{Cause, CauseKind, GpuVerdict, Verdict};
 
 use serde::Serialize;

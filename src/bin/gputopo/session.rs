@@ -80,10 +80,8 @@ impl Session {
     pub fn snapshot(&self, path: &Path) -> Result<Topology, Failure> {
         let machine = self.open(Some(path))?;
         let topology = machine.topology_with(Detail::Links)?;
-        match machine.timed_out().first() {
-            Some(file) => Err(format!("{}: timed out reading {file}", path.display()).into()),
-            None => Ok(topology),
-        }
+        require_whole(&machine, path)?;
+        Ok(topology)
     }
 
     pub fn snapshot_with_health(
@@ -93,10 +91,8 @@ impl Session {
         let machine = self.open(Some(path))?;
         let topology = machine.topology_with(Detail::Links)?;
         let health = machine.health(&topology)?;
-        match machine.timed_out().first() {
-            Some(file) => Err(format!("{}: timed out reading {file}", path.display()).into()),
-            None => Ok((topology, health)),
-        }
+        require_whole(&machine, path)?;
+        Ok((topology, health))
     }
 
     fn open(&self, path: Option<&Path>) -> Result<Machine, gputopo::Error> {
@@ -207,6 +203,13 @@ impl Session {
         written
             .map(|()| Status::Answered)
             .map_err(|error| format!("standard output: {error}").into())
+    }
+}
+
+fn require_whole(machine: &Machine, path: &Path) -> Result<(), Failure> {
+    match machine.timed_out().first() {
+        Some(file) => Err(format!("{}: timed out reading {file}", path.display()).into()),
+        None => Ok(()),
     }
 }
 
