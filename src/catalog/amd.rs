@@ -1,6 +1,6 @@
 //! AMD's Instinct products.
 
-use crate::model::{DeviceId, PciId, VendorId};
+use crate::model::{Arch, DeviceId, Isa, PciId, VendorId};
 
 #[rustfmt::skip]
 const INSTINCT: &[(u16, &str)] = &[
@@ -38,15 +38,13 @@ pub(crate) fn partitions_of_mode(mode: &str) -> Option<u32> {
 }
 
 /// The processors whose code `arch` can run unchanged, likeliest first.
-pub(crate) fn same_instruction_set(arch: crate::Arch) -> Vec<crate::Arch> {
-    let is_among = |numbers: &[_]| numbers.iter().any(|number| crate::Arch::gfx(*number) == arch);
-    let rdna2 = [0x1030, 0x1031, 0x1032, 0x1033, 0x1034, 0x1035, 0x1036];
-    let numbers: &[_] = match () {
-        () if is_among(&rdna2) => &rdna2,
-        () if is_among(&[0x1200, 0x1201]) => &[0x1200, 0x1201],
-        () if is_among(&[0x902, 0x909, 0x90c]) => &[0x900],
-        () if is_among(&[0x1011, 0x1012, 0x1013]) => &[0x1010],
-        () => &[],
+pub(crate) fn same_instruction_set(arch: Arch) -> Vec<Arch> {
+    let numbers: &[_] = match arch.0 {
+        Isa::Gfx(0x1030..=0x1036) => &[0x1030, 0x1031, 0x1032, 0x1033, 0x1034, 0x1035, 0x1036],
+        Isa::Gfx(0x1200 | 0x1201) => &[0x1200, 0x1201],
+        Isa::Gfx(0x902 | 0x909 | 0x90c) => &[0x900],
+        Isa::Gfx(0x1011..=0x1013) => &[0x1010],
+        _ => &[],
     };
-    numbers.iter().map(|number| crate::Arch::gfx(*number)).collect()
+    numbers.iter().map(|number| Arch::gfx(*number)).collect()
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::model::{
-    Bytes, CpuSet, Device, Function, NumaId, PciAddress, PcieLink, Role, RootBus, Topology, join,
+    Bytes, CpuSet, Device, Function, NumaId, Package, PciAddress, PcieLink, Role, RootBus, Topology,
 };
 
 keywords! {
@@ -81,28 +81,44 @@ impl Node {
             Some(Role::Bridge) => NodeKind::Bridge,
             _ => NodeKind::Other,
         };
-        let ids = || Some(device.as_function()?.id()?.to_string());
-        let label = Some(device.label())
-            .filter(|label| device.as_nic().is_some() || *label != join(device.address(), ""));
-        Self {
-            address: device.address(),
-            model: device.model().map(String::from).or_else(ids),
-            link,
-            ..Self::new(kind, label.unwrap_or_else(|| kind.to_string()))
+        // A function with no name is labelled by its address, which the node has anyway.
+        let is_unnamed = device.as_nic().is_none()
+            && device.address().is_some_and(|address| device.label() == address.to_string());
+        let mut node =
+            if is_unnamed { Self::new(kind, kind) } else { Self::new(kind, device.label()) };
+        node.address = device.address();
+        node.link = link;
+        node.model = match device.model() {
+            Some(model) => Some(model.into()),
+            None => device.as_function().and_then(Function::id).map(|id| id.to_string()),
+        };
+        node
+    }
+
+    /// A bridge above a device. A partial capture can name one in a path, and lack its files.
+    fn of_bridge(
+        topology: &Topology,
+        kind: NodeKind,
+        address: PciAddress,
+        link: Option<PcieLink>,
+    ) -> Self {
+        let mut node = Self::new(kind, kind);
+        node.address = Some(address);
+        if let Some(function) = topology.function(address) {
+            node.model = Self::of_device(function.into(), link).model;
+            node.link = link;
         }
+        node
     }
 
     /// The child at `address`, made if need be. Devices come in order, so it is among the last.
     fn child(&mut self, address: PciAddress, make: impl FnOnce() -> Self) -> &mut Self {
-        let at = self
-            .children
-            .iter()
-            .rposition(|child| child.address == Some(address))
-            .unwrap_or(self.children.len());
-        if at == self.children.len() {
+        let known = self.children.iter().rposition(|child| child.address == Some(address));
+        let position = known.unwrap_or(self.children.len());
+        if known.is_none() {
             self.children.push(make());
         }
-        &mut self.children[at]
+        &mut self.children[position]
     }
 
     fn sort(&mut self) {
@@ -122,112 +138,55 @@ pub(crate) enum Scope {
     All,
 }
 
+impl Scope {
+    /// Whether it shows a function that is neither a GPU nor a NIC.
+    fn shows(self, function: Function<'_>) -> bool {
+        match self {
+            Self::Cluster => false,
+            Self::Usual => {
+                matches!(function.role(), Some(Role::Nvswitch | Role::Network | Role::Nvme))
+                    && function.physical_function().is_none()
+            }
+            Self::All => true,
+        }
+    }
+}
+
+/// A host bridge with all that is below it, or a device whose place on PCI is unknown.
+struct Branch {
+    numa_node: Option<NumaId>,
+    top: Node,
+}
+
 pub(crate) fn outline(topology: &Topology, scope: Scope) -> Node {
-    let shown = |function: &Function<'_>| match scope {
-        Scope::Cluster => false,
-        Scope::Usual => {
-            matches!(function.role(), Some(Role::Nvswitch | Role::Network | Role::Nvme))
-                && function.physical_function().is_none()
-        }
-        Scope::All => true,
-    };
-    let others = topology
-        .functions()
-        .filter(shown)
-        .map(Device::from)
-        .filter(|device| !device.is_gpu() && device.as_nic().is_none());
-    let mut buses: BTreeMap<RootBus, (Option<NumaId>, Node)> = BTreeMap::new();
-    let mut by_node: BTreeMap<Option<NumaId>, Vec<Node>> = BTreeMap::new();
-    let mut loose = Vec::new();
-    for device in topology.devices().chain(others) {
-        match device.as_function().and_then(Function::root_bus) {
-            Some(root) => {
-                let (node, bus) = buses
-                    .entry(root)
-                    .or_insert_with(|| (None, Node::new(NodeKind::HostBridge, root)));
-                *node = node.or(device.numa_node());
-                place(bus, device, scope);
-            }
-            None => loose.push((device.numa_node(), Node::of_device(device, device.slot_link()))),
+    let mut by_node = BTreeMap::<NumaId, Vec<Node>>::new();
+    let mut unplaced = Vec::new();
+    for node in topology.numa_nodes().unwrap_or_default() {
+        by_node.insert(node.id, Vec::new());
+    }
+    for Branch { numa_node, mut top } in branches(topology, scope) {
+        top.sort();
+        match numa_node {
+            Some(id) => by_node.entry(id).or_default().push(top),
+            None => unplaced.push(top),
         }
     }
-    for (node, mut below) in buses.into_values().chain(loose) {
-        below.sort();
-        by_node.entry(node).or_default().push(below);
-    }
-    hosts(topology, by_node, scope)
-}
 
-fn place(bus: &mut Node, device: Device<'_>, scope: Scope) {
-    let listed = |address| device.topology().function(address).map(Device::from);
-    let bridge = |kind: NodeKind, address, link| Node {
-        kind,
-        label: kind.to_string(),
-        address: Some(address),
-        ..listed(address).map_or(Node::new(kind, ""), |bridge| Node::of_device(bridge, link))
-    };
-    let Some(function) = device.as_function() else { return };
-    if scope == Scope::All {
-        let own_link = |address| listed(address)?.as_function()?.link();
-        let parent = function.bridges().iter().fold(bus, |parent, at| {
-            parent.child(*at, || bridge(NodeKind::Bridge, *at, own_link(*at)))
-        });
-        match device.as_nic() {
-            Some(_) => parent.children.push(Node::of_device(device, function.link())),
-            None => {
-                _ = parent.child(function.address(), || Node::of_device(device, function.link()))
-            }
+    let mut machine = Node::new(NodeKind::Machine, topology.host_name().unwrap_or("machine"));
+    machine.cpus = topology.cpus().cloned();
+    let packages =
+        if scope == Scope::Cluster { &[] } else { topology.packages().unwrap_or_default() };
+    for (number, package) in packages.iter().enumerate() {
+        let mut node = Node::new(NodeKind::Package, format!("package {number}"));
+        node.cpus = Some(package.cpus.clone());
+        machine.children.push(node);
+    }
+    for (id, children) in by_node {
+        let node = Node { children, ..numa_node(topology, id) };
+        match package_holding(packages, node.cpus.as_ref()) {
+            Some(number) => machine.children[number].children.push(node),
+            None => machine.children.push(node),
         }
-    } else {
-        let hops = device.uplinks().unwrap_or_default();
-        let parent = hops.iter().skip(1).rev().fold(bus, |parent, hop| {
-            parent.child(hop.device, || bridge(NodeKind::Switch, hop.device, hop.link))
-        });
-        parent.children.push(Node::of_device(device, device.slot_link()));
-    }
-}
-
-/// Puts each NUMA node below the package that holds all of its CPUs.
-fn hosts(
-    topology: &Topology,
-    mut by_node: BTreeMap<Option<NumaId>, Vec<Node>>,
-    scope: Scope,
-) -> Node {
-    let packages = topology.packages().filter(|_| scope != Scope::Cluster).unwrap_or_default();
-    let mut machine = Node {
-        cpus: topology.cpus().cloned(),
-        ..Node::new(NodeKind::Machine, topology.host_name().unwrap_or("machine"))
-    };
-    machine.children.extend(packages.iter().enumerate().map(|(at, package)| Node {
-        cpus: Some(package.cpus.clone()),
-        ..Node::new(NodeKind::Package, format!("package {at}"))
-    }));
-    let unplaced = by_node.remove(&None).unwrap_or_default();
-    for node in topology.numa_nodes().into_iter().flatten() {
-        by_node.entry(Some(node.id)).or_default();
-    }
-    for (id, children) in by_node.into_iter().filter_map(|(id, children)| Some((id?, children))) {
-        let (cpus, memory_bytes) = topology
-            .numa_node(id)
-            .map_or((None, None), |node| (node.cpus.clone(), node.memory_bytes));
-        let holds_all = |all: &CpuSet| {
-            cpus.as_ref().is_some_and(|cpus| !cpus.is_empty() && all.intersection(cpus) == *cpus)
-        };
-        let parent = match packages.iter().position(|package| holds_all(&package.cpus)) {
-            Some(at) => &mut machine.children[at],
-            None => &mut machine,
-        };
-        let owner = topology
-            .all_gpus()
-            .find(|gpu| gpu.memory_node() == Some(id))
-            .map(|gpu| format!("the memory of {}", gpu.label()));
-        parent.children.push(Node {
-            cpus,
-            memory_bytes,
-            children,
-            model: owner,
-            ..Node::new(NodeKind::NumaNode, format!("NUMA node {id}"))
-        });
     }
     if !unplaced.is_empty() {
         machine.children.push(Node {
@@ -236,4 +195,87 @@ fn hosts(
         });
     }
     machine
+}
+
+fn branches(topology: &Topology, scope: Scope) -> Vec<Branch> {
+    let mut devices: Vec<_> = topology.devices().collect();
+    for function in topology.functions() {
+        let device = Device::from(function);
+        if scope.shows(function) && !device.is_gpu() && device.as_nic().is_none() {
+            devices.push(device);
+        }
+    }
+
+    let mut buses = BTreeMap::<RootBus, Branch>::new();
+    let mut loose = Vec::new();
+    for device in devices {
+        let function = device.as_function();
+        let (Some(function), Some(root)) = (function, function.and_then(Function::root_bus)) else {
+            loose.push(Branch {
+                numa_node: device.numa_node(),
+                top: Node::of_device(device, device.slot_link()),
+            });
+            continue;
+        };
+        let bus = buses.entry(root).or_insert_with(|| Branch {
+            numa_node: None,
+            top: Node::new(NodeKind::HostBridge, root),
+        });
+        // sysfs gives a host bridge no node of its own, so it takes that of its first device.
+        bus.numa_node = bus.numa_node.or(device.numa_node());
+        if scope == Scope::All {
+            add_below_bridges(&mut bus.top, device, function);
+        } else {
+            add_below_switches(&mut bus.top, device);
+        }
+    }
+    buses.into_values().chain(loose).collect()
+}
+
+fn add_below_bridges(host_bridge: &mut Node, device: Device<'_>, function: Function<'_>) {
+    let topology = device.topology();
+    let mut parent = host_bridge;
+    for &address in function.bridges() {
+        let link = topology.function(address).and_then(Function::link);
+        parent =
+            parent.child(address, || Node::of_bridge(topology, NodeKind::Bridge, address, link));
+    }
+    let node = Node::of_device(device, function.link());
+    if device.as_nic().is_some() {
+        // One function can have several RDMA devices.
+        parent.children.push(node);
+    } else {
+        // A bridge may be there already, as the parent of an earlier device.
+        parent.child(function.address(), || node);
+    }
+}
+
+fn add_below_switches(host_bridge: &mut Node, device: Device<'_>) {
+    let topology = device.topology();
+    let mut parent = host_bridge;
+    // The first hop is the device's own slot, and each later one is a switch's uplink.
+    for hop in device.uplinks().unwrap_or_default().iter().skip(1).rev() {
+        parent = parent.child(hop.device, || {
+            Node::of_bridge(topology, NodeKind::Switch, hop.device, hop.link)
+        });
+    }
+    parent.children.push(Node::of_device(device, device.slot_link()));
+}
+
+fn numa_node(topology: &Topology, id: NumaId) -> Node {
+    let mut node = Node::new(NodeKind::NumaNode, format!("NUMA node {id}"));
+    if let Some(known) = topology.numa_node(id) {
+        node.cpus = known.cpus.clone();
+        node.memory_bytes = known.memory_bytes;
+    }
+    if let Some(gpu) = topology.all_gpus().find(|gpu| gpu.memory_node() == Some(id)) {
+        node.model = Some(format!("the memory of {}", gpu.label()));
+    }
+    node
+}
+
+/// A node with no CPUs, or with those of two packages, belongs to none.
+fn package_holding(packages: &[Package], cpus: Option<&CpuSet>) -> Option<usize> {
+    let cpus = cpus.filter(|cpus| !cpus.is_empty())?;
+    packages.iter().position(|package| package.cpus.intersection(cpus) == *cpus)
 }

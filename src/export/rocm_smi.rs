@@ -1,9 +1,11 @@
 //! The topology tables of rocm-smi 7.0, byte for byte. Its hop counts are not true hop counts.
 
-use crate::model::{AnyGpu, Basis, Error, Field, KfdLink, KfdNode, Topology, join};
+use crate::model::{AnyGpu, Basis, Error, Field, KfdLink, KfdNode, Topology, Weight, join};
 
 const WIDTH: usize = 90;
 const UNKNOWN: &str = "N/A";
+const NUMA_NODE: &str = "(Topology) Numa Node";
+const NUMA_AFFINITY: &str = "(Topology) Numa Affinity";
 
 /// One of rocm-smi's tables, in the order that it prints them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,14 +25,69 @@ pub enum Section {
     Numa,
 }
 
+const PARTS_OF_TOPO: [Section; 4] = [Section::Weight, Section::Hops, Section::Type, Section::Numa];
+
+/// What rocm-smi adds for two CPU nodes that KFD does not link.
+const UNLINKED_NODES: Weight = Weight(10);
+
 /// rocm-smi's devices: one for each partition.
 #[derive(Debug)]
 pub struct Cards<'t> {
-    topology: &'t Topology,
-    cards: Vec<(AnyGpu<'t>, &'t KfdNode)>,
+    cards: Vec<Card<'t>>,
 }
 
-type Cell<'t> = fn(&Cards<'t>, &KfdNode, &KfdNode) -> Option<String>;
+#[derive(Debug)]
+struct Card<'t> {
+    gpu: AnyGpu<'t>,
+    node: &'t KfdNode,
+}
+
+/// A table with a cell for each pair of cards.
+struct Table {
+    section: Section,
+    title: &'static str,
+    json_name: &'static str,
+    diagonal: &'static str,
+    cell: fn(&Card<'_>, &Card<'_>) -> Option<String>,
+}
+
+const BANDWIDTH: Table = Table {
+    section: Section::Bandwidth,
+    title: "Bandwidth",
+    json_name: "Bandwidth",
+    diagonal: UNKNOWN,
+    cell: bandwidth,
+};
+const WEIGHT: Table = Table {
+    section: Section::Weight,
+    title: "Weight between two GPUs",
+    json_name: "Weight",
+    diagonal: "0",
+    cell: weight,
+};
+const HOPS: Table = Table {
+    section: Section::Hops,
+    title: "Hops between two GPUs",
+    json_name: "Hops",
+    diagonal: "0",
+    cell: hops,
+};
+const TYPE: Table = Table {
+    section: Section::Type,
+    title: "Link Type between two GPUs",
+    json_name: "Link type",
+    diagonal: "0",
+    cell: link_type,
+};
+
+impl Table {
+    fn between(&self, from: &Card<'_>, to: &Card<'_>) -> String {
+        if from.node.id == to.node.id {
+            return self.diagonal.into();
+        }
+        (self.cell)(from, to).unwrap_or(UNKNOWN.into())
+    }
+}
 
 impl<'t> Cards<'t> {
     /// The devices that rocm-smi would list.
@@ -41,7 +98,9 @@ impl<'t> Cards<'t> {
         let mut cards = Vec::new();
         for gpu in topology.all_gpus() {
             for partition in gpu.partitions() {
-                cards.extend(topology.kfd_node(partition.kfd_node()).map(|node| (gpu, node)));
+                if let Some(node) = topology.kfd_node(partition.kfd_node()) {
+                    cards.push(Card { gpu, node });
+                }
             }
         }
         if cards.is_empty() {
@@ -49,178 +108,202 @@ impl<'t> Cards<'t> {
                 "KFD lists no AMD GPU, so rocm-smi's tables would be empty",
             ));
         }
-        Ok(Self { topology, cards })
+        Ok(Self { cards })
     }
 
     /// The report, with `sections` in the order given.
     pub fn text(&self, sections: &[Section]) -> String {
-        let body: String = sections.iter().map(|section| self.section(*section)).collect();
-        format!(
-            "\n\n{}{body}{}",
-            rule("ROCm System Management Interface"),
-            rule("End of ROCm SMI Log")
-        )
+        let mut text = format!("\n\n{}", rule("ROCm System Management Interface"));
+        for section in sections {
+            text += &self.section(*section);
+        }
+        text + &rule("End of ROCm SMI Log")
     }
 
     fn section(&self, section: Section) -> String {
         match section {
-            Section::Topo => join(
-                [Section::Weight, Section::Hops, Section::Type, Section::Numa]
-                    .map(|section| self.section(section)),
-                "\n",
-            ),
-            Section::Weight => self.table("Weight between two GPUs", "0", Self::weight),
-            Section::Hops => self.table("Hops between two GPUs", "0", Self::hops),
-            Section::Type => self.table("Link Type between two GPUs", "0", Self::link_type),
-            Section::Numa => {
-                let lines = (0..self.cards.len()).flat_map(|at| {
-                    self.numa(at).map(|(key, value)| format!("GPU[{at}]\t\t: {key}: {value}\n"))
-                });
-                rule("Numa Nodes") + &lines.collect::<String>()
-            }
-            Section::Bandwidth => {
-                let all_xgmi = self.cards.iter().all(|(_, a)| {
-                    self.cards.iter().all(|(_, b)| a.id == b.id || a.xgmi_to(b.id).is_some())
-                });
-                self.table("Bandwidth", UNKNOWN, Self::bandwidth)
-                    + "Format: min-max; Units: mps\n\"0-0\" min-max bandwidth indicates devices \
-                       are not connected directly\n"
-                    + if all_xgmi {
-                        ""
-                    } else {
-                        "Non-xGMI links detected and is currently not supported\n"
-                    }
-            }
+            Section::Topo => join(PARTS_OF_TOPO.map(|part| self.section(part)), "\n"),
+            Section::Weight => self.table(&WEIGHT),
+            Section::Hops => self.table(&HOPS),
+            Section::Type => self.table(&TYPE),
+            Section::Numa => self.numa_lines(),
+            Section::Bandwidth => self.table(&BANDWIDTH) + &self.bandwidth_notes(),
         }
     }
 
-    fn table(&self, title: &str, diagonal: &str, cell: Cell<'t>) -> String {
-        let row = |label: String, cells: &mut dyn Iterator<Item = String>| {
-            format!("{label:<6} {}\n", cells.map(|cell| format!("{cell:<12} ")).collect::<String>())
+    fn table(&self, table: &Table) -> String {
+        let mut text = rule(table.title) + &format!("{:<6} ", "");
+        for number in 0..self.cards.len() {
+            text += &format!("GPU{number:<9} ");
+        }
+        text += "\n";
+        for (number, from) in self.cards.iter().enumerate() {
+            text += &format!("GPU{number:<3} ");
+            for to in &self.cards {
+                text += &format!("{:<12} ", table.between(from, to));
+            }
+            text += "\n";
+        }
+        text
+    }
+
+    fn numa_lines(&self) -> String {
+        let mut text = rule("Numa Nodes");
+        for (number, card) in self.cards.iter().enumerate() {
+            text += &format!("GPU[{number}]\t\t: {NUMA_NODE}: {}\n", card.numa_node());
+            text += &format!("GPU[{number}]\t\t: {NUMA_AFFINITY}: {}\n", card.numa_affinity());
+        }
+        text
+    }
+
+    fn bandwidth_notes(&self) -> String {
+        let mut text = String::from("Format: min-max; Units: mps\n");
+        text += "\"0-0\" min-max bandwidth indicates devices are not connected directly\n";
+        let reaches_all = |from: &Card<'_>| {
+            self.cards.iter().all(|to| from.node.id == to.node.id || from.xgmi_to(to).is_some())
         };
-        let mut text = rule(title)
-            + &row(String::new(), &mut (0..self.cards.len()).map(|at| format!("GPU{at}")));
-        for (at, (_, a)) in self.cards.iter().enumerate() {
-            let mut cells = self.cards.iter().map(|(_, b)| {
-                if a.id == b.id {
-                    diagonal.into()
-                } else {
-                    cell(self, a, b).unwrap_or(UNKNOWN.into())
-                }
-            });
-            text += &row(format!("GPU{at}"), &mut cells);
+        if !self.cards.iter().all(reaches_all) {
+            text += "Non-xGMI links detected and is currently not supported\n";
         }
         text
     }
 
     /// One line, with Python's spacing. rocm-smi gives no bandwidths in JSON; these keys are ours.
     pub fn json(&self, sections: &[Section]) -> String {
-        let wanted = |section| {
-            sections.contains(&section)
-                || section != Section::Bandwidth && sections.contains(&Section::Topo)
-        };
-        let object = |members: Vec<String>| format!("{{{}}}", members.join(", "));
-        let member = |(key, value): (&str, String)| format!("\"{key}\": \"{value}\"");
-        let cards = (0..self.cards.len()).filter(|_| wanted(Section::Numa));
-        let mut members: Vec<_> = cards
-            .map(|at| format!("\"card{at}\": {}", object(self.numa(at).map(member).into())))
-            .collect();
-        let tables: [(_, _, Cell<'t>); 4] = [
-            (Section::Bandwidth, "Bandwidth", Self::bandwidth),
-            (Section::Weight, "Weight", Self::weight),
-            (Section::Hops, "Hops", Self::hops),
-            (Section::Type, "Link type", Self::link_type),
-        ];
-        let mut system = Vec::new();
-        for (_, name, cell) in tables.into_iter().filter(|(section, ..)| wanted(*section)) {
-            for (i, (_, a)) in self.cards.iter().enumerate() {
-                let later = self.cards.iter().enumerate().skip(i + 1);
-                system.extend(later.map(|(j, (_, b))| {
-                    member((
-                        &format!("(Topology) {name} between DRM devices {i} and {j}"),
-                        cell(self, a, b).unwrap_or(UNKNOWN.into()),
-                    ))
-                }));
+        let mut wanted = sections.to_vec();
+        if sections.contains(&Section::Topo) {
+            wanted.extend(PARTS_OF_TOPO);
+        }
+        let mut members = Vec::new();
+        if wanted.contains(&Section::Numa) {
+            for (number, card) in self.cards.iter().enumerate() {
+                let own = [
+                    member(NUMA_NODE, &card.numa_node()),
+                    member(NUMA_AFFINITY, &card.numa_affinity()),
+                ];
+                members.push(format!("\"card{number}\": {}", object(&own)));
             }
         }
-        members.extend((!system.is_empty()).then(|| format!("\"system\": {}", object(system))));
-        object(members) + "\n"
-    }
-
-    fn host_link<'n>(&self, node: &'n KfdNode) -> Option<&'n KfdLink> {
-        node.host_link(self.topology.kfd_nodes())
-    }
-
-    /// Both host links, and the link between their CPU nodes. A missing xGMI link proves PCIe
-    /// only where every link was read.
-    fn over_pcie<'n>(
-        &'n self,
-        a: &'n KfdNode,
-        b: &'n KfdNode,
-    ) -> Option<(&'n KfdLink, &'n KfdLink, Option<&'n KfdLink>)> {
-        let (up, down) =
-            self.host_link(a).zip(self.host_link(b)).filter(|_| a.io_links_complete)?;
-        Some((
-            up,
-            down,
-            self.topology
-                .kfd_node(up.to)
-                .and_then(|cpu| cpu.io_links.iter().find(|link| link.to == down.to)),
-        ))
-    }
-
-    fn weight(&self, a: &KfdNode, b: &KfdNode) -> Option<String> {
-        if let Some(link) = a.xgmi_to(b.id) {
-            return Some(link.weight?.to_string());
+        let mut system = Vec::new();
+        for table in [BANDWIDTH, WEIGHT, HOPS, TYPE] {
+            if wanted.contains(&table.section) {
+                system.extend(self.json_pairs(&table));
+            }
         }
-        let (up, down, across) = self.over_pcie(a, b)?;
-        let across = if up.to == down.to {
-            0
-        } else {
-            across.map_or(Some(10), |link| Some(link.weight?.0))?
-        };
-        Some([up.weight?.0, down.weight?.0, across].map(u64::from).iter().sum::<u64>().to_string())
+        if !system.is_empty() {
+            members.push(format!("\"system\": {}", object(&system)));
+        }
+        object(&members) + "\n"
     }
 
-    fn hops(&self, a: &KfdNode, b: &KfdNode) -> Option<String> {
-        let over_pcie = || {
-            self.over_pcie(a, b).map(|(up, down, across)| {
-                if up.to == down.to { "2" } else { across.map_or("4", |_| "3") }
-            })
-        };
-        a.xgmi_to(b.id).map(|_| "1").or_else(over_pcie).map(String::from)
+    fn json_pairs(&self, table: &Table) -> Vec<String> {
+        let mut members = Vec::new();
+        for (first, from) in self.cards.iter().enumerate() {
+            for (second, to) in self.cards.iter().enumerate().skip(first + 1) {
+                let key = format!(
+                    "(Topology) {} between DRM devices {first} and {second}",
+                    table.json_name
+                );
+                members.push(member(&key, &table.between(from, to)));
+            }
+        }
+        members
+    }
+}
+
+/// The way between two cards that xGMI does not join.
+struct PcieRoute<'t> {
+    up: &'t KfdLink,
+    down: &'t KfdLink,
+    /// The link between their CPU nodes.
+    across: Option<&'t KfdLink>,
+}
+
+impl<'t> Card<'t> {
+    fn xgmi_to(&self, other: &Card<'_>) -> Option<&'t KfdLink> {
+        self.node.xgmi_to(other.node.id)
     }
 
-    fn link_type(&self, a: &KfdNode, b: &KfdNode) -> Option<String> {
-        a.xgmi_to(b.id).map(|_| "XGMI").or(a.io_links_complete.then_some("PCIE")).map(String::from)
+    fn host_link(&self) -> Option<&'t KfdLink> {
+        self.node.host_link(self.gpu.topology().kfd_nodes())
     }
 
-    fn bandwidth(&self, a: &KfdNode, b: &KfdNode) -> Option<String> {
-        a.xgmi_to(b.id).map(|link| {
-            join(
-                [link.min_bandwidth, link.max_bandwidth].map(|rate| rate.map_or(0, |rate| rate.0)),
-                "-",
-            )
-        })
+    fn over_pcie(&self, other: &Self) -> Option<PcieRoute<'t>> {
+        // A missing xGMI link proves PCIe only where every link was read.
+        if !self.node.io_links_complete {
+            return None;
+        }
+        let (up, down) = (self.host_link()?, other.host_link()?);
+        let cpu = self.gpu.topology().kfd_node(up.to);
+        let across = cpu.and_then(|cpu| cpu.io_links.iter().find(|link| link.to == down.to));
+        Some(PcieRoute { up, down, across })
     }
 
-    /// KFD's host node, and PCI's `numa_node` with its -1.
-    fn numa(&self, at: usize) -> [(&'static str, String); 2] {
-        let (gpu, node) = self.cards[at];
-        let function = gpu.address().and_then(|address| self.topology.function(address));
-        let stated =
-            function.is_none_or(|function| function.basis(Field::NumaNode) == Ok(Basis::Observed));
-        [
-            (
-                "(Topology) Numa Node",
-                self.host_link(node).map_or(UNKNOWN.into(), |link| link.to.to_string()),
-            ),
-            (
-                "(Topology) Numa Affinity",
-                gpu.numa_node().filter(|_| stated).map_or("-1".into(), |node| node.to_string()),
-            ),
-        ]
+    /// The CPU node that KFD links it to.
+    fn numa_node(&self) -> String {
+        self.host_link().map_or(UNKNOWN.into(), |link| link.to.to_string())
     }
+
+    /// PCI's `numa_node`, which is -1 wherever gputopo had to infer one.
+    fn numa_affinity(&self) -> String {
+        let is_stated = self
+            .gpu
+            .function()
+            .is_none_or(|function| function.basis(Field::NumaNode) == Ok(Basis::Observed));
+        match self.gpu.numa_node() {
+            Some(node) if is_stated => node.to_string(),
+            _ => "-1".into(),
+        }
+    }
+}
+
+fn weight(from: &Card<'_>, to: &Card<'_>) -> Option<String> {
+    if let Some(link) = from.xgmi_to(to) {
+        return Some(link.weight?.to_string());
+    }
+    let PcieRoute { up, down, across } = from.over_pcie(to)?;
+    let between_nodes = match across {
+        _ if up.to == down.to => Weight(0),
+        Some(link) => link.weight?,
+        None => UNLINKED_NODES,
+    };
+    let total = u64::from(up.weight?.0) + u64::from(between_nodes.0) + u64::from(down.weight?.0);
+    Some(total.to_string())
+}
+
+fn hops(from: &Card<'_>, to: &Card<'_>) -> Option<String> {
+    if from.xgmi_to(to).is_some() {
+        return Some("1".into());
+    }
+    let PcieRoute { up, down, across } = from.over_pcie(to)?;
+    let hops = match across {
+        _ if up.to == down.to => "2",
+        Some(_) => "3",
+        None => "4",
+    };
+    Some(hops.into())
+}
+
+fn link_type(from: &Card<'_>, to: &Card<'_>) -> Option<String> {
+    if from.xgmi_to(to).is_some() {
+        return Some("XGMI".into());
+    }
+    from.node.io_links_complete.then(|| "PCIE".into())
+}
+
+fn bandwidth(from: &Card<'_>, to: &Card<'_>) -> Option<String> {
+    let link = from.xgmi_to(to)?;
+    let [min, max] =
+        [link.min_bandwidth, link.max_bandwidth].map(|rate| rate.map_or(0, |rate| rate.0));
+    Some(format!("{min}-{max}"))
+}
+
+fn member(key: &str, value: &str) -> String {
+    format!("\"{key}\": \"{value}\"")
+}
+
+fn object(members: &[String]) -> String {
+    format!("{{{}}}", members.join(", "))
 }
 
 fn rule(title: &str) -> String {

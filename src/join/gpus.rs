@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::precedence::{fill, merge_gpu, offer};
-use super::{Draft, fabric, identify, locality, mismatch, partitions, pci, state};
+use super::{Draft, identify, locality, mismatch, partitions, pci, state};
 use crate::catalog;
 use crate::collect::{Account, Coverage, DrmNode, Silence};
 use crate::model::{
@@ -45,8 +45,8 @@ pub(super) fn add_addressed(draft: &mut Draft, account: &mut Account) -> Result<
         }
     }
     if account.basis != Basis::Observed {
-        for gpu in draft.records.gpus.iter_mut().filter(|_| !draft.gpus_settled) {
-            infer_identity(gpu);
+        if !draft.gpus_settled {
+            draft.records.gpus.iter_mut().for_each(infer_identity);
         }
     } else {
         for gpu in &mut draft.records.gpus {
@@ -154,7 +154,7 @@ fn admit(
     Ok(())
 }
 
-fn merge(
+pub(super) fn merge(
     records: &mut Records,
     account: &Account,
     label: GpuLabel,
@@ -279,54 +279,6 @@ fn device_nodes(gpu: &GpuRecord, account: &Account) -> Vec<Text> {
     nvidia.into_iter().chain(drm.into_iter().map(DrmNode::path)).map(Text::new).collect()
 }
 
-/// Where no source has shown the whole machine, adds the GPUs that are known by number alone.
-pub(super) fn add_unaddressed(draft: &mut Draft, accounts: &[Account]) -> Result<(), Error> {
-    if draft.gpus_settled {
-        return Ok(());
-    }
-    let gpus = &mut draft.records.gpus;
-    let numbered =
-        accounts.iter().flat_map(|account| &account.gpus).filter(|report| report.index.is_some());
-    let Some(last) = numbered.clone().max_by_key(|report| report.index) else { return Ok(()) };
-    let count = last.index.map_or(0, |index| usize::from(index.get()) + 1);
-    limits::GPUS.check(count)?;
-
-    let mut addressed = accounts.iter().filter(|account| account.coverage == Coverage::Addressed);
-    let are_first = addressed
-        .all(|account| account.promise.as_ref().is_some_and(|promise| promise.shows_first_gpus));
-    let absent: Vec<_> = (0..count)
-        .filter(|index| {
-            !numbered
-                .clone()
-                .any(|report| report.index.is_some_and(|own| usize::from(own.get()) == *index))
-        })
-        .collect();
-    let only_lost = gpus.iter().all(|gpu| {
-        accounts
-            .iter()
-            .any(|account| account.unresponsive.iter().any(|lost| Some(*lost) == gpu.address))
-    });
-    if only_lost && !gpus.is_empty() && gpus.len() >= absent.len() {
-        // A lost GPU has an address and no heading, so it belongs where the numbers have a gap.
-        let mut lost = std::mem::take(gpus).into_iter();
-        for index in 0..count {
-            let own = absent.contains(&index).then(|| lost.next()).flatten();
-            gpus.push(own.unwrap_or_else(|| GpuRecord::new(last.record.vendor, None)));
-        }
-        gpus.extend(lost);
-    }
-    if (1..count).contains(&gpus.len()) && !are_first {
-        return Err(Error::incomplete(
-            "the saved -q output covers only some GPUs, and does not say which; give the machine \
-             with --from, and this with --with",
-        ));
-    }
-    if gpus.len() < count {
-        gpus.resize(count, GpuRecord::new(last.record.vendor, None));
-    }
-    Ok(())
-}
-
 /// A log shows GPUs where nothing else does. It may be old, so the machine's own files overrule it.
 pub(super) fn add_logged(draft: &mut Draft, accounts: &mut [Account]) -> Result<(), Error> {
     let is_alone = draft.records.gpus.is_empty() && !draft.gpus_settled;
@@ -339,50 +291,4 @@ pub(super) fn add_logged(draft: &mut Draft, accounts: &mut [Account]) -> Result<
         }
     }
     Ok(())
-}
-
-/// Adds the facts of an account that names its GPUs by number. `labels` says which each is.
-pub(super) fn add_numbered(
-    draft: &mut Draft,
-    account: &Account,
-    labels: &[Option<GpuLabel>],
-) -> Result<(), Error> {
-    for (report, label) in account.gpus.iter().zip(labels) {
-        let Some(label) = *label else { continue };
-        let mut theirs = report.record.clone();
-        // Where PCI lists the GPU, a tool only repeats what the kernel told it.
-        let address = draft.records.gpus[label.position()].address;
-        if address.is_some_and(|address| {
-            draft.functions_settled && draft.records.function(address).is_some()
-        }) {
-            theirs.numa_node = Fact::default();
-            theirs.cpus = Fact::default();
-        }
-        merge(&mut draft.records, account, label, theirs)?;
-    }
-    Ok(())
-}
-
-/// Warns where an account that should describe every GPU falls short.
-pub(super) fn check_promise(
-    draft: &mut Draft,
-    account: &Account,
-    labels: &[Option<GpuLabel>],
-    visible: usize,
-) {
-    let Some(promise) = &account.promise else { return };
-    let mut covered = 0;
-    for (report, label) in account.gpus.iter().zip(labels) {
-        let Some(label) = label else { continue };
-        let lacks_wires = report.record.stated_wires.is_some()
-            && fabric::unlisted_wires(&draft.records.gpus[label.position()]) > 0;
-        covered += usize::from(report.whole && !lacks_wires);
-    }
-    let expected = visible.max(promise.gpu_count.unwrap_or(0));
-    if covered < expected {
-        draft.warn(Warning::incomplete(format_args!(
-            "{} {covered} of {expected} GPUs",
-            promise.shortfall
-        )));
-    }
 }

@@ -3,74 +3,90 @@
 use super::mismatch;
 use crate::catalog;
 use crate::collect::{Account, Coverage, GpuReport};
-use crate::model::{DeviceFiles, Error, GpuLabel, GpuRecord, GpuState, Records, Vendor};
+use crate::model::{
+    DeviceFiles, Error, GpuLabel, GpuRecord, GpuState, PciAddress, Records, Vendor,
+};
 
-/// The lists of GPUs that a tool may have seen, likeliest first. It numbers them in address order.
-pub(super) struct Numbering(Vec<Vec<GpuLabel>>);
+/// The lists of GPUs that a tool may have seen. It numbers them in address order.
+pub(super) struct Numbering {
+    /// A lost GPU keeps its number, and may have been sound when the output was saved.
+    with_lost: Vec<GpuLabel>,
+    usable: Vec<GpuLabel>,
+    /// Inside a job, a tool sees only the job's GPUs.
+    of_this_job: Vec<GpuLabel>,
+    /// Other output from a job may name its GPUs.
+    named_by_output: Vec<Vec<GpuLabel>>,
+}
+
+fn labels_of(records: &Records, keep: impl Fn(&GpuRecord) -> bool) -> Vec<GpuLabel> {
+    let mut labels = Vec::new();
+    for (position, gpu) in records.gpus.iter().enumerate() {
+        if keep(gpu) {
+            labels.push(GpuLabel::at(position));
+        }
+    }
+    labels
+}
+
+fn names(report: &GpuReport, gpu: &GpuRecord) -> bool {
+    let by_address = gpu.address.is_some() && gpu.address == report.record.address;
+    let by_uuid = gpu.uuid.get().is_some() && gpu.uuid.get() == report.record.uuid.get();
+    by_address || by_uuid
+}
 
 impl Numbering {
     pub fn new(records: &Records, accounts: &[Account], files: &DeviceFiles) -> Self {
-        let those = |keep: &dyn Fn(&GpuRecord) -> bool| -> Vec<GpuLabel> {
-            let positions =
-                (0..records.gpus.len()).filter(|position| keep(&records.gpus[*position]));
-            positions.map(GpuLabel::at).collect()
-        };
-        let is_barred =
-            |gpu: &GpuRecord| gpu.device_nodes.first().is_some_and(|node| files.bars(node));
-        let mut lists = vec![
-            // A lost GPU keeps its number, and may have been sound when the output was saved.
-            those(&|gpu| gpu.may_be_usable() || gpu.state == Some(GpuState::Lost)),
-            those(&|gpu| gpu.may_be_usable()),
-            // Inside a job, a tool sees only the job's GPUs.
-            those(&|gpu| gpu.may_be_usable() && !is_barred(gpu)),
-        ];
-        // Other output from that job may name them.
-        for account in accounts.iter().filter(|account| account.promise.is_some()) {
-            let names = |gpu: &GpuRecord, report: &GpuReport| {
-                gpu.address.is_some() && gpu.address == report.record.address
-                    || gpu.uuid.get().is_some() && gpu.uuid.get() == report.record.uuid.get()
-            };
-            let says_all = account
-                .promise
-                .as_ref()
-                .and_then(|promise| promise.gpu_count)
-                .is_none_or(|count| count == account.gpus.len());
-            if says_all {
-                lists.push(those(&|gpu| account.gpus.iter().any(|report| names(gpu, report))));
+        let mut named_by_output = Vec::new();
+        for account in accounts {
+            let Some(promise) = &account.promise else { continue };
+            // Output that was cut short names only some of the GPUs that its tool saw.
+            if promise.gpu_count.is_none_or(|count| count == account.gpus.len()) {
+                named_by_output.push(labels_of(records, |gpu| {
+                    account.gpus.iter().any(|report| names(report, gpu))
+                }));
             }
         }
-        Self(lists)
+        let is_barred =
+            |gpu: &GpuRecord| gpu.device_nodes.first().is_some_and(|node| files.bars(node));
+        Self {
+            with_lost: labels_of(records, |gpu| {
+                gpu.may_be_usable() || gpu.state == Some(GpuState::Lost)
+            }),
+            usable: labels_of(records, GpuRecord::may_be_usable),
+            of_this_job: labels_of(records, |gpu| gpu.may_be_usable() && !is_barred(gpu)),
+            named_by_output,
+        }
     }
 
-    /// The GPUs that the account's tool numbered: the first list that is as long as its own.
+    /// The GPUs that the account's tool numbered: the likeliest list that is as long as its own.
     pub fn order(&self, records: &Records, account: &Account) -> Vec<GpuLabel> {
         let vendor = account.gpus.first().map(|report| report.record.vendor);
-        let of_vendor = |list: &Vec<GpuLabel>| -> Vec<GpuLabel> {
-            list.iter()
-                .copied()
-                .filter(|label| Some(records.gpus[label.position()].vendor) == vendor)
-                .collect()
+        let of_vendor = |list: &[GpuLabel]| {
+            let mut list = list.to_vec();
+            list.retain(|label| Some(records.gpus[label.position()].vendor) == vendor);
+            list
         };
-        let lists: Vec<_> = self.0.iter().map(of_vendor).collect();
-        let plausible = match account.coverage {
-            Coverage::AllNumbered => &lists[..],
+        if account.coverage == Coverage::Mentioned {
             // With no count of its own, it saw what this process sees.
-            Coverage::Mentioned if lists[2].len() < lists[1].len() => return lists[2].clone(),
-            Coverage::Mentioned => &[],
-            // A list that an account made itself says nothing of whether it is whole.
-            _ => &lists[..3],
-        };
-        let highest = account
-            .gpus
-            .iter()
-            .filter_map(|report| report.index)
-            .max()
-            .map_or(0, |index| usize::from(index.get()));
-        plausible
-            .iter()
-            .find(|list| list.len() == account.gpus.len() && list.len() > highest)
-            .unwrap_or(&lists[0])
-            .clone()
+            let of_this_job = of_vendor(&self.of_this_job);
+            let is_confined = of_this_job.len() < of_vendor(&self.usable).len();
+            return if is_confined { of_this_job } else { of_vendor(&self.with_lost) };
+        }
+
+        let mut candidates = vec![&self.with_lost, &self.usable, &self.of_this_job];
+        // For any other account, a list that it made itself would prove nothing.
+        if account.coverage == Coverage::AllNumbered {
+            candidates.extend(&self.named_by_output);
+        }
+        let highest = account.gpus.iter().filter_map(|report| report.index).max();
+        let highest = highest.map_or(0, |index| usize::from(index.get()));
+        for candidate in candidates {
+            let list = of_vendor(candidate);
+            if list.len() == account.gpus.len() && highest < list.len() {
+                return list;
+            }
+        }
+        of_vendor(&self.with_lost)
     }
 
     /// One entry for each of the account's GPUs; `None` where there is no telling which it is.
@@ -85,12 +101,9 @@ impl Numbering {
         let order = self.order(records, account);
         if account.coverage == Coverage::AllNumbered && account.gpus.len() != order.len() {
             // ROCm's tools number partitions, in an order that they do not state.
-            if order
-                .iter()
-                .map(|label| records.gpus[label.position()].partitions.len())
-                .sum::<usize>()
-                == account.gpus.len()
-            {
+            let partitions: usize =
+                order.iter().map(|label| records.gpus[label.position()].partitions.len()).sum();
+            if partitions == account.gpus.len() {
                 return Ok(vec![None; account.gpus.len()]);
             }
             return Err(mismatch(
@@ -124,13 +137,11 @@ fn gpu(
     let Some(index) = report.index else { return Ok(None) };
     let by_index = order.get(usize::from(index.get())).copied();
     if account.coverage != Coverage::SomeNumbered {
-        let beyond = || {
-            mismatch(
-                account,
-                format_args!("it names GPU {index}, and the machine has {}", order.len()),
-            )
-        };
-        return by_index.map(Some).ok_or_else(beyond);
+        if by_index.is_none() {
+            let reason = format!("it names GPU {index}, and the machine has {}", order.len());
+            return Err(mismatch(account, reason));
+        }
+        return Ok(by_index);
     }
     // An index means the same to both only when both see the same GPUs.
     let same_gpus =
@@ -148,14 +159,14 @@ fn gpu(
 }
 
 /// The address of the one known GPU that a report without a domain can mean.
-pub(super) fn with_domain(records: &Records, report: &GpuReport) -> Option<crate::PciAddress> {
+pub(super) fn with_domain(records: &Records, report: &GpuReport) -> Option<PciAddress> {
     let stated = report.record.address.filter(|_| report.lacks_domain)?;
-    let mut fitting = records
-        .gpus
-        .iter()
-        .filter_map(|gpu| gpu.address)
-        .filter(|address| address.with_domain(0) == stated);
-    fitting.next().filter(|_| fitting.next().is_none())
+    let mut fitting: Vec<_> = records.gpus.iter().filter_map(|gpu| gpu.address).collect();
+    fitting.retain(|address| address.with_domain(0) == stated);
+    match fitting[..] {
+        [only] => Some(only),
+        _ => None,
+    }
 }
 
 pub(super) fn require_vendor(

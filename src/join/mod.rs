@@ -11,6 +11,7 @@ mod identify;
 mod locality;
 mod matrix;
 mod nics;
+mod numbered;
 mod partitions;
 mod pci;
 mod precedence;
@@ -91,7 +92,7 @@ pub(crate) fn topology(evidence: Evidence) -> Result<Topology, Error> {
         let added = gpus::add_addressed(&mut draft, account);
         draft.tolerate(account, added)?;
     }
-    gpus::add_unaddressed(&mut draft, &accounts)?;
+    numbered::add_gpus(&mut draft, &accounts)?;
     gpus::add_logged(&mut draft, &mut accounts)?;
     if is_all_imported && !draft.records.functions.is_empty() {
         gpus::complete(&mut draft, &Account::new(Basis::Imported, Coverage::Addressed, ""));
@@ -145,13 +146,13 @@ fn add_by_label(
 ) -> Result<(), Error> {
     let labels = numbering.gpus(&draft.records, account)?;
     if account.coverage > Coverage::Addressed {
-        gpus::add_numbered(draft, account, &labels)?;
+        numbered::add_facts(draft, account, &labels)?;
     }
     let is_only_listing = all.iter().filter(|other| other.basis != Basis::Observed).count() == 1;
     if is_only_listing || account.promise.as_ref().is_some_and(|promise| !promise.is_kept_by_names)
     {
         let visible = numbering.order(&draft.records, account).len();
-        gpus::check_promise(draft, account, &labels, visible);
+        numbered::check_promise(draft, account, &labels, visible);
     }
     matrix::add(&mut draft.records, account, &labels)
 }

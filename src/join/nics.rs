@@ -1,6 +1,7 @@
 //! The list of NICs, and what each is for.
 
 use super::Draft;
+use super::precedence::fill;
 use crate::catalog;
 use crate::collect::{Account, Coverage, NicReport};
 use crate::model::{
@@ -10,25 +11,18 @@ use crate::model::{
 
 pub(super) fn add(draft: &mut Draft, account: &mut Account) -> Result<(), Error> {
     let Some(listed) = account.nics.take() else { return Ok(()) };
-    if draft.nics_settled {
-        // A tree that has lost its ports still takes them from saved output.
-        for known in &mut draft.records.nics {
-            let Some(report) = listed.iter().find(|report| report.record.label == known.label)
-            else {
-                continue;
-            };
-            super::precedence::fill(&mut known.ports, report.record.ports.clone());
-            super::precedence::fill(&mut known.firmware, report.record.firmware.clone());
-        }
-        return Ok(());
-    }
     let mut added = Vec::new();
     for report in &listed {
         let records = &mut draft.records;
         if let Some(known) =
             records.nics.iter_mut().find(|known| known.label == report.record.label)
         {
-            super::precedence::fill(&mut known.ports, report.record.ports.clone());
+            // A tree that has lost its ports still takes them from saved output.
+            fill(&mut known.ports, report.record.ports.clone());
+            fill(&mut known.firmware, report.record.firmware.clone());
+            continue;
+        }
+        if draft.nics_settled {
             continue;
         }
         let Some(purpose) = purpose(report, &listed, records, &draft.device_files) else {
@@ -41,7 +35,7 @@ pub(super) fn add(draft: &mut Draft, account: &mut Account) -> Result<(), Error>
     }
     let records = &mut draft.records;
     records.nics.append(&mut added);
-    if account.coverage == Coverage::Machine {
+    if account.coverage == Coverage::Machine && !draft.nics_settled {
         draft.nics_settled = draft.functions_settled || !records.nics.is_empty();
         // By length before text, so that mlx5_2 comes before mlx5_10.
         records.nics.sort_by_key(|nic| {
@@ -65,9 +59,8 @@ pub(super) fn add_capable_adapters(draft: &mut Draft) -> Result<(), Error> {
             catalog::is_rdma_capable,
         );
         if is_capable {
-            let is_cassini =
-                function.vendor_id.value().is_some_and(|id| matches!(id.get(), 0x17db | 0x1590));
-            let kind = if is_cassini { NicKind::Slingshot } else { NicKind::Rdma };
+            let is_slingshot = function.id().is_some_and(catalog::is_slingshot);
+            let kind = if is_slingshot { NicKind::Slingshot } else { NicKind::Rdma };
             let record = NicRecord::new(
                 Text::new(function.address.to_string()),
                 Some(function.address),

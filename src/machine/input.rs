@@ -204,12 +204,7 @@ pub(super) fn saved_output(input: impl Read) -> Result<Saved, Error> {
                    another tool that gputopo reads";
     match Input::read(input) {
         Ok(input) if !input.saved.is_empty() => Ok(input.saved),
-        Err(error)
-            if error.kind() != ErrorKind::UnknownFormat
-                || error.to_string().contains("ask for") =>
-        {
-            Err(error)
-        }
+        Err(error) if !error.is_unrecognised() => Err(error),
         _ => Err(unknown_format(nothing)),
     }
 }

@@ -19,6 +19,8 @@ pub struct Error {
     path: Option<PathBuf>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
     shortage: Option<Shortage>,
+    /// The format is not read, but was recognised, and the message says what to send instead.
+    names_the_format: bool,
 }
 
 /// Fewer GPUs are free than a job needs. The same request may succeed later, or elsewhere.
@@ -73,7 +75,26 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl AsRef<str>) -> Self {
-        Self { kind, message: Text::new(message), path: None, source: None, shortage: None }
+        Self {
+            kind,
+            message: Text::new(message),
+            path: None,
+            source: None,
+            shortage: None,
+            names_the_format: false,
+        }
+    }
+
+    /// For a file that is known for `what` it is, and of no use.
+    #[cfg(feature = "listings")]
+    pub(crate) fn wrong_file(what: &str, instead: &str) -> Self {
+        let message = format!("it is {what}, which has no topology; ask for `{instead}`");
+        Self { names_the_format: true, ..Self::new(ErrorKind::UnknownFormat, message) }
+    }
+
+    /// Whether nothing at all is known of what the input is.
+    pub(crate) fn is_unrecognised(&self) -> bool {
+        self.kind == ErrorKind::UnknownFormat && !self.names_the_format
     }
 
     pub(crate) fn incomplete(message: impl AsRef<str>) -> Self {

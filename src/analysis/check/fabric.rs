@@ -4,159 +4,200 @@ use std::collections::BTreeMap;
 
 use super::{Severity, Subject, Tally};
 use crate::model::{
-    AnyGpu, KfdLink, KfdLinkKind, KfdNode, KfdNodeKind, Role, Topology, Vendor, join,
+    AnyGpu, HiveId, KfdLink, KfdLinkKind, KfdNode, KfdNodeKind, Role, Topology, Vendor, join,
 };
 
 const RESEAT: &str = "search dmesg for xgmi, then reseat the GPUs or their bridge";
 
 pub(super) fn partition_count(machine: &Subject<'_>, tally: &mut Tally) {
     let topology = machine.topology;
+    // A node that cannot be read may be the very partition that seems to be missing.
     let any_unseen = topology
         .kfd_nodes()
         .iter()
-        .any(|node| node.kind.is_none_or(|kind| kind == KfdNodeKind::Hidden));
+        .any(|node| matches!(node.kind, None | Some(KfdNodeKind::Hidden)));
     let has_bmc = topology.functions().any(|function| function.role() == Some(Role::Display));
+    let culprit = if has_bmc { "this machine's BMC video" } else { "a BMC's video" };
     let remedy = format!(
-        "older kernels allow 64 DRM devices, and {} takes one; blacklist its driver (ast or \
-         mgag200), or upgrade the kernel",
-        if has_bmc { "this machine's BMC video" } else { "a BMC's video" }
+        "older kernels allow 64 DRM devices, and {culprit} takes one; blacklist its driver (ast \
+         or mgag200), or upgrade the kernel"
     );
-    for gpu in topology.all_gpus().filter(|gpu| {
-        gpu.arch().is_some_and(|arch| arch.partitions()) || gpu.expected_partitions().is_some()
-    }) {
-        match gpu.expected_partitions() {
-            None => tally.skip(gpu.label(), "neither a partition mode nor a peer tells the count"),
-            Some(_) if !gpu.lacks_partitions() => tally.pass(),
-            Some(_) if any_unseen => {
-                tally.skip(gpu.label(), "some KFD nodes are hidden or unreadable")
+
+    for gpu in topology.all_gpus() {
+        let Some(expected) = gpu.expected_partitions() else {
+            if gpu.arch().is_some_and(|arch| arch.partitions()) {
+                tally.skip(gpu.label(), "neither a partition mode nor a peer tells the count");
             }
-            Some(expected) => tally.find(
-                Severity::Error,
-                gpu.address(),
-                format!(
-                    "{} has {} partitions, where {expected} are expected",
-                    gpu.name(),
-                    gpu.partitions().len()
-                ),
-                &remedy,
-            ),
+            continue;
+        };
+        if !gpu.lacks_partitions() {
+            tally.pass();
+        } else if any_unseen {
+            tally.skip(gpu.label(), "some KFD nodes are hidden or unreadable");
+        } else {
+            let found = gpu.partitions().len();
+            let message =
+                format!("{} has {found} partitions, where {expected} are expected", gpu.name());
+            tally.find(Severity::Error, gpu.address(), message, &remedy);
         }
     }
 }
 
+/// A GPU of an xGMI hive.
+struct Member<'t> {
+    gpu: AnyGpu<'t>,
+    node: &'t KfdNode,
+}
+
 pub(super) fn xgmi_link(machine: &Subject<'_>, tally: &mut Tally) {
-    let topology = machine.topology;
-    let mut hives: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (gpu, node) in topology.all_gpus().filter_map(|gpu| Some((gpu, gpu.kfd_node()?))) {
-        if let Some(hive) = node.hive {
-            hives.entry(hive).or_default().push((gpu, node));
+    for hive in hives(machine.topology).into_values() {
+        if hive.len() < 2 {
+            continue;
         }
-    }
-    for mut members in hives.into_values().filter(|members| members.len() > 1) {
-        members.retain(|(gpu, node)| {
-            let unknown = if gpu.is_partitioned() {
-                Some("KFD shows no wiring between partitioned GPUs")
+        let mut members = Vec::new();
+        for member in hive {
+            if member.gpu.is_partitioned() {
+                tally.skip(member.gpu.label(), "KFD shows no wiring between partitioned GPUs");
+            } else if !member.node.io_links_complete {
+                tally.skip(member.gpu.label(), "some of KFD's links are unreadable");
             } else {
-                (!node.io_links_complete).then_some("some of KFD's links are unreadable")
-            };
-            unknown.inspect(|reason| tally.skip(gpu.label(), reason)).is_none()
-        });
-        if !ends_disagree(&members, tally) {
-            count_neighbours(topology, &members, tally);
+                members.push(member);
+            }
+        }
+        // A link whose ends disagree also lowers a count, and one fault should be told once.
+        let findings_before = tally.findings.len();
+        compare_ends(&members, tally);
+        if tally.findings.len() == findings_before {
+            count_neighbours(machine.topology, &members, tally);
         }
     }
+}
+
+fn hives(topology: &Topology) -> BTreeMap<HiveId, Vec<Member<'_>>> {
+    let mut hives = BTreeMap::<_, Vec<_>>::new();
+    for gpu in topology.all_gpus() {
+        if let Some(node) = gpu.kfd_node()
+            && let Some(hive) = node.hive
+        {
+            hives.entry(hive).or_default().push(Member { gpu, node });
+        }
+    }
+    hives
+}
+
+fn compare_ends(members: &[Member<'_>], tally: &mut Tally) {
+    for (position, first) in members.iter().enumerate() {
+        for second in &members[position + 1..] {
+            let there = first.node.xgmi_to(second.node.id);
+            let back = second.node.xgmi_to(first.node.id);
+            if ends_agree(there, back) {
+                continue;
+            }
+            let message = format!(
+                "the ends of an xGMI link disagree: {} states {}, and {} states {}",
+                first.gpu.name(),
+                describe(there),
+                second.gpu.name(),
+                describe(back)
+            );
+            let weaker = if is_weaker(back, there) { second } else { first };
+            tally.find(Severity::Error, weaker.gpu.address(), message, RESEAT);
+        }
+    }
+}
+
+fn ends_agree(there: Option<&KfdLink>, back: Option<&KfdLink>) -> bool {
+    let (Some(there), Some(back)) = (there, back) else {
+        return there.is_none() && back.is_none();
+    };
+    there.max_bandwidth == back.max_bandwidth
+        && !differ(there.weight, back.weight)
+        && !differ(there.enabled, back.enabled)
+}
+
+/// A field that is garbled at one end is unknown, which is no disagreement.
+fn differ<T: PartialEq>(ours: Option<T>, theirs: Option<T>) -> bool {
+    ours.is_some() && theirs.is_some() && ours != theirs
+}
+
+/// A missing link is the weakest, then a disabled one, then a slow one.
+fn is_weaker(link: Option<&KfdLink>, other: Option<&KfdLink>) -> bool {
+    let Some(other) = other else { return false };
+    let Some(link) = link else { return true };
+    link.enabled.cmp(&other.enabled).then(link.max_bandwidth.cmp(&other.max_bandwidth)).is_lt()
 }
 
 fn describe(link: Option<&KfdLink>) -> String {
     let Some(link) = link else { return "no link".into() };
-    let parts = [
-        link.weight.map(|weight| format!("weight {weight}")),
-        link.max_bandwidth.map(|rate| rate.to_string()),
-        (link.enabled == Some(false)).then(|| "disabled".into()),
-    ];
-    join(parts.into_iter().flatten(), ", ")
+    let mut parts = Vec::new();
+    if let Some(weight) = link.weight {
+        parts.push(format!("weight {weight}"));
+    }
+    if let Some(rate) = link.max_bandwidth {
+        parts.push(rate.to_string());
+    }
+    if link.enabled == Some(false) {
+        parts.push("disabled".into());
+    }
+    join(parts, ", ")
 }
 
-fn ends_disagree(members: &[(AnyGpu<'_>, &KfdNode)], tally: &mut Tally) -> bool {
-    let before = tally.findings.len();
-    for (at, (a, node_a)) in members.iter().enumerate() {
-        for (b, node_b) in &members[at + 1..] {
-            let (there, back) = (node_a.xgmi_to(node_b.id), node_b.xgmi_to(node_a.id));
-            // A field that is garbled at one end is unknown, which is no disagreement.
-            let agree = match there.zip(back) {
-                Some((there, back)) => {
-                    there.weight.zip(back.weight).is_none_or(|(a, b)| a == b)
-                        && there.max_bandwidth == back.max_bandwidth
-                        && there.enabled.zip(back.enabled).is_none_or(|(a, b)| a == b)
-                }
-                None => there.is_none() && back.is_none(),
-            };
-            if !agree {
-                let message = format!(
-                    "the ends of an xGMI link disagree: {} states {}, and {} states {}",
-                    a.name(),
-                    describe(there),
-                    b.name(),
-                    describe(back)
-                );
-                let strength =
-                    |link: Option<&KfdLink>| link.map(|link| (link.enabled, link.max_bandwidth));
-                tally.find(
-                    Severity::Error,
-                    if strength(back) < strength(there) { b.address() } else { a.address() },
-                    message,
-                    RESEAT,
-                );
+impl Member<'_> {
+    /// Its xGMI links, less the one to its CPU.
+    fn links_to_gpus(&self) -> impl Iterator<Item = &KfdLink> {
+        let host = self.node.host_link(self.gpu.topology().kfd_nodes());
+        self.node
+            .io_links
+            .iter()
+            .filter(move |link| link.kind == KfdLinkKind::Xgmi && Some(*link) != host)
+    }
+
+    /// Where the hive states rates at all, a link without one is down.
+    fn direct_neighbours(&self, hive_states_rates: bool) -> usize {
+        let mut count = 0;
+        for link in self.links_to_gpus() {
+            let is_up =
+                link.enabled != Some(false) && (link.max_bandwidth.is_some() || !hive_states_rates);
+            if is_up && link.xgmi_hops() == Some(1) {
+                count += 1;
             }
         }
+        count
     }
-    tally.findings.len() > before
 }
 
-fn count_neighbours(topology: &Topology, members: &[(AnyGpu<'_>, &KfdNode)], tally: &mut Tally) {
-    let to_gpus = |node: &KfdNode| {
-        let host = node.host_link(topology.kfd_nodes()).copied();
-        node.io_links
-            .iter()
-            .copied()
-            .filter(|link| link.kind == KfdLinkKind::Xgmi && Some(*link) != host)
-            .collect::<Vec<_>>()
-    };
-    let links: Vec<_> = members.iter().map(|(_, node)| to_gpus(node)).collect();
+/// Every GPU of a healthy hive has as many direct neighbours as every other.
+fn count_neighbours(topology: &Topology, members: &[Member<'_>], tally: &mut Tally) {
     // Older kernels and chips state no bandwidth on any link.
-    let rates_stated = links.iter().flatten().any(|link| link.max_bandwidth.is_some());
-    let is_direct = |link: &&KfdLink| {
-        link.xgmi_hops() == Some(1)
-            && link.enabled != Some(false)
-            && (link.max_bandwidth.is_some() || !rates_stated)
+    let states_rates =
+        members.iter().flat_map(Member::links_to_gpus).any(|link| link.max_bandwidth.is_some());
+    let Some(most) = members.iter().map(|member| member.direct_neighbours(states_rates)).max()
+    else {
+        return;
     };
-    let counts: Vec<_> = links.iter().map(|links| links.iter().filter(is_direct).count()).collect();
-    let most = counts.iter().copied().max().unwrap_or(0);
     // The neighbours of a GPU that is out of KFD lack a link through no fault of their own.
+    let arch = members[0].gpu.arch();
     let any_absent = topology.all_gpus().any(|gpu| {
-        gpu.vendor() == Vendor::Amd
-            && gpu.partitions().is_empty()
-            && gpu.arch() == members.first().and_then(|(gpu, _)| gpu.arch())
+        gpu.vendor() == Vendor::Amd && gpu.partitions().is_empty() && gpu.arch() == arch
     });
-    for (((gpu, _), links), count) in members.iter().zip(&links).zip(counts) {
-        match count == most {
-            true if most == 0 => tally.skip(gpu.label(), "KFD shows no direct link in its hive"),
-            true => tally.pass(),
-            false if any_absent => {
-                tally.skip(gpu.label(), "a GPU that may be a neighbour is not in KFD")
-            }
-            false if links.iter().any(|link| link.xgmi_hops().is_none()) => {
-                tally.skip(gpu.label(), "the weight of a link is unknown")
-            }
-            false => tally.find(
-                Severity::Error,
-                gpu.address(),
-                format!(
-                    "{} has {count} direct xGMI neighbours, where its hive peers have {most}",
-                    gpu.name()
-                ),
-                RESEAT,
-            ),
+
+    for member in members {
+        let gpu = member.gpu;
+        let count = member.direct_neighbours(states_rates);
+        if most == 0 {
+            tally.skip(gpu.label(), "KFD shows no direct link in its hive");
+        } else if count == most {
+            tally.pass();
+        } else if any_absent {
+            tally.skip(gpu.label(), "a GPU that may be a neighbour is not in KFD");
+        } else if member.links_to_gpus().any(|link| link.xgmi_hops().is_none()) {
+            tally.skip(gpu.label(), "the weight of a link is unknown");
+        } else {
+            let message = format!(
+                "{} has {count} direct xGMI neighbours, where its hive peers have {most}",
+                gpu.name()
+            );
+            tally.find(Severity::Error, gpu.address(), message, RESEAT);
         }
     }
 }

@@ -1,121 +1,142 @@
 //! Checks of RDMA ports: how many, how fast and how clean.
 
+use std::collections::BTreeMap;
+
 use super::condition::POLL;
 use super::peers::outnumbering;
 use super::subject::Counter;
 use super::{Severity, Subject, Tally};
-use crate::model::{Health, Nic, Port, PortState};
+use crate::model::{Function, Health, Nic, Port, PortState, Topology};
 
-fn ports<'t>(machine: &'t Subject<'t>) -> impl Iterator<Item = (Nic<'t>, &'t Port)> {
-    machine
-        .topology
-        .nics()
-        .flat_map(|nic| nic.ports().unwrap_or_default().iter().map(move |port| (nic, port)))
+/// A sound link has a few symbol and receive errors.
+const TOLERATED_ERRORS: u64 = 120;
+
+#[derive(Clone, Copy)]
+struct NicPort<'t> {
+    nic: Nic<'t>,
+    port: &'t Port,
 }
 
-fn is_active(port: &Port) -> bool {
-    port.state() == Some(PortState::Active)
+impl NicPort<'_> {
+    fn is_active(self) -> bool {
+        self.port.state() == Some(PortState::Active)
+    }
+
+    /// Whether the two should run at one rate: the same product and board, on the same link layer.
+    fn is_like(self, other: Self) -> bool {
+        self.nic.function().and_then(Function::id) == other.nic.function().and_then(Function::id)
+            && self.nic.board_id() == other.nic.board_id()
+            && self.nic.link_layer(Some(self.port)) == other.nic.link_layer(Some(other.port))
+    }
+
+    fn counters(self, health: &Health) -> Option<&BTreeMap<&'static str, u64>> {
+        let errors = health
+            .ports
+            .iter()
+            .find(|errors| *errors.nic == *self.nic.label() && errors.port == self.port.number())?;
+        Some(&errors.counters)
+    }
+}
+
+fn ports(topology: &Topology) -> Vec<NicPort<'_>> {
+    let mut ports = Vec::new();
+    for nic in topology.nics() {
+        for port in nic.ports().unwrap_or_default() {
+            ports.push(NicPort { nic, port });
+        }
+    }
+    ports
 }
 
 pub(super) fn port_count(machine: &Subject<'_>, tally: &mut Tally) {
     let Some(expected) = machine.options.ports else { return };
-    let active = ports(machine).filter(|(_, port)| is_active(port)).count();
-    let is_unread = |nic: &Nic<'_>| {
-        nic.ports().is_none_or(|ports| ports.iter().any(|port| port.state().is_none()))
-    };
-    let may_be_unlisted =
-        machine.topology.functions().next().is_none() && machine.topology.nics().next().is_none();
+    let topology = machine.topology;
+    let ports = ports(topology);
+    let active = ports.iter().filter(|port| port.is_active()).count();
+    // An input with no PCI devices cannot show that there are no NICs.
+    let may_be_unlisted = topology.functions().next().is_none() && topology.nics().next().is_none();
+    let any_unread = topology.nics().any(|nic| nic.ports().is_none())
+        || ports.iter().any(|own| own.port.state().is_none());
     if active >= expected {
         tally.pass();
-    } else if may_be_unlisted || machine.topology.nics().any(|nic| is_unread(&nic)) {
+    } else if may_be_unlisted || any_unread {
         tally.ask("this machine", "not every port's state is in view", "add --with <(ibstat)");
     } else {
-        tally.find(
-            Severity::Error,
-            None,
-            format!("{active} ports are active, and {expected} expected"),
-            "see which are down in `gputopo list`, and check their cables and switch ports",
-        );
+        let message = format!("{active} ports are active, and {expected} expected");
+        let remedy =
+            "see which are down in `gputopo list`, and check their cables and switch ports";
+        tally.find(Severity::Error, None, message, remedy);
     }
 }
 
 pub(super) fn nic_rate(machine: &Subject<'_>, tally: &mut Tally) {
-    let active: Vec<_> =
-        ports(machine).filter(|(nic, port)| is_active(port) && nic.address().is_some()).collect();
-    let kind = |nic: Nic<'_>, port: &Port| {
-        (
-            nic.function().and_then(|function| function.id()),
-            nic.board_id().map(String::from),
-            nic.link_layer(Some(port)),
-        )
-    };
-    for &(nic, port) in &active {
-        let own = kind(nic, port);
-        let rates: Vec<_> = active
-            .iter()
-            .filter(|(other, its)| kind(*other, its) == own)
-            .filter_map(|(_, port)| port.rate())
-            .collect();
-        let Some(rate) = port.rate().filter(|_| rates.len() > 1) else { continue };
-        match outnumbering(&rate, &rates).filter(|usual| **usual > rate) {
-            Some(usual) => tally.find(
-                Severity::Warning,
-                nic.address(),
-                format!(
+    let mut active = ports(machine.topology);
+    active.retain(|own| own.is_active() && own.nic.address().is_some());
+    for &own in &active {
+        let Some(rate) = own.port.rate() else { continue };
+        let mut rates = Vec::new();
+        for other in &active {
+            if own.is_like(*other) {
+                rates.extend(other.port.rate());
+            }
+        }
+        if rates.len() < 2 {
+            continue;
+        }
+        match outnumbering(&rate, &rates) {
+            Some(usual) if *usual > rate => {
+                let message = format!(
                     "{} port {} runs at {rate}, and its like at {usual}",
-                    nic.label(),
-                    port.number()
-                ),
-                "reseat or replace the cable, and check the switch port's settings",
-            ),
-            None => tally.pass(),
+                    own.nic.label(),
+                    own.port.number()
+                );
+                let remedy = "reseat or replace the cable, and check the switch port's settings";
+                tally.find(Severity::Warning, own.nic.address(), message, remedy);
+            }
+            _ => tally.pass(),
         }
     }
 }
 
 pub(super) fn nic_errors(machine: &Subject<'_>, tally: &mut Tally) {
-    for (nic, port) in ports(machine).filter(|(_, port)| port.may_be_up()) {
-        let counters = |health: &Health| {
-            health
-                .ports
-                .iter()
-                .find(|errors| *errors.nic == *nic.label() && errors.port == port.number())
-                .map(|errors| errors.counters.clone())
-        };
-        let Some(now) = counters(machine.health) else {
-            tally.ask(nic.label(), "its counters are not in view", POLL);
+    for own in ports(machine.topology) {
+        if !own.port.may_be_up() {
+            continue;
+        }
+        let Some(counters) = own.counters(machine.health) else {
+            tally.ask(own.nic.label(), "its counters are not in view", POLL);
             continue;
         };
-        let before = machine
-            .options
-            .earlier
-            .as_ref()
-            .and_then(|earlier| counters(&earlier.health))
-            .unwrap_or_default();
-        for (name, total) in now {
+        let before =
+            machine.options.earlier.as_ref().and_then(|earlier| own.counters(&earlier.health));
+        for (&name, &total) in counters {
+            let mut counter =
+                Counter { total, earlier: before.and_then(|before| before.get(name)).copied() };
             // The counters are narrow and stick at their maximum, where growth cannot show.
-            let is_stuck = matches!(
-                (name, total),
-                ("local_link_integrity_errors" | "excessive_buffer_overrun_errors", 15)
-                    | ("link_downed" | "link_error_recovery", 255)
-                    | (_, 65535)
-            );
-            let counter = Counter {
-                total,
-                earlier: before.get(name).copied().filter(|earlier| !is_stuck || *earlier != total),
-            };
-            // A sound link has a few symbol and receive errors.
-            let is_slight =
-                matches!(name, "symbol_error" | "port_rcv_errors") && counter.growth() <= Some(120);
-            let severities =
-                [Severity::Info, if is_slight { Severity::Info } else { Severity::Warning }];
+            if is_maximum(name, total) && counter.earlier == Some(total) {
+                counter.earlier = None;
+            }
+            let is_slight = matches!(name, "symbol_error" | "port_rcv_errors")
+                && counter.growth() <= Some(TOLERATED_ERRORS);
+            let of_growth = if is_slight { Severity::Info } else { Severity::Warning };
+            let what = format!("{name} on port {}", own.port.number());
             counter.judge(
                 tally,
-                nic.into(),
-                &format!("{name} on port {}", port.number()),
-                severities,
+                own.nic.into(),
+                &what,
+                [Severity::Info, of_growth],
                 "if the count grows, reseat or replace the cable",
             );
         }
+    }
+}
+
+/// InfiniBand's counters have 4, 8 or 16 bits.
+fn is_maximum(counter: &str, total: u64) -> bool {
+    match counter {
+        _ if total == 0xffff => true,
+        "local_link_integrity_errors" | "excessive_buffer_overrun_errors" => total == 0xf,
+        "link_downed" | "link_error_recovery" => total == 0xff,
+        _ => false,
     }
 }

@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::shape::{Aspect, Part, Place, Shape, Value};
+use super::aspect::{Aspect, Value};
+use super::shape::{Part, Place, Shape};
 
 /// Nodes that say the same, and the first shape that did.
 #[derive(Default)]

@@ -1,8 +1,11 @@
+//! What changed from one shape to another.
+
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::shape::{Aspect, NAME, Part, Place, Shape, Value};
+use super::aspect::{Aspect, PortProperty, Property, Value};
+use super::shape::{Part, Place, Shape};
 use crate::model::PciAddress;
 
 /// One thing that differs between two machines. It prints as `GPU3 slot: x16 → x8`.
@@ -22,24 +25,10 @@ impl std::fmt::Display for Difference {
     }
 }
 
-impl Place {
-    fn address(&self) -> Option<PciAddress> {
-        if let Self::Pci(address) | Self::SubDevice(address, _) = self {
-            Some(*address)
-        } else {
-            None
-        }
-    }
-}
-
-impl Difference {
-    fn at(place: &Place, message: String) -> Self {
-        Self { address: place.address(), message }
-    }
-}
-
 pub(super) fn between(before: &Shape, after: &Shape) -> Vec<Difference> {
-    [missing_and_added(before, after), changed(before, after, |_, _, _| true)].concat()
+    let mut differences = missing_and_added(before, after);
+    differences.extend(changed(before, after, Changes::All));
+    differences
 }
 
 /// What `healthy` has and `node` lacks.
@@ -47,106 +36,158 @@ pub(super) fn losses(healthy: &Shape, node: &Shape) -> Vec<Difference> {
     let mut losses = Vec::new();
     // Saved output may show no NUMA node at all.
     let shows_nodes = node.0.keys().any(|place| matches!(place, Place::Node(_)));
-    for (place, part) in only_in(healthy, node) {
-        if shows_nodes || !matches!(place, Place::Node(_)) {
-            losses.push(Difference::at(place, format!("{} is missing", name(place, part))));
+    for missing in only_in(healthy, node) {
+        if shows_nodes || !matches!(missing.place, Place::Node(_)) {
+            losses.push(missing.that("is missing"));
         }
     }
-    losses.extend(changed(healthy, node, is_loss));
+    losses.extend(changed(healthy, node, Changes::Losses));
     losses
 }
 
-fn is_loss(aspect: Aspect, from: &Value, to: &Value) -> bool {
-    let (before, after) = (from.to_string(), to.to_string());
-    let numbers = |text: &str| -> Vec<f64> {
-        text.split(|c: char| !c.is_ascii_digit() && c != '.')
-            .filter_map(|word| word.parse().ok())
-            .collect()
-    };
-    match (aspect, from, to) {
-        (Aspect::Own(NAME), ..) | (_, Value::Unknown, _) => false,
-        (Aspect::Port(_, "state"), ..) => before == "active",
-        (Aspect::Own("state"), ..) => after != "ready" && after != "unknown",
-        (Aspect::Own("model" | "architecture" | "NUMA node" | "local CPUs" | "CPUs"), _, to) => {
-            *to != Value::Unknown
-        }
-        (_, Value::Mebibytes(before), Value::Mebibytes(after)) => after < before,
-        (_, _, Value::Unknown) => false,
-        // The rest are amounts: links, lanes, rates and counts.
-        _ if before == "none" => false,
-        _ => {
-            let (before, after) = (numbers(&before), numbers(&after));
-            before.is_empty()
-                || before.len() != after.len()
-                || before.iter().zip(&after).any(|(before, after)| after < before)
+/// A part that only one of two shapes has.
+struct Unmatched<'s> {
+    place: &'s Place,
+    part: &'s Part,
+}
+
+fn only_in<'s>(shape: &'s Shape, other: &Shape) -> Vec<Unmatched<'s>> {
+    let mut unmatched = Vec::new();
+    for (place, part) in &shape.0 {
+        if !other.0.contains_key(place) {
+            unmatched.push(Unmatched { place, part });
         }
     }
+    unmatched
 }
 
-fn only_in<'s>(shape: &'s Shape, other: &Shape) -> Vec<(&'s Place, &'s Part)> {
-    shape.0.iter().filter(|(place, _)| !other.0.contains_key(place)).collect()
-}
+impl Unmatched<'_> {
+    /// Its label, its address unless the label holds that already, and then `happened`.
+    fn that(&self, happened: &str) -> Difference {
+        let (label, address) = (&self.part.label, self.place.address());
+        let message = match address {
+            Some(address) if !label.ends_with(&address.to_string()) => {
+                format!("{label} ({address}) {happened}")
+            }
+            _ => format!("{label} {happened}"),
+        };
+        Difference { address, message }
+    }
 
-/// The label, with the address unless it holds that already.
-fn name(place: &Place, part: &Part) -> String {
-    match place.address() {
-        Some(address) if !part.label.ends_with(&address.to_string()) => {
-            format!("{} ({address})", part.label)
-        }
-        _ => part.label.clone(),
+    /// A NIC that keeps its name at a new address has moved. It is then taken out of `added`.
+    fn moved_to_one_of(&self, added: &mut Vec<Self>) -> Option<Difference> {
+        const NAME: Aspect = Aspect::Own(Property::Name);
+        let from = self.place.address()?;
+        let name = self.part.facts.get(&NAME)?;
+        let position = added
+            .iter()
+            .position(|other| other.place.address().is_some() && other.part.get(NAME) == name)?;
+        let to = added.remove(position).place.address()?;
+        Some(Difference {
+            address: Some(from),
+            message: format!("{} moved: {from} → {to}", self.part.label),
+        })
     }
 }
 
 fn missing_and_added(before: &Shape, after: &Shape) -> Vec<Difference> {
     let mut added = only_in(after, before);
     let mut differences = Vec::new();
-    for (place, part) in only_in(before, after) {
-        let nic_name = part.facts.get(&Aspect::Own(NAME));
-        let same_nic = |(to, other): &(&Place, &Part)| {
-            to.address().is_some() && nic_name == Some(other.get(Aspect::Own(NAME)))
-        };
-        let moved = place.address().and_then(|from| {
-            Some((from, added.remove(added.iter().position(same_nic)?).0.address()?))
-        });
-        let message = match moved {
-            Some((from, to)) => format!("{} moved: {from} → {to}", part.label),
-            None => format!("{} is missing", name(place, part)),
-        };
-        differences.push(Difference::at(place, message));
+    for missing in only_in(before, after) {
+        let moved = missing.moved_to_one_of(&mut added);
+        differences.push(moved.unwrap_or_else(|| missing.that("is missing")));
     }
-    for (place, part) in added {
-        differences.push(Difference::at(place, format!("{} was added", name(place, part))));
+    for new in added {
+        differences.push(new.that("was added"));
     }
     differences
 }
 
-fn changed(
-    before: &Shape,
-    after: &Shape,
-    counts: fn(Aspect, &Value, &Value) -> bool,
-) -> Vec<Difference> {
-    let in_both = |place: &Place| before.0.get(place).zip(after.0.get(place));
-    let (mut differences, mut links_told) = (Vec::new(), BTreeSet::new());
-    for (place, (old, new)) in before.0.keys().filter_map(|place| Some((place, in_both(place)?))) {
-        for aspect in old.facts.keys().chain(new.facts.keys()).collect::<BTreeSet<_>>() {
-            let (from, to) = (old.get(*aspect), new.get(*aspect));
-            let what = match *aspect {
-                _ if from.matches(to) || !counts(*aspect, from, to) => continue,
-                Aspect::Own(name) => name.into(),
-                Aspect::Port(number, name) => format!("port {number} {name}"),
-                Aspect::LinkTo(peer) => {
-                    // A missing peer has been told, and so may the other end of this link.
-                    let ends = BTreeSet::from([place.address(), Some(peer)]);
-                    match in_both(&Place::Pci(peer)) {
-                        Some((peer, _)) if links_told.insert((ends, from, to)) => {
-                            format!("link to {}", peer.label)
-                        }
-                        _ => continue,
+#[derive(Clone, Copy, PartialEq)]
+enum Changes {
+    All,
+    Losses,
+}
+
+/// A change to a link, which both of its ends show alike.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct LinkChange<'s> {
+    ends: BTreeSet<Option<PciAddress>>,
+    from: &'s Value,
+    to: &'s Value,
+}
+
+fn changed(before: &Shape, after: &Shape, wanted: Changes) -> Vec<Difference> {
+    let mut differences = Vec::new();
+    let mut links_told = BTreeSet::new();
+    for (place, old) in &before.0 {
+        let Some(new) = after.0.get(place) else { continue };
+        let aspects: BTreeSet<Aspect> = old.facts.keys().chain(new.facts.keys()).copied().collect();
+        for aspect in aspects {
+            let (from, to) = (old.get(aspect), new.get(aspect));
+            if from.matches(to) || wanted == Changes::Losses && !is_loss(aspect, from, to) {
+                continue;
+            }
+            let what = match aspect {
+                Aspect::Own(property) => property.name().into(),
+                Aspect::Port(number, property) => format!("port {number} {}", property.name()),
+                Aspect::LinkTo(address) => {
+                    // A missing peer has been told already, and so may the other end of this link.
+                    let peer_place = Place::Pci(address);
+                    let (Some(peer), Some(_)) =
+                        (before.0.get(&peer_place), after.0.get(&peer_place))
+                    else {
+                        continue;
+                    };
+                    let ends = BTreeSet::from([place.address(), Some(address)]);
+                    if !links_told.insert(LinkChange { ends, from, to }) {
+                        continue;
                     }
+                    format!("link to {}", peer.label)
                 }
             };
-            differences.push(Difference::at(place, format!("{} {what}: {from} → {to}", old.label)));
+            let message = format!("{} {what}: {from} → {to}", old.label);
+            differences.push(Difference { address: place.address(), message });
         }
     }
     differences
+}
+
+fn is_loss(aspect: Aspect, from: &Value, to: &Value) -> bool {
+    use Property::{Architecture, Cpus, LocalCpus, Model, Name, NumaNode, State};
+
+    // What the healthy node does not show sets no standard.
+    if *from == Value::Unknown {
+        return false;
+    }
+    match aspect {
+        Aspect::Own(Name) => false,
+        Aspect::Port(_, PortProperty::State) => from.to_string() == "active",
+        _ if *to == Value::Unknown => false,
+        Aspect::Own(State) => to.to_string() != "ready",
+        // These have no better and worse, so any change is a fault.
+        Aspect::Own(Model | Architecture | NumaNode | LocalCpus | Cpus) => true,
+        _ => has_shrunk(from, to),
+    }
+}
+
+/// For amounts: memory, links, lanes, rates and counts. Two that cannot be compared count as a loss.
+fn has_shrunk(from: &Value, to: &Value) -> bool {
+    if let (Value::Mebibytes(before), Value::Mebibytes(after)) = (from, to) {
+        return after < before;
+    }
+    let before = from.to_string();
+    if before == "none" {
+        return false;
+    }
+    let (before, after) = (numbers_in(&before), numbers_in(&to.to_string()));
+    if before.is_empty() || before.len() != after.len() {
+        return true;
+    }
+    before.iter().zip(&after).any(|(before, after)| after < before)
+}
+
+fn numbers_in(text: &str) -> Vec<f64> {
+    let words = text.split(|c: char| !c.is_ascii_digit() && c != '.');
+    words.filter_map(|word| word.parse().ok()).collect()
 }

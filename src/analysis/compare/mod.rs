@@ -18,6 +18,7 @@
 //! # Ok::<(), gputopo::Error>(())
 //! ```
 
+mod aspect;
 mod consensus;
 mod diff;
 mod fleet;

@@ -1,13 +1,13 @@
 //! The facts that two healthy nodes of one model share.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
+use super::aspect::{Aspect, PortProperty, Property, Value};
 use crate::analysis::links::may_have_narrowed_at_idle;
 use crate::catalog;
 use crate::model::{
-    AnyGpu, Bytes, CpuSet, Device, Field, Function, Hop, Link, LinkKind, Nic, NumaId, PciAddress,
-    Peer, Role, Topology, Unknown, Vendor,
+    AnyGpu, Basis, Device, Field, Function, Hop, Link, LinkKind, Nic, NumaId, PciAddress, Peer,
+    Role, Topology, Unknown, Vendor,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,80 +34,32 @@ pub(super) struct Part {
     pub link_count: usize,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Aspect {
-    Own(&'static str),
-    Port(u32, &'static str),
-    LinkTo(PciAddress),
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Value {
-    Text(String),
-    /// Known only from saved output, which the other node may lack.
-    Imported(String),
-    Mebibytes(u64),
-    Unknown,
-    /// Not looked at, as on a sleeping GPU or without saved output. It equals anything.
-    Unexamined,
-}
-
-impl Value {
-    /// One part in this many: kernels and firmware reserve different amounts of the same memory.
-    const MEMORY_TOLERANCE: u64 = 50;
-
-    fn of(value: Option<impl ToString>) -> Self {
-        value.map_or(Self::Unknown, |value| Self::Text(value.to_string()))
-    }
-
-    fn cpus(cpus: Option<&CpuSet>) -> Self {
-        Self::of(cpus.map(|cpus| if cpus.is_empty() { "none".into() } else { cpus.to_string() }))
-    }
-
-    /// Rounded to under 1%, so that nearly equal nodes have one shape.
-    fn memory(size: Option<Bytes>) -> Self {
-        size.map_or(Self::Unknown, |size| {
-            let step = 1 << (size.0 >> 20).max(1).ilog2().saturating_sub(7);
-            Self::Mebibytes(((size.0 >> 20) + step / 2) / step * step)
-        })
-    }
-
-    fn imported_if(self, is_imported: bool) -> Self {
+impl Place {
+    pub fn address(&self) -> Option<PciAddress> {
         match self {
-            Self::Text(text) if is_imported => Self::Imported(text),
-            other => other,
-        }
-    }
-
-    fn unless(self, unexamined: bool) -> Self {
-        if unexamined { Self::Unexamined } else { self }
-    }
-
-    pub fn matches(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Unexamined, _) | (_, Self::Unexamined) => true,
-            (Self::Imported(_), Self::Unknown) | (Self::Unknown, Self::Imported(_)) => true,
-            (Self::Imported(a), Self::Text(b)) | (Self::Text(a), Self::Imported(b)) => a == b,
-            (Self::Mebibytes(a), Self::Mebibytes(b)) => {
-                a.abs_diff(*b) <= a.max(b) / Self::MEMORY_TOLERANCE
-            }
-            _ => self == other,
+            Self::Pci(address) | Self::SubDevice(address, _) => Some(*address),
+            Self::Host | Self::Node(_) | Self::Named(_) => None,
         }
     }
 }
 
-impl fmt::Display for Value {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Text(text) | Self::Imported(text) => text.fmt(f),
-            Self::Mebibytes(size) => f.write_str(&Bytes(size.saturating_mul(1 << 20)).rounded()),
-            Self::Unknown | Self::Unexamined => f.write_str("unknown"),
-        }
-    }
+/// The three properties of one PCIe link.
+struct HopProperties {
+    width: Property,
+    speed: Property,
+    maximum: Property,
 }
 
-/// The aspect that holds a NIC's name.
-pub(super) const NAME: &str = "name";
+const SLOT: HopProperties = HopProperties {
+    width: Property::Slot,
+    speed: Property::SlotSpeed,
+    maximum: Property::SlotMaximum,
+};
+const UPLINK: HopProperties = HopProperties {
+    width: Property::Uplink,
+    speed: Property::UplinkSpeed,
+    maximum: Property::UplinkMaximum,
+};
 
 impl Part {
     pub fn get(&self, aspect: Aspect) -> &Value {
@@ -116,53 +68,68 @@ impl Part {
         self.facts.get(&aspect).unwrap_or(unstated)
     }
 
-    fn set(&mut self, aspect: &'static str, value: Value) {
-        self.facts.insert(Aspect::Own(aspect), value);
+    fn set(&mut self, property: Property, value: Value) {
+        self.facts.insert(Aspect::Own(property), value);
     }
 
     /// A GPU slows its link when idle, so there the speed is not compared.
     fn add_slot(&mut self, device: Device<'_>, hop: Option<&Hop>) {
         let asleep = device.address().is_some_and(|address| is_asleep(device.topology(), address));
-        self.add_hop(["slot", "slot speed", "slot maximum"], hop, asleep);
+        self.add_hop(SLOT, hop, asleep);
         if device.is_gpu() {
-            self.set("slot speed", Value::Unexamined);
+            self.set(Property::SlotSpeed, Value::Unexamined);
         }
         if hop.is_some_and(|slot| may_have_narrowed_at_idle(device, slot)) {
-            self.set("slot", Value::Unexamined);
+            self.set(Property::Slot, Value::Unexamined);
         }
     }
 
-    fn add_hop(&mut self, aspects: [&'static str; 3], hop: Option<&Hop>, asleep: bool) {
+    fn add_hop(&mut self, properties: HopProperties, hop: Option<&Hop>, asleep: bool) {
         let link = hop.and_then(|hop| hop.link).unwrap_or_default();
-        let values = [
-            Value::of(link.width.map(|lanes| format!("x{}", lanes.0))),
-            Value::of(link.speed.map(|speed| speed.name())),
-            Value::of(hop.and_then(|hop| hop.max_link)),
-        ];
-        for (aspect, value) in aspects.into_iter().zip(values) {
-            self.set(aspect, value.unless(asleep));
-        }
+        let width = link.width.map(|lanes| format!("x{}", lanes.get()));
+        let speed = link.speed.map(|speed| speed.name());
+        self.set(properties.width, Value::of(width).unless(asleep));
+        self.set(properties.speed, Value::of(speed).unless(asleep));
+        self.set(properties.maximum, Value::of(hop.and_then(|hop| hop.max_link)).unless(asleep));
     }
 
     fn add_gpu(&mut self, gpu: AnyGpu<'_>) {
         let asleep = gpu.asleep() == Some(true);
         // Only saved output states these two of an NVIDIA GPU, and one of two nodes may lack it.
-        let is_imported = |field| gpu.basis(field) == Ok(crate::Basis::Imported);
+        let is_imported = |field| gpu.basis(field) == Ok(Basis::Imported);
         let needs_import = gpu.vendor() == Vendor::Nvidia && gpu.memory().is_none();
-        self.set("memory", Value::memory(gpu.memory()).unless(needs_import));
+        self.set(Property::Memory, Value::memory(gpu.memory()).unless(needs_import));
         self.set(
-            "active NVLinks",
+            Property::ActiveNvlinks,
             Value::of(gpu.active_links()).unless(gpu.active_links().is_none()),
         );
-        self.set("architecture", Value::of(gpu.arch()).imported_if(is_imported(Field::Model)));
-        self.set("state", Value::of(gpu.state()));
-        self.set("local CPUs", Value::cpus(gpu.cpus()).imported_if(is_imported(Field::Cpus)));
-        self.set("NUMA node", Value::of(gpu.numa_node()).imported_if(is_imported(Field::NumaNode)));
-        self.set("model", Value::of(model(gpu.into())).imported_if(gpu.function().is_none()));
-        self.set("compute units", Value::of(gpu.compute_units()));
-        self.set("partitions", Value::of(Some(gpu.partitions().len())));
-        self.set("compute partition mode", Value::of(gpu.compute_partition_mode()).unless(asleep));
-        self.set("memory partition mode", Value::of(gpu.memory_partition_mode()).unless(asleep));
+        self.set(
+            Property::Architecture,
+            Value::of(gpu.arch()).imported_if(is_imported(Field::Model)),
+        );
+        self.set(Property::State, Value::of(gpu.state()));
+        self.set(
+            Property::LocalCpus,
+            Value::cpus(gpu.cpus()).imported_if(is_imported(Field::Cpus)),
+        );
+        self.set(
+            Property::NumaNode,
+            Value::of(gpu.numa_node()).imported_if(is_imported(Field::NumaNode)),
+        );
+        self.set(
+            Property::Model,
+            Value::of(model(gpu.into())).imported_if(gpu.function().is_none()),
+        );
+        self.set(Property::ComputeUnits, Value::of(gpu.compute_units()));
+        self.set(Property::Partitions, Value::of(Some(gpu.partitions().len())));
+        self.set(
+            Property::ComputePartitionMode,
+            Value::of(gpu.compute_partition_mode()).unless(asleep),
+        );
+        self.set(
+            Property::MemoryPartitionMode,
+            Value::of(gpu.memory_partition_mode()).unless(asleep),
+        );
     }
 
     fn add_fabric(&mut self, gpu: AnyGpu<'_>) {
@@ -186,14 +153,14 @@ impl Part {
     }
 
     fn add_nic(&mut self, nic: Nic<'_>) {
-        self.set(NAME, Value::of(Some(nic.label())));
+        self.set(Property::Name, Value::of(Some(nic.label())));
         for port in nic.ports().unwrap_or_default() {
             let mut set =
-                |aspect, value| self.facts.insert(Aspect::Port(port.number, aspect), value);
-            set("state", Value::of(port.state));
+                |property, value| self.facts.insert(Aspect::Port(port.number, property), value);
+            set(PortProperty::State, Value::of(port.state));
             // A port that is down reports a default rate.
-            set("rate", Value::of(port.mbit_s).unless(!port.may_be_up()));
-            set("link layer", Value::of(port.link_layer.as_ref()));
+            set(PortProperty::Rate, Value::of(port.mbit_s).unless(!port.may_be_up()));
+            set(PortProperty::LinkLayer, Value::of(port.link_layer.as_ref()));
         }
     }
 }
@@ -203,13 +170,13 @@ impl Shape {
         let mut shape = Self::default();
         let switches = topology.functions().filter(|f| f.role() == Some(Role::Nvswitch)).count();
         let host = shape.part(Place::Host, "machine".into());
-        host.set("CPU family", Value::of(topology.cpu_arch()));
-        host.set("CPUs", Value::cpus(topology.cpus()));
-        host.set("NVSwitches", Value::of(Some(switches)));
+        host.set(Property::CpuFamily, Value::of(topology.cpu_arch()));
+        host.set(Property::Cpus, Value::cpus(topology.cpus()));
+        host.set(Property::Nvswitches, Value::of(Some(switches)));
         for node in topology.numa_nodes().unwrap_or_default() {
             let part = shape.part(Place::Node(node.id), format!("NUMA node {}", node.id));
-            part.set("CPUs", Value::cpus(node.cpus()));
-            part.set("memory", Value::memory(node.memory()));
+            part.set(Property::Cpus, Value::cpus(node.cpus()));
+            part.set(Property::Memory, Value::memory(node.memory()));
         }
         topology.devices().for_each(|device| shape.add_device(device));
         shape
@@ -230,7 +197,7 @@ impl Shape {
         for hop in hops.iter().skip(1) {
             let switch = self.part(Place::Pci(hop.device), format!("switch {}", hop.device));
             let asleep = is_asleep(device.topology(), hop.device);
-            switch.add_hop(["uplink", "uplink speed", "uplink maximum"], Some(hop), asleep);
+            switch.add_hop(UPLINK, Some(hop), asleep);
         }
         let mut place = device.address().map_or_else(|| Place::Named(device.label()), Place::Pci);
         if let Some(address) = device.address() {
@@ -241,8 +208,8 @@ impl Shape {
             }
         }
         let part = self.part(place, device.label());
-        part.set("NUMA node", Value::of(device.numa_node()));
-        part.set("model", Value::of(model(device)));
+        part.set(Property::NumaNode, Value::of(device.numa_node()));
+        part.set(Property::Model, Value::of(model(device)));
         part.add_slot(device, hops.first());
         if let Some(gpu) = device.as_any_gpu() {
             part.add_gpu(gpu);

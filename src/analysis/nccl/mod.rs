@@ -9,14 +9,20 @@
 //! # Ok::<(), gputopo::Error>(())
 //! ```
 
+mod net;
+mod p2p;
 mod place;
+mod rccl;
 mod system;
+
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::model::{Device, GpuLabel, PciAddress, Topology, View, Warning, join};
+use super::plan;
+use crate::model::{Device, GpuLabel, PciAddress, Topology, View, Warning, WarningKind, join};
 use place::Place;
-use system::{Direct, Outcome, System};
+use system::{Direct, Outcome, System, UnseenLinks};
 
 keywords! {
     /// NCCL's name for a kind of route. Better sorts first.
@@ -105,52 +111,72 @@ pub fn pci_type(from: Device<'_>, to: Device<'_>) -> Option<PathType> {
     Place::of(from)?.type_to(&Place::of(to)?)
 }
 
-/// The same for every pair of `devices`, by row, with each placed only once.
-pub(crate) fn pci_types(devices: &[Device<'_>]) -> Vec<Vec<Option<PathType>>> {
-    let places: Vec<_> = devices.iter().map(|device| Place::of(*device)).collect();
-    let cell = |a: usize, b: usize| {
-        if a == b { Some(PathType::Loc) } else { places[a].as_ref()?.type_to(places[b].as_ref()?) }
-    };
-    (0..places.len()).map(|a| (0..places.len()).map(|b| cell(a, b)).collect()).collect()
-}
+/// The same for many pairs of one list of devices, with each placed only once.
+pub(crate) struct PciTypes(Vec<Option<Place>>);
 
-fn agreed<T: PartialEq>([a, b]: [Option<T>; 2]) -> Option<T> {
-    if a == b { a } else { None }
-}
+impl PciTypes {
+    pub fn of(devices: &[Device<'_>]) -> Self {
+        Self(devices.iter().map(|device| Place::of(*device)).collect())
+    }
 
-/// `outcomes` holds the answer without, and with, the links that the input does not show.
-fn pair(from: Device<'_>, to: Device<'_>, outcomes: [Option<&Outcome>; 2]) -> Pair {
-    let is_on = |outcome: &Outcome| match outcome.direct {
-        Direct::On => Some(true),
-        Direct::Off(_) => Some(false),
-        Direct::If(_) => None,
-    };
-    let direct = agreed(outcomes.map(|outcome| is_on(outcome?)));
-    let reason = match outcomes.map(|outcome| outcome.map(|outcome| &outcome.direct)) {
-        [Some(Direct::Off(reason)), Some(Direct::Off(_))] => Some(reason.clone()),
-        [Some(Direct::If(condition)), Some(Direct::If(_))] => Some((*condition).into()),
-        [Some(a), Some(b)] if a != b => {
-            Some("it depends on GPU-to-GPU links that the input does not show".into())
+    /// By positions in the list.
+    pub fn between(&self, from: usize, to: usize) -> Option<PathType> {
+        if from == to {
+            return Some(PathType::Loc);
         }
-        _ => None,
-    };
-    Pair {
-        from: from.label(),
-        to: to.label(),
-        pci: pci_type(from, to),
-        rewritten: agreed(outcomes.map(|outcome| Some(outcome?.path.kind))),
-        p2p: direct.filter(|_| to.is_gpu()),
-        gdr: direct.filter(|_| !to.is_gpu()),
-        reason,
+        self.0[from].as_ref()?.type_to(self.0[to].as_ref()?)
+    }
+}
+
+/// An answer worked out twice: without the GPU-to-GPU links that the input does not show, and with
+/// them. Only what is the same both ways is known.
+struct BothWays<T> {
+    without: Option<T>,
+    with: Option<T>,
+}
+
+impl<T> BothWays<T> {
+    fn agreed<V: PartialEq>(&self, part: impl Fn(&T) -> Option<V>) -> Option<V> {
+        let without = part(self.without.as_ref()?)?;
+        let with = part(self.with.as_ref()?)?;
+        (without == with).then_some(without)
+    }
+}
+
+impl Pair {
+    fn new(from: Device<'_>, to: Device<'_>, outcomes: &BothWays<Outcome>) -> Self {
+        let is_direct = outcomes.agreed(|outcome| match outcome.direct {
+            Direct::On => Some(true),
+            Direct::Off(_) => Some(false),
+            Direct::If(_) => None,
+        });
+        Self {
+            from: from.label(),
+            to: to.label(),
+            pci: pci_type(from, to),
+            rewritten: outcomes.agreed(|outcome| Some(outcome.path.kind)),
+            p2p: if to.is_gpu() { is_direct } else { None },
+            gdr: if to.is_gpu() { None } else { is_direct },
+            reason: reason(outcomes),
+        }
+    }
+}
+
+fn reason(outcomes: &BothWays<Outcome>) -> Option<String> {
+    match (&outcomes.without.as_ref()?.direct, &outcomes.with.as_ref()?.direct) {
+        (Direct::On, Direct::On) => None,
+        (Direct::Off(reason), Direct::Off(_)) => Some(reason.clone()),
+        (Direct::If(condition), Direct::If(_)) => Some((*condition).into()),
+        _ => Some("it depends on GPU-to-GPU links that the input does not show".into()),
     }
 }
 
 /// Routes and choices under the view's `NCCL_*` variables. An answer that depends on wiring that
 /// is not in view is `None`. It needs [`Detail::Full`](crate::Detail::Full).
 pub fn predict(topology: &Topology, view: &View) -> Prediction {
-    let systems = [false, true].map(|assumes_links| System::new(topology, view, assumes_links));
-    let System { gpus, nics, is_rccl, .. } = &systems[0];
-    let library = if *is_rccl { "RCCL 2.21.5" } else { "NCCL 2.30.7" };
+    let system = System::new(topology, view, UnseenLinks::Absent);
+    let linked = System::new(topology, view, UnseenLinks::Present);
+    let library = if system.is_rccl { "RCCL 2.21.5" } else { "NCCL 2.30.7" };
     let mut prediction = Prediction {
         library: library.into(),
         gpus: Vec::new(),
@@ -158,82 +184,86 @@ pub fn predict(topology: &Topology, view: &View) -> Prediction {
         notes: Vec::new(),
         warnings: Vec::new(),
     };
-    for a in 0..gpus.len() {
-        for b in a + 1..gpus.len() {
-            let outcomes = systems.each_ref().map(|system| system.between_gpus(a, b));
-            prediction.pairs.push(pair(
-                gpus[a].into(),
-                gpus[b].into(),
-                outcomes.each_ref().map(Option::as_ref),
-            ));
+
+    let mut has_unseen_links = false;
+    for from in &system.gpus {
+        for to in &system.gpus[from.position + 1..] {
+            let outcomes = BothWays {
+                without: p2p::route(&system, from, to),
+                with: p2p::route(&linked, &linked.gpus[from.position], &linked.gpus[to.position]),
+            };
+            prediction.pairs.push(Pair::new(from.gpu.into(), to.gpu.into(), &outcomes));
         }
+        has_unseen_links |= from.neighbours != linked.gpus[from.position].neighbours;
     }
-    let tables = systems.each_ref().map(System::to_nics);
-    let paths = tables.each_ref().map(|table| {
-        Vec::from_iter(
-            table
-                .iter()
-                .map(|row| Vec::from_iter(row.iter().map(|outcome| Some(outcome.as_ref()?.path)))),
-        )
-    });
-    for (position, gpu) in gpus.iter().enumerate() {
-        for (column, nic) in nics.iter().enumerate() {
-            prediction.pairs.push(pair(
-                (*gpu).into(),
-                (*nic).into(),
-                tables.each_ref().map(|table| table[position][column].as_ref()),
-            ));
-        }
-        let picked = agreed(paths.each_ref().map(|paths| systems[0].pick(paths, position)));
-        let labels =
-            picked.map(|picked| picked.into_iter().map(|nic| nics[nic].label().into()).collect());
-        prediction.gpus.push(Choice { label: gpu.label(), address: gpu.address(), nics: labels });
-    }
-    if tables[0].iter().flatten().flatten().any(|outcome| matches!(outcome.direct, Direct::If(_))) {
-        prediction.notes.push(
-            "The types and NICs shown hold if GPUDirect RDMA is supported. Without it, PIX and \
-             PXB to a NIC become PHB."
-                .into(),
-        );
-    }
-    if gpus.iter().any(|a| gpus.iter().any(|b| topology.route(*a, *b).link().is_none())) {
+    add_nics(&mut prediction, &system, &linked);
+    if has_unseen_links {
         prediction.notes.push(
             "The GPU-to-GPU links are not all in view: give saved `nvidia-smi topo -m` or \
              `rocm-smi --showtopo` output with --with."
                 .into(),
         );
     }
-    prediction.warnings = warnings(topology, view, &prediction);
+    prediction.warnings.extend(unsound_nics(topology, view, &prediction));
+    prediction.warnings.extend(gdr_lost_to_hypervisor(topology, &prediction));
     prediction
 }
 
-fn warnings(topology: &Topology, view: &View, prediction: &Prediction) -> Vec<Warning> {
-    let mut warnings = Vec::new();
-    let picked = prediction.gpus.iter().flat_map(|gpu| gpu.nics.iter().flatten());
-    if let Some(sound) = super::plan::sound_nics(topology, view) {
-        let unwanted: std::collections::BTreeSet<_> =
-            picked.filter(|nic| !sound.labels.contains(nic)).collect();
-        if let Some(list) = sound.hca_list.filter(|_| !unwanted.is_empty()) {
-            let message = format!(
-                "{} will use {}, which `plan` leaves out as for management, slower or of another \
-                 link layer; set NCCL_IB_HCA={list}",
-                prediction.library,
-                join(unwanted, ", ")
-            );
-            warnings.push(Warning::new(crate::WarningKind::Placement, message));
+fn add_nics(prediction: &mut Prediction, system: &System<'_>, linked: &System<'_>) {
+    let (mut without, mut with) = (net::network(system), net::network(linked));
+    let mut assumes_gdr = false;
+    for node in &system.gpus {
+        let gpu = node.position;
+        for nic in &system.nics {
+            let outcomes = BothWays {
+                without: without.routes[gpu][nic.position].take(),
+                with: with.routes[gpu][nic.position].take(),
+            };
+            assumes_gdr |= matches!(outcomes.without, Some(Outcome { direct: Direct::If(_), .. }));
+            prediction.pairs.push(Pair::new(node.gpu.into(), nic.nic.into(), &outcomes));
         }
+        let picks = BothWays { without: without.picks[gpu].take(), with: with.picks[gpu].take() };
+        let nics = picks.agreed(|picks| {
+            Some(picks.iter().map(|nic| system.nics[*nic].nic.label().into()).collect())
+        });
+        prediction.gpus.push(Choice { label: node.gpu.label(), address: node.gpu.address(), nics });
     }
-    let mut to_nics =
-        prediction.pairs.iter().filter(|pair| pair.to.parse::<GpuLabel>().is_err()).peekable();
-    if topology.layout_is_hidden()
-        && to_nics.peek().is_some()
-        && to_nics.all(|pair| pair.gdr == Some(false))
-    {
-        warnings.push(Warning::new(
-            crate::WarningKind::Placement,
-            "this flat virtual machine turns GPUDirect RDMA off; set NCCL_TOPO_FILE to the \
-             provider's file, and give it here with --with",
-        ));
+    if assumes_gdr {
+        prediction.notes.push(
+            "The types and NICs shown hold if GPUDirect RDMA is supported. Without it, PIX and \
+             PXB to a NIC become PHB."
+                .into(),
+        );
     }
-    warnings
+}
+
+/// NCCL takes any NIC that is near, even one that a job should leave alone.
+fn unsound_nics(topology: &Topology, view: &View, prediction: &Prediction) -> Option<Warning> {
+    let sound = plan::sound_nics(topology, view)?;
+    let mut unwanted = BTreeSet::new();
+    for gpu in &prediction.gpus {
+        unwanted.extend(gpu.nics.iter().flatten().filter(|nic| !sound.labels.contains(nic)));
+    }
+    if unwanted.is_empty() {
+        return None;
+    }
+    let message = format!(
+        "{} will use {}, which `plan` leaves out as for management, slower or of another link \
+         layer; set NCCL_IB_HCA={}",
+        prediction.library,
+        join(unwanted, ", "),
+        sound.hca_list?
+    );
+    Some(Warning::new(WarningKind::Placement, message))
+}
+
+fn gdr_lost_to_hypervisor(topology: &Topology, prediction: &Prediction) -> Option<Warning> {
+    let gpus = prediction.gpus.len();
+    let to_nics = &prediction.pairs[gpus * gpus.saturating_sub(1) / 2..];
+    let is_off_everywhere =
+        !to_nics.is_empty() && to_nics.iter().all(|pair| pair.gdr == Some(false));
+    let message = "this flat virtual machine turns GPUDirect RDMA off; set NCCL_TOPO_FILE to the \
+                   provider's file, and give it here with --with";
+    (is_off_everywhere && topology.layout_is_hidden())
+        .then(|| Warning::new(WarningKind::Placement, message))
 }

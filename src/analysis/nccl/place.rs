@@ -1,9 +1,11 @@
 //! Where NCCL puts a device: below a chain of switches, on a NUMA node.
 
 use super::PathType;
+use super::system::is_verbs;
+use crate::catalog;
 use crate::model::{
-    Basis, CpuArch, CpuVendor, Device, Field, Function, LinkLayer, MegabytesPerSecond, NicKind,
-    NumaId, PciAddress, PciId, PcieLink, Topology, Unknown, Vendor,
+    Basis, CpuArch, CpuVendor, Device, Field, Function, MegabytesPerSecond, NumaId, PciAddress,
+    PciId, PcieLink, Topology, Unknown, Vendor,
 };
 
 /// A switch of a topology file has no address that can be believed.
@@ -65,25 +67,25 @@ fn node(function: Function<'_>) -> Option<Node> {
     }
 }
 
-/// Whether NCCL makes one switch of `child` and `parent`.
+/// Whether NCCL makes one switch of `child` and `parent`. Broadcom's large switches show as two
+/// levels, which the top digit of the subsystem id tells from two real switches.
 fn absorbs(parent: &Switch, child: &Switch) -> Option<bool> {
-    let Some(id) =
-        parent.id.filter(|id| crate::catalog::is_merged_by_nccl(*id) && parent.id == child.id)
-    else {
+    const GEN4_SWITCH: u16 = 0xc010;
+    let Some(id) = parent.id else { return Some(false) };
+    if !catalog::is_merged_by_nccl(id) || child.id != parent.id {
         return Some(false);
-    };
-    let family = |switch: &Switch| {
-        switch.subsystem.map(|own| (own.vendor == id.vendor).then_some(own.device.get() >> 12))
-    };
-    let wanted =
-        if id.device.get() == 0xc010 { [Some(0xa), Some(0xa)] } else { [Some(0), Some(1)] };
-    Some([family(parent)?, family(child)?] == wanted)
+    }
+    let (upper, lower) = (parent.subsystem?, child.subsystem?);
+    let digits = [upper.device.get() >> 12, lower.device.get() >> 12];
+    let wanted = if id.device.get() == GEN4_SWITCH { [0xa, 0xa] } else { [0, 1] };
+    Some(upper.vendor == id.vendor && lower.vendor == id.vendor && digits == wanted)
 }
 
 impl Place {
     pub fn of(device: Device<'_>) -> Option<Self> {
         let function = device.as_function()?;
         let mut place = Self::of_file(function).or_else(|| Self::of_tree(device, function))?;
+        // RCCL takes -1 for node 0.
         if place.node == Some(Node::Unnumbered)
             && device.topology().all_gpus().any(|gpu| gpu.vendor() == Vendor::Amd)
         {
@@ -128,10 +130,7 @@ impl Place {
             is_doubtful: false,
         };
         // NCCL moves a verbs NIC to the first device of its bus. A plugin supplies its own addresses.
-        let is_verbs = device.as_nic().is_some_and(|nic| {
-            nic.kind() == NicKind::Rdma && nic.link_layer(None) != Some(LinkLayer::Efa)
-        });
-        if is_verbs && function.address().device() != 0 {
+        if device.as_nic().is_some_and(is_verbs) && function.address().device() != 0 {
             let Some(first) = topology.function(function.address().first_of_bus()) else {
                 let node = topology.all_gpus().find_map(|gpu| gpu.function()).and_then(node);
                 return Some(Self { node, ..place });
@@ -194,15 +193,16 @@ impl Place {
 
 /// NCCL's figure for the way between two NUMA nodes.
 pub(super) fn between_nodes(topology: &Topology) -> MegabytesPerSecond {
-    let gigabytes = match (
-        topology.cpu_arch(),
-        topology.cpu_model().map(|cpu| (cpu.vendor, cpu.model.unwrap_or(0))),
-    ) {
-        (Some(CpuArch::Power), _) => 32,
-        (_, Some((CpuVendor::Amd, _))) => 16,
-        (_, Some((CpuVendor::Intel, 0xcf..))) => 40,
-        (_, Some((CpuVendor::Intel, 0x8f..))) => 22,
-        (_, Some((CpuVendor::Intel, 0x55..))) => 10,
+    let gigabytes = match topology.cpu_model() {
+        _ if topology.cpu_arch() == Some(CpuArch::Power) => 32,
+        Some(cpu) if cpu.vendor == CpuVendor::Amd => 16,
+        Some(cpu) if cpu.vendor == CpuVendor::Intel => match cpu.model.unwrap_or(0) {
+            // From Emerald Rapids, Sapphire Rapids and Skylake on.
+            0xcf.. => 40,
+            0x8f.. => 22,
+            0x55.. => 10,
+            _ => 6,
+        },
         _ => 6,
     };
     MegabytesPerSecond::new(gigabytes * 1000)

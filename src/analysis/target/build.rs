@@ -2,15 +2,11 @@
 
 use std::str::FromStr;
 
-use super::features;
+use super::features::{Feature, Setting};
 use crate::catalog;
 use crate::model::{Arch, Isa, ParseError, Vendor};
 
 pub(super) const TRIPLE: &str = "amdgcn-amd-amdhsa--";
-
-pub(super) fn sign(on: bool) -> char {
-    if on { '+' } else { '-' }
-}
 
 /// What a program was compiled for. The default assumes nothing, and runs anywhere.
 ///
@@ -32,7 +28,7 @@ pub(super) struct Code {
     pub name: String,
     processors: Processors,
     /// The target-id features that it needs on or off.
-    pub features: Vec<(String, bool)>,
+    pub needs: Vec<Setting>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -75,7 +71,7 @@ impl Code {
             return Some(Self {
                 name: name.into(),
                 processors: Processors::AnyGfx,
-                features: Vec::new(),
+                needs: Vec::new(),
             });
         }
         let members = match processor.parse::<Arch>() {
@@ -83,23 +79,15 @@ impl Code {
             _ => catalog::generic_members(processor),
         };
         let first = *members.first()?;
-        let mut features: Vec<(String, bool)> = Vec::new();
+        let mut needs: Vec<Setting> = Vec::new();
         for part in parts {
-            let (feature, on) = part
-                .strip_suffix('+')
-                .map(|f| (f, true))
-                .or(part.strip_suffix('-').map(|f| (f, false)))?;
-            let exists = match feature {
-                "sramecc" => features::has_sramecc(first),
-                "xnack" => features::has_xnack(first),
-                _ => false,
-            };
-            if !exists || features.iter().any(|(known, _)| known == feature) {
+            let need = Feature::all_of(first).find_map(|feature| feature.parse_setting(part))?;
+            if needs.iter().any(|earlier| earlier.feature == need.feature) {
                 return None;
             }
-            features.push((feature.into(), on));
+            needs.push(need);
         }
-        Some(Self { name: name.into(), processors: Processors::Gfx(members), features })
+        Some(Self { name: name.into(), processors: Processors::Gfx(members), needs })
     }
 
     /// A cubin runs on later minors of its major, and PTX on anything later. An `a` suffix means
@@ -135,7 +123,7 @@ impl Code {
         Some(Self {
             name: name.into(),
             processors: Processors::Sm(first..=last),
-            features: Vec::new(),
+            needs: Vec::new(),
         })
     }
 }

@@ -1,14 +1,64 @@
 //! What ROCr makes of an AMD GPU: its `sramecc` and `xnack` settings, and any override.
 
+use std::fmt;
+
 use crate::catalog::{self, Xnack};
 use crate::model::{AnyGpu, Arch, Error, KfdNodeKind, Topology, Vendor, View};
 
-pub(super) fn has_sramecc(arch: Arch) -> bool {
-    arch.processor().has_sramecc
+/// A feature of LLVM's target ids.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Feature {
+    Sramecc,
+    Xnack,
 }
 
-pub(super) fn has_xnack(arch: Arch) -> bool {
-    arch.processor().xnack != Xnack::Absent
+/// A feature, on or off. It prints as `xnack-`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Setting {
+    pub feature: Feature,
+    pub is_on: bool,
+}
+
+impl Feature {
+    /// Those that the processor has, in a target id's order.
+    pub fn all_of(arch: Arch) -> impl Iterator<Item = Self> {
+        [Self::Sramecc, Self::Xnack].into_iter().filter(move |feature| feature.exists_on(arch))
+    }
+
+    pub fn exists_on(self, arch: Arch) -> bool {
+        match self {
+            Self::Sramecc => arch.processor().has_sramecc,
+            Self::Xnack => arch.processor().xnack != Xnack::Absent,
+        }
+    }
+
+    pub fn set_to(self, is_on: bool) -> Setting {
+        Setting { feature: self, is_on }
+    }
+
+    /// `text` as a setting of this feature.
+    pub fn parse_setting(self, text: &str) -> Option<Setting> {
+        match text.strip_prefix(&self.to_string())? {
+            "+" => Some(self.set_to(true)),
+            "-" => Some(self.set_to(false)),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Feature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Sramecc => "sramecc",
+            Self::Xnack => "xnack",
+        })
+    }
+}
+
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.feature, if self.is_on { '+' } else { '-' })
+    }
 }
 
 fn switch(view: &View, name: &str) -> Option<bool> {

@@ -13,6 +13,7 @@
 //! ```
 
 mod build;
+mod faults;
 mod features;
 mod verdict;
 
@@ -28,6 +29,7 @@ use crate::model::{
     AnyGpu, Arch, Error, GpuLabel, PciAddress, RuntimeIndex, Topology, Vendor, View, Warning,
     WarningKind,
 };
+use features::Feature;
 
 /// The targets of the GPUs that a process can use.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -153,28 +155,32 @@ impl Target {
             arch,
             runs_as: features::overridden(topology, view, gpu)?.unwrap_or(arch),
             target_id: format!("{triple}{arch}"),
-            sramecc: if features::has_sramecc(arch) {
+            sramecc: if Feature::Sramecc.exists_on(arch) {
                 features::sramecc(gpu, view)
             } else {
                 Some(false)
             },
-            predicted_xnack: if features::has_xnack(arch) { xnack } else { Some(false) },
+            predicted_xnack: if Feature::Xnack.exists_on(arch) { xnack } else { Some(false) },
             wavefront_size: gpu.wavefront_size().unwrap_or(arch.processor().wavefront_size),
             integrated: gpu.integrated(),
             indices: None,
         };
-        let known = target
-            .features(arch)
-            .filter_map(|(name, on)| Some(format!(":{name}{}", build::sign(on?))));
-        target.target_id += &known.collect::<String>();
+        for feature in Feature::all_of(arch) {
+            let setting =
+                if feature == Feature::Xnack { target.predicted_xnack } else { target.sramecc };
+            if let Some(is_on) = setting {
+                target.target_id += &format!(":{}", feature.set_to(is_on));
+            }
+        }
         Ok(target)
     }
 
-    /// The target-id features that `arch` has, each with this GPU's setting.
-    fn features(&self, arch: Arch) -> impl Iterator<Item = (&'static str, Option<bool>)> {
-        let sramecc = features::has_sramecc(arch).then_some(("sramecc", self.sramecc));
-        sramecc
-            .into_iter()
-            .chain(features::has_xnack(arch).then_some(("xnack", self.predicted_xnack)))
+    /// Whether `feature` is on, for the code that this GPU loads.
+    fn setting(&self, feature: Feature) -> Option<bool> {
+        match feature {
+            _ if !feature.exists_on(self.runs_as) => None,
+            Feature::Sramecc => self.sramecc,
+            Feature::Xnack => self.predicted_xnack,
+        }
     }
 }

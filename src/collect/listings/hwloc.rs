@@ -1,12 +1,14 @@
 //! hwloc's XML.
 
+use std::collections::BTreeMap;
+
 use crate::catalog;
 use crate::collect::{
     Account, Coverage, FunctionReport, GpuReport, MatrixDevice, MatrixReport, Silence,
 };
 use crate::model::{
     Basis, Bytes, CpuModel, CpuSet, Error, Fact, FarEnd, FunctionRecord, GpuRecord, HiveId, Host,
-    Link, LinkKind, NicKind, NicRecord, NumaNode, Package, PciAddress, PciPath, Port, Role,
+    Link, LinkKind, NicKind, NicRecord, NumaId, NumaNode, Package, PciAddress, PciPath, Port, Role,
     StatedEnd, StatedPair, Text, Unknown, Uuid, Vendor, hex, limits,
 };
 use crate::parse::listings::hwloc::{Endpoint, Function, Hwloc, OsDevice};
@@ -51,24 +53,52 @@ pub(super) fn account(mut hwloc: Hwloc) -> Account {
 
 fn host(hwloc: &Hwloc) -> Host {
     let info = |name: &str| hwloc.infos.get(name).map(String::as_str);
+    let mut host = Host {
+        name: info("HostName").map(Text::name),
+        cpus: hwloc.cpus.clone(),
+        packages: packages(hwloc),
+        numa_nodes: numa_nodes(hwloc),
+        ..Host::default()
+    };
+    if let Some(name) = info("Architecture") {
+        host.cpu_arch = cpuinfo::machine(name).ok();
+    }
+    if let Some(vendor) = info("CPUVendor") {
+        host.cpu_model =
+            Some(CpuModel::new(vendor, info("CPUFamilyNumber"), info("CPUModelNumber")));
+    }
+    host
+}
+
+fn numa_nodes(hwloc: &Hwloc) -> Option<Vec<NumaNode>> {
     let mut nodes: Vec<NumaNode> = Vec::new();
     for node in &hwloc.nodes {
-        // A node that repeats another's CPUs has none of its own.
-        let repeats = nodes
-            .iter()
-            .filter_map(NumaNode::cpus)
-            .any(|cpus| !cpus.intersection(&node.cpus).is_empty());
-        let row = hwloc
-            .nodes
-            .iter()
-            .map(|other| Some((other.id, *hwloc.numa_distances.get(&(node.id, other.id))?)));
+        // hwloc gives a node of memory alone the CPUs that are near it, and the kernel gives it none.
+        let repeats = nodes.iter().any(|earlier| shares_cpus(earlier, &node.cpus));
+        let cpus = if repeats { CpuSet::default() } else { node.cpus.clone() };
         nodes.push(NumaNode {
             id: node.id,
-            cpus: Some(if repeats { CpuSet::default() } else { node.cpus.clone() }),
+            cpus: Some(cpus),
             memory_bytes: node.memory,
-            distances: row.collect(),
+            distances: distances(hwloc, node.id),
         });
     }
+    (!nodes.is_empty()).then_some(nodes)
+}
+
+fn shares_cpus(node: &NumaNode, cpus: &CpuSet) -> bool {
+    node.cpus().is_some_and(|own| !own.intersection(cpus).is_empty())
+}
+
+fn distances(hwloc: &Hwloc, from: NumaId) -> Option<BTreeMap<NumaId, u32>> {
+    let mut row = BTreeMap::new();
+    for to in &hwloc.nodes {
+        row.insert(to.id, *hwloc.numa_distances.get(&(from, to.id))?);
+    }
+    Some(row)
+}
+
+fn packages(hwloc: &Hwloc) -> Option<Vec<Package>> {
     let mut packages = Vec::new();
     for package in hwloc.packages.iter().filter(|package| !package.cores.is_empty()) {
         let mut cores = package.cores.clone();
@@ -76,16 +106,7 @@ fn host(hwloc: &Hwloc) -> Host {
         packages.push(Package { id: package.id, cpus: CpuSet::union(&cores), cores: Some(cores) });
     }
     packages.sort_by(|a, b| a.cpus.cmp(&b.cpus));
-    Host {
-        name: info("HostName").map(Text::name),
-        cpu_arch: info("Architecture").and_then(|name| cpuinfo::machine(name).ok()),
-        cpu_model: info("CPUVendor")
-            .map(|vendor| CpuModel::new(vendor, info("CPUFamilyNumber"), info("CPUModelNumber"))),
-        cpus: hwloc.cpus.clone(),
-        packages: Some(packages).filter(|packages| !packages.is_empty()),
-        numa_nodes: Some(nodes).filter(|nodes| !nodes.is_empty()),
-        ..Host::default()
-    }
+    (!packages.is_empty()).then_some(packages)
 }
 
 fn function_report(function: &Function, host: &Host) -> FunctionReport {
@@ -98,60 +119,69 @@ fn function_report(function: &Function, host: &Host) -> FunctionReport {
     record.device_id = Fact::imported(function.id.map(|id| id.device));
     record.subsystem = function.subsystem;
     record.role = catalog::role(&record);
-    record.names = function
-        .devices
-        .iter()
-        .filter(|device| device.is_interface)
-        .map(|device| Text::name(&device.name))
-        .collect();
-    // A device that hangs from more than one node's CPUs has no node.
-    let is_local = |node: &&NumaNode| {
-        node.cpus()
-            .zip(function.local_cpus.as_ref())
-            .is_some_and(|(cpus, local)| !cpus.intersection(local).is_empty())
-    };
-    let local: Vec<_> = host.numa_nodes.iter().flatten().filter(is_local).collect();
-    let numa_node = match local[..] {
-        [node] => Some(node.id()),
-        _ => None,
-    };
+    for device in &function.devices {
+        if device.is_interface {
+            record.names.push(Text::name(&device.name));
+        }
+    }
     FunctionReport {
-        numa_node: Ok(numa_node),
+        numa_node: Ok(only_local_node(function, host)),
         local_cpus: function.local_cpus.clone().ok_or(Unknown::Absent),
         ..FunctionReport::new(record)
     }
 }
 
-/// One GPU can have a device for each of several libraries, and each of its partitions.
+/// A device that hangs from more than one node's CPUs has no node.
+fn only_local_node(function: &Function, host: &Host) -> Option<NumaId> {
+    let local_cpus = function.local_cpus.as_ref()?;
+    let mut local = host.numa_nodes.as_ref()?.iter().filter(|node| shares_cpus(node, local_cpus));
+    match (local.next(), local.next()) {
+        (Some(only), None) => Some(only.id()),
+        _ => None,
+    }
+}
+
+/// One GPU can have a device for each of several libraries, and for each of its partitions.
+fn info<'f>(function: &'f Function, name: &str) -> Option<&'f str> {
+    function.devices.iter().find_map(|device| device.infos.get(name)).map(String::as_str)
+}
+
+/// OpenCL gives an AMD GPU's target for its name, and ROCm's library sometimes its PCI id.
+fn model(function: &Function) -> Option<Text> {
+    for device in &function.devices {
+        if let Some(name) = device.infos.get("GPUModel")
+            && !device.name.starts_with("opencl")
+            && !name.is_empty()
+            && !name.starts_with("0x")
+        {
+            return Some(Text::name(name));
+        }
+    }
+    None
+}
+
+fn uuid(function: &Function) -> Option<Uuid> {
+    let nvidia = info(function, "NVIDIAUUID").and_then(|uuid| uuid.parse().ok());
+    nvidia.or(info(function, "AMDUUID").and_then(hex).and_then(Uuid::amd))
+}
+
+fn memory(function: &Function) -> Option<Bytes> {
+    // Each partition states its own share, or all that it can reach: there is no telling which.
+    if function.devices.iter().filter(|device| device.name.starts_with("rsmi")).count() > 1 {
+        return None;
+    }
+    let kibibytes = |name| info(function, name)?.parse::<u64>().ok()?.checked_mul(1024).map(Bytes);
+    kibibytes("CUDAGlobalMemorySize").or(kibibytes("RSMIVRAMSize"))
+}
+
 fn gpu(hwloc: &Hwloc, function: &Function, mut gpu: GpuRecord) -> GpuRecord {
-    let info = |name: &str| {
-        function.devices.iter().find_map(|device| device.infos.get(name)).map(String::as_str)
-    };
-    let kibibytes = |name| info(name)?.parse::<u64>().ok()?.checked_mul(1024).map(Bytes);
-    let is_whole =
-        function.devices.iter().filter(|device| device.name.starts_with("rsmi")).count() <= 1;
-    let mut models = function
-        .devices
-        .iter()
-        .filter(|device| !device.name.starts_with("opencl"))
-        .filter_map(|device| device.infos.get("GPUModel"));
     gpu.device_id = function.id.map(|id| id.device);
-    gpu.model = Fact::imported(
-        models
-            .find(|name| !name.is_empty() && !name.starts_with("0x"))
-            .map(|name| Text::name(name)),
-    );
-    gpu.uuid = Fact::imported(
-        info("NVIDIAUUID")
-            .and_then(|uuid| uuid.parse().ok())
-            .or(info("AMDUUID").and_then(hex).and_then(Uuid::amd)),
-    );
-    gpu.memory = Fact::imported(
-        kibibytes("CUDAGlobalMemorySize").or(kibibytes("RSMIVRAMSize")).filter(|_| is_whole),
-    );
+    gpu.model = Fact::imported(model(function));
+    gpu.uuid = Fact::imported(uuid(function));
+    gpu.memory = Fact::imported(memory(function));
     gpu.compute_units =
-        Fact::imported(info("CUDAMultiProcessors").and_then(|count| count.parse().ok()));
-    gpu.hive = info("XGMIHiveID").and_then(hex).filter(|id| *id != 0).map(HiveId);
+        Fact::imported(info(function, "CUDAMultiProcessors").and_then(|count| count.parse().ok()));
+    gpu.hive = info(function, "XGMIHiveID").and_then(hex).filter(|id| *id != 0).map(HiveId);
     gpu.memory_node = Fact::imported(
         hwloc.nodes.iter().find(|node| node.owner == gpu.address).map(|node| node.id),
     );
@@ -167,15 +197,9 @@ fn nvlink_ends(hwloc: &Hwloc, gpu: &GpuRecord) -> Option<Vec<StatedEnd>> {
     for (_, to, bandwidth) in
         hwloc.nvlink_bandwidths.as_ref()?.iter().filter(|(from, ..)| *from == own)
     {
-        let is_gpu = |address| {
-            hwloc.functions.iter().any(|other| {
-                other.chain.last() == Some(&address)
-                    && other.class.is_some_and(|class| class.subclass() >> 8 == 3)
-            })
-        };
         let to = match *to {
             Endpoint::Package => FarEnd::Cpu,
-            Endpoint::Function(address) if is_gpu(address) => FarEnd::Device(address),
+            Endpoint::Function(address) if is_display(hwloc, address) => FarEnd::Device(address),
             Endpoint::Function(_) => FarEnd::Switch,
         };
         let count = bandwidth.saturating_add(one / 2) / one;
@@ -187,18 +211,31 @@ fn nvlink_ends(hwloc: &Hwloc, gpu: &GpuRecord) -> Option<Vec<StatedEnd>> {
     (!ends.is_empty()).then_some(ends)
 }
 
+fn is_display(hwloc: &Hwloc, address: PciAddress) -> bool {
+    let function = hwloc.functions.iter().find(|function| function.chain.last() == Some(&address));
+    function.and_then(|function| function.class).is_some_and(|class| class.subclass() >> 8 == 3)
+}
+
 /// hwloc's xGMI matrices have one figure for every pair of a hive, so they show no wiring.
 fn hives(gpus: &[GpuReport]) -> Option<MatrixReport> {
-    gpus.iter()
-        .find(|gpu| gpu.record.hive.is_some())
-        .filter(|_| limits::IMPORTED_COLUMNS.allows(gpus.len()))?;
+    if gpus.iter().all(|gpu| gpu.record.hive.is_none())
+        || !limits::IMPORTED_COLUMNS.allows(gpus.len())
+    {
+        return None;
+    }
     let over_xgmi = Link { kind: LinkKind::Xgmi, count: None, ..Link::none(Basis::Imported) };
-    let cell = |from: &GpuReport, to: &GpuReport| StatedPair {
-        xgmi: (from.record.hive.is_some() && from.record.hive == to.record.hive)
-            .then_some(over_xgmi),
-        ..StatedPair::default()
-    };
-    let cells = gpus.iter().map(|from| gpus.iter().map(|to| cell(from, to)).collect()).collect();
+    let mut cells = Vec::new();
+    for from in gpus {
+        let mut row = Vec::new();
+        for to in gpus {
+            let share_a_hive = from.record.hive.is_some() && from.record.hive == to.record.hive;
+            row.push(StatedPair {
+                xgmi: share_a_hive.then_some(over_xgmi),
+                ..StatedPair::default()
+            });
+        }
+        cells.push(row);
+    }
     Some(MatrixReport { devices: (0..gpus.len()).map(MatrixDevice::Gpu).collect(), cells })
 }
 

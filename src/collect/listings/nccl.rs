@@ -1,6 +1,6 @@
 //! A topology file or dump of NCCL or RCCL.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use crate::catalog;
 use crate::collect::{
@@ -181,46 +181,85 @@ fn nvlink_ends(gpu: &Gpu, own: PciAddress, has_ids: bool) -> Option<Vec<StatedEn
 
 /// RCCL lists direct links. Traffic between the other GPUs of a hive passes through those.
 fn xgmi(gpus: &[GpuReport], elements: &[Option<&Gpu>]) -> Option<MatrixReport> {
-    elements.iter().flatten().next().filter(|_| limits::IMPORTED_COLUMNS.allows(gpus.len()))?;
-    let positions: BTreeMap<_, _> =
-        gpus.iter().enumerate().map(|(position, gpu)| (gpu.record.address, position)).collect();
-    let neighbours = |from: usize| {
-        elements[from]
-            .into_iter()
-            .flat_map(|gpu| &gpu.links)
-            .filter_map(|links| Some((*positions.get(&links.target)?, links.count)))
-    };
-    // Older versions write 1 for any number of links. From the MI200 on, only a full mesh has that.
-    let all_single = (0..gpus.len())
-        .all(|from| neighbours(from).count() < 7 && neighbours(from).all(|(_, count)| count == 1));
-    let counts_are_real =
-        !all_single || elements.iter().flatten().all(|gpu| gpu.arch < Some(Arch::gfx(0x90a)));
+    if elements.iter().all(Option::is_none) || !limits::IMPORTED_COLUMNS.allows(gpus.len()) {
+        return None;
+    }
+    let mut neighbours = neighbours(gpus, elements);
+    if !counts_are_real(&neighbours, elements) {
+        for neighbour in neighbours.iter_mut().flatten() {
+            neighbour.count = None;
+        }
+    }
     let mut cells = Vec::new();
     for from in 0..gpus.len() {
-        let mut links = vec![None; gpus.len()];
-        let mut queue = VecDeque::from([(from, 1)]);
-        while let Some((through, hops)) = queue.pop_front() {
-            for (to, count) in neighbours(through).filter(|(to, _)| *to != from) {
-                if links[to].is_some() {
+        let mut row = Vec::new();
+        for (to, mut xgmi) in routes_from(from, &neighbours).into_iter().enumerate() {
+            // Only where both are described does the lack of a route mean that there is none.
+            if xgmi.is_none() && elements[from].is_some() && elements[to].is_some() {
+                xgmi = Some(Link::none(Basis::Imported));
+            }
+            row.push(StatedPair { xgmi, ..StatedPair::default() });
+        }
+        cells.push(row);
+    }
+    Some(MatrixReport { devices: (0..gpus.len()).map(MatrixDevice::Gpu).collect(), cells })
+}
+
+/// A GPU that another has direct xGMI links to.
+struct Neighbour {
+    position: usize,
+    count: Option<u32>,
+}
+
+/// By GPU.
+fn neighbours(gpus: &[GpuReport], elements: &[Option<&Gpu>]) -> Vec<Vec<Neighbour>> {
+    let mut positions = BTreeMap::new();
+    for (position, gpu) in gpus.iter().enumerate() {
+        positions.insert(gpu.record.address, position);
+    }
+    let mut all = Vec::new();
+    for element in elements {
+        let mut own = Vec::new();
+        for links in element.iter().flat_map(|gpu| &gpu.links) {
+            if let Some(&position) = positions.get(&links.target) {
+                own.push(Neighbour { position, count: Some(links.count.into()) });
+            }
+        }
+        all.push(own);
+    }
+    all
+}
+
+/// Older versions write 1 for any number of links. From the MI200 on, only a full mesh has that.
+fn counts_are_real(neighbours: &[Vec<Neighbour>], elements: &[Option<&Gpu>]) -> bool {
+    const FULL_MESH: usize = 7;
+    neighbours.iter().any(|own| own.len() >= FULL_MESH)
+        || neighbours.iter().flatten().any(|neighbour| neighbour.count != Some(1))
+        || elements.iter().flatten().all(|gpu| gpu.arch < Some(Arch::gfx(0x90a)))
+}
+
+/// The shortest way to each other GPU, found breadth first.
+fn routes_from(from: usize, neighbours: &[Vec<Neighbour>]) -> Vec<Option<Link>> {
+    let mut links = vec![None; neighbours.len()];
+    let mut frontier = vec![from];
+    let mut hops = 0;
+    while !frontier.is_empty() {
+        hops += 1;
+        for through in std::mem::take(&mut frontier) {
+            for neighbour in &neighbours[through] {
+                if neighbour.position == from || links[neighbour.position].is_some() {
                     continue;
                 }
-                let count =
-                    if hops > 1 { Some(0) } else { counts_are_real.then_some(count.into()) };
-                links[to] = Some(Link {
+                let count = if hops == 1 { neighbour.count } else { Some(0) };
+                links[neighbour.position] = Some(Link {
                     kind: LinkKind::Xgmi,
                     count,
                     hops: Some(hops),
                     ..Link::none(Basis::Imported)
                 });
-                queue.push_back((to, hops + 1));
+                frontier.push(neighbour.position);
             }
         }
-        let is_described = |to: usize| elements[from].is_some() && elements[to].is_some();
-        let cell = |(to, link): (usize, Option<Link>)| StatedPair {
-            xgmi: link.or(is_described(to).then_some(Link::none(Basis::Imported))),
-            ..StatedPair::default()
-        };
-        cells.push(links.into_iter().enumerate().map(cell).collect());
     }
-    Some(MatrixReport { devices: (0..gpus.len()).map(MatrixDevice::Gpu).collect(), cells })
+    links
 }

@@ -2,24 +2,42 @@
 
 use super::{Listing, Saved, damaged, host, hwloc, kernel_log, lspci, nccl, rocm};
 use crate::collect::Account;
-use crate::model::{Error, ErrorKind, Import, ImportKind, ParseError};
+use crate::model::{Error, Import, ImportKind, ParseError};
 use crate::parse::listings::{self as parse, bug_report, xml};
 use crate::parse::paste;
 
-/// Files of a related kind: a sign of each, what it is, and what to send instead.
-const RELATED: [(&str, &str, &str); 4] = [
-    ("] [tid ", "the fabric manager's log", "nvidia-smi -q"),
-    ("ClusterUUID", "a part of `nvidia-smi -q` that names no GPU", "nvidia-smi -q"),
-    ("NCCL INFO", "NCCL's log", "NCCL_TOPO_DUMP_FILE=topo.xml` and that file, or `gputopo capture"),
-    ("| NVIDIA-SMI", "nvidia-smi's summary table", "nvidia-smi topo -m; nvidia-smi -q"),
-];
-
-fn refusal(what: &str, instead: &str) -> Error {
-    Error::new(
-        ErrorKind::UnknownFormat,
-        format!("it is {what}, which has no topology; ask for `{instead}`"),
-    )
+/// A file that people send by mistake.
+struct Related {
+    /// Text that it always holds.
+    sign: &'static str,
+    what: &'static str,
+    instead: &'static str,
 }
+
+const FABRIC_MANAGER_SIGN: &str = "] [tid ";
+
+const RELATED: [Related; 4] = [
+    Related {
+        sign: FABRIC_MANAGER_SIGN,
+        what: "the fabric manager's log",
+        instead: "nvidia-smi -q",
+    },
+    Related {
+        sign: "ClusterUUID",
+        what: "a part of `nvidia-smi -q` that names no GPU",
+        instead: "nvidia-smi -q",
+    },
+    Related {
+        sign: "NCCL INFO",
+        what: "NCCL's log",
+        instead: "NCCL_TOPO_DUMP_FILE=topo.xml` and that file, or `gputopo capture",
+    },
+    Related {
+        sign: "| NVIDIA-SMI",
+        what: "nvidia-smi's summary table",
+        instead: "nvidia-smi topo -m; nvidia-smi -q",
+    },
+];
 
 pub(super) fn add(saved: &mut Saved, text: &str) -> Result<(), Error> {
     if bug_report::is_report(text) {
@@ -36,7 +54,7 @@ pub(super) fn add(saved: &mut Saved, text: &str) -> Result<(), Error> {
         Some(("topology", root)) => return add_listing(saved, ImportKind::Hwloc, root),
         Some(("system", root)) => return add_listing(saved, ImportKind::Nccl, root),
         Some(("graphs", _)) => {
-            return Err(refusal("an NCCL graph file", "NCCL_TOPO_DUMP_FILE=topo.xml"));
+            return Err(Error::wrong_file("an NCCL graph file", "NCCL_TOPO_DUMP_FILE=topo.xml"));
         }
         Some((_, root)) => {
             for output in parse::smi_xml::parse(root).map_err(damaged)? {
@@ -56,13 +74,15 @@ pub(super) fn add(saved: &mut Saved, text: &str) -> Result<(), Error> {
     for kind in [ImportKind::Lspci, ImportKind::Numactl, ImportKind::Ibstat] {
         add_listing(saved, kind, &text)?;
     }
-    if parse::kernel_log::is_log(&text) && !text.contains(RELATED[0].0) {
+    if parse::kernel_log::is_log(&text) && !text.contains(FABRIC_MANAGER_SIGN) {
         add_listing(saved, ImportKind::KernelLog, &text)?;
     }
-    match RELATED.iter().find(|(sign, ..)| saved.is_empty() && text.contains(sign)) {
-        Some((_, what, instead)) => Err(refusal(what, instead)),
-        None => Ok(()),
+    if saved.is_empty()
+        && let Some(related) = RELATED.iter().find(|related| text.contains(related.sign))
+    {
+        return Err(Error::wrong_file(related.what, related.instead));
     }
+    Ok(())
 }
 
 /// Adds nothing where `text` holds no output of that kind.

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::{Settings, is_asleep};
 use crate::model::{
-    AnyGpu, Basis, Clock, GpuTelemetry, Megahertz, Millicelsius, Milliwatts, Telemetry, Topology,
-    Unknown, Vendor,
+    AnyGpu, Basis, Clock, Detail, GpuTelemetry, Megahertz, Millicelsius, Milliwatts, Telemetry,
+    Topology, Unknown, Vendor,
 };
 use crate::parse::dpm::{ClockTable, clock_table};
 use crate::parse::gpu_metrics::{GpuMetrics, Throttle, gpu_metrics};
@@ -40,7 +40,7 @@ pub(crate) fn read(reader: &Reader<'_>, settings: Settings, topology: &Topology)
             metrics.clear_hotspot_bit_if_cool();
         }
         // Throttling is all that a health check needs.
-        let sensors = dir.unless(settings.detail < crate::Detail::Full, Unknown::NotCollected);
+        let sensors = dir.unless(settings.detail < Detail::Full, Unknown::NotCollected);
         gpus.push(GpuTelemetry { asleep: asleep.ok(), ..readings(gpu, &sensors, &metrics) });
         if metrics.throttle.needs_two_samples() {
             pending.push(FirstSample {
@@ -60,45 +60,68 @@ pub(crate) fn read(reader: &Reader<'_>, settings: Settings, topology: &Topology)
     Telemetry { gpus, warnings: reader.take_warnings() }
 }
 
-fn readings(gpu: AnyGpu<'_>, dir: &Dir<'_>, metrics: &GpuMetrics) -> GpuTelemetry {
-    let monitors = dir.dir("hwmon");
-    let first = monitors.numbered::<u32>("hwmon").ok().and_then(|found| found.into_iter().next());
-    let hwmon = first
-        .map_or_else(|| monitors.unless(true, Unknown::Absent), |(_, name)| monitors.dir(&name));
-    let sensor = |name, divisor: i64| {
-        Some(hwmon.parse(name, or_blank(parse::integer::<i64>)).ok()?? / divisor)
-    };
-    let frequency = |name| sensor(name, 1_000_000)?.try_into().ok().map(Megahertz);
-    // An MI250's second die reports 0: the first reports for both.
-    let power =
-        |name| sensor(name, 1000).filter(|power| *power > 0)?.try_into().ok().map(Milliwatts);
-    let temperature = |name| sensor(name, 1)?.try_into().ok().map(Millicelsius);
-    let table = |name| dir.parse(name, clock_table).unwrap_or_default();
+/// A GPU's hwmon directory, whose files have the units of the kernel's hwmon interface.
+struct Hwmon<'r>(Dir<'r>);
 
+impl<'r> Hwmon<'r> {
+    fn of(device: &Dir<'r>) -> Self {
+        let folder = device.dir("hwmon");
+        match folder.numbered::<u32>("hwmon").unwrap_or_default().first() {
+            Some((_, name)) => Self(folder.dir(name)),
+            None => Self(folder.unless(true, Unknown::Absent)),
+        }
+    }
+
+    fn number(&self, name: &str) -> Option<i64> {
+        self.0.parse(name, or_blank(parse::integer)).ok().flatten()
+    }
+
+    fn frequency(&self, name: &str) -> Option<Megahertz> {
+        let hertz = self.number(name)?;
+        (hertz / 1_000_000).try_into().ok().map(Megahertz)
+    }
+
+    fn power(&self, name: &str) -> Option<Milliwatts> {
+        let microwatts = self.number(name)?;
+        // An MI250's second die reports 0: the first reports for both.
+        match (microwatts / 1000).try_into() {
+            Ok(0) | Err(_) => None,
+            Ok(milliwatts) => Some(Milliwatts(milliwatts)),
+        }
+    }
+
+    fn temperature(&self, name: &str) -> Option<Millicelsius> {
+        self.number(name)?.try_into().ok().map(Millicelsius)
+    }
+}
+
+/// hwmon is read only for what `gpu_metrics` lacks, since each file queries the device.
+fn readings(gpu: AnyGpu<'_>, dir: &Dir<'_>, metrics: &GpuMetrics) -> GpuTelemetry {
+    let hwmon = Hwmon::of(dir);
     let unknown = GpuTelemetry::unknown(gpu);
+    let mut found = unknown.clone();
+
     let graphics =
-        metrics.graphics.or_else(|| frequency("freq1_input")).or(metrics.average_graphics);
-    let found = GpuTelemetry {
-        pstate: dir
-            .parse("power_dpm_force_performance_level", parse::word)
-            .ok()
-            .filter(|level| &**level != "unknown")
-            .map(|level| level.to_string()),
-        graphics: clock(graphics, table("pp_dpm_sclk"), true),
-        memory: clock(
-            metrics.memory.or_else(|| frequency("freq2_input")),
-            table("pp_dpm_mclk"),
-            false,
-        ),
-        power: metrics.power.or_else(|| power("power1_average")).or_else(|| power("power1_input")),
-        power_cap: power("power1_cap"),
-        temperature: metrics
-            .temperature
-            .or_else(|| temperature("temp1_input"))
-            .or_else(|| temperature("temp2_input")),
-        throttle: metrics.throttle.reasons(None),
-        ..unknown.clone()
-    };
+        metrics.graphics.or_else(|| hwmon.frequency("freq1_input")).or(metrics.average_graphics);
+    if let Ok(level) = dir.parse("power_dpm_force_performance_level", parse::word)
+        && &*level != "unknown"
+    {
+        found.pstate = Some(level.to_string());
+    }
+    found.graphics =
+        clock(graphics, dir.parse("pp_dpm_sclk", clock_table).unwrap_or_default(), true);
+    let memory = metrics.memory.or_else(|| hwmon.frequency("freq2_input"));
+    found.memory = clock(memory, dir.parse("pp_dpm_mclk", clock_table).unwrap_or_default(), false);
+    found.power = metrics
+        .power
+        .or_else(|| hwmon.power("power1_average"))
+        .or_else(|| hwmon.power("power1_input"));
+    found.power_cap = hwmon.power("power1_cap");
+    found.temperature = metrics
+        .temperature
+        .or_else(|| hwmon.temperature("temp1_input"))
+        .or_else(|| hwmon.temperature("temp2_input"));
+    found.throttle = metrics.throttle.reasons(None);
     GpuTelemetry { basis: (found != unknown).then_some(Basis::Observed), ..found }
 }
 

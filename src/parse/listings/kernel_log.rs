@@ -26,12 +26,14 @@ pub(crate) struct Lines {
 
 /// The `[ 1234.567890]` near the start of a line.
 fn uptime(line: &str) -> Option<f64> {
-    let (_, rest) = line.split_once('[').filter(|(before, _)| before.len() < 80)?;
-    rest.split_once(']')
-        .map(|(inside, _)| inside.trim())
-        .filter(|inside| inside.contains('.'))?
-        .parse()
-        .ok()
+    // syslog puts a date and a host name first, and no more.
+    const LONGEST_PREFIX: usize = 80;
+    let (prefix, rest) = line.split_once('[')?;
+    let (stamp, _) = rest.split_once(']')?;
+    if prefix.len() >= LONGEST_PREFIX || !stamp.contains('.') {
+        return None;
+    }
+    stamp.trim().parse().ok()
 }
 
 impl Lines {
@@ -53,63 +55,81 @@ impl Lines {
 
 /// The first address in `text`. That of an Xid has no function.
 fn first_address(text: &str) -> Option<PciAddress> {
-    let words = text
-        .split([' ', '(', ')'])
-        .map(|word| word.trim_start_matches("PCI:").trim_end_matches([':', '.', ',']));
-    words
-        .filter(|word| word.matches(':').count() == 2 && word.len() >= 10)
-        .find_map(|word| word.parse().ok())
+    for word in text.split([' ', '(', ')']) {
+        let word = word.trim_start_matches("PCI:").trim_end_matches([':', '.', ',']);
+        // The length tells an address from a time of day.
+        if word.matches(':').count() == 2
+            && word.len() >= "0000:00:00".len()
+            && let Ok(address) = word.parse()
+        {
+            return Some(address);
+        }
+    }
+    None
+}
+
+fn starting_at<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
+    Some(&line[line.find(marker)?..])
 }
 
 fn fault(line: &str) -> Option<Line<'_>> {
-    let number =
-        |message: &str| message.split_once("): ")?.1.split([',', ' ']).next()?.parse().ok();
-    let from = |marker: &str| line.find(marker).map(|start| &line[start..]);
-    let (message, kind) = if let Some(message) = from("SXid (") {
-        // One event has further lines of data, with no severity.
-        let is_fatal = message.contains(", Fatal");
-        (
-            message,
-            EventKind::Sxid {
-                number: number(message).filter(|_| is_fatal || message.contains("Non-fatal"))?,
-                is_fatal,
-            },
-        )
-    } else if let Some(message) = from("NVRM: Xid (") {
-        let number = number(message)?;
+    let (message, kind) = if let Some(message) = starting_at(line, "SXid (") {
+        (message, switch_event(message)?)
+    } else if let Some(message) = starting_at(line, "NVRM: Xid (") {
+        let number = event_number(message)?;
         (message, EventKind::Xid { number, is_fatal: stated_fatality(number, message) })
-    } else if let Some(message) = from("NVRM: ") {
-        // One wording puts "fallen off the bus" on a line of its own, after "… installed in this system has".
-        let is_lost = message.contains("fallen off the bus")
-            || message.contains("The NVIDIA GPU")
-                && !message.contains("is not supported")
-                && message.ends_with("has");
-        (
-            message,
-            if is_lost {
-                EventKind::FellOffBus
-            } else {
-                message.contains("RmInitAdapter failed").then_some(EventKind::FailedToStart)?
-            },
-        )
+    } else if let Some(message) = starting_at(line, "NVRM: ") {
+        (message, driver_event(message)?)
     } else if let Some((before, after)) = line.split_once("PCIe Bus Error: severity=") {
-        let severity = match after.split(',').next()? {
-            stated if stated.starts_with("Correct") => AerSeverity::Correctable,
-            stated if stated.contains("Non-Fatal") => AerSeverity::NonFatal,
-            _ => AerSeverity::Fatal,
-        };
         let reporter = before.split(' ').rfind(|word| first_address(word).is_some())?;
-        (from(reporter)?, EventKind::Aer(severity))
+        (starting_at(line, reporter)?, EventKind::Aer(aer_severity(after)))
     } else {
-        let message = from("mlx5_core ")?;
-        (
-            message,
-            (message.contains("health compromised")
-                || message.contains("unrecoverable hardware error"))
-            .then_some(EventKind::NicFailure)?,
-        )
+        let message = starting_at(line, "mlx5_core ")?;
+        if !message.contains("health compromised")
+            && !message.contains("unrecoverable hardware error")
+        {
+            return None;
+        }
+        (message, EventKind::NicFailure)
     };
     Some(Line::Fault { address: first_address(message)?, kind, message })
+}
+
+/// The 79 of `Xid (PCI:0000:3b:00): 79, ...`.
+fn event_number(message: &str) -> Option<u32> {
+    let (_, rest) = message.split_once("): ")?;
+    rest.split([',', ' ']).next()?.parse().ok()
+}
+
+fn switch_event(message: &str) -> Option<EventKind> {
+    let is_fatal = message.contains(", Fatal");
+    // One event has further lines of data, with no severity.
+    if !is_fatal && !message.contains("Non-fatal") {
+        return None;
+    }
+    Some(EventKind::Sxid { number: event_number(message)?, is_fatal })
+}
+
+fn driver_event(message: &str) -> Option<EventKind> {
+    // One wording puts "fallen off the bus" on a line of its own, after "… installed in this system has".
+    let is_first_of_two = message.contains("The NVIDIA GPU")
+        && !message.contains("is not supported")
+        && message.ends_with("has");
+    if message.contains("fallen off the bus") || is_first_of_two {
+        return Some(EventKind::FellOffBus);
+    }
+    message.contains("RmInitAdapter failed").then_some(EventKind::FailedToStart)
+}
+
+fn aer_severity(text: &str) -> AerSeverity {
+    let stated = text.split(',').next().unwrap_or_default();
+    if stated.starts_with("Correct") {
+        AerSeverity::Correctable
+    } else if stated.contains("Non-Fatal") {
+        AerSeverity::NonFatal
+    } else {
+        AerSeverity::Fatal
+    }
 }
 
 /// Xids 144 to 150 say how bad they are, and 154 what must now be done.
@@ -122,42 +142,56 @@ fn stated_fatality(number: u32, message: &str) -> Option<bool> {
     }
 }
 
+/// Whether it starts as a line of `dmesg`, `dmesg -T` or the journal does.
+fn is_stamped(line: &str) -> bool {
+    if line.contains(" kernel: ") {
+        return true;
+    }
+    let has_clock_time =
+        line.get(..32).is_some_and(|start| start.matches(':').count() >= 2 && start.contains("] "));
+    line.trim_start().starts_with('[') && (uptime(line).is_some() || has_clock_time)
+}
+
 /// Whether `text` is a kernel log, though it may show no fault.
 pub(crate) fn is_log(text: &str) -> bool {
-    let is_stamped = |line: &&str| {
-        line.contains(" kernel: ")
-            || line.trim_start().starts_with('[')
-                && (uptime(line).is_some()
-                    || line.get(..32).is_some_and(|start| {
-                        start.matches(':').count() >= 2 && start.contains("] ")
-                    }))
-    };
     let sample: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).take(50).collect();
-    sample.iter().copied().filter(is_stamped).count() * 2 > sample.len()
-        || ["NVRM: ", "SXid (", "PCIe Bus Error"].iter().any(|sign| text.contains(sign))
-            && text.lines().any(|line| fault(line).is_some())
+    let stamped = sample.iter().filter(|line| is_stamped(line)).count();
+    if stamped * 2 > sample.len() {
+        return true;
+    }
+    // People also paste a few lines with no stamps.
+    let has_sign = ["NVRM: ", "SXid (", "PCIe Bus Error"].iter().any(|sign| text.contains(sign));
+    has_sign && text.lines().any(|line| fault(line).is_some())
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Occurrence {
+    address: PciAddress,
+    kind: EventKind,
 }
 
 pub(crate) fn events(text: &str) -> Vec<KernelEvent> {
     let mut lines = Lines::default();
-    let mut past = BTreeMap::<(PciAddress, EventKind), u64>::new();
-    let mut present = BTreeMap::new();
+    let mut past = BTreeMap::<Occurrence, u64>::new();
+    let mut present = BTreeMap::<Occurrence, u64>::new();
     for line in text.lines() {
         let (restarted, line) = lines.read(line);
         if restarted || matches!(line, Line::Restart) {
-            for (key, count) in std::mem::take(&mut present) {
-                *past.entry(key).or_default() += count;
+            for (occurrence, count) in std::mem::take(&mut present) {
+                *past.entry(occurrence).or_default() += count;
             }
         }
         if let Line::Fault { address, kind, .. } = line
             && limits::WARNINGS.allows(past.len() + present.len())
         {
-            *present.entry((address, kind)).or_default() += 1;
+            *present.entry(Occurrence { address, kind }).or_default() += 1;
         }
     }
-    let event = |((address, kind), count), is_past| KernelEvent { address, kind, is_past, count };
-    past.into_iter()
-        .map(|entry| event(entry, true))
-        .chain(present.into_iter().map(|entry| event(entry, false)))
-        .collect()
+    let mut events = Vec::new();
+    for (counts, is_past) in [(past, true), (present, false)] {
+        for (Occurrence { address, kind }, count) in counts {
+            events.push(KernelEvent { address, kind, is_past, count });
+        }
+    }
+    events
 }

@@ -79,40 +79,59 @@ impl Output {
     }
 }
 
+/// The first line of one command's output.
+#[derive(Clone, Copy)]
+struct Start {
+    line: usize,
+    kind: ImportKind,
+}
+
+fn starts(lines: &[&str]) -> Result<Vec<Start>, ParseError> {
+    let mut starts: Vec<Start> = Vec::new();
+    // Whether the current output of `-q` has come to its first GPU, and so is past its preamble.
+    let mut has_gpu = false;
+    for (number, line) in lines.iter().enumerate() {
+        let current = starts.last().map(|start| start.kind);
+        if let Some(kind) = output_begun_by(line, current, has_gpu) {
+            starts.push(Start { line: number, kind });
+            within(limits::IMPORTS, starts.len())?;
+            has_gpu = false;
+        }
+        has_gpu |= query::heading(line).is_some();
+    }
+    Ok(starts)
+}
+
+fn output_begun_by(line: &str, current: Option<ImportKind>, has_gpu: bool) -> Option<ImportKind> {
+    if topo::is_header(line) {
+        return Some(ImportKind::Topo);
+    }
+    // `-L` has the headings of `nvlink --status`, so a second GPU 0 starts a second output.
+    if nvlink::is_heading(line)
+        && (line.starts_with("GPU 0:") || current != Some(ImportKind::Nvlink))
+    {
+        return Some(ImportKind::Nvlink);
+    }
+    if pmon::is_header(line) && current != Some(ImportKind::Pmon) {
+        return Some(ImportKind::Pmon);
+    }
+    let begins_query = if current == Some(ImportKind::Query) {
+        has_gpu && query::is_preamble(line)
+    } else {
+        query::is_preamble(line) || query::heading(line).is_some()
+    };
+    begins_query.then_some(ImportKind::Query)
+}
+
 /// Every output in `text`, which has been [cleaned](super::paste::clean), in order.
 /// It is empty where `text` is something else.
 pub(crate) fn outputs(text: &str) -> Result<Vec<Output>, ParseError> {
     let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    let mut starts: Vec<(usize, ImportKind)> = Vec::new();
-    let mut has_gpu = false;
-    for (at, line) in lines.iter().enumerate() {
-        let current = starts.last().map(|start| start.1);
-        let kind = match () {
-            () if topo::is_header(line) => ImportKind::Topo,
-            // `-L` has the headings of `nvlink --status`, so a second GPU 0 starts a second output.
-            () if nvlink::is_heading(line) && line.starts_with("GPU 0:") => ImportKind::Nvlink,
-            () if nvlink::is_heading(line) && current != Some(ImportKind::Nvlink) => {
-                ImportKind::Nvlink
-            }
-            () if pmon::is_header(line) && current != Some(ImportKind::Pmon) => ImportKind::Pmon,
-            () if query::is_preamble(line) && (has_gpu || current != Some(ImportKind::Query)) => {
-                ImportKind::Query
-            }
-            () if query::heading(line).is_some() && current != Some(ImportKind::Query) => {
-                ImportKind::Query
-            }
-            () => {
-                has_gpu |= query::heading(line).is_some();
-                continue;
-            }
-        };
-        has_gpu = query::heading(line).is_some();
-        starts.push((at, kind));
-        within(limits::IMPORTS, starts.len())?;
-    }
+    let starts = starts(&lines)?;
     let mut found = Vec::new();
-    for (number, &(start, kind)) in starts.iter().enumerate() {
-        let body = &lines[start..starts.get(number + 1).map_or(lines.len(), |next| next.0)];
+    for (number, &Start { line: start, kind }) in starts.iter().enumerate() {
+        let end = starts.get(number + 1).map_or(lines.len(), |next| next.line);
+        let body = &lines[start..end];
         let prompt = lines[..start].last().copied().unwrap_or_default();
         found.extend(match kind {
             ImportKind::Topo if topo::is_p2p_table(body) => {

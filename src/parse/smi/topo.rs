@@ -50,17 +50,21 @@ pub(super) fn is_p2p_table(lines: &[&str]) -> bool {
 
 /// The header's names. Where a terminal wrapped it, two can have lost the space between them.
 fn columns<'a>(lines: &[&'a str]) -> Vec<&'a str> {
-    let header = lines[0];
-    let names = ["CPU Affinity", "NUMA Affinity", "GPU NUMA"]
-        .iter()
-        .filter_map(|title| header.find(title))
-        .min()
-        .map_or(header, |end| &header[..end]);
-    let rows = lines[1..].iter().take(limits::IMPORTED_COLUMNS.max as usize).filter_map(|line| {
+    let mut names = lines[0];
+    for title in ["CPU Affinity", "NUMA Affinity", "GPU NUMA"] {
+        if let Some((before, _)) = names.split_once(title) {
+            names = before;
+        }
+    }
+    let mut rows = Vec::new();
+    for line in lines[1..].iter().take(limits::IMPORTED_COLUMNS.max as usize) {
         let mut words = line.split_whitespace();
-        words.next().filter(|_| words.next().and_then(cell).is_some())
-    });
-    let rows: Vec<_> = rows.collect();
+        if let (Some(name), Some(first_cell)) = (words.next(), words.next())
+            && cell(first_cell).is_some()
+        {
+            rows.push(name);
+        }
+    }
     let mut columns = Vec::new();
     for mut word in names
         .split_whitespace()
@@ -99,88 +103,133 @@ fn cell(word: &str) -> Option<ImportedCell> {
 /// `may_be_cut` says that the last line had no end.
 pub(super) fn parse(lines: &[&str], prompt: &str, may_be_cut: bool) -> Result<Topo, ParseError> {
     let columns = columns(lines);
-    let size = columns.len();
-    super::within(limits::IMPORTED_COLUMNS, size)?;
-    let gpu_count =
-        (0..).zip(&columns).take_while(|(at, word)| **word == GpuLabel(*at).to_string()).count();
-
-    let mut cells = vec![vec![ImportedCell::default(); size]; size];
-    let mut whole_rows = 0;
-    let mut tails = vec![""; gpu_count];
+    super::within(limits::IMPORTED_COLUMNS, columns.len())?;
+    let mut table = Table::new(columns);
     for (number, line) in lines.iter().enumerate().skip(1) {
-        let mut words = line.split_whitespace();
-        let Some(row) =
-            words.next().and_then(|label| columns.iter().position(|column| *column == label))
-        else {
-            continue;
-        };
-        let mut found: Vec<_> = words.clone().map_while(cell).take(size + 1).collect();
-        if found.len() > size || found.get(row).is_some_and(|cell| cell.pci != Some(PciClass::Same))
+        table.add_row(line, may_be_cut && number + 1 == lines.len())?;
+    }
+    if table.cells.iter().flatten().all(|cell| *cell == ImportedCell::default()) {
+        return Err(ParseError::new("the topo matrix is cut off before its first row"));
+    }
+    if table.shows_nvlink(lines, prompt) {
+        for cell in table.cells.iter_mut().flatten() {
+            if cell.pci.is_some() {
+                cell.nvlinks = Some(0);
+            }
+        }
+    }
+    Ok(Topo {
+        gpu_count: table.tails.len(),
+        affinities: affinity::of_rows(lines[0], &table.tails),
+        partial: table.whole_rows < table.columns.len(),
+        matrix: ImportedMatrix { labels: table.labels(lines), cells: table.cells },
+    })
+}
+
+/// The matrix while it is being read.
+struct Table<'a> {
+    columns: Vec<&'a str>,
+    cells: Vec<Vec<ImportedCell>>,
+    whole_rows: usize,
+    /// For each GPU, what follows its cells: its affinities.
+    tails: Vec<&'a str>,
+}
+
+impl<'a> Table<'a> {
+    fn new(columns: Vec<&'a str>) -> Self {
+        let mut gpu_count = 0;
+        while columns
+            .get(gpu_count)
+            .is_some_and(|name| *name == GpuLabel::at(gpu_count).to_string())
         {
+            gpu_count += 1;
+        }
+        let size = columns.len();
+        Self {
+            columns,
+            cells: vec![vec![ImportedCell::default(); size]; size],
+            whole_rows: 0,
+            tails: vec![""; gpu_count],
+        }
+    }
+
+    fn position(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| *column == name)
+    }
+
+    /// A line that is no row is passed over.
+    fn add_row(&mut self, line: &'a str, may_be_cut: bool) -> Result<(), ParseError> {
+        let size = self.columns.len();
+        let mut words = line.split_whitespace();
+        let Some(row) = words.next().and_then(|name| self.position(name)) else { return Ok(()) };
+        let mut found: Vec<_> = words.map_while(cell).take(size + 1).collect();
+        let is_shifted =
+            found.get(row).is_some_and(|diagonal| diagonal.pci != Some(PciClass::Same));
+        if found.len() > size || is_shifted {
             return Err(ParseError::new(format_args!(
                 "the topo row of {:.40} does not fit its header",
-                columns[row]
+                self.columns[row]
             )));
         }
         if found.len() == size {
-            whole_rows += 1;
-            if row < gpu_count {
-                let tail = after_words(line, size + 1);
-                // A last line may be cut inside a number, unless it reads as an earlier one does.
-                let is_doubtful = may_be_cut
-                    && number + 1 == lines.len()
-                    && !tail.ends_with("N/A")
-                    && !tails.contains(&tail);
-                tails[row] = if is_doubtful {
-                    tail.trim_end_matches(|c: char| !c.is_whitespace())
-                } else {
-                    tail
-                };
-            }
+            self.whole_rows += 1;
+            self.set_tail(row, after_words(line, size + 1), may_be_cut);
         } else {
             // The last word may itself be cut: NV1 of NV12.
             found.pop();
         }
+        // The matrix is symmetric, so each row also gives a column.
         for (column, cell) in found.into_iter().enumerate() {
-            if ![ImportedCell::default(), cell].contains(&cells[row][column]) {
-                let (a, b) = (columns[row], columns[column]);
+            let known = self.cells[row][column];
+            if known != ImportedCell::default() && known != cell {
+                let (a, b) = (self.columns[row], self.columns[column]);
                 return Err(ParseError::new(format_args!(
                     "the topo matrix gives two values for {a:.40} and {b:.40}"
                 )));
             }
-            (cells[row][column], cells[column][row]) = (cell, cell);
+            self.cells[row][column] = cell;
+            self.cells[column][row] = cell;
         }
-    }
-    if cells.iter().flatten().all(|cell| cell.pci.is_none() && cell.nvlinks.is_none()) {
-        return Err(ParseError::new("the topo matrix is cut off before its first row"));
+        Ok(())
     }
 
-    // In `-m` a PCI cell means "no NVLink". `-mp` looks the same and leaves NVLink out.
-    let asked =
-        |flag: &str| prompt.contains("topo") && prompt.split_whitespace().any(|word| word == flag);
-    let has_nvlink_cell = cells.iter().flatten().any(|cell| cell.nvlinks.is_some());
-    let has_legend = lines.iter().any(|line| line.starts_with("NV#"));
-    if has_nvlink_cell || !asked("-mp") && (has_legend || asked("-m") || asked("--matrix")) {
-        let known = cells.iter_mut().flatten().filter(|cell| cell.pci.is_some());
-        known.for_each(|cell| cell.nvlinks = Some(0));
-    }
-
-    let mut labels: Vec<_> = columns.iter().map(|column| Text::name(column)).collect();
-    for (column, name) in
-        lines.iter().flat_map(|line| fields(line, ':')).filter(|field| field.0.starts_with("NIC"))
-    {
-        if let Some(at) = columns.iter().position(|known| *known == column && !name.is_empty())
-            && !columns[..gpu_count].contains(&name)
-        {
-            labels[at] = Text::name(name);
+    fn set_tail(&mut self, row: usize, mut tail: &'a str, may_be_cut: bool) {
+        // A last line may be cut inside a number, unless it reads as an earlier one does.
+        if may_be_cut && !tail.ends_with("N/A") && !self.tails.contains(&tail) {
+            tail = tail.trim_end_matches(|c: char| !c.is_whitespace());
+        }
+        if let Some(of_gpu) = self.tails.get_mut(row) {
+            *of_gpu = tail;
         }
     }
-    Ok(Topo {
-        gpu_count,
-        matrix: ImportedMatrix { labels, cells },
-        affinities: affinity::of_rows(lines[0], &tails),
-        partial: whole_rows < size,
-    })
+
+    /// In `-m` a PCI cell means "no NVLink". `-mp` looks the same and leaves NVLink out.
+    fn shows_nvlink(&self, lines: &[&str], prompt: &str) -> bool {
+        if self.cells.iter().flatten().any(|cell| cell.nvlinks.is_some()) {
+            return true;
+        }
+        let asked = |flag: &str| {
+            prompt.contains("topo") && prompt.split_whitespace().any(|word| word == flag)
+        };
+        let has_legend = lines.iter().any(|line| line.starts_with("NV#"));
+        !asked("-mp") && (has_legend || asked("-m") || asked("--matrix"))
+    }
+
+    /// Newer drivers head a NIC's column `NIC0`, and give its name in a legend.
+    fn labels(&self, lines: &[&str]) -> Vec<Text> {
+        let mut labels: Vec<_> = self.columns.iter().map(|column| Text::name(column)).collect();
+        let gpus = &self.columns[..self.tails.len()];
+        for (column, name) in lines.iter().flat_map(|line| fields(line, ':')) {
+            if column.starts_with("NIC")
+                && !name.is_empty()
+                && !gpus.contains(&name)
+                && let Some(position) = self.position(column)
+            {
+                labels[position] = Text::name(name);
+            }
+        }
+        labels
+    }
 }
 
 /// What follows the first `count` words of `line`, with the space before it.

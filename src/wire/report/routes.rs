@@ -152,16 +152,15 @@ impl Matrix {
         let devices: Vec<_> = topology.devices().collect();
         let mut notes = FabricNotes::default();
         let mut cells = Vec::new();
-        for (from, types) in devices.iter().zip(crate::nccl::pci_types(&devices)) {
-            let row: Vec<_> = devices
-                .iter()
-                .zip(types)
-                .map(|(to, nccl)| Cell::of(topology.route(*from, *to), nccl))
-                .collect();
-            for cell in &row {
+        let types = crate::nccl::PciTypes::of(&devices);
+        for (row, from) in devices.iter().enumerate() {
+            let mut cells_of_row = Vec::new();
+            for (column, to) in devices.iter().enumerate() {
+                let cell = Cell::of(topology.route(*from, *to), types.between(row, column));
                 notes.add(*from, cell.link);
+                cells_of_row.push(cell);
             }
-            cells.push(row);
+            cells.push(cells_of_row);
         }
         Self {
             labels: devices.iter().map(|device| device.label()).collect(),

@@ -86,17 +86,16 @@ impl Args {
 }
 
 fn describe(binary: &Binary, gpus: &[Target]) -> String {
-    let holds = match () {
-        () if binary.has_code_elsewhere => {
-            "its GPU code is kept in other files (.kpack), so whether it runs is unknown".into()
-        }
-        () if binary.targets.is_empty() => "no GPU code was found; it may compile its kernels \
-                                            when it runs, or load them from other files"
-            .into(),
-        () => {
-            binary.targets.join(",")
-                + &text::join(binary.wavefront_size.map(|size| format!(" (wave {size})")), "")
-        }
+    let holds = if binary.has_code_elsewhere {
+        "its GPU code is kept in other files (.kpack), so whether it runs is unknown".into()
+    } else if binary.targets.is_empty() {
+        "no GPU code was found; it may compile its kernels when it runs, or load them from other \
+         files"
+            .into()
+    } else if let Some(size) = binary.wavefront_size {
+        format!("{} (wave {size})", binary.targets.join(","))
+    } else {
+        binary.targets.join(",")
     };
     let verdict = binary.verdict.as_ref().map(|verdict| explain(verdict, gpus)).unwrap_or_default();
     format!("{}: {holds}\n{verdict}", binary.path)

@@ -72,13 +72,16 @@ enum Table {
 impl Table {
     /// By a title or a JSON key, in lower case.
     fn named(name: &str) -> Option<Self> {
-        let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
-        match () {
-            () if has(&["weight"]) => Some(Self::Weight),
-            () if has(&["link type", "link_type"]) => Some(Self::LinkType),
-            () if has(&["access", "link_status"]) => Some(Self::Access),
-            () if has(&["bandwidth", "numa bw"]) => Some(Self::Bandwidth),
-            () => None,
+        if name.contains("weight") {
+            Some(Self::Weight)
+        } else if name.contains("link type") || name.contains("link_type") {
+            Some(Self::LinkType)
+        } else if name.contains("access") || name.contains("link_status") {
+            Some(Self::Access)
+        } else if name.contains("bandwidth") || name.contains("numa bw") {
+            Some(Self::Bandwidth)
+        } else {
+            None
         }
     }
 

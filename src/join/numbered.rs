@@ -1,0 +1,118 @@
+//! GPUs that saved output knows by number, and not by address.
+
+use std::collections::BTreeSet;
+
+use super::{Draft, fabric, gpus};
+use crate::collect::{Account, Coverage};
+use crate::model::{Error, Fact, GpuLabel, GpuRecord, Vendor, Warning, limits};
+
+/// Where no source has shown the whole machine, makes sure that there is a GPU for each number.
+pub(super) fn add_gpus(draft: &mut Draft, accounts: &[Account]) -> Result<(), Error> {
+    if draft.gpus_settled {
+        return Ok(());
+    }
+    let mut numbers = BTreeSet::new();
+    let mut vendor = None;
+    for report in accounts.iter().flat_map(|account| &account.gpus) {
+        let Some(index) = report.index else { continue };
+        let number = usize::from(index.get());
+        numbers.insert(number);
+        if numbers.last() == Some(&number) {
+            vendor = Some(report.record.vendor);
+        }
+    }
+    let (Some(highest), Some(vendor)) = (numbers.last(), vendor) else { return Ok(()) };
+    let count = highest + 1;
+    limits::GPUS.check(count)?;
+
+    let gpus = &mut draft.records.gpus;
+    let gaps = count - numbers.len();
+    if !gpus.is_empty() && gpus.len() >= gaps && gpus.iter().all(|gpu| is_lost(gpu, accounts)) {
+        *gpus = with_lost_in_gaps(std::mem::take(gpus), &numbers, count, vendor);
+    }
+    if (1..count).contains(&gpus.len()) && !addressed_are_first(accounts) {
+        return Err(Error::incomplete(
+            "the saved -q output covers only some GPUs, and does not say which; give the machine \
+             with --from, and this with --with",
+        ));
+    }
+    if gpus.len() < count {
+        gpus.resize(count, GpuRecord::new(vendor, None));
+    }
+    Ok(())
+}
+
+fn is_lost(gpu: &GpuRecord, accounts: &[Account]) -> bool {
+    let Some(address) = gpu.address else { return false };
+    accounts.iter().any(|account| account.unresponsive.contains(&address))
+}
+
+/// A lost GPU has an address and no heading, so it belongs where the numbers have a gap.
+fn with_lost_in_gaps(
+    lost: Vec<GpuRecord>,
+    numbers: &BTreeSet<usize>,
+    count: usize,
+    vendor: Vendor,
+) -> Vec<GpuRecord> {
+    let mut lost = lost.into_iter();
+    let mut gpus = Vec::new();
+    for number in 0..count {
+        let own = if numbers.contains(&number) { None } else { lost.next() };
+        gpus.push(own.unwrap_or_else(|| GpuRecord::new(vendor, None)));
+    }
+    gpus.extend(lost);
+    gpus
+}
+
+/// Whether the GPUs that have addresses are known to be numbers 0, 1 and so on.
+fn addressed_are_first(accounts: &[Account]) -> bool {
+    let mut addressed = accounts.iter().filter(|account| account.coverage == Coverage::Addressed);
+    addressed
+        .all(|account| account.promise.as_ref().is_some_and(|promise| promise.shows_first_gpus))
+}
+
+/// Adds the facts of an account that names its GPUs by number. `labels` says which each is.
+pub(super) fn add_facts(
+    draft: &mut Draft,
+    account: &Account,
+    labels: &[Option<GpuLabel>],
+) -> Result<(), Error> {
+    for (report, label) in account.gpus.iter().zip(labels) {
+        let Some(label) = *label else { continue };
+        let mut theirs = report.record.clone();
+        // Where PCI lists the GPU, a tool only repeats what the kernel told it.
+        if draft.functions_settled
+            && let Some(address) = draft.records.gpus[label.position()].address
+            && draft.records.function(address).is_some()
+        {
+            theirs.numa_node = Fact::default();
+            theirs.cpus = Fact::default();
+        }
+        gpus::merge(&mut draft.records, account, label, theirs)?;
+    }
+    Ok(())
+}
+
+/// Warns where an account that should describe every GPU falls short.
+pub(super) fn check_promise(
+    draft: &mut Draft,
+    account: &Account,
+    labels: &[Option<GpuLabel>],
+    visible: usize,
+) {
+    let Some(promise) = &account.promise else { return };
+    let mut covered = 0;
+    for (report, label) in account.gpus.iter().zip(labels) {
+        let Some(label) = label else { continue };
+        let lacks_wires = report.record.stated_wires.is_some()
+            && fabric::unlisted_wires(&draft.records.gpus[label.position()]) > 0;
+        covered += usize::from(report.whole && !lacks_wires);
+    }
+    let expected = visible.max(promise.gpu_count.unwrap_or(0));
+    if covered < expected {
+        draft.warn(Warning::incomplete(format_args!(
+            "{} {covered} of {expected} GPUs",
+            promise.shortfall
+        )));
+    }
+}
