@@ -4,7 +4,6 @@ use super::locality::Locality;
 use super::precedence::{merge_function, offer};
 use super::{Draft, mismatch};
 use crate::catalog;
-use std::collections::BTreeMap;
 
 use crate::collect::{Account, Coverage, FunctionReport};
 use crate::model::{
@@ -14,7 +13,7 @@ use crate::model::{
 
 pub(super) fn add(draft: &mut Draft, account: &mut Account) -> Result<(), Error> {
     require_same_machine(draft, account)?;
-    let mut added = BTreeMap::new();
+    let mut added = Vec::with_capacity(account.functions.len());
     for mut report in std::mem::take(&mut account.functions) {
         let address = report.record.address;
         if draft.functions_settled && draft.records.function(address).is_none() {
@@ -27,12 +26,16 @@ pub(super) fn add(draft: &mut Draft, account: &mut Account) -> Result<(), Error>
         }
         match draft.records.function_mut(address) {
             Some(known) => merge_function(known, report.record),
-            None => drop(added.insert(address, report.record)),
+            None => added.push(report.record),
         }
     }
     draft.functions_settled |= account.basis == Basis::Observed && !added.is_empty();
-    draft.records.functions.extend(added.into_values());
-    draft.records.functions.sort_by_key(|function| function.address);
+    // Where a paste repeats an address, its last word stands.
+    added.reverse();
+    added.append(&mut draft.records.functions);
+    added.sort_by_key(|function| function.address);
+    added.dedup_by_key(|function| function.address);
+    draft.records.functions = added;
     Ok(())
 }
 

@@ -63,7 +63,7 @@ impl Rule {
         use Access::*;
         use Redaction::*;
 
-        let (dir, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let (dir, name) = super::split_last(path);
         let (access, redaction) = match name {
             // PCI.
             "class"
@@ -223,8 +223,9 @@ pub(crate) const PORT_COUNTERS: [&str; 6] = [
 ];
 
 fn is_sos_output(dir: &str, name: &str) -> bool {
-    let Some((_, plugin)) = dir.rsplit_once("sos_commands/") else { return false };
-    SOS_OUTPUTS.iter().any(|path| path.split_once('/') == Some((plugin, name)))
+    let (above, plugin) = super::split_last(dir);
+    above.ends_with("sos_commands")
+        && SOS_OUTPUTS.iter().any(|path| path.split_once('/') == Some((plugin, name)))
 }
 
 fn is_number(text: &str) -> bool {

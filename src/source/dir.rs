@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::allow::Access;
 use super::reader::device_of;
-use super::{Entry, Fault, Kind, Reader, file_name};
+use super::{DirEntry, Entry, Fault, Kind, Reader, file_name};
 use crate::model::{ParseError, PciAddress, Reading, Unknown, Warning, WarningKind};
 
 /// A resolved directory, or the reason that there is none, which its files then share.
@@ -59,7 +59,9 @@ impl<'r> Dir<'r> {
 
     /// Lists it once, which is cheaper than looking up several files in it.
     pub fn prefetch(&self) {
-        if let Ok(path) = self.path() {
+        if let Ok(path) = self.path()
+            && !self.reader.is_in_memory()
+        {
             drop(self.reader.list(path));
         }
     }
@@ -69,9 +71,11 @@ impl<'r> Dir<'r> {
         let dir = self.path()?;
         let listing = self.reader.list(dir).map_err(|fault| self.report(dir, fault))?;
         let mut found = Vec::new();
-        for (name, kind) in listing.iter() {
+        for DirEntry { name, kind } in listing.iter() {
             if let Some(key) = accept(name) {
-                self.reader.record_presence(&format!("{dir}/{name}"), *kind);
+                if self.reader.is_recording() {
+                    self.reader.record_presence(&self.child(name), *kind);
+                }
                 found.push((key, name.clone()));
             }
         }
@@ -119,7 +123,7 @@ impl<'r> Dir<'r> {
         let dir = self.path()?;
         let listing = self.reader.list(dir).map_err(|fault| self.report(dir, fault))?;
         let mut found = Vec::new();
-        for (name, _) in listing.iter().filter(|(_, kind)| *kind == Kind::Link) {
+        for DirEntry { name, .. } in listing.iter().filter(|entry| entry.kind == Kind::Link) {
             let path = self.child(name);
             match self.reader.peek_link(&path) {
                 Ok(target) if wanted(&target) => {
@@ -210,11 +214,11 @@ impl<'r> Dir<'r> {
     }
 
     fn child(&self, relative: &str) -> String {
-        format!("{}/{}", self.path().unwrap_or_default(), relative.trim_start_matches('/'))
+        [self.path().unwrap_or_default(), "/", relative.trim_start_matches('/')].concat()
     }
 
     fn entry(&self, name: &str) -> Reading<(String, Kind)> {
-        let path = format!("{}/{name}", self.path()?);
+        let path = [self.path()?, "/", name].concat();
         let kind = self.reader.kind(&path).map_err(|fault| self.report(&path, fault))?;
         Ok((path, kind))
     }

@@ -14,8 +14,11 @@ mod disk;
 mod fault;
 pub(crate) mod live;
 mod memory;
+mod nodes;
 mod reader;
 mod root;
+#[cfg(feature = "archive")]
+mod tar_stream;
 pub(crate) mod tree_file;
 mod watchdog;
 #[cfg(feature = "archive")]
@@ -34,6 +37,7 @@ pub(crate) use reader::{Entry, Reader};
 pub(crate) use watchdog::Watchdog;
 
 use crate::model::Error;
+use nodes::Nodes;
 use root::Root;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,13 +49,40 @@ pub(crate) enum Kind {
     Special,
 }
 
-/// Storage. Each path is empty or starts with `/`, and only its last part may be a link.
-trait Backend: std::fmt::Debug + Send + Sync {
+#[derive(Debug)]
+struct DirEntry {
+    name: String,
+    kind: Kind,
+}
+
+/// One scan's way into storage. Each path is empty or starts with `/`, and only its last part may
+/// be a link.
+trait Backend {
     fn kind(&self, path: &str) -> Result<Kind, Fault>;
-    fn list(&self, path: &str) -> Result<Vec<(String, Kind)>, Fault>;
+    /// Sorted by name.
+    fn list(&self, path: &str) -> Result<Vec<DirEntry>, Fault>;
     fn link(&self, path: &str) -> Result<String, Fault>;
     /// At most the first `max` bytes.
     fn read(&self, path: &str, max: usize) -> Result<Vec<u8>, Fault>;
+    /// Lets go of any directory that it holds open, since that may have been replaced.
+    fn forget(&self) {}
+}
+
+#[derive(Debug)]
+enum Storage {
+    #[cfg(unix)]
+    Disk(disk::Disk),
+    Memory(Nodes),
+}
+
+impl Storage {
+    fn backend(&self) -> Box<dyn Backend + '_> {
+        match self {
+            #[cfg(unix)]
+            Self::Disk(disk) => Box::new(disk.backend()),
+            Self::Memory(nodes) => Box::new(nodes.backend()),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,6 +96,7 @@ pub(crate) enum Medium {
 /// One machine's files.
 #[derive(Debug)]
 pub(crate) struct Source {
+    storage: Storage,
     root: Root,
     pub medium: Medium,
     /// What failed when a capture was taken. It fails again, in the same way.
@@ -72,18 +104,31 @@ pub(crate) struct Source {
 }
 
 impl Source {
+    fn whole(storage: Storage, medium: Medium) -> Self {
+        Self { storage, root: Root::default(), medium, faults: BTreeMap::new() }
+    }
+
+    /// The one machine that is somewhere in `storage`.
+    fn within(storage: Storage, medium: Medium) -> Result<Self, Error> {
+        let root = Root::find(&*storage.backend())?;
+        Ok(Self { root, ..Self::whole(storage, medium) })
+    }
+
+    fn backend(&self) -> Box<dyn Backend + '_> {
+        self.root.confine(self.storage.backend())
+    }
+
     pub fn live() -> Self {
         #[cfg(unix)]
-        let backend = disk::Disk::default();
+        let storage = Storage::Disk(disk::Disk::default());
         #[cfg(not(unix))]
-        let backend = Files::new();
-        Self { root: Root::whole(Box::new(backend)), medium: Medium::Live, faults: BTreeMap::new() }
+        let storage = Storage::Memory(Nodes::new());
+        Self::whole(storage, Medium::Live)
     }
 
     #[cfg(unix)]
     pub fn directory(path: &Path) -> Result<Self, Error> {
-        let root = Root::find(Box::new(disk::Disk::open(path)?))?;
-        Ok(Self { root, medium: Medium::Directory, faults: BTreeMap::new() })
+        Self::within(Storage::Disk(disk::Disk::open(path)?), Medium::Directory)
     }
 
     #[cfg(not(unix))]
@@ -93,28 +138,31 @@ impl Source {
 
     #[cfg(feature = "archive")]
     pub fn empty() -> Self {
-        Self {
-            root: Root::whole(Box::new(Files::new())),
-            medium: Medium::Memory,
-            faults: BTreeMap::new(),
-        }
+        Self::whole(Storage::Memory(Nodes::new()), Medium::Memory)
     }
 
     pub fn is_machine(_path: &Path) -> bool {
         #[cfg(unix)]
         if let Ok(disk) = disk::Disk::open(_path) {
-            return root::layout(&disk, "").is_some();
+            return root::layout(&disk.backend(), "").is_some();
         }
         false
     }
 
     pub fn memory(files: Files) -> Result<Self, Error> {
-        let root = Root::find(Box::new(files.finish()?))?;
-        Ok(Self { root, medium: Medium::Memory, faults: BTreeMap::new() })
+        Self::within(Storage::Memory(files.finish()?), Medium::Memory)
     }
 }
 
 /// The last part of `path`.
 pub(crate) fn file_name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
+    split_last(path).1
+}
+
+/// The directory and the name. Names are so short that a plain loop beats `rsplit_once`.
+fn split_last(path: &str) -> (&str, &str) {
+    match path.bytes().rposition(|byte| byte == b'/') {
+        Some(slash) => (&path[..slash], &path[slash + 1..]),
+        None => ("", path),
+    }
 }

@@ -6,10 +6,10 @@ use std::rc::Rc;
 
 use super::allow::Access;
 use super::watchdog::Watch;
-use super::{Backend, Cause, Dir, Fault, Kind, Medium, Source, live};
+use super::{Backend, Cause, Dir, DirEntry, Fault, Kind, Medium, Source, live, split_last};
 use crate::model::{Error, PciAddress, Warning, WarningKind, limits};
 
-type Listing = Rc<[(String, Kind)]>;
+type Listing = Rc<[DirEntry]>;
 
 /// What a scan is charged for each step, so that links cannot multiply its work without bound.
 const STEP_COST: usize = 16;
@@ -32,6 +32,7 @@ pub(crate) struct Recording {
 
 pub(crate) struct Reader<'s> {
     source: &'s Source,
+    backend: Box<dyn Backend + 's>,
     watch: Option<&'s Watch>,
     listings: RefCell<HashMap<String, Listing>>,
     known_dirs: RefCell<HashSet<String>>,
@@ -44,6 +45,7 @@ impl<'s> Reader<'s> {
     pub fn new(source: &'s Source, watch: Option<&'s Watch>) -> Self {
         Self {
             source,
+            backend: source.backend(),
             watch,
             listings: RefCell::default(),
             known_dirs: RefCell::default(),
@@ -116,8 +118,13 @@ impl<'s> Reader<'s> {
         self.recording.take().unwrap_or_default()
     }
 
+    pub(super) fn is_recording(&self) -> bool {
+        self.recording.borrow().is_some()
+    }
+
     /// Drops all that was learned below `dir`, which changed while it was being read.
     pub(super) fn forget(&self, dir: &str) {
+        self.backend.forget();
         let below = format!("{dir}/");
         let keep = |path: &str| !path.starts_with(&below);
         self.listings.borrow_mut().retain(|path, _| keep(path) && path != dir);
@@ -140,7 +147,7 @@ impl<'s> Reader<'s> {
     /// Notes that `path` exists, so that a capture lists it too.
     pub(super) fn record_presence(&self, path: &str, kind: Kind) {
         match kind {
-            _ if self.recording.borrow().is_none() => {}
+            _ if !self.is_recording() => {}
             Kind::Dir => self.record(path, || Entry::Dir),
             Kind::Link => drop(self.link(path)),
             Kind::File | Kind::Special => self.record(path, || Entry::Unread),
@@ -170,31 +177,17 @@ impl<'s> Reader<'s> {
         self.check_budget().map_err(|_| Cause::Skipped)?;
         let answer = match (self.source.faults.get(path), self.watch) {
             (Some(fault), _) => Err(*fault),
-            (None, Some(watch)) => watch.guard(path, || request(&self.source.root)),
-            (None, None) => request(&self.source.root),
+            (None, Some(watch)) => watch.guard(path, || request(&*self.backend)),
+            (None, None) => request(&*self.backend),
         };
         answer.map_err(|fault| self.record_fault(path, fault))
     }
 
     pub(super) fn kind(&self, path: &str) -> Result<Kind, Fault> {
-        if self.known_dirs.borrow().contains(path) {
-            return Ok(Kind::Dir);
-        }
-        let (parent, name) = path.rsplit_once('/').unwrap_or_default();
-        let kind = match self.listings.borrow().get(parent) {
-            Some(listing) => match listing.binary_search_by(|entry| entry.0.as_str().cmp(name)) {
-                Ok(at) => Ok(listing[at].1),
-                Err(_) => Err(Cause::Absent.into()),
-            },
-            None => match self.watch {
-                Some(watch) => watch.time(path, || self.source.root.kind(path)),
-                None => self.source.root.kind(path),
-            },
-        };
+        let kind =
+            if self.is_in_memory() { self.backend.kind(path) } else { self.kind_on_disk(path) };
         match kind {
             Ok(Kind::Dir) => {
-                self.known_dirs.borrow_mut().insert(path.into());
-                self.spend(path.len());
                 self.record(path, || Entry::Dir);
                 Ok(Kind::Dir)
             }
@@ -203,6 +196,27 @@ impl<'s> Reader<'s> {
             }
             found => found,
         }
+    }
+
+    /// It takes a system call only where no earlier lookup or listing has the answer.
+    fn kind_on_disk(&self, path: &str) -> Result<Kind, Fault> {
+        let (parent, name) = split_last(path);
+        if let Some(listing) = self.listings.borrow().get(parent) {
+            let position = listing.binary_search_by(|entry| entry.name.as_str().cmp(name));
+            return Ok(listing[position.map_err(|_| Cause::Absent)?].kind);
+        }
+        if self.known_dirs.borrow().contains(path) {
+            return Ok(Kind::Dir);
+        }
+        let kind = match self.watch {
+            Some(watch) => watch.time(path, || self.backend.kind(path))?,
+            None => self.backend.kind(path)?,
+        };
+        if kind == Kind::Dir {
+            self.known_dirs.borrow_mut().insert(path.into());
+            self.spend(path.len());
+        }
+        Ok(kind)
     }
 
     pub(super) fn peek_link(&self, path: &str) -> Result<String, Fault> {
@@ -225,7 +239,7 @@ impl<'s> Reader<'s> {
     }
 
     fn walk(&self, path: &mut String, relative: &str, links: &mut u64) -> Result<Kind, Fault> {
-        let pop = |path: &mut String| path.truncate(path.rfind('/').unwrap_or(0));
+        let pop = |path: &mut String| path.truncate(split_last(path).0.len());
         let mut kind = Kind::Dir;
         for part in relative.split('/').filter(|part| !part.is_empty() && *part != ".") {
             self.spend(STEP_COST + path.len() / 8);
@@ -263,7 +277,7 @@ impl<'s> Reader<'s> {
             return Ok(listing.clone());
         }
         let listing: Listing = self.ask(path, |backend| backend.list(path))?.into();
-        self.spend(listing.iter().map(|entry| entry.0.len() + 4 * STEP_COST).sum());
+        self.spend(listing.iter().map(|entry| entry.name.len() + 4 * STEP_COST).sum());
         self.listings.borrow_mut().insert(path.into(), listing.clone());
         Ok(listing)
     }

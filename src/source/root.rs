@@ -1,33 +1,27 @@
 //! Finding a machine's `/` inside a directory or an archive.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use super::{Backend, Fault, Kind, MANIFEST};
+use super::{Backend, DirEntry, Fault, Kind, MANIFEST};
 use crate::model::{Error, ErrorKind, join, limits};
 
-/// A backend, seen from the directory that stands for the machine's `/`.
-#[derive(Debug)]
+/// The directory that stands for the machine's `/`.
+#[derive(Debug, Default)]
 pub(super) struct Root {
-    backend: Box<dyn Backend>,
     prefix: String,
     /// The snapshot was made from inside `/sys`.
     is_sys: bool,
 }
 
 impl Root {
-    pub fn whole(backend: Box<dyn Backend>) -> Self {
-        Self { backend, prefix: String::new(), is_sys: false }
-    }
-
     /// Searches breadth first, and never below a machine that it has found.
-    pub fn find(backend: Box<dyn Backend>) -> Result<Self, Error> {
+    pub fn find(backend: &dyn Backend) -> Result<Self, Error> {
         let mut found = Vec::new();
         let mut queue = VecDeque::from([String::new()]);
         let mut seen = 0;
         while let Some(dir) = queue.pop_front() {
-            if let Some(layout) = layout(&*backend, &dir) {
-                found.push((dir, layout == Layout::Sys));
+            if let Some(layout) = layout(backend, &dir) {
+                found.push(Self { prefix: dir, is_sys: layout == Layout::Sys });
                 continue;
             }
             let entries = match backend.list(&dir) {
@@ -36,7 +30,8 @@ impl Root {
                 }
                 entries => entries.unwrap_or_default(),
             };
-            for (name, _) in entries.into_iter().filter(|(_, kind)| *kind == Kind::Dir) {
+            for DirEntry { name, .. } in entries.into_iter().filter(|entry| entry.kind == Kind::Dir)
+            {
                 seen += 1;
                 limits::SEARCHED_DIRS
                     .check(seen)
@@ -46,22 +41,33 @@ impl Root {
         }
         let refuse = |message: String| Err(Error::new(ErrorKind::NoMachine, message));
         match &found[..] {
-            [(prefix, is_sys)] => Ok(Self { backend, prefix: prefix.clone(), is_sys: *is_sys }),
+            [_] => Ok(found.remove(0)),
             [] => refuse("holds no machine: there is no sys or proc tree in it".into()),
             several => refuse(format!(
                 "holds several machines ({}{}); name one of them, or unpack it and use `gputopo \
                  fleet`",
-                join(several.iter().take(3).map(|(dir, _)| &dir[1..]), ", "),
+                join(several.iter().take(3).map(|root| &root.prefix[1..]), ", "),
                 if several.len() > 3 { ", ..." } else { "" },
             )),
         }
     }
 
-    fn inner<'p>(&self, path: &'p str) -> Cow<'p, str> {
-        let within_sys =
-            path.strip_prefix("/sys").filter(|rest| rest.is_empty() || rest.starts_with('/'));
-        let path = within_sys.filter(|_| self.is_sys).unwrap_or(path);
-        if self.prefix.is_empty() { path.into() } else { [&self.prefix, path].concat().into() }
+    /// `backend`, as seen from here.
+    pub fn confine<'a>(&'a self, backend: Box<dyn Backend + 'a>) -> Box<dyn Backend + 'a> {
+        if self.prefix.is_empty() && !self.is_sys {
+            return backend;
+        }
+        Box::new(Confined { root: self, backend })
+    }
+
+    fn inner(&self, mut path: &str) -> String {
+        if self.is_sys
+            && let Some(rest) = path.strip_prefix("/sys")
+            && (rest.is_empty() || rest.starts_with('/'))
+        {
+            path = rest;
+        }
+        [&self.prefix, path].concat()
     }
 }
 
@@ -103,20 +109,29 @@ fn exists(backend: &dyn Backend, dir: &str, path: &str) -> bool {
     parents.all(|parent| kind(parent) == Ok(Kind::Dir)) && kind(path).is_ok()
 }
 
-impl Backend for Root {
-    fn kind(&self, path: &str) -> Result<Kind, Fault> {
-        self.backend.kind(&self.inner(path))
+struct Confined<'a> {
+    root: &'a Root,
+    backend: Box<dyn Backend + 'a>,
+}
+
+impl Backend for Confined<'_> {
+    fn forget(&self) {
+        self.backend.forget();
     }
 
-    fn list(&self, path: &str) -> Result<Vec<(String, Kind)>, Fault> {
-        self.backend.list(&self.inner(path))
+    fn kind(&self, path: &str) -> Result<Kind, Fault> {
+        self.backend.kind(&self.root.inner(path))
+    }
+
+    fn list(&self, path: &str) -> Result<Vec<DirEntry>, Fault> {
+        self.backend.list(&self.root.inner(path))
     }
 
     fn link(&self, path: &str) -> Result<String, Fault> {
-        self.backend.link(&self.inner(path))
+        self.backend.link(&self.root.inner(path))
     }
 
     fn read(&self, path: &str, max: usize) -> Result<Vec<u8>, Fault> {
-        self.backend.read(&self.inner(path), max)
+        self.backend.read(&self.root.inner(path), max)
     }
 }

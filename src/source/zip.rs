@@ -3,6 +3,7 @@
 use std::io::{self, Cursor, Read};
 
 use super::archive::Unpacker;
+use super::tar_stream::Body;
 use crate::model::limits::{self, archive::SIZE};
 
 pub(super) fn is_zip(head: &[u8]) -> bool {
@@ -17,7 +18,7 @@ pub(super) fn unpack(input: impl Read, unpacker: &mut Unpacker) -> io::Result<()
     limits::ENTRIES.check(zip.len()).map_err(io::Error::other)?;
     let mut total = 0u64;
     for position in 0..zip.len() {
-        let entry = zip.by_index(position)?;
+        let mut entry = zip.by_index(position)?;
         // Windows' own tools write backslashes.
         let (path, size) = (entry.name().replace('\\', "/"), entry.size());
         total = total.saturating_add(size);
@@ -29,7 +30,7 @@ pub(super) fn unpack(input: impl Read, unpacker: &mut Unpacker) -> io::Result<()
             let target = io::read_to_string(entry.take(limits::PATH_LENGTH.max + 1))?;
             unpacker.files.link(&path, &target);
         } else {
-            unpacker.add_file(&path, size, entry.take(size))?;
+            unpacker.add_file(&path, size, Body::Streamed(&mut entry.by_ref().take(size)))?;
         }
         unpacker.files.check().map_err(io::Error::other)?;
     }

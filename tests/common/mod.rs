@@ -3,6 +3,7 @@
 
 pub mod generate;
 pub mod invariants;
+pub mod qemu;
 pub mod tree;
 
 use std::io::Write;

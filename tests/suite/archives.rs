@@ -5,7 +5,7 @@ use std::io::Write;
 use tar::EntryType;
 
 use crate::common::tree::{Entry, KFD, append};
-use crate::common::{Tree, gzip, run_from, run_on};
+use crate::common::{Tree, gzip, run_from, run_on, shell};
 
 type Compress = fn(&[u8]) -> Vec<u8>;
 
@@ -215,4 +215,23 @@ fn absolute_links_resolve_inside_the_root() {
         Entry::Link(format!("/{}/", tree.pci("18:00.0"))),
     );
     assert_eq!(run_from(absolute.unpacked().path(), "dump").ok(), dump(&tree.tar()));
+}
+
+#[test]
+fn each_format_of_gnu_tar_gives_one_answer_wherever_its_members_fall() {
+    let mut tree = Tree::testdata("mi210");
+    let clean = dump(&tree.tar());
+    // These push members across the reader's buffer, and a directory past its unindexed size.
+    for number in 0..40 {
+        tree.set(format!("sys/devices/note{number}"), vec![b'x'; number * 700]);
+    }
+    let dir = tree.unpacked();
+    let hole = std::fs::File::create(dir.path().join("sys/a-hole")).unwrap();
+    hole.set_len(1 << 20).unwrap();
+    for format in ["gnu", "gnu --sparse", "posix", "posix --sparse", "oldgnu"] {
+        let archive = tempfile::NamedTempFile::new().unwrap();
+        let (to, from) = (archive.path().display(), dir.path().display());
+        shell(&format!("tar --sort=name --format={format} -cf {to} -C {from} .")).ok();
+        assert_eq!(run_from(archive.path(), "dump").ok(), clean, "{format}");
+    }
 }

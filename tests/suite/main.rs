@@ -31,3 +31,4 @@ mod readme;
 mod released;
 mod rules;
 mod vendor_layouts;
+mod widths;

@@ -112,6 +112,7 @@ pub fn pci_type(from: Device<'_>, to: Device<'_>) -> Option<PathType> {
 }
 
 /// The same for many pairs of one list of devices, with each placed only once.
+#[derive(Debug, Clone)]
 pub(crate) struct PciTypes(Vec<Option<Place>>);
 
 impl PciTypes {

@@ -44,7 +44,8 @@ pub(super) fn assign(
     for (pool, ranks) in pools {
         let division = cores.divide(&pool, ranks.len(), cores_per_rank);
         if let Some(fault) = division.fault {
-            let labels: BTreeSet<_> = ranks.iter().map(|rank| gpus[*rank].label()).collect();
+            let on_gpus = ranks.iter().filter_map(|rank| gpus[*rank].as_any_gpu());
+            let labels: BTreeSet<_> = on_gpus.map(|gpu| gpu.label()).collect();
             warnings.push(placement(format!("the ranks on {} {fault}", join(labels, ", "))));
         }
         for (rank, share) in ranks.into_iter().zip(division.shares) {

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod commands;
+mod grid;
 mod hostlist;
 mod output;
 mod session;

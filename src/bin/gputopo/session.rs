@@ -165,6 +165,17 @@ impl Session {
         }
     }
 
+    /// Prints text that may be too long to hold at once.
+    pub fn print_paragraphs(
+        &self,
+        paragraphs: impl Iterator<Item = String>,
+    ) -> Result<Status, Failure> {
+        let mut paragraphs = paragraphs.filter(|paragraph| !paragraph.is_empty()).enumerate();
+        self.finish(paragraphs.try_for_each(|(position, paragraph)| {
+            output::print(&if position == 0 { paragraph } else { format!("\n{paragraph}") })
+        }))
+    }
+
     pub fn print_json(&self, document: &impl serde::Serialize) -> Result<Status, Failure> {
         self.finish(output::write(|out| {
             serde_json::to_writer_pretty(&mut *out, document)

@@ -6,6 +6,9 @@ use std::io::Write;
 use anstyle::{AnsiColor, Style};
 use gputopo::CpuSet;
 
+/// Tables keep within this many columns where they can.
+pub const WIDTH: usize = 120;
+
 pub const UNKNOWN: &str = "unknown";
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -42,6 +45,38 @@ pub fn count(count: usize, noun: &str) -> String {
 
 pub fn cpus(cpus: Option<&CpuSet>) -> String {
     known(cpus.map(|cpus| if cpus.is_empty() { "none".into() } else { cpus.abridged() }))
+}
+
+/// The same as [`table`], with the column `long` cut to fit [`WIDTH`], but never to a mere stub.
+/// What was cut follows in full, since its end may be what matters.
+pub fn table_cut_to_fit<const N: usize>(
+    header: [&str; N],
+    long: &str,
+    mut rows: Vec<[String; N]>,
+) -> String {
+    const SHORTEST: usize = 26;
+    let whole = table(header, rows.clone());
+    let widest = whole.lines().map(width).max().unwrap_or(0);
+    let Some(column) = header.iter().position(|title| *title == long).filter(|_| widest > WIDTH)
+    else {
+        return whole;
+    };
+    let longest = rows.iter().map(|row| width(&row[column])).max().unwrap_or(0);
+    let kept = longest.saturating_sub(widest - WIDTH).max(SHORTEST);
+    let mut in_full = Vec::new();
+    for row in rows.iter_mut().filter(|row| width(&row[column]) > kept) {
+        let line = paint(DIM, format_args!("{long} in full: {}", row[column]));
+        if !in_full.contains(&line) {
+            in_full.push(line);
+        }
+        row[column] = format!("{:.*}…", kept - 1, row[column]);
+    }
+    table(header, rows) + &lines(in_full)
+}
+
+/// How many columns of a terminal it takes, where each character takes one.
+pub fn width(text: &str) -> usize {
+    anstream::adapter::strip_str(text).map(|part| part.chars().count()).sum()
 }
 
 /// Aligned columns below a header, or nothing where there are no rows.

@@ -1,6 +1,6 @@
 //! The PCI tree, from `/sys/bus/pci/devices`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::drm::Drm;
 use super::numa::list_or_mask;
@@ -79,12 +79,14 @@ pub(super) fn read<'r>(
     drm: &Drm<'r>,
     named: &BTreeSet<PciAddress>,
 ) -> Result<Pci<'r>, Error> {
-    let mut dirs = locate(reader)?;
-    for (address, device) in &drm.devices {
-        dirs.entry(*address).or_insert_with(|| device.dir.clone());
+    let mut entries = locate(reader)?;
+    for (&address, device) in &drm.devices {
+        if let Err(position) =
+            entries.binary_search_by_key(&address, |entry| entry.report.record.address)
+        {
+            entries.insert(position, PciEntry::new(address, device.dir.clone()));
+        }
     }
-    let mut entries: Vec<_> =
-        dirs.into_iter().map(|(address, dir)| PciEntry::new(address, dir)).collect();
 
     let everything = settings.detail == Detail::Full;
     let mut above_endpoints = BTreeSet::new();
@@ -129,20 +131,20 @@ fn telling_bridges(function: &FunctionRecord, is_named: bool) -> Vec<PciAddress>
     bridges.first().into_iter().chain(last_two).copied().collect()
 }
 
-/// Each function's directory. Those of one bus are side by side, so one link leads to them all.
-fn locate<'r>(reader: &'r Reader<'r>) -> Result<BTreeMap<PciAddress, Dir<'r>>, Error> {
+/// Each function, with its class. Those of one bus are side by side, so one link leads to them all.
+fn locate<'r>(reader: &'r Reader<'r>) -> Result<Vec<PciEntry<'r>>, Error> {
     let devices = reader.dir("/sys/bus/pci/devices");
     let listed = devices.entries(PciAddress::from_dir_name).unwrap_or_default();
     limits::FUNCTIONS.check(listed.len())?;
     let mut last_bus: Option<(PciAddress, Dir<'r>)> = None;
-    let mut dirs = BTreeMap::new();
+    let mut entries = Vec::with_capacity(listed.len());
     for (address, name) in listed {
         if let Some((sibling, parent)) = &last_bus
             && sibling.shares_bus_with(address)
         {
             let dir = parent.dir(&name);
             if dir.exists() {
-                dirs.insert(address, dir);
+                entries.push(PciEntry::new(address, dir));
                 continue;
             }
         }
@@ -164,9 +166,9 @@ fn locate<'r>(reader: &'r Reader<'r>) -> Result<BTreeMap<PciAddress, Dir<'r>>, E
             }
             _ => {}
         }
-        dirs.insert(address, dir);
+        entries.push(PciEntry::new(address, dir));
     }
-    Ok(dirs)
+    Ok(entries)
 }
 
 fn path_of(address: PciAddress, dir: &Dir<'_>) -> Option<PciPath> {
@@ -200,6 +202,7 @@ impl<'r> PciEntry<'r> {
     }
 
     fn read_endpoint(&mut self, settings: Settings, is_named: bool) {
+        self.dir.prefetch();
         self.read_ids();
         self.read_binding();
         self.report.record.role = catalog::role(&self.report.record);

@@ -22,7 +22,7 @@ mod schema;
 pub use crate::export::outline::{Node, NodeKind};
 pub use answers::{Arch, Binary, Capture, Diff, Fleet, Plan, Procs, Rank, Unhealthy, Unreadable};
 pub use devices::{Clocks, GpuEntry, List, NicEntry, Tree};
-pub use routes::{Cell, GpuLinks, Links, Matrix, Named, Path, PeerLink};
+pub use routes::{Cell, GpuLinks, LazyCells, Links, Matrix, Named, Path, PeerLink};
 
 use serde::Serialize;
 

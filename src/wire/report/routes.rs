@@ -2,8 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Serialize, Serializer};
+
 use super::{documents, layout_notes};
 use crate::analysis::Route;
+use crate::analysis::nccl::{self, PciTypes};
 use crate::model::{
     Basis, CpuSet, Device, FabricLink, Hop, Link, LinkKind, NumaId, PciAddress, PciClass, Topology,
     Vendor, Weight,
@@ -11,7 +14,9 @@ use crate::model::{
 
 documents! {
     /// `gputopo matrix`. Every list has one entry for each of `labels`.
-    pub struct Matrix {
+    ///
+    /// The cells of [`Matrix::of`] are stored. Those of [`Matrix::lazy`] are worked out on demand.
+    pub struct Matrix<C = Vec<Vec<Cell>>> {
         /// GPUs, then NICs.
         pub labels: Vec<String>,
         /// How many of them are GPUs.
@@ -23,7 +28,7 @@ documents! {
         /// Their local CPUs.
         pub cpus: Vec<Option<CpuSet>>,
         /// By row, then by column.
-        pub cells: Vec<Vec<Cell>>,
+        pub cells: C,
         /// The default of `NCCL_MIN_NRINGS` in NCCL 2.4.7.
         pub nccl_2_4_min_rings: Option<u32>,
         /// What a reader must know, in sentences.
@@ -37,7 +42,7 @@ documents! {
         /// The distance that NCCL 2.4.7 computes.
         pub nccl_2_4: Option<PciClass>,
         /// The type that current NCCL gives it by PCIe alone.
-        pub nccl: Option<crate::nccl::PathType>,
+        pub nccl: Option<nccl::PathType>,
         /// KFD's weight.
         pub weight: Option<Weight>,
         /// The xGMI or NVLink connection.
@@ -66,7 +71,7 @@ documents! {
         /// The hop that has the least bandwidth.
         pub narrowest: Option<Hop>,
         /// What current NCCL will do on it, where it joins a GPU to a GPU or a NIC.
-        pub nccl_route: Option<crate::nccl::Pair>,
+        pub nccl_route: Option<nccl::Pair>,
         /// The switch ports whose ACS sends its traffic up to the CPU.
         pub redirecting_ports: Vec<PciAddress>,
         /// What a reader must know, in sentences.
@@ -109,7 +114,7 @@ impl From<Device<'_>> for Named {
 }
 
 impl Cell {
-    fn of(route: Route<'_>, nccl: Option<crate::nccl::PathType>) -> Self {
+    fn of(route: Route<'_>, nccl: Option<nccl::PathType>) -> Self {
         Self {
             pci: route.pci(),
             nccl_2_4: route.nccl_2_4(),
@@ -146,23 +151,80 @@ impl FabricNotes {
     }
 }
 
+/// The cells of a [`Matrix`], each worked out when it is asked for. They serialise as stored ones do.
+#[derive(Debug, Clone)]
+pub struct LazyCells<'t> {
+    devices: Vec<Device<'t>>,
+    nccl: PciTypes,
+}
+
+impl LazyCells<'_> {
+    /// The cells of one row, in order. There are none past the last row.
+    pub fn row(&self, row: usize) -> Vec<Cell> {
+        let Some(&from) = self.devices.get(row) else { return Vec::new() };
+        let mut cells = Vec::with_capacity(self.devices.len());
+        for (column, &to) in self.devices.iter().enumerate() {
+            cells.push(Cell::of(from.topology().route(from, to), self.nccl.between(row, column)));
+        }
+        cells
+    }
+
+    fn rows(&self) -> impl Iterator<Item = Vec<Cell>> {
+        (0..self.devices.len()).map(|row| self.row(row))
+    }
+}
+
+impl Serialize for LazyCells<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.rows())
+    }
+}
+
 impl Matrix {
     /// Every pair of GPUs and NICs.
     pub fn of(topology: &Topology) -> Self {
+        let Matrix {
+            labels,
+            gpu_count,
+            addresses,
+            numa_nodes,
+            cpus,
+            cells,
+            nccl_2_4_min_rings,
+            notes,
+        } = Self::lazy(topology);
+        Self {
+            labels,
+            gpu_count,
+            addresses,
+            numa_nodes,
+            cpus,
+            cells: cells.rows().collect(),
+            nccl_2_4_min_rings,
+            notes,
+        }
+    }
+
+    /// The same document, in memory that grows with the devices and not with their pairs.
+    ///
+    /// ```
+    /// use gputopo::export::report::Matrix;
+    ///
+    /// let topology = gputopo::Machine::example("mi250")?.topology()?;
+    /// let matrix = Matrix::lazy(&topology);
+    /// assert_eq!(matrix.cells.row(0)[1].link.and_then(|link| link.count), Some(4));
+    /// assert_eq!(serde_json::to_value(&matrix)?, serde_json::to_value(Matrix::of(&topology))?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn lazy(topology: &Topology) -> Matrix<LazyCells<'_>> {
         let devices: Vec<_> = topology.devices().collect();
         let mut notes = FabricNotes::default();
-        let mut cells = Vec::new();
-        let types = crate::nccl::PciTypes::of(&devices);
-        for (row, from) in devices.iter().enumerate() {
-            let mut cells_of_row = Vec::new();
-            for (column, to) in devices.iter().enumerate() {
-                let cell = Cell::of(topology.route(*from, *to), types.between(row, column));
-                notes.add(*from, cell.link);
-                cells_of_row.push(cell);
+        for from in topology.all_gpus() {
+            for &to in &devices {
+                notes.add(from.into(), topology.route(from, to).link());
             }
-            cells.push(cells_of_row);
         }
-        Self {
+        Matrix {
             labels: devices.iter().map(|device| device.label()).collect(),
             gpu_count: topology.all_gpus().count(),
             addresses: devices.iter().map(|device| device.address()).collect(),
@@ -170,7 +232,7 @@ impl Matrix {
             cpus: devices.iter().map(|device| device.cpus().cloned()).collect(),
             nccl_2_4_min_rings: topology.nccl_2_4_min_rings(),
             notes: notes.followed_by(layout_notes(topology)),
-            cells,
+            cells: LazyCells { nccl: PciTypes::of(&devices), devices },
         }
     }
 }
@@ -184,7 +246,7 @@ impl Path {
         health: &crate::Health,
     ) -> Self {
         let ends = BTreeSet::from([from.label(), to.label()]);
-        let mut pairs = crate::nccl::predict(from.topology(), view).pairs.into_iter();
+        let mut pairs = nccl::predict(from.topology(), view).pairs.into_iter();
         Self {
             nccl_route: pairs.find(|pair| ends.contains(&pair.from) && ends.contains(&pair.to)),
             redirecting_ports: from.topology().route(from, to).redirecting_ports(health),

@@ -9,9 +9,10 @@ use crate::text::{self, RED, YELLOW, count, join, known, paint};
 pub fn run(session: &mut Session) -> Result<Status, Failure> {
     let list = List::seen_from(&session.topology(Detail::Links)?, &session.view()?);
     session.answer(&list, |list| {
-        let gpus = text::table(
+        let gpus = text::table_cut_to_fit(
             ["GPU", "Address", "Model", "Arch", "Memory", "NUMA", "CPUs", "Slot", "Index", "State"],
-            list.gpus.iter().map(gpu_row),
+            "Model",
+            list.gpus.iter().map(gpu_row).collect(),
         );
         let none = if list.hidden_kfd_nodes.is_empty() {
             session.no_gpus()
@@ -20,9 +21,10 @@ pub fn run(session: &mut Session) -> Result<Status, Failure> {
         };
         text::paragraphs([
             if gpus.is_empty() { none } else { gpus },
-            text::table(
+            text::table_cut_to_fit(
                 ["NIC", "Address", "Model", "NUMA", "Slot", "Ports"],
-                list.nics.iter().map(nic_row),
+                "Model",
+                list.nics.iter().map(nic_row).collect(),
             ),
             text::lines(&list.notes),
         ])

@@ -1,16 +1,13 @@
-use std::ops::Range;
-
-use gputopo::export::report::{Cell, Matrix};
+use gputopo::export::report::{Cell, LazyCells, Matrix};
 use gputopo::{Detail, LinkKind, PciClass};
 
 use crate::Failure;
+use crate::grid::{Extra, Grid, Word};
 use crate::output::Status;
 use crate::session::Session;
 use crate::text::{self, DIM, GREEN, known, paint};
 
-/// Columns past this width go into a further block. Sixteen GPUs fit in one.
-const WIDTH: usize = 120;
-/// The most GPUs and NICs that stay in one block, if need be by numbering the NICs' columns.
+/// The most GPUs and NICs that are squeezed into one block.
 const ONE_BLOCK: usize = 20;
 const UNKNOWN: &str = "?";
 
@@ -58,66 +55,111 @@ enum Show {
 
 impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
-        let matrix = Matrix::of(&session.topology(Detail::Distances)?);
-        session.answer(&matrix, |matrix| {
-            let none = if matrix.gpu_count == 0 { session.no_gpus() } else { String::new() };
-            text::paragraphs([none, render(matrix, self.show)])
-        })
+        let topology = session.topology(Detail::Distances)?;
+        let matrix = Matrix::lazy(&topology);
+        if session.wants_json() {
+            return session.answer(&matrix, |_| String::new());
+        }
+        let mut grid = grid(&matrix, self.show);
+        let mut key = legend(&grid, self.show);
+        let cpus = squeeze(&mut grid, &matrix, &mut key);
+        key.extend(caption(&matrix, self.show));
+
+        let none = if matrix.gpu_count == 0 { session.no_gpus() } else { String::new() };
+        let below = [cpus, text::lines(key), text::lines(&matrix.notes)];
+        session.print_paragraphs([none].into_iter().chain(grid.paragraphs()).chain(below))
     }
 }
 
-fn render(matrix: &Matrix, show: Show) -> String {
-    let gpus = matrix.gpu_count;
+fn grid(matrix: &Matrix<LazyCells<'_>>, show: Show) -> Grid {
     // Only GPUs have a fabric.
-    let size = if matches!(show, Show::Bandwidth | Show::Weight | Show::Hops) {
-        gpus
+    let is_of_fabric = matches!(show, Show::Bandwidth | Show::Weight | Show::Hops);
+    let size = if is_of_fabric { matrix.gpu_count } else { matrix.labels.len() };
+    let mut grid = Grid::new(&matrix.labels[..size]);
+    let mut nodes = Extra { heading: "NUMA", values: Vec::new() };
+    let mut cpus = Extra { heading: "CPUs", values: Vec::new() };
+    for row in 0..size {
+        for cell in &matrix.cells.row(row)[..size] {
+            grid.push(text_of(cell, show), coloured);
+        }
+        nodes.values.push(Word::new(known(matrix.numa_nodes[row])));
+        cpus.values.push(Word::new(text::cpus(matrix.cpus[row].as_ref())));
+    }
+    grid.extras = vec![nodes, cpus];
+    grid
+}
+
+fn coloured(word: &str) -> String {
+    if word.starts_with("XGMI") || word.starts_with("NV") {
+        paint(GREEN, word)
     } else {
-        matrix.labels.len()
-    };
-    let cells: Vec<Vec<_>> = matrix.cells[..size]
-        .iter()
-        .map(|row| row[..size].iter().map(|cell| text_of(cell, show)).collect())
-        .collect();
-    let used = |start: &str| cells.iter().flatten().any(|cell| cell.starts_with(start));
-    let legend = LEGEND
-        .iter()
-        .filter(|(start, _)| {
-            used(start) && !(matches!(show, Show::Nccl | Show::CurrentNccl) && start.len() > 1)
-        })
-        .map(|(_, line)| paint(DIM, line));
-    let caption = match show {
-        Show::Bandwidth => Some(
-            "MB/s in one direction, from one link to all links together. 0-0: no direct link."
-                .into(),
-        ),
-        Show::CurrentNccl => Some(
-            "NCCL 2.30.7's types by PCIe alone. `gputopo nccl` adds the fabric and its detours."
-                .into(),
-        ),
-        Show::Nccl => Some(format!(
+        word.into()
+    }
+}
+
+/// Fits a usual server into one block, giving up as little as will do: first the NICs' names as
+/// headings, then a space between columns, then the column of CPUs, whose lines it returns.
+fn squeeze(grid: &mut Grid, matrix: &Matrix<LazyCells<'_>>, key: &mut Vec<String>) -> String {
+    let size = grid.headings.len();
+    if size > ONE_BLOCK || grid.fits_one_block() {
+        return String::new();
+    }
+    if size > matrix.gpu_count {
+        for (number, heading) in grid.headings[matrix.gpu_count..].iter_mut().enumerate() {
+            *heading = format!("NIC{number}");
+        }
+        key.push(paint(DIM, "NIC#   the NICs, in the order of their rows"));
+    }
+    if !grid.fits_one_block() {
+        grid.gap = 1;
+    }
+    if !grid.fits_one_block()
+        && let Some(cpus) = grid.extras.pop()
+    {
+        return cpu_lines(&cpus, &matrix.labels);
+    }
+    String::new()
+}
+
+/// Each set of local CPUs once, with the devices that have it.
+fn cpu_lines(cpus: &Extra, labels: &[String]) -> String {
+    let mut lines: Vec<[String; 2]> = Vec::new();
+    for (value, label) in cpus.values.iter().zip(labels) {
+        match lines.iter_mut().find(|[set, _]| *set == value.text) {
+            Some([_, devices]) => *devices += &format!(", {label}"),
+            None => lines.push([value.text.clone(), label.clone()]),
+        }
+    }
+    text::table(["CPUs", "Local to"], lines)
+}
+
+fn legend(grid: &Grid, show: Show) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (start, line) in LEGEND {
+        // NCCL's words look like nvidia-smi's, and mean something else.
+        let applies = start.len() == 1 || !matches!(show, Show::Nccl | Show::CurrentNccl);
+        if applies && grid.has_word_starting_with(start) {
+            lines.push(paint(DIM, line));
+        }
+    }
+    lines
+}
+
+fn caption(matrix: &Matrix<LazyCells<'_>>, show: Show) -> Option<String> {
+    Some(match show {
+        Show::Bandwidth => "MB/s in one direction, from one link to all links together. 0-0: no \
+                            direct link."
+            .into(),
+        Show::CurrentNccl => "NCCL 2.30.7's types by PCIe alone. `gputopo nccl` adds the fabric \
+                              and its detours."
+            .into(),
+        Show::Nccl => format!(
             "NCCL 2.4.7's distances, which are never SYS on POWER. NCCL_MIN_NRINGS defaults to {} \
              here.",
             known(matrix.nccl_2_4_min_rings)
-        )),
-        _ => None,
-    };
-    let mut headings = matrix.labels.clone();
-    let mut key = None;
-    if size <= ONE_BLOCK && size > gpus && column_blocks(&headings, &cells).count() > 1 {
-        for (number, heading) in headings[gpus..].iter_mut().enumerate() {
-            *heading = format!("N{number}");
-        }
-        key = Some(paint(DIM, "N#     the NICs, in the order of their rows"));
-    }
-    let mut blocks = Vec::new();
-    blocks.extend(
-        column_blocks(&headings, &cells).map(|columns| block(matrix, &headings, &cells, columns)),
-    );
-    text::paragraphs(
-        blocks
-            .into_iter()
-            .chain([text::lines(legend.chain(key).chain(caption)), text::lines(&matrix.notes)]),
-    )
+        ),
+        _ => return None,
+    })
 }
 
 fn text_of(cell: &Cell, show: Show) -> String {
@@ -145,45 +187,4 @@ fn text_of(cell: &Cell, show: Show) -> String {
         (Show::Hops, Some(link)) => link.hops.map(|hops| hops.to_string()),
     };
     text.unwrap_or_else(|| UNKNOWN.into())
-}
-
-fn column_blocks(labels: &[String], cells: &[Vec<String>]) -> impl Iterator<Item = Range<usize>> {
-    let mut blocks: Vec<(Range<usize>, usize)> = Vec::new();
-    for (column, label) in labels.iter().enumerate().take(cells.len()) {
-        let width = cells.iter().map(|row| row[column].len()).fold(label.len(), usize::max) + 2;
-        match blocks.last_mut().filter(|(_, used)| used + width <= WIDTH) {
-            Some((columns, used)) => (columns.end, *used) = (column + 1, *used + width),
-            None => blocks.push((column..column + 1, width)),
-        }
-    }
-    blocks.into_iter().map(|(columns, _)| columns)
-}
-
-fn block(
-    matrix: &Matrix,
-    headings: &[String],
-    cells: &[Vec<String>],
-    columns: Range<usize>,
-) -> String {
-    let is_last = columns.end == cells.len();
-    let header = [""]
-        .into_iter()
-        .chain(headings[columns.clone()].iter().map(String::as_str))
-        .chain(["NUMA", "CPUs"].into_iter().filter(|_| is_last));
-    let colour = |cell: &String| {
-        if cell.starts_with("XGMI") || cell.starts_with("NV") {
-            paint(GREEN, cell)
-        } else {
-            cell.clone()
-        }
-    };
-    let rows = cells.iter().enumerate().map(|(at, row)| {
-        let locality =
-            is_last.then(|| [known(matrix.numa_nodes[at]), text::cpus(matrix.cpus[at].as_ref())]);
-        [matrix.labels[at].clone()]
-            .into_iter()
-            .chain(row[columns.clone()].iter().map(colour))
-            .chain(locality.into_iter().flatten())
-    });
-    text::table(header, rows)
 }

@@ -26,42 +26,92 @@ fn is_to_gpu(pair: &Pair) -> bool {
 
 /// `PHB, P2P off: PHB is past the P2P level, PXB`.
 pub fn describe(pair: &Pair) -> String {
-    let kind = pair
-        .rewritten
-        .map_or_else(|| format!("unknown ({} by PCIe)", known(pair.pci)), |kind| kind.to_string());
+    match &pair.reason {
+        Some(reason) => format!("{}: {reason}", outcome(pair)),
+        None => outcome(pair),
+    }
+}
+
+/// `PHB, P2P off`.
+fn outcome(pair: &Pair) -> String {
+    let kind = match pair.rewritten {
+        Some(kind) => kind.to_string(),
+        None => format!("unknown ({} by PCIe)", known(pair.pci)),
+    };
     let what = if is_to_gpu(pair) { "P2P" } else { "GPUDirect RDMA" };
     let state = known(pair.p2p.or(pair.gdr).map(|is_on| if is_on { "on" } else { "off" }));
-    format!(
-        "{kind}, {what} {state}{}",
-        text::join(pair.reason.iter().map(|reason| format!(": {reason}")), "")
-    )
+    format!("{kind}, {what} {state}")
+}
+
+/// The devices that one GPU reaches in the same way.
+struct Row<'p> {
+    gpu: GpuLabel,
+    ends: String,
+    /// One of their pairs.
+    route: Option<&'p Pair>,
+}
+
+fn rows<'p>(gpu: GpuLabel, pairs: impl Iterator<Item = &'p Pair>) -> Vec<Row<'p>> {
+    let mut alike = BTreeMap::<String, Vec<&Pair>>::new();
+    for pair in pairs {
+        alike.entry(describe(pair)).or_default().push(pair);
+    }
+    let row = |pairs: Vec<&'p Pair>| Row {
+        gpu,
+        ends: text::join(pairs.iter().map(|pair| &pair.to), ","),
+        route: Some(pairs[0]),
+    };
+    alike.into_values().map(row).collect()
+}
+
+/// Where the reasons would make it too wide, they are numbered and follow it.
+fn table(ends: &str, rows: &[Row<'_>]) -> String {
+    let with_routes = |route: &mut dyn FnMut(&Pair) -> String| {
+        let cells = rows.iter().map(|row| {
+            [row.gpu.to_string(), row.ends.clone(), row.route.map(&mut *route).unwrap_or_default()]
+        });
+        text::table(["GPU", ends, "Route"], cells)
+    };
+    let whole = with_routes(&mut describe);
+    if whole.lines().all(|line| text::width(line) <= text::WIDTH) {
+        return whole;
+    }
+    let mut reasons = Vec::new();
+    let mut short = with_routes(&mut |pair| {
+        let Some(reason) = &pair.reason else { return outcome(pair) };
+        let position = reasons.iter().position(|known| known == reason).unwrap_or_else(|| {
+            reasons.push(reason.clone());
+            reasons.len() - 1
+        });
+        format!("{} [{}]", outcome(pair), position + 1)
+    });
+    for (number, reason) in (1..).zip(reasons) {
+        short += &format!("[{number}] {reason}\n");
+    }
+    short
 }
 
 fn render(prediction: &Prediction) -> String {
     let (mut nics, mut peers) = (Vec::new(), Vec::new());
     for gpu in &prediction.gpus {
         let label = gpu.label.to_string();
-        let mut routes = BTreeMap::<_, Vec<_>>::new();
-        for pair in prediction.pairs.iter().filter(|pair| pair.from == label) {
-            if is_to_gpu(pair) || gpu.nics.as_ref().is_some_and(|nics| nics.contains(&pair.to)) {
-                routes.entry((is_to_gpu(pair), describe(pair))).or_default().push(&pair.to);
+        let pairs = prediction.pairs.iter().filter(|pair| pair.from == label);
+        peers.extend(rows(gpu.label, pairs.clone().filter(|pair| is_to_gpu(pair))));
+        match &gpu.nics {
+            Some(own) if !own.is_empty() => {
+                nics.extend(rows(gpu.label, pairs.filter(|pair| own.contains(&pair.to))))
             }
-        }
-        if gpu.nics.as_ref().is_none_or(Vec::is_empty) {
-            nics.push([label.clone(), known(gpu.nics.as_ref().map(|_| "none")), String::new()]);
-        }
-        for ((is_gpu, route), ends) in routes {
-            if is_gpu { &mut peers } else { &mut nics }.push([
-                label.clone(),
-                text::join(ends, ","),
-                route,
-            ]);
+            own => nics.push(Row {
+                gpu: gpu.label,
+                ends: known(own.as_ref().map(|_| "none")),
+                route: None,
+            }),
         }
     }
     text::paragraphs([
         format!("As {} would see it:\n", prediction.library),
-        text::table(["GPU", "NICs", "Route"], nics),
-        text::table(["GPU", "Peers", "Route"], peers),
+        table("NICs", &nics),
+        table("Peers", &peers),
         text::lines(&prediction.notes),
     ])
 }
