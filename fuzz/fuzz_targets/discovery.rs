@@ -7,8 +7,8 @@ use gputopo::Machine;
 use gputopo_fuzz::invariants;
 use gputopo_fuzz::tree::{Entry, Tree};
 
-static MACHINES: LazyLock<[Tree; 3]> = LazyLock::new(|| {
-    ["v100.tree", "mi210.tree", "released/format-1.tar.gz"]
+static MACHINES: LazyLock<[Tree; 5]> = LazyLock::new(|| {
+    ["v100.tree", "mi210.tree", "mi250.tree", "qemu.tar.gz", "released/format-1.tar.gz"]
         .map(|name| Tree::of(&Machine::open(format!("testdata/{name}")).unwrap()))
 });
 

@@ -1,147 +1,42 @@
-//! Small generated machines with a few faults, through the join and one analysis each.
+//! A generated machine and saved output, through the join and then one property.
 #![no_main]
 
-use gputopo::export::report::{Links, List, Matrix};
-use gputopo::export::{self, nvidia_smi};
+use std::io::Read;
+
+use arbitrary::Arbitrary;
+use gputopo::export::report::{self, Links, List, Matrix};
+use gputopo::export::{self, SlurmCores, nvidia_smi, rocm_smi};
 use gputopo::{
-    Basis, CaptureOptions, CpuSet, Field, GpuState, Machine, Topology, WarningKind, check, compare,
-    nccl, plan,
+    AnyGpu, Basis, CaptureOptions, CpuSet, Field, GpuState, Machine, Package, Topology, View,
+    WarningKind, check, compare, nccl, plan, target,
 };
-use gputopo_fuzz::generate::Spec;
 use gputopo_fuzz::invariants;
-use gputopo_fuzz::tree::{Entry, Tree, capture};
+use gputopo_fuzz::recipe::{Pick, PickFile, Recipe, SECRET};
+use gputopo_fuzz::saved::Saved;
+use gputopo_fuzz::tree::{Tree, capture};
 
-const SECRET: &str = "5ec2e7";
-
-/// Values that mean something in one file or another.
-const VALUES: [&str; 16] = [
-    "",
-    "0",
-    "1",
-    "-1",
-    "63",
-    "0-1",
-    "0x10de",
-    "0x1002",
-    "0x20b0",
-    "0x068000",
-    "suspended",
-    "2.5 GT/s PCIe",
-    "1: DOWN",
-    "Ethernet",
-    "100 Gb/sec (2X HDR)",
-    "\u{1b}[2J",
-];
-
-#[derive(Debug, arbitrary::Arbitrary)]
+#[derive(Debug, Arbitrary)]
 struct Input<'a> {
     property: Property,
-    shape: u8,
-    /// Each number picks a file.
-    changes: [Option<(u16, Change<'a>)>; 4],
+    saved: [Option<Saved>; 2],
+    recipe: Recipe<'a>,
 }
 
-#[derive(Debug, arbitrary::Arbitrary)]
-enum Change<'a> {
-    Remove,
-    Value(u8),
-    Write(&'a [u8]),
-}
-
-#[derive(Debug, arbitrary::Arbitrary)]
+/// One for each run, so that runs stay short.
+#[derive(Debug, Arbitrary)]
 enum Property {
     Invariants,
-    Documents,
     Capture,
     Redaction,
-    Removal(u16),
+    Removal(PickFile),
     Plan { gpus: u8, ranks: u8 },
+    Check,
     Fleet,
-    Import { links: u8, lost: bool },
-}
-
-fn healthy(shape: u8) -> Tree {
-    let bit = |number: u8| u32::from(shape >> number & 1);
-    let spec = Spec {
-        sockets: 1 + bit(0),
-        cores: 2,
-        host_bridges: 1,
-        leaves: bit(1),
-        gpus: 1 + bit(2),
-        nics: bit(3),
-        internals: 0,
-        amd: bit(4) == 1,
-    };
-    let mut tree = spec.build().0;
-    tree.set("proc/sys/kernel/hostname", SECRET);
-    for entry in tree.0.values_mut() {
-        if let Entry::File(bytes) = entry {
-            *bytes = String::from_utf8_lossy(bytes)
-                .replace("GPU-000000", &format!("GPU-{SECRET}"))
-                .into();
-        }
-    }
-    tree
-}
-
-fn file(tree: &Tree, number: u16) -> String {
-    let files: Vec<_> =
-        tree.0.iter().filter(|(_, entry)| matches!(entry, Entry::File(_))).collect();
-    files[usize::from(number) % files.len()].0.clone()
-}
-
-fn matrix(topology: &Topology) -> serde_json::Value {
-    serde_json::to_value(Matrix::of(topology)).unwrap()
-}
-
-fn removal_changes_no_observed_value(before: &Topology, after: &Topology) {
-    for (old, new) in before.gpus().filter_map(|old| Some((old, after.gpu(old.address())?))) {
-        let is_same = [
-            (Field::NumaNode, old.numa_node() == new.numa_node()),
-            (Field::Arch, old.arch() == new.arch()),
-            (Field::Uuid, old.uuid() == new.uuid()),
-        ];
-        for (field, is_same) in is_same {
-            assert!(
-                is_same || [old, new].iter().any(|gpu| gpu.basis(field) != Ok(Basis::Observed))
-            );
-        }
-    }
-}
-
-fn plan_is_sound(topology: &Topology, plan: &plan::Plan) {
-    let has_warned = plan.warnings.iter().any(|warning| warning.kind() == WarningKind::Placement);
-    let sets: Vec<&CpuSet> = plan.ranks.iter().filter_map(|rank| rank.cpus.as_ref()).collect();
-    for (position, set) in sets.iter().enumerate() {
-        assert!(
-            has_warned || sets[..position].iter().all(|other| other.intersection(set).is_empty())
-        );
-    }
-    assert!(
-        plan.ranks
-            .iter()
-            .all(|rank| topology.labelled(rank.gpu).unwrap().state() != Some(GpuState::Lost))
-    );
-}
-
-fn saved_output(topology: &Topology, links: u8, lost: bool) -> String {
-    let mut text = String::new();
-    for (index, gpu) in topology.gpus().enumerate() {
-        text += &format!(
-            "GPU {index}: Tesla V100 (UUID: {})\n",
-            gpu.uuid().map(|uuid| uuid.to_string()).unwrap_or_default()
-        );
-        for link in 0..6 {
-            text += &format!(
-                "\t Link {link}: {}\n",
-                if links >> ((link + index) % 8) & 1 == 1 { "<inactive>" } else { "25 GB/s" }
-            );
-        }
-    }
-    for gpu in topology.gpus().take(usize::from(lost)) {
-        text += &format!("[ 1.0] NVRM: Xid (PCI:{}): 79, fallen off the bus\n", gpu.address());
-    }
-    text
+    Documents,
+    Exports,
+    VendorLayouts,
+    Nccl,
+    Targets(Pick),
 }
 
 libfuzzer_sys::fuzz_target!(|input: Input<'_>| {
@@ -149,93 +44,199 @@ libfuzzer_sys::fuzz_target!(|input: Input<'_>| {
 });
 
 fn run(input: &Input<'_>) {
-    let original = healthy(input.shape);
-    let mut tree = original.clone();
-    for (number, change) in input.changes.iter().flatten() {
-        let path = file(&original, *number);
-        match change {
-            Change::Remove => drop(tree.0.remove(&path)),
-            Change::Value(value) => _ = tree.set(path, VALUES[usize::from(*value) % VALUES.len()]),
-            Change::Write(bytes) => _ = tree.set(path, bytes),
+    let mut tree = input.recipe.build();
+    let Some(node) = Node::of(&tree, input) else { return };
+    match input.property {
+        Property::Invariants => invariants::of_machine(&node.machine),
+        Property::Capture => invariants::of_capture(&node.machine),
+        Property::Redaction => node.redaction_hides_identity_alone(input.recipe.has_free_text()),
+        Property::Removal(file) => {
+            tree.0.remove(&file.of(&tree));
+            if let Some(after) = Node::of(&tree, input) {
+                no_observed_value_differs(&node.topology, &after.topology);
+            }
+        }
+        Property::Plan { gpus, ranks } => node.plan_is_sound(gpus, ranks),
+        Property::Check => node.check_accounts_for_its_outcome(),
+        Property::Fleet => node.fleet_keeps_every_node(&input.recipe.healthy().topology),
+        Property::Documents => node.documents_agree(),
+        Property::Exports => node.exports_stay_text(),
+        Property::VendorLayouts => node.vendor_layouts_stay_text(),
+        Property::Nccl => node.prediction_names_known_devices(),
+        Property::Targets(other) => node.more_code_never_hurts(other),
+    }
+}
+
+fn with_saved_output(mut machine: Machine, input: &Input<'_>) -> Option<Machine> {
+    for saved in input.saved.iter().flatten() {
+        machine = machine.import(saved.text(&input.recipe.healthy().topology).as_bytes()).ok()?;
+    }
+    Some(machine)
+}
+
+struct Node {
+    machine: Machine,
+    topology: Topology,
+}
+
+impl Node {
+    /// `None` where the input is refused.
+    fn of(tree: &Tree, input: &Input<'_>) -> Option<Self> {
+        let machine = with_saved_output(tree.machine().ok()?, input)?;
+        Some(Self { topology: machine.topology().ok()?, machine })
+    }
+
+    fn view(&self) -> View {
+        self.machine.view().unwrap()
+    }
+
+    fn check(&self, options: check::Options) -> Option<check::Report> {
+        let health = self.machine.health(&self.topology).ok()?;
+        Some(check::check(&self.topology, &health, &options.rules(check::Rules::LATEST)))
+    }
+
+    fn redaction_hides_identity_alone(&self, has_free_text: bool) {
+        let archive =
+            capture(&self.machine, CaptureOptions::default().redact(true).processes(true));
+        let mut tar = Vec::new();
+        flate2::read::GzDecoder::new(&archive[..]).read_to_end(&mut tar).unwrap();
+        assert!(has_free_text || !String::from_utf8_lossy(&tar).contains(SECRET));
+
+        let redacted = Machine::from_reader(&tar[..]).unwrap().topology().unwrap();
+        let [ours, theirs] = [&self.topology, &redacted].map(Matrix::of);
+        assert_eq!(
+            serde_json::to_string(&ours.cells).unwrap(),
+            serde_json::to_string(&theirs.cells).unwrap()
+        );
+        assert_eq!(ours.cpus, theirs.cpus);
+        for (before, after) in self.topology.all_gpus().zip(redacted.all_gpus()) {
+            assert_eq!(before.state(), after.state());
+            assert_eq!(before.arch(), after.arch());
         }
     }
-    let Ok(machine) = tree.machine() else { return };
-    let (Ok(topology), Ok(view)) = (machine.topology(), machine.view()) else { return };
-    let latest = check::Options::default().rules(check::Rules::LATEST);
-    match input.property {
-        Property::Invariants => invariants::of_machine(&machine),
-        Property::Capture => invariants::of_capture(&machine),
-        Property::Documents => {
-            assert_eq!(
-                List::seen_from(&topology, &view).gpus.len(),
-                Links::of(&topology).gpus.len()
-            );
-            assert!(
-                nccl::predict(&topology, &view)
-                    .pairs
-                    .iter()
-                    .all(|pair| pair.p2p.is_none() || pair.gdr.is_none())
-            );
-            let rocm = export::rocm_smi::Cards::of(&topology)
-                .map(|tables| tables.text(&[export::rocm_smi::Section::Topo]));
-            let texts = [
-                rocm,
-                nvidia_smi::list(&topology, &view),
-                nvidia_smi::topo(&topology, &view, false),
-                nvidia_smi::nvlink_status(&topology, &view),
-            ];
-            assert!(texts.iter().flatten().all(|text| !text.contains("\u{1b}[2J")));
+
+    fn plan_is_sound(&self, gpus: u8, ranks: u8) {
+        let options = plan::Options::default()
+            .gpus(usize::from(gpus % 4) + 1)
+            .ranks(usize::from(ranks % 8) + 1);
+        let Ok(plan) = plan::plan(&self.topology, &self.view(), &options) else { return };
+        for rank in &plan.ranks {
+            assert_ne!(self.topology.labelled(rank.gpu).unwrap().state(), Some(GpuState::Lost));
         }
-        Property::Redaction => {
-            let archive = capture(&machine, CaptureOptions::default().redact(true));
-            let redacted = Machine::from_reader(&archive[..]).unwrap().topology().unwrap();
-            assert_eq!(matrix(&redacted), matrix(&topology));
-            let is_planted_anew = input
-                .changes
-                .iter()
-                .flatten()
-                .any(|(_, change)| matches!(change, Change::Write(_)));
-            assert!(is_planted_anew || !serde_json::to_string(&redacted).unwrap().contains(SECRET));
+        if plan.warnings.iter().any(|warning| warning.kind() == WarningKind::Placement) {
+            return;
         }
-        Property::Removal(number) => {
-            tree.0.remove(&file(&original, number));
-            if let Ok(after) = tree.machine().and_then(|machine| machine.topology()) {
-                removal_changes_no_observed_value(&topology, &after);
-            }
+        let sets: Vec<&CpuSet> = plan.ranks.iter().filter_map(|rank| rank.cpus.as_ref()).collect();
+        let packages = self.topology.packages().unwrap_or_default();
+        for core in packages.iter().filter_map(Package::cores).flatten().chain(sets.iter().copied())
+        {
+            assert!(sets.iter().filter(|set| !set.intersection(core).is_empty()).count() <= 1);
         }
-        Property::Plan { gpus, ranks } => {
-            let options = plan::Options::default()
-                .gpus(usize::from(gpus % 4) + 1)
-                .ranks(usize::from(ranks % 8) + 1);
-            if let Ok(plan) = plan::plan(&topology, &view, &options) {
-                plan_is_sound(&topology, &plan);
-            }
+    }
+
+    fn check_accounts_for_its_outcome(&self) {
+        let Some(report) = self.check(check::Options::default().baseline(&self.topology)) else {
+            return;
+        };
+        assert!(report.findings.iter().all(|finding| finding.id != check::CheckId::Baseline));
+        assert!(report.findings.is_sorted_by_key(|finding| finding.severity));
+        if self.topology.all_gpus().any(|gpu| gpu.state() == Some(GpuState::Lost)) {
+            assert_ne!(report.outcome, check::Outcome::Healthy);
         }
-        Property::Fleet => {
-            let healthy = original.topology();
-            let mut fleet = compare::Fleet::default();
-            for (name, node) in [("a", &healthy), ("b", &healthy), ("c", &topology)] {
-                fleet.add(name, node);
-            }
-            assert_eq!(
-                fleet.into_groups().iter().map(|group| group.members.len()).sum::<usize>(),
-                3
-            );
-            let report = check::check(
-                &topology,
-                &machine.health(&topology).unwrap(),
-                &latest.baseline(&topology),
-            );
-            assert!(report.passed.contains(&check::CheckId::Baseline));
+        assert_is_text(&export::health_labels(&report, "2030-01-01T00:00:00Z"));
+        assert_is_text(&export::prometheus_with_findings(&self.topology, &report));
+    }
+
+    fn fleet_keeps_every_node(&self, healthy: &Topology) {
+        let mut fleet = compare::Fleet::default();
+        for (name, node) in [("a", healthy), ("b", healthy), ("c", &self.topology)] {
+            fleet.add(name, node);
         }
-        Property::Import { links, lost } => {
-            if let Ok(machine) = machine.import(saved_output(&topology, links, lost).as_bytes())
-                && let Ok(joined) = machine.topology()
-            {
-                assert_eq!(joined.gpus().count(), topology.gpus().count());
-                let report = check::check(&joined, &machine.health(&joined).unwrap(), &latest);
-                assert!(report.findings.is_sorted_by_key(|finding| finding.severity));
-            }
+        assert!(fleet.minority_versions().iter().all(|few| few.members == ["c"]));
+        let groups = fleet.into_groups();
+        assert_eq!(groups.iter().map(|group| group.members.len()).sum::<usize>(), 3);
+        assert!(groups.iter().any(|group| group.members.starts_with(&["a".into(), "b".into()])));
+        assert_eq!(
+            compare::diff(healthy, &self.topology).is_empty(),
+            compare::diff(&self.topology, healthy).is_empty()
+        );
+    }
+
+    fn documents_agree(&self) {
+        let count = self.topology.all_gpus().count();
+        assert_eq!(List::seen_from(&self.topology, &self.view()).gpus.len(), count);
+        assert_eq!(Links::of(&self.topology).gpus.len(), count);
+        assert_eq!(self.machine.telemetry(&self.topology).unwrap().gpus.len(), count);
+        assert_is_text(&serde_json::to_string(&report::Tree::of(&self.topology, true)).unwrap());
+        if let Ok(processes) = self.machine.processes(&self.topology) {
+            assert_is_text(&serde_json::to_string(&processes.users).unwrap());
+        }
+    }
+
+    fn exports_stay_text(&self) {
+        assert_is_text(&export::dot(&self.topology));
+        assert_is_text(&export::prometheus(&self.topology));
+        assert_is_text(&export::labels(&self.topology));
+        assert_is_text(&export::slurm(&self.topology, SlurmCores::Socket).unwrap_or_default());
+    }
+
+    fn vendor_layouts_stay_text(&self) {
+        let (topology, view) = (&self.topology, &self.view());
+        let sections = [rocm_smi::Section::Topo, rocm_smi::Section::Bandwidth];
+        let layouts = [
+            rocm_smi::Cards::of(topology)
+                .map(|cards| cards.text(&sections) + &cards.json(&sections)),
+            nvidia_smi::list(topology, view),
+            nvidia_smi::topo(topology, view, false),
+            nvidia_smi::topo(topology, view, true),
+            nvidia_smi::nvlink_status(topology, view),
+        ];
+        for layout in layouts.iter().flatten() {
+            // nvidia-smi underlines its header.
+            assert_is_text(&layout.replace("\u{1b}[4m", "").replace("\u{1b}[0m", ""));
+        }
+    }
+
+    fn prediction_names_known_devices(&self) {
+        let labels: Vec<_> = self.topology.devices().map(|device| device.label()).collect();
+        for pair in nccl::predict(&self.topology, &self.view()).pairs {
+            assert!(labels.contains(&pair.from));
+            assert!(pair.p2p.is_none() || pair.gdr.is_none());
+        }
+    }
+
+    fn more_code_never_hurts(&self, other: Pick) {
+        let Ok(targets) = target::targets(&self.topology, &self.view()) else { return };
+        let other =
+            other.word(&["sm_70", "compute_60", "sm_90a", "gfx90a", "gfx942", "gfx9-generic"]);
+        let judge = |list: &str| targets.judge(&list.parse().unwrap());
+        if judge(other).runs == Some(true) {
+            assert_eq!(judge(&format!("{other},sm_80,gfx1030")).runs, Some(true));
+        }
+    }
+}
+
+fn assert_is_text(text: &str) {
+    assert!(!text.contains(|c: char| c.is_control() && !matches!(c, '\n' | '\t')), "{text:?}");
+}
+
+fn no_observed_value_differs(before: &Topology, after: &Topology) {
+    for old in before.all_gpus() {
+        let Some(new) =
+            after.all_gpus().find(|new| old.address().is_some() && new.address() == old.address())
+        else {
+            continue;
+        };
+        let is_observed = |gpu: AnyGpu<'_>, field| gpu.basis(field) == Ok(Basis::Observed);
+        let fields = [
+            (Field::NumaNode, old.numa_node() == new.numa_node()),
+            (Field::Arch, old.arch() == new.arch()),
+            (Field::Uuid, old.uuid() == new.uuid()),
+            (Field::Memory, old.memory() == new.memory()),
+            (Field::Model, old.model() == new.model()),
+        ];
+        for (field, is_same) in fields {
+            assert!(is_same || !is_observed(old, field) || !is_observed(new, field), "{field:?}");
         }
     }
 }

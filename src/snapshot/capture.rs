@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::SystemTime;
 
+use flate2::Compression;
 use tar::EntryType;
 
 use crate::collect::Evidence;
@@ -162,8 +163,9 @@ impl Capture {
             header.set_gid(0);
             header
         };
-        let mut tar =
-            tar::Builder::new(flate2::write::GzEncoder::new(out, flate2::Compression::best()));
+        // Compressing would take a quarter of a fuzzer's time, and tests nothing of ours.
+        let level = if cfg!(fuzzing) { Compression::none() } else { Compression::best() };
+        let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(out, level));
         let manifest = serde_json::to_string_pretty(&self.manifest)? + "\n";
         tar.append_data(
             &mut header(EntryType::Regular, 0o644, manifest.len()),

@@ -11,6 +11,7 @@ use crate::wire::manifest::StoredOutput;
 
 /// Interface and RDMA names that end in a MAC address or a GUID.
 const NAME_PREFIXES: [&str; 5] = ["enx", "wlx", "ibx", "rocex", "iwx"];
+const ADDRESS_DIGITS: std::ops::RangeInclusive<usize> = 12..=16;
 
 #[derive(Default)]
 pub(super) struct Redactor {
@@ -208,6 +209,10 @@ impl Redactor {
 
     /// Replaces each GUID, and each name that holds an address.
     pub fn tokens(&mut self, text: &str) -> String {
+        // Most files and path parts are too short to hold one.
+        if text.len() <= *ADDRESS_DIGITS.start() {
+            return text.into();
+        }
         let (mut out, mut rest) = (String::with_capacity(text.len()), text);
         while let Some(first) = rest.chars().next() {
             let length = if let Some(guid) = rest.get(..36).filter(|guid| is_guid(guid)) {
@@ -236,5 +241,5 @@ fn addressed_name(text: &str) -> Option<(&str, &str)> {
     let (prefix, rest) =
         NAME_PREFIXES.iter().find_map(|prefix| Some((*prefix, text.strip_prefix(prefix)?)))?;
     let digits = rest.bytes().take_while(u8::is_ascii_hexdigit).count();
-    (12..=16).contains(&digits).then(|| (prefix, &rest[..digits]))
+    ADDRESS_DIGITS.contains(&digits).then(|| (prefix, &rest[..digits]))
 }
