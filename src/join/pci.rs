@@ -145,7 +145,11 @@ pub(super) fn mark_package_bridges(records: &mut Records, gpu: PciAddress, vendo
     else {
         return;
     };
-    let vendor_of = |bridge| records.function(bridge)?.vendor_id.value();
+    let vendor_of = |address| records.function(address)?.vendor_id.value();
+    // NVIDIA has no such switch, whatever KFD says of the address, so a quick scan reads no ids here.
+    if vendor_of(gpu) == Some(VendorId::NVIDIA) {
+        return;
+    }
     let known_port = records
         .function(upstream)
         .and_then(FunctionRecord::id)

@@ -1,7 +1,9 @@
 //! A bad file costs one field; an input that cannot answer gets one line and exit 2.
 
+use gputopo::{Detail, Device};
 use serde_json::json;
 
+use crate::common::generate::Spec;
 use crate::common::tree::KFD;
 use crate::common::{COMMANDS, Tree, each, gzip, run_from, run_on};
 
@@ -89,4 +91,17 @@ fn escape_codes_in_a_snapshot_never_reach_the_terminal() {
         );
     }
     assert!(tree.run("list").out.contains("a\\u{1b}[2J"));
+}
+
+#[test]
+fn a_kfd_node_at_an_nvswitchs_address_reads_alike_at_any_detail() {
+    let spec =
+        Spec { sockets: 1, host_bridges: 1, nics: 0, internals: 0, amd: true, ..Spec::server(1) };
+    let (mut tree, placed) = spec.build();
+    tree.set_pci(&placed[0].address, "vendor=0x10de; device=0x22a3; class=0x068000");
+    let uplinks = |detail| {
+        let topology = tree.machine().unwrap().topology_with(detail).unwrap();
+        Device::from(topology.gpus().next().unwrap()).uplinks().unwrap()
+    };
+    assert_eq!(uplinks(Detail::Links), uplinks(Detail::Full));
 }
