@@ -187,3 +187,22 @@ fn no_gpus_is_an_answer_only_where_the_source_could_show_one() {
         ErrorKind::Incomplete
     );
 }
+
+#[test]
+fn a_log_adds_no_gpu_beside_those_of_a_listing() {
+    let log = listing(Coverage::Logged, vec![named(0x31, "old", Basis::Imported)]);
+    let saved = listing(Coverage::Addressed, vec![named(0x11, "x", Basis::Imported)]);
+    let addresses =
+        |accounts| join(accounts).unwrap().gpus().map(|gpu| gpu.address()).collect::<Vec<_>>();
+    assert_eq!(addresses(vec![log.clone()]), [address(0x31)]);
+    assert_eq!(addresses(vec![saved, log.clone()]), [address(0x11)]);
+    assert_eq!(addresses(vec![machine(vec![]), log]), []);
+}
+
+#[test]
+fn local_cpus_that_are_all_offline_are_unknown() {
+    let mut gpu = function(0x11, Vendor::Nvidia, 0x1db5, Some(1));
+    gpu.local_cpus = Ok(CpuSet::default());
+    let joined = join(vec![machine(vec![gpu])]).unwrap();
+    assert_eq!(joined.gpus().next().unwrap().basis(Field::Cpus), Err(Unknown::Absent));
+}

@@ -7,6 +7,7 @@ mod answers;
 mod arch;
 mod archives;
 mod bad_input;
+mod borderline;
 mod capture;
 mod check;
 mod clocks;
