@@ -54,16 +54,27 @@ fn apply(tree: &mut Tree, original: &Tree, victim: u16, change: &Change<'_>) {
     }
 }
 
-libfuzzer_sys::fuzz_target!(|input: (u8, Vec<(u16, Change<'_>)>)| {
-    let original = &MACHINES[usize::from(input.0) % MACHINES.len()];
+#[derive(Debug, arbitrary::Arbitrary)]
+struct Input<'a> {
+    machine: u8,
+    changes: Vec<Edit<'a>>,
+}
+
+#[derive(Debug, arbitrary::Arbitrary)]
+struct Edit<'a> {
+    victim: u16,
+    change: Change<'a>,
+}
+
+libfuzzer_sys::fuzz_target!(|input: Input<'_>| {
+    let original = &MACHINES[usize::from(input.machine) % MACHINES.len()];
     let mut tree = original.clone();
-    input.1.iter().for_each(|(victim, change)| apply(&mut tree, original, *victim, change));
-    if let Ok(machine) = tree.machine()
-        && invariants::of_damaged_machine(&machine)
-    {
-        // A capture costs several times as much as all the rest.
-        if input.0 >= 0xe0 {
-            invariants::of_capture(&machine);
-        }
+    for edit in &input.changes {
+        apply(&mut tree, original, edit.victim, &edit.change);
+    }
+    let Ok(machine) = tree.machine() else { return };
+    // A capture costs several times as much as all the rest.
+    if invariants::of_damaged_machine(&machine) && input.machine >= 0xe0 {
+        invariants::of_capture(&machine);
     }
 });

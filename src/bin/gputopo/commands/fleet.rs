@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -25,6 +26,14 @@ pub struct Args {
     check: bool,
 }
 
+/// All that is kept of the nodes that have been read.
+#[derive(Default)]
+struct Survey {
+    shapes: compare::Fleet,
+    unhealthy: Vec<Unhealthy>,
+    unreadable: Vec<Unreadable>,
+}
+
 impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
         session.refuse_source()?;
@@ -37,28 +46,28 @@ impl Args {
             return Err("there is no snapshot in the folders given".into());
         }
 
-        let (fleet, progress) = (
-            Mutex::new((compare::Fleet::default(), Vec::new())),
-            indicatif::ProgressBar::new(paths.len() as u64),
-        );
+        let survey = Mutex::new(Survey { unreadable, ..Survey::default() });
+        let lock = || survey.lock().unwrap_or_else(PoisonError::into_inner);
         let options = check::Options::default().rules(Rules::LATEST);
-        let add = |path: &PathBuf| {
+        let progress = indicatif::ProgressBar::new(paths.len() as u64);
+        paths.par_iter().for_each(|path| {
             progress.inc(1);
-            let (topology, health) = match session.snapshot_with_health(path) {
-                Ok(node) => node,
-                Err(error) => return Some(Unreadable::new(path, &*error)),
-            };
-            let faults = Unhealthy::of(path, check::check(&topology, &health, &options));
-            let (shapes, unhealthy) = &mut *fleet.lock().unwrap_or_else(PoisonError::into_inner);
-            shapes.add(path.to_string_lossy(), &topology);
-            unhealthy.extend(faults);
-            None
-        };
-        unreadable.par_extend(paths.par_iter().filter_map(add));
+            match session.snapshot_with_health(path) {
+                Ok((topology, health)) => {
+                    let faults = Unhealthy::of(path, check::check(&topology, &health, &options));
+                    let mut survey = lock();
+                    survey.shapes.add(path.to_string_lossy(), &topology);
+                    survey.unhealthy.extend(faults);
+                }
+                Err(error) => lock().unreadable.push(Unreadable::new(path, &*error)),
+            }
+        });
         progress.finish_and_clear();
 
-        let (shapes, unhealthy) = fleet.into_inner()?;
-        let fleet = Fleet::of(shapes, unreadable).with_unhealthy(unhealthy);
+        let mut survey = survey.into_inner()?;
+        // The threads finish in any order.
+        survey.unreadable.sort_by(|a, b| a.path.cmp(&b.path));
+        let fleet = Fleet::of(survey.shapes, survey.unreadable).with_unhealthy(survey.unhealthy);
         session.answer(&fleet, render)?;
         Ok(match (fleet.groups.len(), fleet.unreadable.len()) {
             (0, _) => Status::CouldNotTell,
@@ -102,27 +111,28 @@ fn snapshots(root: &Path, unreadable: &mut Vec<Unreadable>) -> Vec<PathBuf> {
     found
 }
 
-/// Each fault once, worst first, with its nodes and what the first of them says.
+/// The nodes that fail one check, and what the first of them says.
+struct Fault<'f> {
+    paths: Vec<&'f String>,
+    message: &'f str,
+}
+
+/// Each fault once, worst first.
 fn faults(fleet: &Fleet, names: &crate::hostlist::Names) -> String {
-    let mut faults = std::collections::BTreeMap::<_, (Vec<_>, _)>::new();
+    let mut faults = BTreeMap::new();
     for node in &fleet.unhealthy {
         for finding in &node.findings {
-            faults
-                .entry((finding.severity, finding.id))
-                .or_insert((Vec::new(), &finding.message))
-                .0
-                .push(&node.path);
+            let first = Fault { paths: Vec::new(), message: &finding.message };
+            faults.entry((finding.severity, finding.id)).or_insert(first).paths.push(&node.path);
         }
     }
-    let lines = faults.into_iter().map(|((severity, id), (mut paths, message))| {
+    let mut lines = String::new();
+    for ((severity, id), Fault { mut paths, message }) in faults {
         paths.dedup();
-        format!(
-            "  {severity} {id}: {}\n    {}: {message}",
-            names.fold(paths.iter().copied()),
-            names.fold([paths[0]])
-        )
-    });
-    text::lines(lines)
+        lines += &format!("  {severity} {id}: {}\n", names.fold(paths.iter().copied()));
+        lines += &format!("    {}: {message}\n", names.fold([paths[0]]));
+    }
+    lines
 }
 
 fn render(fleet: &Fleet) -> String {
