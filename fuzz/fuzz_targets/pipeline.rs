@@ -100,7 +100,12 @@ impl Node {
             capture(&self.machine, CaptureOptions::default().redact(true).processes(true));
         let mut tar = Vec::new();
         flate2::read::GzDecoder::new(&archive[..]).read_to_end(&mut tar).unwrap();
-        assert!(has_free_text || !String::from_utf8_lossy(&tar).contains(SECRET));
+        let text = String::from_utf8_lossy(&tar);
+        assert!(
+            has_free_text || !text.contains(SECRET),
+            "{:?}",
+            text.split(['\0', '\n']).find(|part| part.contains(SECRET))
+        );
 
         let redacted = Machine::from_reader(&tar[..]).unwrap().topology().unwrap();
         let [ours, theirs] = [&self.topology, &redacted].map(Matrix::of);

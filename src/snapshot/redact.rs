@@ -39,13 +39,25 @@ const INFORMATION_KEYS: [&str; 13] = [
 
 /// The names of the captured interfaces, less those that the kernel or udev would have given.
 fn chosen_interface_names(capture: &Capture) -> BTreeSet<String> {
+    let mut paths: Vec<&str> = capture.manifest.faults.keys().map(|path| &**path).collect();
+    for (path, entry) in &capture.entries {
+        paths.push(path);
+        // An interface that has gone may still be named by a link to it.
+        if let Entry::Link(target) = entry {
+            paths.push(target);
+        }
+    }
     let mut names = BTreeSet::new();
-    for path in capture.entries.keys() {
-        let mut parts = path.rsplit('/');
-        if let (Some(name), Some("net")) = (parts.next(), parts.next())
-            && !is_given(name)
-        {
-            names.insert(name.to_owned());
+    for path in paths {
+        let mut parent = "";
+        for part in path.split('/') {
+            let name = if parent == "net" { Some(part) } else { part.strip_prefix("lower_") };
+            if let Some(name) =
+                name.filter(|name| !matches!(*name, "" | "." | "..") && !is_given(name))
+            {
+                names.insert(name.to_owned());
+            }
+            parent = part;
         }
     }
     names

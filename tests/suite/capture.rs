@@ -151,6 +151,21 @@ fn redaction_removes_identities_and_keeps_joins() {
 }
 
 #[test]
+fn a_chosen_interface_name_is_redacted_even_where_only_a_link_has_it() {
+    let mut tree = Tree::testdata("v100");
+    let (nic, bond) = (tree.pci("5e:00.0"), "sys/devices/virtual/net/bond0");
+    tree.set(format!("{nic}/net/acme0/uevent"), "")
+        .link("sys/class/net/acme0", &format!("{nic}/net/acme0"))
+        .link("sys/class/net/bond0", bond)
+        .link(format!("{bond}/lower_acme0"), &format!("{nic}/net/acme0"))
+        .link(format!("{bond}/lower_acme1"), &format!("{nic}/net/acme1"));
+    let mentions =
+        |args| String::from_utf8_lossy(&Saved::of(&tree, args).tree().tar()).into_owned();
+    assert!(mentions("").contains("acme0") && mentions("").contains("acme1"));
+    assert!(!mentions("--redact").contains("acme"));
+}
+
+#[test]
 fn the_file_appears_whole_or_not_at_all_and_replaces_nothing() {
     let (source, dir) = (Tree::testdata("v100"), tempfile::tempdir().unwrap());
     let file = dir.path().join("out.tar.gz");
