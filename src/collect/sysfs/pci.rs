@@ -123,7 +123,9 @@ pub(super) fn read<'r>(
 fn telling_bridges(function: &FunctionRecord, is_named: bool) -> Vec<PciAddress> {
     let bridges = function.bridges();
     let is_display = function.role.is_none_or(|role| matches!(role, Role::Gpu | Role::Display));
-    if !is_display && (!is_named || function.role == Some(Role::Network)) {
+    let is_nic = function.role == Some(Role::Network)
+        && function.vendor_id.value().is_some_and(|id| id != VendorId::AMD);
+    if !is_display && (!is_named || is_nic) {
         return Vec::new();
     }
     let may_have_switch = function.vendor_id.value() != Some(VendorId::NVIDIA);
