@@ -25,8 +25,7 @@ pub(crate) struct Account {
     /// What messages call it, such as `the saved nvidia-smi output`.
     pub name: &'static str,
     pub import: Option<Import>,
-    /// It came in one bug report or sosreport with others, so they are all of one machine.
-    pub in_bundle: bool,
+    pub bundle: Option<Bundle>,
     pub host: Host,
     /// In address order.
     pub functions: Vec<FunctionReport>,
@@ -56,7 +55,7 @@ impl Account {
             coverage,
             name,
             import: None,
-            in_bundle: false,
+            bundle: None,
             events: None,
             host: Host::default(),
             functions: Vec::new(),
@@ -265,4 +264,13 @@ pub(crate) enum MatrixDevice {
     /// A position in the account's `gpus`.
     Gpu(usize),
     Nic(Text),
+}
+
+/// A bug report or a sosreport, whose parts are all of one machine.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Bundle {
+    /// The machine was opened from it.
+    Own,
+    /// It was imported, and may be another machine's.
+    Added,
 }

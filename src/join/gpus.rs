@@ -120,13 +120,14 @@ fn admit(
     address: PciAddress,
     vendor: Vendor,
 ) -> Result<(), Error> {
+    // A driver can list a GPU that has since left the bus, so a bundle may add to its own list.
+    let is_closed = draft.gpus_settled && !draft.rests_on_bundle_of(account);
     let records = &mut draft.records;
     let known = records.gpu_at(address).map(|label| records.gpus[label.position()].vendor);
     if known == Some(vendor) {
         return Ok(());
     }
-    // A driver can list a GPU that has since left the bus.
-    if known.is_some() || draft.gpus_settled && !account.in_bundle {
+    if known.is_some() || is_closed {
         identify::require_vendor(records, account, vendor)?;
         return Err(mismatch(
             account,

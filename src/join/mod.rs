@@ -22,7 +22,7 @@ mod tests;
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::collect::{Account, Coverage, Evidence, Silence};
+use crate::collect::{Account, Bundle, Coverage, Evidence, Silence};
 use crate::model::{Basis, DeviceFiles, Error, ErrorKind, PciAddress, Records, Topology, Warning};
 use locality::Locality;
 
@@ -36,6 +36,10 @@ struct Draft {
     nics_settled: bool,
     /// The same for PCI functions.
     functions_settled: bool,
+    /// A listing of the whole bus has shown GPUs. A later one may know more of them, but not others.
+    bus_listed: bool,
+    /// The bundle of the first source that did any of these for GPUs or functions.
+    settled_by: Option<Bundle>,
     localities: BTreeMap<PciAddress, Locality>,
     device_files: DeviceFiles,
 }
@@ -45,10 +49,32 @@ impl Draft {
         self.records.warnings.push(warning);
     }
 
+    fn is_settled(&self) -> bool {
+        self.gpus_settled || self.functions_settled || self.bus_listed
+    }
+
+    /// Whether `account` is part of a bundle that no source outside it has to vouch for.
+    fn rests_on_bundle_of(&self, account: &Account) -> bool {
+        account.bundle.is_some() && (!self.is_settled() || self.settled_by == account.bundle)
+    }
+
+    /// Adds devices by their addresses. A bundle whose devices are not the machine's is another's.
+    fn add_devices(
+        &mut self,
+        account: &mut Account,
+        add: fn(&mut Self, &mut Account) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        if !self.is_settled() {
+            self.settled_by = account.bundle;
+        }
+        let added = add(self, account);
+        if self.rests_on_bundle_of(account) { self.tolerate(account, added) } else { added }
+    }
+
     /// The parts of one report are of one machine, so where they disagree that costs only the part.
     fn tolerate(&mut self, account: &Account, outcome: Result<(), Error>) -> Result<(), Error> {
         match outcome {
-            Err(error) if account.in_bundle && error.kind() == ErrorKind::Mismatch => {
+            Err(error) if account.bundle.is_some() && error.kind() == ErrorKind::Mismatch => {
                 let reason = error
                     .to_string()
                     .replace("is not of this machine", "disagrees with the rest of the report");
@@ -84,13 +110,11 @@ pub(crate) fn topology(evidence: Evidence) -> Result<Topology, Error> {
         precedence::merge_host(&mut draft.records.host, std::mem::take(&mut account.host));
     }
     for account in &mut accounts {
-        let added = pci::add(&mut draft, account);
-        draft.tolerate(account, added)?;
+        draft.add_devices(account, pci::add)?;
     }
     // First the devices that have addresses, since those fix the labels that numbers refer to.
     for account in accounts.iter_mut().filter(|account| account.coverage <= Coverage::Addressed) {
-        let added = gpus::add_addressed(&mut draft, account);
-        draft.tolerate(account, added)?;
+        draft.add_devices(account, gpus::add_addressed)?;
     }
     numbered::add_gpus(&mut draft, &accounts)?;
     gpus::add_logged(&mut draft, &mut accounts)?;

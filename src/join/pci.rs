@@ -30,6 +30,8 @@ pub(super) fn add(draft: &mut Draft, account: &mut Account) -> Result<(), Error>
         }
     }
     draft.functions_settled |= account.basis == Basis::Observed && !added.is_empty();
+    draft.bus_listed |= account.coverage == Coverage::Machine
+        && added.iter().any(|function| function.role == Some(Role::Gpu));
     // Where a paste repeats an address, its last word stands.
     added.reverse();
     added.append(&mut draft.records.functions);
@@ -69,9 +71,6 @@ fn require_same_machine(draft: &Draft, account: &mut Account) -> Result<(), Erro
             ));
         }
     }
-    if !draft.functions_settled {
-        return Ok(());
-    }
     let ours: Vec<_> = records
         .functions
         .iter()
@@ -81,6 +80,10 @@ fn require_same_machine(draft: &Draft, account: &mut Account) -> Result<(), Erro
     let is_listed =
         |address| account.functions.iter().any(|report| report.record.address == address);
     let unlisted = ours.iter().find(|function| !is_listed(function.address));
+    let are_at_odds = draft.bus_listed && unlisted.is_some() && !absent.is_empty();
+    if !draft.functions_settled && !are_at_odds {
+        return Ok(());
+    }
     if let Some(address) = absent.first()
         && !(is_layout
             && (unlisted.is_none() && !ours.is_empty() || absent.len() * 2 < theirs.len()))
@@ -146,8 +149,8 @@ pub(super) fn mark_package_bridges(records: &mut Records, gpu: PciAddress, vendo
         return;
     };
     let vendor_of = |address| records.function(address)?.vendor_id.value();
-    // NVIDIA has no such switch, whatever KFD says of the address, so a quick scan reads no ids here.
-    if vendor_of(gpu) == Some(VendorId::NVIDIA) {
+    // A driver can name an address where PCI has another vendor's device.
+    if vendor_of(gpu).is_some_and(|id| id != vendor.id()) {
         return;
     }
     let known_port = records

@@ -158,7 +158,7 @@ impl Machine {
     /// [`UnknownFormat`](ErrorKind::UnknownFormat) if it holds no such output,
     /// [`Damaged`](ErrorKind::Damaged) if it contradicts itself, or [`Limit`](ErrorKind::Limit).
     pub fn import(mut self, saved: impl Read) -> Result<Self, Error> {
-        self.saved.append(input::saved_output(saved)?)?;
+        self.saved.append(input::saved_output(saved)?.beside_machine())?;
         Ok(self)
     }
 
@@ -187,7 +187,7 @@ impl Machine {
                     .watchdog
                     .run(source, move |reader| sysfs::evidence(reader, settings, with_listings));
                 evidence = read.map_err(|error| self.named(error))?;
-                evidence.accounts[0].in_bundle = self.saved.is_bundle;
+                evidence.accounts[0].bundle = self.saved.bundle_of_files();
                 if self.saved.is_empty() {
                     evidence.accounts[0].warnings.extend(self.saved.warnings.iter().cloned());
                 }

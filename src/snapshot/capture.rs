@@ -66,7 +66,7 @@ pub(crate) fn record(
     manifest.live = settings.whole_machine;
     manifest.redacted = options.redact || earlier.is_some_and(|earlier| earlier.redacted);
     manifest.listings_only = earlier.is_some_and(|earlier| earlier.listings_only);
-    manifest.bundle = saved.is_bundle;
+    manifest.bundle = saved.bundle.is_some();
     let sections = &mut manifest.sections;
     #[cfg(feature = "listings")]
     sections.listings.extend(saved.listings.iter().map(super::listings::cut));
@@ -78,7 +78,7 @@ pub(crate) fn record(
         sysfs::evidence(reader, settings, !saved.is_empty())?
     };
     for account in &mut evidence.accounts {
-        account.in_bundle = saved.is_bundle;
+        account.bundle = saved.bundle_of_files();
     }
     evidence.accounts.extend(saved.accounts());
     let outputs = &saved.outputs;

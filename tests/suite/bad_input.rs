@@ -94,14 +94,20 @@ fn escape_codes_in_a_snapshot_never_reach_the_terminal() {
 }
 
 #[test]
-fn a_kfd_node_at_an_nvswitchs_address_reads_alike_at_any_detail() {
+fn a_kfd_node_at_another_devices_address_reads_alike_at_any_detail() {
     let spec =
         Spec { sockets: 1, host_bridges: 1, nics: 0, internals: 0, amd: true, ..Spec::server(1) };
     let (mut tree, placed) = spec.build();
-    tree.set_pci(&placed[0].address, "vendor=0x10de; device=0x22a3; class=0x068000");
-    let uplinks = |detail| {
-        let topology = tree.machine().unwrap().topology_with(detail).unwrap();
-        Device::from(topology.gpus().next().unwrap()).uplinks().unwrap()
-    };
-    assert_eq!(uplinks(Detail::Links), uplinks(Detail::Full));
+    for device in [
+        "vendor=0x10de; device=0x22a3; class=0x068000",
+        "vendor=0x17db; class=0x020000",
+        "vendor=0x1002",
+    ] {
+        let machine = tree.set_pci(&placed[0].address, device).machine().unwrap();
+        let uplinks = |detail| {
+            let topology = machine.topology_with(detail).unwrap();
+            Device::from(topology.gpus().next().unwrap()).uplinks().unwrap()
+        };
+        assert_eq!(uplinks(Detail::Links), uplinks(Detail::Full), "{device}");
+    }
 }

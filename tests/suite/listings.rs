@@ -129,3 +129,17 @@ fn another_machine_or_a_related_file_is_refused_by_name() {
     }
     run_on(b"<graphs version=\"1\"><graph id=\"0\"/></graphs>", "list").refused("NCCL graph file");
 }
+
+#[test]
+fn a_bug_report_is_not_merged_into_another_machine() {
+    Tree::testdata("v100").run_with(&bug_report(), "list").refused("is not of this machine");
+    for ours in [bug_report(), text("lspci.txt")] {
+        let saved = tempfile::NamedTempFile::new().unwrap();
+        let beside = |theirs: &str| {
+            std::fs::write(&saved, theirs).unwrap();
+            run_on(ours.as_bytes(), &format!("list --with {}", saved.path().display()))
+        };
+        beside(&ours).ok();
+        beside(&ours.replace("03:00", "05:00")).refused("it has no GPU at 0000:05:00.0");
+    }
+}

@@ -18,7 +18,7 @@ mod rocm;
 
 use std::sync::Arc;
 
-use super::Account;
+use super::{Account, Bundle};
 use crate::model::{Error, ErrorKind, ImportKind, ParseError, Warning, limits};
 use crate::parse::paste;
 use crate::parse::smi::{self, Output};
@@ -36,8 +36,8 @@ pub(crate) struct Listing {
 pub(crate) struct Saved {
     pub outputs: Vec<Output>,
     pub listings: Vec<Listing>,
-    /// They came in one bug report or sosreport, with the machine's files if there are any.
-    pub is_bundle: bool,
+    /// The bug report or sosreport that the first of them came in.
+    pub bundle: Option<Bundle>,
     /// The sections that had to be left out.
     pub warnings: Vec<Warning>,
     accounts: Vec<Account>,
@@ -103,15 +103,31 @@ impl Saved {
 
     /// Marks all that it holds so far as of one machine.
     pub fn bundled(mut self) -> Self {
-        self.is_bundle = true;
+        self.bundle = Some(Bundle::Own);
         for account in &mut self.accounts {
-            account.in_bundle = true;
+            account.bundle = Some(Bundle::Own);
         }
         self
     }
 
+    /// Marks any bundle that it holds as one given beside the machine.
+    pub fn beside_machine(mut self) -> Self {
+        self.bundle = self.bundle.and(Some(Bundle::Added));
+        for account in &mut self.accounts {
+            account.bundle = account.bundle.and(Some(Bundle::Added));
+        }
+        self
+    }
+
+    /// The bundle that the machine's files came in.
+    pub fn bundle_of_files(&self) -> Option<Bundle> {
+        self.bundle.filter(|bundle| *bundle == Bundle::Own)
+    }
+
     pub fn append(&mut self, mut other: Self) -> Result<(), Error> {
-        self.is_bundle |= other.is_bundle && self.is_empty();
+        if self.is_empty() {
+            self.bundle = self.bundle.or(other.bundle);
+        }
         self.outputs.append(&mut other.outputs);
         self.listings.append(&mut other.listings);
         self.warnings.append(&mut other.warnings);
