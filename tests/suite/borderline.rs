@@ -256,3 +256,33 @@ fn rccl_pairs_mi300s_and_nics_under_hyper_v_by_their_addresses() {
     };
     assert_eq!(["01", "02"].map(type_to_nic), ["PXB", "PHB"]);
 }
+
+#[test]
+fn eight_v100s_that_each_lack_a_link_are_all_short() {
+    let (mut tree, placed) = Spec { nics: 0, internals: 0, ..Spec::server(1) }.build();
+    for gpu in &placed {
+        tree.set_pci(&gpu.address, "device=0x1db5");
+    }
+    let mut text = String::new();
+    for gpu in 0..8 {
+        text += &format!("GPU {gpu}: Tesla V100-SXM2-32GB (UUID: GPU-REDACTED)\n");
+        for link in 0..5 {
+            text += &format!("\t Link {link}: 25.781 GB/s\n");
+        }
+        text += "\t Link 5: <inactive>\n";
+    }
+    let report = tree.run_with(&text, "check --rules 2 --json").json();
+    assert_eq!(severities(&report, "nvlink-down").as_array().unwrap().len(), 8, "{report}");
+}
+
+#[test]
+fn partitions_are_summed_where_no_node_is_hidden() {
+    let mut tree = Tree::default();
+    let gpu = tree.add_pci("pci0000:00/0000:00:01.0/0000:01:00.0", "1002:74a1", "120000", 0);
+    tree.bind(&gpu, "amdgpu").set_all(&gpu, "current_compute_partition=CPX");
+    for die in 0..8 {
+        let units = "simd_count 152, simd_per_cu 4, gfx_target_version 90402";
+        tree.add_kfd_node(1 + die, &format!("{units}, domain 0, location_id {}", 0x100 + die));
+    }
+    assert_eq!(tree.topology().gpus().next().unwrap().compute_units(), Some(304));
+}
