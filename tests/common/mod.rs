@@ -95,6 +95,8 @@ impl Run {
 pub fn command(args: &str) -> Command {
     let mut command = Command::new(BIN);
     command.args(args.split_whitespace()).env_clear();
+    // Coverage tools say by this where a process leaves its counts.
+    command.envs(std::env::vars_os().filter(|(name, _)| name == "LLVM_PROFILE_FILE"));
     command
 }
 

@@ -23,6 +23,7 @@ mod limits;
 mod listings;
 mod machines;
 mod nic_choice;
+mod pasted_listings;
 mod pastes;
 mod plan;
 mod predictions;
