@@ -75,7 +75,7 @@ impl Input {
         if archive::recognises(&head) {
             return match archive::read(&head, input)? {
                 archive::Contents::Other(bytes) => Self::of_text(&bytes),
-                archive::Contents::Files { files, loose } => match Source::memory(files) {
+                archive::Contents::Files { files, loose } => match Source::memory(*files) {
                     Err(error) if error.kind() == ErrorKind::NoMachine && !_is_nested => {
                         Self::of_loose_files(loose, error)
                     }

@@ -23,7 +23,7 @@ pub(crate) fn recognises(head: &[u8]) -> bool {
 
 pub(crate) enum Contents {
     /// `loose` holds the files of an archive that has only a few, which may then be saved output.
-    Files { files: Files, loose: Vec<Vec<u8>> },
+    Files { files: Box<Files>, loose: Vec<Vec<u8>> },
     /// One compressed file that is no archive, up to a byte past the limit for text.
     Other(Vec<u8>),
 }
@@ -82,7 +82,7 @@ pub(super) struct Unpacker {
 impl Unpacker {
     fn finish(self) -> Contents {
         let loose = if limits::LOOSE_FILES.allows(self.entries) { self.loose } else { Vec::new() };
-        Contents::Files { files: self.files, loose }
+        Contents::Files { files: Box::new(self.files), loose }
     }
 
     fn add(&mut self, member: Member<'_>) -> io::Result<()> {
