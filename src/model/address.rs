@@ -27,10 +27,17 @@ impl PciAddress {
 
     /// Accepts only the kernel's own spelling, so that two directories never share an address.
     pub(crate) fn from_dir_name(name: &str) -> Option<Self> {
-        let canonical = (name.len() == 12 || name.len() > 12 && !name.starts_with('0'))
-            && matches!(name.as_bytes(), [.., b':', _, _, b':', _, _, b'.', _])
-            && !name.bytes().any(|b| b.is_ascii_uppercase() || b == b'x');
-        canonical.then(|| name.parse().ok())?
+        // A scan meets thousands of these, and their fixed columns spare it a search for separators.
+        let (domain, rest) = name.as_bytes().split_last_chunk::<8>()?;
+        let [b':', _, _, b':', _, _, b'.', _] = rest else { return None };
+        let is_padded_to_four = domain.len() == 4 || domain.len() > 4 && domain[0] != b'0';
+        let byte = |digits| u8::try_from(lower_hex(digits)?).ok();
+        Some(Self {
+            domain: lower_hex(domain).filter(|_| is_padded_to_four)?,
+            bus: byte(&rest[1..3])?,
+            device: byte(&rest[4..6]).filter(|device| *device < 32)?,
+            function: byte(&rest[7..]).filter(|function| *function < 8)?,
+        })
     }
 
     pub(crate) fn with_domain(self, domain: u32) -> Self {
@@ -68,6 +75,15 @@ impl PciAddress {
     pub fn function(self) -> u8 {
         self.function
     }
+}
+
+fn lower_hex(digits: &[u8]) -> Option<u32> {
+    let mut value = 0u32;
+    for &digit in digits {
+        let nibble = char::from(digit).to_digit(16).filter(|_| !digit.is_ascii_uppercase())?;
+        value = value.checked_mul(16)? + nibble;
+    }
+    Some(value)
 }
 
 impl FromStr for PciAddress {
@@ -204,6 +220,18 @@ mod tests {
         assert_eq!("10001:80:05.0".parse::<PciAddress>().unwrap().domain(), 0x10001);
         for bad in ["", "3b", "3b:20.0", "3b:00.8", "1:2:3:4.0", "100:00.0", "+b:00.0"] {
             assert!(bad.parse::<PciAddress>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_directory_is_named_only_as_the_kernel_spells_it() {
+        for name in ["0000:3b:1f.7", "10001:80:05.0", "ffffffff:ff:00.0"] {
+            assert_eq!(PciAddress::from_dir_name(name).unwrap().to_string(), name);
+        }
+        let misspelt = ["0000:3B:00.0", "00000:3b:00.0", "000:3b:00.0", "0x00:3b:00.0", "3b:00.0"];
+        let too_large = ["0000:3b:20.0", "0000:3b:00.8", "100000000:3b:00.0"];
+        for name in misspelt.into_iter().chain(too_large) {
+            assert_eq!(PciAddress::from_dir_name(name), None, "{name}");
         }
     }
 

@@ -6,17 +6,31 @@ use super::{CpuId, ParseError, limits};
 /// A set of logical CPUs. It prints and parses in the kernel's list form, `0-15,128-143`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CpuSet {
-    /// Inclusive, ascending, and never adjacent.
-    ranges: Vec<(u32, u32)>,
+    /// Ascending, and never adjacent.
+    ranges: Vec<Range>,
+}
+
+/// Both ends belong to it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Range {
+    first: u32,
+    last: u32,
+}
+
+impl fmt::Display for Range {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { first, last } = self;
+        if first == last { write!(f, "{first}") } else { write!(f, "{first}-{last}") }
+    }
 }
 
 impl CpuSet {
-    fn from_ranges(mut ranges: Vec<(u32, u32)>) -> Self {
+    fn from_ranges(mut ranges: Vec<Range>) -> Self {
         ranges.sort_unstable();
         ranges.dedup_by(|next, kept| {
-            let touches = next.0 <= kept.1.saturating_add(1);
+            let touches = next.first <= kept.last.saturating_add(1);
             if touches {
-                kept.1 = kept.1.max(next.1);
+                kept.last = kept.last.max(next.last);
             }
             touches
         });
@@ -26,12 +40,12 @@ impl CpuSet {
 
     /// The CPUs in ascending order.
     pub fn iter(&self) -> impl Iterator<Item = CpuId> + '_ {
-        self.ranges.iter().flat_map(|&(first, last)| (first..=last).map(CpuId))
+        self.ranges.iter().flat_map(|range| (range.first..=range.last).map(CpuId))
     }
 
     /// How many CPUs the set holds.
     pub fn len(&self) -> usize {
-        self.ranges.iter().map(|(first, last)| (last - first) as usize + 1).sum()
+        self.ranges.iter().map(|range| (range.last - range.first) as usize + 1).sum()
     }
 
     /// Whether the set holds no CPU.
@@ -41,29 +55,30 @@ impl CpuSet {
 
     /// Whether `cpu` is in the set.
     pub fn contains(&self, cpu: CpuId) -> bool {
-        let at = self.ranges.partition_point(|range| range.1 < cpu.0);
-        self.ranges.get(at).is_some_and(|range| range.0 <= cpu.0)
+        let at = self.ranges.partition_point(|range| range.last < cpu.0);
+        self.ranges.get(at).is_some_and(|range| range.first <= cpu.0)
     }
 
     /// The CPUs that are in both sets.
     pub fn intersection(&self, other: &Self) -> Self {
         let mut ranges = Vec::new();
-        for &(first, last) in &self.ranges {
-            let from = other.ranges.partition_point(|range| range.1 < first);
-            let overlapping = other.ranges[from..].iter().take_while(|range| range.0 <= last);
-            ranges.extend(overlapping.map(|range| (range.0.max(first), range.1.min(last))));
+        for &Range { first, last } in &self.ranges {
+            let from = other.ranges.partition_point(|range| range.last < first);
+            let overlapping = other.ranges[from..].iter().take_while(|range| range.first <= last);
+            for range in overlapping {
+                ranges.push(Range { first: range.first.max(first), last: range.last.min(last) });
+            }
         }
         Self { ranges }
     }
 
     /// For people. A long list, as where sockets take CPUs in turn, loses its middle: `0,2,4,…,46`.
     pub fn abridged(&self) -> String {
-        let whole = self.to_string();
-        match whole.split(',').collect::<Vec<_>>()[..] {
+        match self.ranges[..] {
             [first, second, third, _, _, _, .., last] => {
                 format!("{first},{second},{third},…,{last}")
             }
-            _ => whole,
+            _ => self.to_string(),
         }
     }
 
@@ -79,7 +94,7 @@ impl CpuSet {
 
 impl FromIterator<CpuId> for CpuSet {
     fn from_iter<I: IntoIterator<Item = CpuId>>(cpus: I) -> Self {
-        Self::from_ranges(cpus.into_iter().map(|cpu| (cpu.0, cpu.0)).collect())
+        Self::from_ranges(cpus.into_iter().map(|cpu| Range { first: cpu.0, last: cpu.0 }).collect())
     }
 }
 
@@ -98,7 +113,7 @@ impl FromStr for CpuSet {
             if !limits::CPU_ID.allows(last) {
                 return Err(ParseError::new(format_args!("{last} is {}", limits::CPU_ID)));
             }
-            ranges.push((first as u32, last as u32));
+            ranges.push(Range { first: first as u32, last: last as u32 });
         }
         Ok(Self::from_ranges(ranges))
     }
@@ -106,11 +121,7 @@ impl FromStr for CpuSet {
 
 impl fmt::Display for CpuSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let items = self.ranges.iter().map(|(first, last)| match first == last {
-            true => first.to_string(),
-            false => format!("{first}-{last}"),
-        });
-        f.pad(&super::join(items, ","))
+        f.pad(&super::join(&self.ranges, ","))
     }
 }
 
