@@ -66,13 +66,13 @@ pub use machine::Machine;
 pub use model::{
     AnyGpu, Arch, Bar, Basis, Bytes, ClassCode, Clock, CpuArch, CpuId, CpuSet, Detail, Device,
     DeviceId, DeviceMinor, Error, ErrorKind, Evidence, FabricLink, Field, Function, Gpu, GpuLabel,
-    GpuState, GpuTelemetry, GpuUser, Health, HiveId, Hop, Import, ImportKind, IommuGroup, KfdLink,
-    KfdLinkKind, KfdNode, KfdNodeId, KfdNodeKind, Lanes, Link, LinkKind, LinkLayer,
-    MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond, MigInstance,
-    Millicelsius, Milliwatts, Nic, NicKind, NicPurpose, NumaId, NumaNode, Package, PackageId,
-    ParseError, Partition, PartitionId, PciAddress, PciClass, PciId, PcieLink, Peer, Pid, Port,
-    PortState, Processes, Role, RootBus, RuntimeIndex, Shortage, Telemetry, Topology, Unknown,
-    Uuid, Vendor, VendorId, View, Warning, WarningKind, Weight,
+    GpuState, GpuTelemetry, GpuUser, Health, HiveId, Hop, Import, ImportKind, Input, InputStatus,
+    IommuGroup, KfdLink, KfdLinkKind, KfdNode, KfdNodeId, KfdNodeKind, Lanes, Link, LinkKind,
+    LinkLayer, MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond,
+    MigInstance, Millicelsius, Milliwatts, Nic, NicKind, NicPurpose, NumaId, NumaNode, Package,
+    PackageId, ParseError, Partition, PartitionId, PciAddress, PciClass, PciId, PcieLink, Peer,
+    Pid, Port, PortState, Processes, Role, RootBus, RuntimeIndex, Shortage, Telemetry, Topology,
+    Unknown, Uuid, Vendor, VendorId, View, Warning, WarningKind, Weight,
 };
 #[cfg(feature = "archive")]
 pub use snapshot::CaptureOptions;

@@ -2,9 +2,9 @@
 
 use crate::model::{
     Arch, Basis, Bytes, Clock, ConfigSpace, CpuSet, DeviceFiles, DeviceId, DeviceMinor, Error,
-    FunctionRecord, GpuHealth, GpuRecord, HiveId, Host, Import, KernelEvent, KfdGpuId, KfdNode,
+    FunctionRecord, GpuHealth, GpuRecord, HiveId, Host, Import, KernelLog, KfdGpuId, KfdNode,
     KfdNodeId, Millicelsius, Milliwatts, NicRecord, NumaId, PciAddress, Pid, Reading, Records,
-    StatedPair, Text, Unknown, Uuid, Vendor, Warning,
+    StatedPair, Text, ToolFailure, Unknown, Uuid, Vendor, Warning,
 };
 
 /// All that is known of one machine, before any source is weighed against another.
@@ -41,7 +41,10 @@ pub(crate) struct Account {
     pub unresponsive: Vec<PciAddress>,
     pub matrix: Option<MatrixReport>,
     /// `None` unless it is a kernel log.
-    pub events: Option<Vec<KernelEvent>>,
+    pub log: Option<KernelLog>,
+    pub tool_failures: Vec<ToolFailure>,
+    /// Why it is not all that the tool printed, such as `it is cut off`.
+    pub partial: Option<Text>,
     /// Set where it should describe every GPU, so that the join can say when it does not.
     pub promise: Option<Promise>,
     pub silence: Silence,
@@ -56,7 +59,9 @@ impl Account {
             name,
             import: None,
             bundle: None,
-            events: None,
+            log: None,
+            tool_failures: Vec::new(),
+            partial: None,
             host: Host::default(),
             functions: Vec::new(),
             gpus: Vec::new(),

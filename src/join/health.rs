@@ -1,9 +1,8 @@
 //! The config space, conditions and logged faults in saved output, joined to what the files show.
 
-use super::precedence::fill;
-use super::readings::reports;
+use super::readings::{replace, reports};
 use crate::collect::Evidence;
-use crate::model::{GpuHealth, Health, KernelEvent, Topology};
+use crate::model::{GpuHealth, Health, Topology};
 
 pub(crate) fn add(health: &mut Health, topology: &Topology, listed: &Evidence) {
     for account in &listed.accounts {
@@ -26,36 +25,27 @@ pub(crate) fn add(health: &mut Health, topology: &Topology, listed: &Evidence) {
                 merge(health.gpus.entry(gpu.label()).or_default(), theirs.clone());
             }
         }
-        if let Some(events) = &account.events {
-            let known = health.events.get_or_insert_default();
-            for event in events {
-                add_event(known, event);
-            }
-        }
+        health.tool_failures.extend(account.tool_failures.iter().cloned());
     }
+    super::log::add(health, &listed.accounts);
 }
 
-/// A report has the same lines in `dmesg`, in the journal and in a log file.
-fn add_event(known: &mut Vec<KernelEvent>, event: &KernelEvent) {
-    match known.iter_mut().find(|own| {
-        own.address == event.address && own.kind == event.kind && own.is_past == event.is_past
-    }) {
-        Some(own) => own.count = own.count.max(event.count),
-        None => known.push(event.clone()),
-    }
-}
-
+/// A GPU's condition changes, so the last reading wins.
 fn merge(ours: &mut GpuHealth, theirs: GpuHealth) {
-    fill(&mut ours.uncorrectable_errors, theirs.uncorrectable_errors);
-    fill(&mut ours.failed_repairs, theirs.failed_repairs);
-    fill(&mut ours.pending_repairs, theirs.pending_repairs);
-    fill(&mut ours.retired_pages, theirs.retired_pages);
-    fill(&mut ours.remapped_rows, theirs.remapped_rows);
-    fill(&mut ours.recovery_action, theirs.recovery_action);
-    fill(&mut ours.fabric, theirs.fabric);
-    fill(&mut ours.link_failures, theirs.link_failures);
-    fill(&mut ours.link_retries, theirs.link_retries);
-    fill(&mut ours.throttle, theirs.throttle);
-    fill(&mut ours.slot, theirs.slot);
+    replace(&mut ours.uncorrectable_errors, theirs.uncorrectable_errors);
+    replace(&mut ours.failed_repairs, theirs.failed_repairs);
+    replace(&mut ours.pending_repairs, theirs.pending_repairs);
+    replace(&mut ours.retired_pages, theirs.retired_pages);
+    replace(&mut ours.remapped_rows, theirs.remapped_rows);
+    replace(&mut ours.recovery_action, theirs.recovery_action);
+    replace(&mut ours.fabric, theirs.fabric);
+    replace(&mut ours.link_failures, theirs.link_failures);
+    replace(&mut ours.link_retries, theirs.link_retries);
+    replace(&mut ours.throttle, theirs.throttle);
+    replace(&mut ours.slot, theirs.slot);
+    replace(&mut ours.mig_devices, theirs.mig_devices);
+    replace(&mut ours.has_ecc_on, theirs.has_ecc_on);
+    replace(&mut ours.busy_percent, theirs.busy_percent);
+    replace(&mut ours.power_limit, theirs.power_limit);
     ours.is_in_mig_mode |= theirs.is_in_mig_mode;
 }

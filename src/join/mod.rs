@@ -9,6 +9,7 @@ mod gpus;
 pub(crate) mod health;
 mod identify;
 mod locality;
+mod log;
 mod matrix;
 mod nics;
 mod numbered;

@@ -53,7 +53,7 @@ pub(crate) fn add_telemetry(
     }
 }
 
-fn replace<T>(ours: &mut Option<T>, theirs: Option<T>) {
+pub(super) fn replace<T>(ours: &mut Option<T>, theirs: Option<T>) {
     if theirs.is_some() {
         *ours = theirs;
     }

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::{GpuLabel, PciAddress, PcieLink, Reading, Text, Warning};
+use super::{GpuLabel, Input, KernelLog, Milliwatts, PciAddress, PcieLink, Reading, Text, Warning};
 
 /// Config space, error counters, throttling and logged faults: of each GPU, each NIC and the
 /// bridges above them, from the files and from saved output.
@@ -12,7 +12,10 @@ pub struct Health {
     pub(crate) gpus: BTreeMap<GpuLabel, GpuHealth>,
     pub(crate) ports: Vec<PortErrors>,
     /// `None` where no kernel log was given.
-    pub(crate) events: Option<Vec<KernelEvent>>,
+    pub(crate) log: Option<KernelLog>,
+    /// Why the vendor's tool could not ask the driver, in its own words.
+    pub(crate) tool_failures: Vec<ToolFailure>,
+    pub(crate) inputs: Vec<Input>,
     pub(crate) warnings: Vec<Warning>,
 }
 
@@ -77,8 +80,40 @@ pub(crate) struct GpuHealth {
     pub throttle: Option<Vec<String>>,
     /// MIG mode takes its NVLinks down, with or without instances.
     pub is_in_mig_mode: bool,
+    /// How many MIG devices the driver lists on it.
+    pub mig_devices: Option<usize>,
+    pub has_ecc_on: Option<bool>,
+    pub busy_percent: Option<u8>,
+    /// The cap that is in force.
+    pub power_limit: Option<Milliwatts>,
     /// Its slot's link and the best that both ends allow, where only the driver states them.
     pub slot: Option<(PcieLink, PcieLink)>,
+}
+
+/// A run of the vendor's tool that failed or hung.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct ToolFailure {
+    pub cause: ToolFailureCause,
+    /// The GPU that it names, if any.
+    pub address: Option<PciAddress>,
+    /// What the tool printed.
+    pub quote: Text,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ToolFailureCause {
+    /// The user-space libraries are of another version than the kernel module.
+    VersionMismatch,
+    /// The kernel module is not loaded, or does not answer.
+    NoDriver,
+    /// The driver runs, and has started no GPU.
+    NoDevices,
+    /// The tool or its library is not installed.
+    NotInstalled,
+    /// This process may not open the GPUs, as in a container that has lost them.
+    NoAccess,
+    Hang,
+    Other,
 }
 
 /// A GPU's standing with the fabric manager, in the driver's words.
@@ -95,42 +130,6 @@ pub(crate) struct PortErrors {
     pub nic: Text,
     pub port: u32,
     pub counters: BTreeMap<&'static str, u64>,
-}
-
-/// A fault in the kernel's log, with all of its repeats.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct KernelEvent {
-    pub address: PciAddress,
-    pub kind: EventKind,
-    /// The log goes on to a later boot, or to a later load of the driver.
-    pub is_past: bool,
-    pub count: u64,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[cfg_attr(not(feature = "listings"), allow(dead_code))]
-pub(crate) enum EventKind {
-    /// `is_fatal` is set where the line itself says which.
-    Xid {
-        number: u32,
-        is_fatal: Option<bool>,
-    },
-    Sxid {
-        number: u32,
-        is_fatal: bool,
-    },
-    Aer(AerSeverity),
-    FellOffBus,
-    FailedToStart,
-    NicFailure,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[cfg_attr(not(feature = "listings"), allow(dead_code))]
-pub(crate) enum AerSeverity {
-    Correctable,
-    NonFatal,
-    Fatal,
 }
 
 /// PCIe errors since boot.

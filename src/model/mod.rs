@@ -17,10 +17,12 @@ mod health;
 mod hop;
 mod ids;
 mod import;
+mod input;
 mod kfd;
 mod layout;
 pub(crate) mod limits;
 mod link;
+mod log;
 mod nic;
 mod numa;
 mod pci;
@@ -50,6 +52,7 @@ pub use ids::{
     PackageId, PartitionId, PciId, Pid, Uuid, VendorId,
 };
 pub use import::{Import, ImportKind};
+pub use input::{Input, InputStatus};
 pub use kfd::{KfdLink, KfdLinkKind, KfdNode, KfdNodeKind};
 pub use link::{Link, LinkKind, PciClass};
 pub use nic::{LinkLayer, Nic, NicKind, NicPurpose, Port, PortState};
@@ -69,16 +72,14 @@ pub(crate) use address::PciPath;
 pub(crate) use arch::{CpuModel, CpuVendor, Isa};
 pub(crate) use fabric::Wiring;
 pub(crate) use fact::{Fact, Reading, either};
-pub(crate) use health::{
-    AerSeverity, AerTotals, ConfigSpace, EventKind, FabricRegistration, FunctionHealth, GpuHealth,
-    KernelEvent, PortErrors,
-};
+pub(crate) use health::*;
 pub(crate) use hop::hops;
 pub use ids::RuntimeIndex;
 pub(crate) use ids::{KfdGpuId, hex};
 pub(crate) use import::{FarEnd, StatedEnd, StatedPair, StatedPairs, StatedWire};
 pub(crate) use kfd::find_kfd_node;
 pub(crate) use layout::{Layout, LayoutSwitch};
+pub(crate) use log::*;
 pub(crate) use record::{FunctionRecord, GpuRecord, Host, NicRecord, Records};
 pub(crate) use text::{Text, join};
 pub(crate) use units::thousandths;

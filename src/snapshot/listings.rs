@@ -6,7 +6,6 @@ use super::redact::{Redactor, is_given};
 use crate::collect::listings::Listing;
 use crate::model::{ImportKind, Uuid, hex, join};
 use crate::parse::config_space;
-use crate::parse::listings::kernel_log::{Line, Lines};
 use crate::parse::listings::{bug_report, ibstat, lspci, numactl, rocm, xml};
 use crate::source::Rule;
 use crate::wire::later::Word;
@@ -78,7 +77,7 @@ pub(crate) fn cut(listing: &Listing) -> StoredListing {
             rewrite(text, &mut |_, _, value| Some(value.into()))
         }
         ImportKind::Rocm => stored_rocm(text, |_| {}),
-        ImportKind::KernelLog => cut_log(text),
+        ImportKind::KernelLog => super::kernel_log::cut(text),
         ImportKind::Numactl => lines(text, numactl::is_line),
         ImportKind::Ibstat => lines(text, ibstat::is_line),
         // The parser of bug reports has chosen these.
@@ -140,22 +139,6 @@ fn cut_lspci(text: &str, blank: fn(&mut [u8])) -> String {
                 "\n",
             ]);
         }
-    }
-    out
-}
-
-/// Only faults and restarts, without times, host names or process names.
-fn cut_log(text: &str) -> String {
-    let mut out = String::new();
-    let mut reader = Lines::default();
-    for line in text.lines() {
-        let (restarted, line) = reader.read(line);
-        if restarted || matches!(line, Line::Restart) {
-            out += "-- Reboot --\n";
-        }
-        let Line::Fault { message, .. } = line else { continue };
-        let is_private = |part: &&str| part.starts_with("pid=") || part.starts_with("name=");
-        out += &(join(message.split(", ").filter(|part| !is_private(part)), ", ") + "\n");
     }
     out
 }

@@ -3,6 +3,8 @@
 mod capture;
 
 #[cfg(feature = "listings")]
+mod kernel_log;
+#[cfg(feature = "listings")]
 mod listings;
 mod redact;
 

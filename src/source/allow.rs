@@ -4,6 +4,7 @@
 //! counter, and `rom`, `resourceN` and `vpd` go to the device. Check the kernel's handler before
 //! adding a name.
 
+use super::sos::is_sos_output;
 use crate::model::limits;
 
 pub(crate) const MANIFEST: &str = "gputopo-manifest.json";
@@ -135,6 +136,7 @@ impl Rule {
             "information" => (DeviceText, KnownKeys),
             "numa_status" => (DeviceText, Tokens),
             "version" => (Text, BuildHost),
+            "params" if super::file_name(dir) == "nvidia" => (Text, Tokens),
 
             // RDMA.
             "ibdev" | "board_id" | "fw_ver" => (Text, Tokens),
@@ -149,9 +151,7 @@ impl Rule {
             "type" if dir.contains("iommu_group") => (Text, Tokens),
             "gpu_vram_bad_pages" => (DeviceText, Tokens),
             // These query the device, so a live machine's are read only on request.
-            _ if name.ends_with("_err_count") && super::file_name(dir) == "ras" => {
-                (DeviceText, Tokens)
-            }
+            _ if super::file_name(dir) == "ras" && is_ras_block(name) => (DeviceText, Tokens),
             _ if PORT_COUNTERS.contains(&name) => (DeviceText, Tokens),
             MANIFEST => (Document, Tokens),
             // A capture keeps these as listings, and never as files.
@@ -198,20 +198,6 @@ fn unpadded(bytes: &[u8]) -> &[u8] {
     &bytes[..bytes.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1)]
 }
 
-/// The output that a sosreport holds and that gputopo reads, below `sos_commands`.
-pub(crate) const SOS_OUTPUTS: [&str; 10] = [
-    "pci/lspci_-nnvv",
-    "pci/lspci_-tv",
-    "lstopo/lstopo.xml",
-    "numa/numactl_--hardware",
-    "nvidia/nvidia-smi_-q",
-    "nvidia/nvidia-smi_--list-gpus",
-    "nvidia/nvidia-smi_nvlink_-s",
-    "nvidia/nvidia-smi_nvlink_-e",
-    "infiniband/ibstat",
-    "kernel/dmesg",
-];
-
 /// The error counters of an RDMA port. Those of congestion are left out.
 pub(crate) const PORT_COUNTERS: [&str; 6] = [
     "link_downed",
@@ -222,10 +208,9 @@ pub(crate) const PORT_COUNTERS: [&str; 6] = [
     "port_rcv_errors",
 ];
 
-fn is_sos_output(dir: &str, name: &str) -> bool {
-    let (above, plugin) = super::split_last(dir);
-    above.ends_with("sos_commands")
-        && SOS_OUTPUTS.iter().any(|path| path.split_once('/') == Some((plugin, name)))
+/// A block's error counts, in the old form or in that of kernels with ACA.
+pub(crate) fn is_ras_block(name: &str) -> bool {
+    name.ends_with("_err_count") || name.starts_with("aca_")
 }
 
 fn is_number(text: &str) -> bool {

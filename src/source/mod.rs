@@ -17,6 +17,7 @@ mod memory;
 mod nodes;
 mod reader;
 mod root;
+mod sos;
 #[cfg(feature = "archive")]
 mod tar_stream;
 pub(crate) mod tree_file;
@@ -27,13 +28,14 @@ mod zip;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-pub(crate) use allow::{MANIFEST, PORT_COUNTERS, SOS_OUTPUTS};
+pub(crate) use allow::{MANIFEST, PORT_COUNTERS, is_ras_block};
 #[cfg(feature = "archive")]
 pub(crate) use allow::{Redaction, Rule};
 pub(crate) use dir::Dir;
 pub(crate) use fault::{Cause, Fault};
 pub use memory::Files;
 pub(crate) use reader::{Entry, Reader};
+pub(crate) use sos::SOS_OUTPUTS;
 pub(crate) use watchdog::Watchdog;
 
 use crate::model::Error;

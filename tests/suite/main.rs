@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod accounting;
 mod answers;
 mod arch;
 mod archives;
@@ -13,15 +14,20 @@ mod check;
 mod clocks;
 mod command_line;
 mod compare;
+mod conditions;
 mod discovery;
+mod drivers;
 mod export;
 #[cfg(target_os = "linux")]
 mod gentle_reading;
 mod imports;
+mod kernel_logs;
 mod launch;
+mod leaks;
 mod limits;
 mod listings;
 mod machines;
+mod nccl_settings;
 mod nic_choice;
 mod pasted_listings;
 mod pastes;
@@ -32,5 +38,7 @@ mod properties;
 mod readme;
 mod released;
 mod rules;
+mod smi_output;
 mod vendor_layouts;
+mod verdicts;
 mod widths;

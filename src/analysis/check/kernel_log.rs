@@ -1,7 +1,7 @@
 //! The faults in a saved kernel log, by what each calls for.
 
 use super::{Severity, Subject, Tally};
-use crate::model::{AerSeverity, Device, EventKind, KernelEvent};
+use crate::model::{AerSeverity, Device, EventKind, KernelEvent, KernelLog};
 
 /// Levels follow the first action in NVIDIA's Xid catalogue.
 fn xid(number: u32, is_fatal: Option<bool>) -> (Severity, &'static str) {
@@ -48,18 +48,17 @@ fn meaning(kind: EventKind) -> (Severity, String) {
 }
 
 pub(super) fn kernel_log(machine: &Subject<'_>, tally: &mut Tally) {
-    let Some(events) = &machine.health.events else {
+    let Some(KernelLog { events }) = &machine.health.log else {
         if machine.topology.all_gpus().next().is_some() {
             tally.ask("this machine", "no log was given", "add --with <(dmesg)");
         }
         return;
     };
     tally.pass();
-    let earlier =
-        machine.options.earlier.as_ref().and_then(|earlier| earlier.health.events.as_deref());
+    let earlier = machine.options.earlier.as_ref().and_then(|earlier| earlier.health.log.as_ref());
     let is_old = |event: &KernelEvent| {
         earlier.is_some_and(|earlier| {
-            earlier.iter().any(|old| {
+            earlier.events.iter().any(|old| {
                 old.address == event.address
                     && old.kind == event.kind
                     && !old.is_past

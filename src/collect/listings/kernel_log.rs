@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::collect::{Account, Coverage, GpuReport, Silence};
-use crate::model::{Basis, Error, EventKind, GpuRecord, KernelEvent, Vendor};
+use crate::model::{Basis, Error, EventKind, GpuRecord, KernelEvent, KernelLog, Vendor};
 
 const FELL_OFF_BUS: u32 = 79;
 
@@ -38,6 +38,6 @@ pub(super) fn account(events: Vec<KernelEvent>) -> Account {
             "the kernel log names no GPU, which does not show that there is none",
         ));
     }
-    account.events = Some(events);
+    account.log = Some(KernelLog { events });
     account
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Settings, is_asleep};
 use crate::model::{GpuHealth, Health, PortErrors, Topology, Unknown, Vendor};
 use crate::parse::{self, ras};
-use crate::source::{Dir, PORT_COUNTERS, Reader};
+use crate::source::{Dir, PORT_COUNTERS, Reader, is_ras_block};
 
 /// Devices that lack a counter still have its file.
 const ORDINARY: &[Unknown] = &[Unknown::Unreadable, Unknown::Malformed, Unknown::Denied];
@@ -60,8 +60,7 @@ pub(super) fn read(
 
 fn of_ras(device: &Dir<'_>) -> GpuHealth {
     let mut health = GpuHealth::default();
-    let blocks =
-        device.dir("ras").entries(|name| name.ends_with("_err_count").then(|| name.to_owned()));
+    let blocks = device.dir("ras").entries(|name| is_ras_block(name).then(|| name.to_owned()));
     for (name, _) in blocks.unwrap_or_default() {
         let Ok(count) = device.parse(&format!("ras/{name}"), ras::uncorrectable) else { continue };
         let total = if name.starts_with("xgmi") {

@@ -1,0 +1,1 @@
+//! Whether each input was read, partial or unread.

@@ -1,0 +1,1 @@
+//! Faults of a GPU's memory, modes, power and board.

@@ -1,0 +1,1 @@
+//! Whether a driver is new enough for a build.

@@ -1,0 +1,1 @@
+//! What each line of a kernel log means, and what cures it.

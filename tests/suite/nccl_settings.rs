@@ -1,0 +1,1 @@
+//! NCCL's variables and files, and the job in view.

@@ -1,0 +1,1 @@
+//! nvidia-smi's failures and damaged output, and running it.

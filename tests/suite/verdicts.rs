@@ -1,0 +1,1 @@
+//! The rule itself: an OK rests on evidence, and damage changes no verdict.

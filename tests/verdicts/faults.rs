@@ -1,0 +1,1 @@
+//! Faults that must not pass.
