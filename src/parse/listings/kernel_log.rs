@@ -195,3 +195,29 @@ pub(crate) fn events(text: &str) -> Vec<KernelEvent> {
     }
     events
 }
+
+/// Takes a log line by line, and keeps text that reads to the same result as the whole.
+#[derive(Default)]
+#[allow(dead_code)]
+pub(crate) struct Digest {
+    lines: Lines,
+    kept: String,
+}
+
+#[allow(dead_code)]
+impl Digest {
+    pub fn push(&mut self, line: &str) {
+        let (restarted, line) = self.lines.read(line);
+        if (restarted || matches!(line, Line::Restart)) && !self.kept.ends_with("-- Reboot --\n") {
+            self.kept += "-- Reboot --\n";
+        }
+        if let Line::Fault { message, .. } = line {
+            self.kept += message;
+            self.kept.push('\n');
+        }
+    }
+
+    pub fn finish(self) -> String {
+        self.kept
+    }
+}
