@@ -16,10 +16,10 @@ pub(crate) use amd::{is_instinct, never_gets_xnack, partitions_of_mode};
 pub(crate) use by_name::{Named, product_named};
 pub(crate) use devices::*;
 pub(crate) use names::listed_name;
-pub(crate) use nvidia::nvlink_rate;
 pub(crate) use nvidia::{
     Nvlink, board_nvlinks, has_switch_management_adapter, nvlink, nvswitch, switches_per_board,
 };
+pub(crate) use nvidia::{needs_open_module, nvlink_rate};
 pub(crate) use processors::{Processor, Xnack, generic_members, processor};
 
 use crate::model::{Arch, GpuRecord, PciId, Vendor, VendorId};

@@ -206,6 +206,12 @@ pub(crate) fn nvlink_rate(arch: Arch) -> Option<MegabytesPerSecond> {
     .map(MegabytesPerSecond)
 }
 
+/// Whether only the open kernel module drives the GPU. The driver's README says that of
+/// "Blackwell and later".
+pub(crate) fn needs_open_module(arch: Arch) -> bool {
+    matches!(arch.0, crate::model::Isa::Sm(100..))
+}
+
 /// How many NVSwitches on PCI one baseboard of this generation has.
 pub(crate) fn switches_per_board(arch: Arch) -> usize {
     if arch < Arch::sm(90) { 6 } else { 4 }
