@@ -43,7 +43,7 @@ pub struct Machine {
 
 impl Machine {
     fn new(Input { base, saved }: Input) -> Self {
-        Self { base, path: None, saved, wake: false, poll: false, watchdog: Watchdog::default() }
+        Self { base, path: None, saved, wake: false, poll: true, watchdog: Watchdog::default() }
     }
 
     /// The machine that this process runs on. Nothing is read until it is asked for.
@@ -52,6 +52,17 @@ impl Machine {
             base: Base::Tree(Arc::new(Source::live()), None),
             saved: Saved::default(),
         })
+    }
+
+    /// The running machine, with its `/` mounted at `root`, as a privileged pod sees its node.
+    ///
+    /// # Errors
+    /// [`Io`](ErrorKind::Io) if `root` cannot be opened, and [`NoMachine`](ErrorKind::NoMachine)
+    /// if it has no `sys`.
+    pub fn live_at(root: impl AsRef<Path>) -> Result<Self, Error> {
+        let root = root.as_ref();
+        let source = Source::live_at(root).map_err(|error| error.in_file(root))?;
+        Ok(Self::new(Input { base: Base::Tree(Arc::new(source), None), saved: Saved::default() }))
     }
 
     /// A directory that holds a machine's `sys` and `proc`, or a file that
@@ -123,8 +134,9 @@ impl Machine {
         Self { wake, ..self }
     }
 
-    /// Whether a live machine's [`health`](Self::health) and captures also read the counters that
-    /// query the device: amdgpu's RAS counts and the RDMA ports' errors. A snapshot's are always read.
+    /// Whether a live machine's [`health`](Self::health) and captures read the counters that
+    /// query the device: amdgpu's RAS counts and the RDMA ports' errors. By default they do, unless
+    /// the device sleeps. A snapshot's are always read.
     #[must_use]
     pub fn poll(self, poll: bool) -> Self {
         Self { poll, ..self }

@@ -1,10 +1,12 @@
 //! The few questions that only the running system can answer.
 
+use std::path::Path;
+
 use super::Fault;
 use crate::model::Pid;
 
 /// Whether this process may open `path` to read and write.
-pub(super) fn access(_path: &str) -> Result<(), Fault> {
+pub(super) fn access(_path: &Path) -> Result<(), Fault> {
     #[cfg(unix)]
     rustix::fs::access(_path, rustix::fs::Access::READ_OK | rustix::fs::Access::WRITE_OK)?;
     Ok(())
@@ -13,11 +15,11 @@ pub(super) fn access(_path: &str) -> Result<(), Fault> {
 /// The processes that hold a `wanted` file open, and the first whose files may not be listed.
 /// A scan looks no further, so a capture says nothing of any other process.
 #[cfg(target_os = "linux")]
-pub(crate) fn processes_holding(wanted: impl Fn(&str) -> bool) -> Vec<Pid> {
+pub(super) fn processes_holding(proc: &Path, wanted: impl Fn(&str) -> bool) -> Vec<Pid> {
     let mut denied_any = false;
     let mut found = Vec::new();
-    for process in procfs::process::all_processes().into_iter().flatten().flatten() {
-        let keep = match holds(process.pid, &wanted) {
+    for process in procfs::process::all_processes_with_root(proc).into_iter().flatten().flatten() {
+        let keep = match holds(&proc.join(process.pid.to_string()), &wanted) {
             Ok(holds) => holds,
             Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
                 !std::mem::replace(&mut denied_any, true)
@@ -31,8 +33,8 @@ pub(crate) fn processes_holding(wanted: impl Fn(&str) -> bool) -> Vec<Pid> {
 
 /// Root without `CAP_SYS_PTRACE` may list the links and not read them, which `procfs` would hide.
 #[cfg(target_os = "linux")]
-fn holds(pid: i32, wanted: impl Fn(&str) -> bool) -> std::io::Result<bool> {
-    for entry in std::fs::read_dir(format!("/proc/{pid}/fd"))? {
+fn holds(process: &Path, wanted: impl Fn(&str) -> bool) -> std::io::Result<bool> {
+    for entry in std::fs::read_dir(process.join("fd"))? {
         match std::fs::read_link(entry?.path()) {
             Ok(target) if target.to_str().is_some_and(&wanted) => return Ok(true),
             Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
@@ -45,6 +47,6 @@ fn holds(pid: i32, wanted: impl Fn(&str) -> bool) -> std::io::Result<bool> {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn processes_holding(_: impl Fn(&str) -> bool) -> Vec<Pid> {
+pub(super) fn processes_holding(_: &Path, _: impl Fn(&str) -> bool) -> Vec<Pid> {
     Vec::new()
 }

@@ -12,7 +12,7 @@ mod dir;
 #[cfg(unix)]
 mod disk;
 mod fault;
-pub(crate) mod live;
+mod live;
 mod memory;
 mod nodes;
 mod reader;
@@ -26,7 +26,7 @@ mod watchdog;
 mod zip;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub(crate) use allow::{MANIFEST, PORT_COUNTERS, is_ras_block};
 #[cfg(feature = "archive")]
@@ -38,7 +38,7 @@ pub(crate) use reader::{Entry, Reader};
 pub(crate) use sos::SOS_OUTPUTS;
 pub(crate) use watchdog::Watchdog;
 
-use crate::model::Error;
+use crate::model::{Error, ErrorKind};
 use nodes::Nodes;
 use root::Root;
 
@@ -101,13 +101,15 @@ pub(crate) struct Source {
     storage: Storage,
     root: Root,
     pub medium: Medium,
+    /// Where a live machine's `/` is mounted.
+    mount: PathBuf,
     /// What failed when a capture was taken. It fails again, in the same way.
     pub faults: BTreeMap<String, Fault>,
 }
 
 impl Source {
     fn whole(storage: Storage, medium: Medium) -> Self {
-        Self { storage, root: Root::default(), medium, faults: BTreeMap::new() }
+        Self { storage, root: Root::default(), medium, mount: "/".into(), faults: BTreeMap::new() }
     }
 
     /// The one machine that is somewhere in `storage`.
@@ -126,6 +128,22 @@ impl Source {
         #[cfg(not(unix))]
         let storage = Storage::Memory(Nodes::new());
         Self::whole(storage, Medium::Live)
+    }
+
+    /// The running machine, with its `/` mounted at `mount`.
+    pub fn live_at(mount: &Path) -> Result<Self, Error> {
+        if !mount.join("sys/devices").is_dir() {
+            mount.metadata().map_err(Error::io)?;
+            let message = "no machine is mounted there: it has no sys/devices";
+            return Err(Error::new(ErrorKind::NoMachine, message));
+        }
+        let storage = Self::directory(mount)?.storage;
+        Ok(Self { mount: mount.into(), ..Self::whole(storage, Medium::Live) })
+    }
+
+    /// Where this process finds a live machine's `path`.
+    fn mounted(&self, path: &str) -> PathBuf {
+        self.mount.join(path.trim_start_matches('/'))
     }
 
     #[cfg(unix)]

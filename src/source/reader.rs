@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::allow::Access;
 use super::watchdog::Watch;
 use super::{Backend, Cause, Dir, DirEntry, Fault, Kind, Medium, Source, live, split_last};
-use crate::model::{Error, PciAddress, Warning, WarningKind, limits};
+use crate::model::{Error, PciAddress, Pid, Warning, WarningKind, limits};
 
 type Listing = Rc<[DirEntry]>;
 
@@ -318,7 +318,13 @@ impl<'s> Reader<'s> {
 
     /// Whether the device file at `path` may be opened. It is not opened to find out.
     pub(super) fn may_open(&self, path: &str) -> bool {
-        self.ask(path, |_| if self.is_live() { live::access(path) } else { Ok(()) }).is_ok()
+        let access = || live::access(&self.source.mounted(path));
+        self.ask(path, |_| if self.is_live() { access() } else { Ok(()) }).is_ok()
+    }
+
+    /// A live machine's processes that hold a `wanted` file open.
+    pub fn processes_holding(&self, wanted: impl Fn(&str) -> bool) -> Vec<Pid> {
+        live::processes_holding(&self.source.mounted("/proc"), wanted)
     }
 }
 

@@ -17,6 +17,9 @@ pub struct Globals {
     /// - is standard input, and example:mi250, example:mi210 and example:v100 are built in
     #[arg(long, global = true, value_name = "PATH")]
     from: Option<PathBuf>,
+    /// Read the running machine whose / is mounted at DIR, as in a DaemonSet
+    #[arg(long, global = true, value_name = "DIR")]
+    root: Option<PathBuf>,
     /// Add saved output of nvidia-smi, lspci, lstopo, NCCL, rocm-smi or dmesg; repeatable
     #[arg(long, global = true, value_name = "FILE")]
     with: Vec<PathBuf>,
@@ -26,9 +29,12 @@ pub struct Globals {
     /// Read even the files that wake a sleeping GPU
     #[arg(long, global = true)]
     wake: bool,
-    /// On a live machine, also read the error counters that query a device
-    #[arg(long, global = true)]
+    /// On a live machine, read the error counters that query a device (the default)
+    #[arg(long, global = true, overrides_with = "no_poll")]
     poll: bool,
+    /// Leave those counters unread
+    #[arg(long, global = true, overrides_with = "poll")]
+    no_poll: bool,
     /// Skip a device when reading one of its files blocks this long
     #[arg(long, global = true, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
     timeout: Duration,
@@ -68,9 +74,12 @@ impl Session {
 
     /// For the commands that take snapshots as arguments.
     pub fn refuse_source(&self) -> Result<(), Failure> {
-        match self.globals.from.is_some() || !self.globals.with.is_empty() {
-            true => Err("--from and --with do not apply: name each snapshot as an argument, and \
-                         add saved output with `capture --with`"
+        match self.globals.from.is_some()
+            || self.globals.root.is_some()
+            || !self.globals.with.is_empty()
+        {
+            true => Err("--root, --from and --with do not apply: name each snapshot as an \
+                         argument, and add saved output with `capture --with`"
                 .into()),
             false => Ok(()),
         }
@@ -97,19 +106,25 @@ impl Session {
 
     fn open(&self, path: Option<&Path>) -> Result<Machine, gputopo::Error> {
         let machine = match path {
-            None => Machine::live(),
+            None => self.globals.root.as_ref().map_or(Ok(Machine::live()), Machine::live_at)?,
             Some(path) if is_dash(path) => Machine::from_reader(std::io::stdin().lock())?,
             Some(path) => match path.to_str().and_then(|text| text.strip_prefix("example:")) {
                 Some(name) if !path.exists() => Machine::example(name)?,
                 _ => Machine::open(path)?,
             },
         };
-        Ok(machine.wake(self.globals.wake).poll(self.globals.poll).timeout(self.globals.timeout))
+        Ok(machine
+            .wake(self.globals.wake)
+            .poll(!self.globals.no_poll)
+            .timeout(self.globals.timeout))
     }
 
     pub fn machine(&mut self) -> Result<&Machine, Failure> {
         let machine = match self.machine.take() {
             Some(machine) => machine,
+            None if self.globals.from.is_some() && self.globals.root.is_some() => {
+                return Err("--from and --root name two machines; give one".into());
+            }
             None if self
                 .globals
                 .from

@@ -8,7 +8,7 @@ use crate::model::{
     Warning,
 };
 use crate::parse::{self, fdinfo};
-use crate::source::{Dir, Reader, live};
+use crate::source::{Dir, Reader};
 
 /// Processes exit, and belong to others.
 const ORDINARY: &[Unknown] = &[Unknown::Denied, Unknown::Unreadable];
@@ -62,7 +62,7 @@ pub(crate) fn read(
     let mut denied = !add_kfd_users(&mut users, &kfd, topology);
 
     let mut pids: BTreeSet<Pid> = match reader.is_live() {
-        true => live::processes_holding(is_gpu_file).into_iter().collect(),
+        true => reader.processes_holding(is_gpu_file).into_iter().collect(),
         false => proc.numbered("").into_iter().flatten().map(|(pid, _)| pid).collect(),
     };
     pids.extend(users.0.keys().map(|(_, pid)| *pid));
