@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::collect::listings::Saved;
-use crate::model::{Error, ErrorKind, ImportKind, Records, limits};
+use crate::model::{Error, ErrorKind, ImportKind, Input, Records, limits};
 #[cfg(feature = "archive")]
 use crate::source::archive;
 use crate::source::{Reader, SOS_OUTPUTS, Source, tree_file};
@@ -16,7 +16,7 @@ use crate::wire::{dump, manifest::Manifest};
 const HEAD: u64 = 512;
 
 /// A machine's files or its dump, if there is either, and any saved output that came with it.
-pub(super) struct Input {
+pub(super) struct Opened {
     pub base: Base,
     pub saved: Saved,
 }
@@ -32,7 +32,49 @@ fn unknown_format(message: &str) -> Error {
     Error::new(ErrorKind::UnknownFormat, message)
 }
 
-impl Input {
+impl Opened {
+    pub fn of_base(base: Base, kind: &str) -> Self {
+        let mut saved = Saved::default();
+        saved.inputs.push(Input::read(kind));
+        Self { base, saved }
+    }
+
+    pub fn named(self, path: &Path) -> Self {
+        Self { saved: self.saved.named(&path.to_string_lossy()), ..self }
+    }
+
+    /// Several files as one input. One that cannot be understood is unread, if another can be.
+    pub fn open_all(paths: &[&Path]) -> Result<Self, Error> {
+        let (mut base, mut saved) = (Base::None, Saved::default());
+        let mut others = Vec::new();
+        let mut refusal = None;
+        for path in paths {
+            match Self::open(path).map(|opened| opened.named(path)) {
+                Ok(Self { base: Base::None, saved }) => others.push(saved),
+                Ok(_) if !matches!(base, Base::None) => {
+                    let message = "it is a second machine; give one, or use `gputopo fleet`";
+                    return Err(Error::new(ErrorKind::NoMachine, message).in_file(path));
+                }
+                Ok(opened) => (base, saved) = (opened.base, opened.saved),
+                Err(error) if error.kind() == ErrorKind::Io => return Err(error.in_file(path)),
+                Err(error) => {
+                    let mut unread = Saved::default();
+                    unread.inputs.push(Input::unread(&error));
+                    others.push(unread.named(&path.to_string_lossy()));
+                    refusal.get_or_insert(error.in_file(path));
+                }
+            }
+        }
+        for other in others {
+            let is_first = matches!(base, Base::None) && saved.is_empty();
+            saved.append(if is_first { other } else { other.beside_machine() })?;
+        }
+        if matches!(base, Base::None) && saved.is_empty() {
+            return Err(refusal.unwrap_or_else(|| Error::invalid("no file was given")));
+        }
+        Ok(Self { base, saved })
+    }
+
     pub fn open(path: &Path) -> Result<Self, Error> {
         if !path.metadata().map_err(Error::io)?.is_dir() {
             return Self::read(File::open(path).map_err(Error::io)?);
@@ -48,11 +90,12 @@ impl Input {
     pub fn tree(mut source: Source) -> Result<Self, Error> {
         let reader = Reader::new(&source, None);
         let mut manifest = Manifest::read(&reader)?;
-        let saved = match &manifest {
+        let mut saved = match &manifest {
             Some(manifest) => manifest.saved(),
             None => sosreport_output(&reader),
         };
         drop(reader);
+        saved.inputs.insert(0, Input::read("snapshot"));
         source.faults = manifest
             .as_mut()
             .map(|manifest| std::mem::take(&mut manifest.faults))
@@ -95,7 +138,10 @@ impl Input {
                     bases.extend(Some(base).filter(|base| !matches!(base, Base::None)));
                     saved
                 });
-            saved.add_loose(input)?;
+            match input {
+                Ok(other) => saved.append(other)?,
+                Err(error) => saved.inputs.push(Input::unread(error)),
+            }
             if bases.len() > 1 {
                 return Err(Error::new(
                     ErrorKind::NoMachine,
@@ -118,8 +164,7 @@ impl Input {
         if text.starts_with(tree_file::MAGIC) {
             return Self::tree(Source::memory(tree_file::read(text)?)?);
         }
-        let as_dump =
-            || Ok(Self { base: Base::Dump(Arc::new(dump::read(text)?)), saved: Saved::default() });
+        let as_dump = || Ok(Self::of_base(Base::Dump(Arc::new(dump::read(text)?)), "dump"));
         if text.starts_with('{') && text.contains("\"schema\"") {
             return as_dump();
         }
@@ -199,10 +244,10 @@ fn sosreport_output(reader: &Reader<'_>) -> Saved {
 }
 
 /// The saved output in any input, to add to another.
-pub(super) fn saved_output(input: impl Read) -> Result<Saved, Error> {
+pub(super) fn saved_output(opened: Result<Opened, Error>) -> Result<Saved, Error> {
     let nothing = "it holds no output of nvidia-smi topo -m, nvlink --status, -q or pmon, nor of \
                    another tool that gputopo reads";
-    match Input::read(input) {
+    match opened {
         Ok(input) if !input.saved.is_empty() => Ok(input.saved),
         Err(error) if !error.is_unrecognised() => Err(error),
         _ => Err(unknown_format(nothing)),

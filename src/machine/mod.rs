@@ -18,7 +18,7 @@ use crate::model::{
 };
 use crate::source::{Files, Medium, Reader, Source, Watchdog};
 use crate::wire::manifest::Sections;
-use input::{Base, Input};
+use input::{Base, Opened};
 
 /// A live machine or a snapshot of one. Both go through the same code and give the same answers.
 ///
@@ -42,16 +42,13 @@ pub struct Machine {
 }
 
 impl Machine {
-    fn new(Input { base, saved }: Input) -> Self {
+    fn new(Opened { base, saved }: Opened) -> Self {
         Self { base, path: None, saved, wake: false, poll: true, watchdog: Watchdog::default() }
     }
 
     /// The machine that this process runs on. Nothing is read until it is asked for.
     pub fn live() -> Self {
-        Self::new(Input {
-            base: Base::Tree(Arc::new(Source::live()), None),
-            saved: Saved::default(),
-        })
+        Self::new(Opened::of_base(Base::Tree(Arc::new(Source::live()), None), "live"))
     }
 
     /// The running machine, with its `/` mounted at `root`, as a privileged pod sees its node.
@@ -62,7 +59,7 @@ impl Machine {
     pub fn live_at(root: impl AsRef<Path>) -> Result<Self, Error> {
         let root = root.as_ref();
         let source = Source::live_at(root).map_err(|error| error.in_file(root))?;
-        Ok(Self::new(Input { base: Base::Tree(Arc::new(source), None), saved: Saved::default() }))
+        Ok(Self::new(Opened::of_base(Base::Tree(Arc::new(source), None), "live")))
     }
 
     /// A directory that holds a machine's `sys` and `proc`, or a file that
@@ -72,8 +69,20 @@ impl Machine {
     /// [`Io`](ErrorKind::Io) if `path` cannot be read, and as for `from_reader`.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let input = Input::open(path).map_err(|error| error.in_file(path))?;
-        Ok(Self { path: Some(path.into()), ..Self::new(input) })
+        let input = Opened::open(path).map_err(|error| error.in_file(path))?;
+        Ok(Self { path: Some(path.into()), ..Self::new(input.named(path)) })
+    }
+
+    /// Several files of one machine, in any order: saved output, and at most one snapshot or dump.
+    /// A file that is not understood is [unread](crate::InputStatus::Unread), if another can be read.
+    ///
+    /// # Errors
+    /// [`NoMachine`](ErrorKind::NoMachine) for two snapshots, and as for [`open`](Self::open).
+    pub fn open_all(paths: &[impl AsRef<Path>]) -> Result<Self, Error> {
+        match paths {
+            [path] => Self::open(path),
+            _ => Opened::open_all(&Vec::from_iter(paths.iter().map(AsRef::as_ref))).map(Self::new),
+        }
     }
 
     /// A tar or zip archive (plain, gzip, bzip2, xz or zstd, with the `archive` feature), a `.tree`
@@ -86,7 +95,7 @@ impl Machine {
     /// - [`Limit`](ErrorKind::Limit): it is past a stated limit.
     /// - [`NoMachine`](ErrorKind::NoMachine): it holds no machine, or several.
     pub fn from_reader(reader: impl Read) -> Result<Self, Error> {
-        Input::read(reader).map(Self::new)
+        Opened::read(reader).map(Self::new)
     }
 
     /// A reference machine that is built in, for tests and first steps: `mi210`, `mi250` or `v100`.
@@ -125,7 +134,7 @@ impl Machine {
     /// # Errors
     /// [`Limit`](ErrorKind::Limit) or [`NoMachine`](ErrorKind::NoMachine).
     pub fn from_files(files: Files) -> Result<Self, Error> {
-        Input::tree(Source::memory(files)?).map(Self::new)
+        Opened::tree(Source::memory(files)?).map(Self::new)
     }
 
     /// Whether to read files that wake a sleeping device. By default they stay unknown.
@@ -170,7 +179,21 @@ impl Machine {
     /// [`UnknownFormat`](ErrorKind::UnknownFormat) if it holds no such output,
     /// [`Damaged`](ErrorKind::Damaged) if it contradicts itself, or [`Limit`](ErrorKind::Limit).
     pub fn import(mut self, saved: impl Read) -> Result<Self, Error> {
-        self.saved.append(input::saved_output(saved)?.beside_machine())?;
+        self.saved.append(input::saved_output(Opened::read(saved))?.beside_machine())?;
+        Ok(self)
+    }
+
+    /// The same for a file, a pipe, a folder or an archive, which is then named among the
+    /// [inputs](crate::Input).
+    ///
+    /// # Errors
+    /// [`Io`](ErrorKind::Io) if `path` cannot be read, and as for [`import`](Self::import).
+    pub fn import_file(mut self, path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        input::saved_output(Opened::open(path))
+            .map(|saved| saved.named(&path.to_string_lossy()).beside_machine())
+            .and_then(|saved| self.saved.append(saved))
+            .map_err(|error| error.in_file(path))?;
         Ok(self)
     }
 
@@ -201,7 +224,7 @@ impl Machine {
                 evidence = read.map_err(|error| self.named(error))?;
                 evidence.accounts[0].bundle = self.saved.bundle_of_files();
                 if self.saved.is_empty() {
-                    evidence.accounts[0].warnings.extend(self.saved.warnings.iter().cloned());
+                    evidence.accounts[0].warnings.extend(self.saved.all_warnings());
                 }
                 evidence.accounts[0]
                     .warnings
@@ -240,6 +263,7 @@ impl Machine {
             move |reader, settings| sysfs::health::read(reader, settings, &own),
         )?;
         let mut health = read.unwrap_or_default();
+        health.inputs.clone_from(&self.saved.inputs);
         join::health::add(&mut health, topology, &self.listed()?);
         let is_live = matches!(&self.base, Base::Tree(source, _) if source.medium == Medium::Live);
         if (self.poll || !is_live)

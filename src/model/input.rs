@@ -1,8 +1,10 @@
 //! How much of each input was understood.
 
+use std::fmt::Display;
+
 use serde::{Deserialize, Serialize};
 
-use super::Text;
+use super::{Text, Warning};
 
 keywords! {
     /// How much of an [`Input`] was understood.
@@ -28,6 +30,84 @@ pub struct Input {
 }
 
 impl Input {
+    pub(crate) fn read(kind: impl Display) -> Self {
+        Self {
+            path: None,
+            kind: Some(Text::new(kind.to_string())),
+            status: InputStatus::Read,
+            reason: None,
+            may_hide_faults: false,
+        }
+    }
+
+    pub(crate) fn unread(reason: impl Display) -> Self {
+        Self {
+            path: None,
+            kind: None,
+            status: InputStatus::Unread,
+            reason: Some(Text::new(reason.to_string())),
+            may_hide_faults: true,
+        }
+    }
+
+    pub(crate) fn of_kind(self, kind: impl Display) -> Self {
+        Self { kind: Some(Text::new(kind.to_string())), ..self }
+    }
+
+    /// For what could not have shown a fault, whatever was lost of it.
+    pub(crate) fn harmless(self) -> Self {
+        Self { may_hide_faults: false, ..self }
+    }
+
+    /// The first reason stands.
+    pub(crate) fn mark_partial(&mut self, reason: &str) {
+        if self.status == InputStatus::Read {
+            self.status = InputStatus::Partial;
+            self.reason = Some(Text::new(reason));
+        }
+        self.may_hide_faults = true;
+    }
+
+    /// Names it as the file `name`, or as a member of the folder or archive of that name.
+    pub(crate) fn place_in(&mut self, name: &str) {
+        self.path = Some(Text::new(match &self.path {
+            Some(member) => format!("{}/{member}", name.trim_end_matches('/')),
+            None => name.to_owned(),
+        }));
+    }
+
+    /// Its path, and the text that its reason quotes, can name a host or a customer.
+    #[cfg(feature = "archive")]
+    pub(crate) fn redacted(self) -> Self {
+        Self { path: None, reason: None, ..self }
+    }
+
+    /// What the commands that do not judge health say of it.
+    pub(crate) fn warning(&self) -> Option<Warning> {
+        // A file of no known kind that hides nothing is litter, such as `.DS_Store`.
+        if self.status == InputStatus::Read || self.kind.is_none() && !self.may_hide_faults {
+            return None;
+        }
+        let subject = match &self.kind {
+            Some(kind) => format!("the saved {kind} output"),
+            None if self.path.is_some() => "the file".to_owned(),
+            None => "one file".to_owned(),
+        };
+        let fate = if self.status == InputStatus::Partial {
+            "is read only in part"
+        } else {
+            "is left out"
+        };
+        let warning = Warning::incomplete(match &self.reason {
+            Some(reason) => format!("{subject} {fate}: {reason}"),
+            None => format!("{subject} {fate}"),
+        });
+        Some(match &self.path {
+            Some(path) => warning.at(path),
+            None => warning,
+        })
+    }
+
     /// Where it came from; `None` for a stream with no name.
     pub fn path(&self) -> Option<&str> {
         self.path.as_deref()

@@ -67,9 +67,13 @@ pub(crate) fn record(
     manifest.redacted = options.redact || earlier.is_some_and(|earlier| earlier.redacted);
     manifest.listings_only = earlier.is_some_and(|earlier| earlier.listings_only);
     manifest.bundle = saved.bundle.is_some();
+    manifest.inputs = saved.stored_inputs(options.redact);
     let sections = &mut manifest.sections;
     #[cfg(feature = "listings")]
-    sections.listings.extend(saved.listings.iter().map(super::listings::cut));
+    for listing in saved.listings.iter().filter(|listing| listing.kind != crate::ImportKind::Query)
+    {
+        sections.listings.push(super::listings::cut(listing));
+    }
 
     reader.start_recording();
     let mut evidence = if manifest.listings_only {
@@ -81,7 +85,7 @@ pub(crate) fn record(
         account.bundle = saved.bundle_of_files();
     }
     evidence.accounts.extend(saved.accounts());
-    let outputs = &saved.outputs;
+    let outputs = saved.parsed_outputs();
     let topology = crate::join::topology(evidence)?;
     sections.topology = stamp(|sections| &sections.topology);
     let mut warnings = topology.warnings().to_vec();

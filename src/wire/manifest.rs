@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::later::Losses;
 use super::later::Word;
 use crate::collect::listings::Saved;
-use crate::model::{Error, ErrorKind, ImportKind, Unknown, Warning};
+use crate::model::{Error, ErrorKind, ImportKind, Input, Unknown, Warning, limits};
 use crate::parse::smi::Output;
 use crate::source::{Fault, MANIFEST, Reader};
 
@@ -32,6 +32,9 @@ pub(crate) struct Manifest {
     pub sections: Sections,
     /// What could not be read, by link-free path.
     pub faults: BTreeMap<String, Fault>,
+    /// The inputs of the capture that were not read whole.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<Input>,
     /// What a later release wrote, and this one had to leave out.
     #[serde(skip)]
     pub losses: Vec<Warning>,
@@ -95,6 +98,7 @@ impl Default for Manifest {
             bundle: false,
             sections: Sections::default(),
             faults: BTreeMap::new(),
+            inputs: Vec::new(),
             losses: Vec::new(),
         }
     }
@@ -109,18 +113,28 @@ impl Manifest {
     pub fn saved(&self) -> Saved {
         let mut saved = Saved::default();
         let mut losses = Losses::default();
-        for listing in
-            self.sections.listings.iter().take(crate::model::limits::IMPORTS.max as usize)
-        {
-            if let Some(kind) = losses.word("listing kind", listing.kind.clone()) {
-                saved.add_section(kind, &listing.text);
+        let listings = &self.sections.listings;
+        let listings = &listings[..listings.len().min(limits::IMPORTS.max as usize)];
+        // Records were stored by an earlier release, so nvidia-smi's text is the later reading.
+        let is_text =
+            |listing: &StoredListing| matches!(listing.kind, Word::Known(ImportKind::Query));
+        let (earlier, later) =
+            listings.split_at(listings.iter().position(is_text).unwrap_or(listings.len()));
+        let mut add = |saved: &mut Saved, listings: &[StoredListing]| {
+            for listing in listings {
+                if let Some(kind) = losses.word("listing kind", listing.kind.clone()) {
+                    saved.add_section(kind, &listing.text);
+                }
             }
-        }
+        };
+        add(&mut saved, earlier);
         for stored in self.sections.imports.iter().flat_map(|section| &section.outputs) {
             if let StoredOutput::Known(output) = stored {
                 saved.add_output(output.clone());
             }
         }
+        add(&mut saved, later);
+        saved.inputs.extend(self.inputs.iter().cloned());
         saved.warnings.extend(losses.into_warnings());
         if self.bundle { saved.bundled() } else { saved }
     }

@@ -19,11 +19,11 @@ mod rocm;
 use std::sync::Arc;
 
 use super::{Account, Bundle};
-use crate::model::{Error, ErrorKind, ImportKind, ParseError, Warning, limits};
+use crate::model::{Error, ErrorKind, ImportKind, Input, ParseError, Warning, limits};
 use crate::parse::paste;
 use crate::parse::smi::{self, Output};
 
-/// The text of one command's output, other than nvidia-smi's.
+/// Text that holds one tool's output. All of nvidia-smi's, XML included, is of kind `Query`.
 #[derive(Debug, Clone)]
 #[cfg_attr(not(all(feature = "archive", feature = "listings")), allow(dead_code))]
 pub(crate) struct Listing {
@@ -34,17 +34,29 @@ pub(crate) struct Listing {
 /// Saved output, both as a capture keeps it and as the join takes it.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Saved {
+    /// nvidia-smi's output, as earlier releases stored it in captures.
     pub outputs: Vec<Output>,
+    /// In the order given.
     pub listings: Vec<Listing>,
     /// The bug report or sosreport that the first of them came in.
     pub bundle: Option<Bundle>,
-    /// The sections that had to be left out.
+    /// How much of each file and section was understood.
+    pub inputs: Vec<Input>,
+    /// What a later release stored, and this one had to leave out.
     pub warnings: Vec<Warning>,
     accounts: Vec<Account>,
 }
 
 fn damaged(error: ParseError) -> Error {
     Error::new(ErrorKind::Damaged, error.to_string()).caused_by(error)
+}
+
+fn nvidia_smi_outputs(text: &str) -> Result<Vec<Output>, ParseError> {
+    #[cfg(feature = "listings")]
+    if let Some(("nvidia_smi_log", root)) = crate::parse::listings::xml::root(text) {
+        return crate::parse::listings::smi_xml::parse(root);
+    }
+    smi::outputs(text)
 }
 
 impl Saved {
@@ -55,14 +67,37 @@ impl Saved {
         recognise::add(&mut saved, text)?;
         #[cfg(not(feature = "listings"))]
         saved.add_nvidia_smi(&paste::clean(text).map_err(damaged)?)?;
+        if let Some(first) = saved.accounts.iter().find_map(|account| account.import.as_ref()) {
+            let mut input = match saved.bundle {
+                Some(_) => Input::read("bug-report"),
+                None => Input::read(first.kind),
+            };
+            for reason in saved.accounts.iter().filter_map(|account| account.partial.as_ref()) {
+                input.mark_partial(reason);
+            }
+            saved.inputs.insert(0, input);
+        }
         Ok(saved)
     }
 
+    /// Adds nothing where `text` holds no output of nvidia-smi.
     fn add_nvidia_smi(&mut self, text: &str) -> Result<(), Error> {
-        for output in smi::outputs(text).map_err(damaged)? {
-            self.add_output(output);
+        let outputs = nvidia_smi_outputs(text).map_err(damaged)?;
+        if !outputs.is_empty() {
+            self.listings.push(Listing { kind: ImportKind::Query, text: text.into() });
+            self.accounts.extend(outputs.iter().map(nvidia_smi::account));
         }
         Ok(())
+    }
+
+    /// All of nvidia-smi's output, parsed.
+    #[cfg(feature = "archive")]
+    pub fn parsed_outputs(&self) -> Vec<Output> {
+        let mut outputs = self.outputs.clone();
+        for listing in self.listings.iter().filter(|listing| listing.kind == ImportKind::Query) {
+            outputs.extend(nvidia_smi_outputs(&listing.text).unwrap_or_default());
+        }
+        outputs
     }
 
     pub fn add_output(&mut self, output: Output) {
@@ -80,21 +115,31 @@ impl Saved {
             _ => Err(Error::incomplete("it needs the `listings` feature")),
         });
         if let Err(error) = added {
-            self.warnings
-                .push(Warning::incomplete(format!("the saved {kind} output is left out: {error}")));
+            self.inputs.push(Input::unread(error).of_kind(kind));
         }
     }
 
-    /// Adds the files of one folder. Those that are no saved output are passed over.
-    pub fn add_loose(&mut self, other: Result<Self, Error>) -> Result<(), Error> {
-        match other {
-            Ok(other) => return self.append(other),
-            Err(error) if error.kind() == ErrorKind::UnknownFormat => {}
-            Err(error) => {
-                self.warnings.push(Warning::incomplete(format!("one file is left out: {error}")))
-            }
+    /// Names its inputs as the file `name`, or as members of the folder or archive of that name.
+    pub fn named(mut self, name: &str) -> Self {
+        for input in &mut self.inputs {
+            input.place_in(name);
         }
-        Ok(())
+        self
+    }
+
+    /// What a capture must remember of its inputs: those that were not read whole.
+    #[cfg(feature = "archive")]
+    pub fn stored_inputs(&self, redact: bool) -> Vec<Input> {
+        let mut stored = Vec::new();
+        for input in self.inputs.iter().filter(|input| input.warning().is_some()) {
+            stored.push(if redact { input.clone().redacted() } else { input.clone() });
+        }
+        stored
+    }
+
+    /// What was left out, as the commands that do not judge health say it.
+    pub fn all_warnings(&self) -> Vec<Warning> {
+        self.warnings.iter().cloned().chain(self.inputs.iter().filter_map(Input::warning)).collect()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -130,6 +175,7 @@ impl Saved {
         }
         self.outputs.append(&mut other.outputs);
         self.listings.append(&mut other.listings);
+        self.inputs.append(&mut other.inputs);
         self.warnings.append(&mut other.warnings);
         self.accounts.append(&mut other.accounts);
         limits::IMPORTS.check(self.accounts.len())
@@ -140,7 +186,7 @@ impl Saved {
         // A capture stores the two sorts apart, and must give the same answers.
         accounts.sort_by_key(|account| account.name == nvidia_smi::NAME);
         if let Some(first) = accounts.first_mut() {
-            first.warnings.extend(self.warnings.iter().cloned());
+            first.warnings.extend(self.all_warnings());
         }
         accounts
     }

@@ -56,12 +56,7 @@ pub(super) fn add(saved: &mut Saved, text: &str) -> Result<(), Error> {
         Some(("graphs", _)) => {
             return Err(Error::wrong_file("an NCCL graph file", "NCCL_TOPO_DUMP_FILE=topo.xml"));
         }
-        Some((_, root)) => {
-            for output in parse::smi_xml::parse(root).map_err(damaged)? {
-                saved.add_output(output);
-            }
-            return Ok(());
-        }
+        Some((_, root)) => return saved.add_nvidia_smi(root),
         None => {}
     }
 
