@@ -72,7 +72,7 @@ pub use model::{
     MigInstance, Millicelsius, Milliwatts, Nic, NicKind, NicPurpose, NumaId, NumaNode, Package,
     PackageId, ParseError, Partition, PartitionId, PciAddress, PciClass, PciId, PcieLink, Peer,
     Pid, Port, PortState, Processes, Role, RootBus, RuntimeIndex, Shortage, Telemetry, Topology,
-    Unknown, Uuid, Vendor, VendorId, View, Warning, WarningKind, Weight,
+    Unknown, Uuid, VariableOrigin, Vendor, VendorId, View, Warning, WarningKind, Weight,
 };
 #[cfg(feature = "archive")]
 pub use snapshot::CaptureOptions;

@@ -15,6 +15,8 @@ pub(crate) struct Evidence {
     pub accounts: Vec<Account>,
     /// What the reading process may open. A tool that it ran saw the same GPUs.
     pub device_files: DeviceFiles,
+    /// Where the machine's own NCCL topology file puts its devices.
+    pub nccl_layout: Option<Account>,
 }
 
 /// What one source says of the machine: its file tree, or the output of one command.

@@ -88,7 +88,12 @@ impl Draft {
 }
 
 pub(crate) fn topology(evidence: Evidence) -> Result<Topology, Error> {
-    let Evidence { dump, mut accounts, device_files } = evidence;
+    let Evidence { dump, mut accounts, device_files, nccl_layout } = evidence;
+    // NCCL loads one topology file, so one that was given takes the place of the machine's own.
+    let mut functions = accounts.iter().flat_map(|account| &account.functions);
+    if functions.all(|function| function.record.layout.is_none()) {
+        accounts.extend(nccl_layout);
+    }
     let mut draft = Draft { device_files, ..Draft::default() };
     if let Some(records) = dump {
         let shows_devices = !records.gpus.is_empty() || !records.functions.is_empty();

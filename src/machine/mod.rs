@@ -246,7 +246,7 @@ impl Machine {
         let variables = self.variables();
         let view = self.scan(
             |sections| sections.view.is_some(),
-            move |reader, _| sysfs::view::read(reader, variables.clone()),
+            move |reader, settings| sysfs::view::read(reader, settings, variables.clone()),
         )?;
         Ok(view.unwrap_or_default())
     }

@@ -65,7 +65,7 @@ pub use units::{
     Bytes, Lanes, MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond,
     Millicelsius, Milliwatts, PcieLink, Weight,
 };
-pub use view::View;
+pub use view::{VariableOrigin, View};
 pub use warning::{Warning, WarningKind};
 
 pub(crate) use address::PciPath;
@@ -83,4 +83,4 @@ pub(crate) use log::*;
 pub(crate) use record::{FunctionRecord, GpuRecord, Host, NicRecord, Records};
 pub(crate) use text::{Text, join};
 pub(crate) use units::thousandths;
-pub(crate) use view::{DeviceFiles, is_gpu_variable};
+pub(crate) use view::{DeviceFiles, Variable, is_gpu_variable};

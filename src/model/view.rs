@@ -4,12 +4,13 @@ use super::{CpuSet, NumaId, Warning};
 
 /// The variables that change which GPUs a runtime shows, which code it loads, or NCCL's routes.
 pub(crate) fn is_gpu_variable(name: &str) -> bool {
-    const NAMES: [&str; 17] = [
+    const NAMES: [&str; 18] = [
+        "NCCL_IB_DATA_DIRECT",
         "NCCL_IB_DISABLE",
         "NCCL_IB_HCA",
+        "NCCL_IGNORE_DISABLED_P2P",
         "NCCL_NET_GDR_C2C",
         "NCCL_NET_GDR_LEVEL",
-        "NCCL_IB_GDR_LEVEL",
         "NCCL_P2P_DISABLE",
         "NCCL_P2P_LEVEL",
         "NCCL_PXN_DISABLE",
@@ -24,6 +25,30 @@ pub(crate) fn is_gpu_variable(name: &str) -> bool {
         "ZE_FLAT_DEVICE_HIERARCHY",
     ];
     NAMES.contains(&name) || name.starts_with("HSA_OVERRIDE_GFX_VERSION")
+}
+
+keywords! {
+    /// Where a [`View`]'s variable was set. Where several set it, the one that sorts first stands.
+    pub VariableOrigin {
+        /// The process's environment.
+        Environment = "environment",
+        /// The file that `NCCL_CONF_FILE` names, which takes the place of the user's own.
+        ConfFile = "$NCCL_CONF_FILE",
+        /// The user's file for NCCL.
+        NcclUser = "~/.nccl.conf",
+        /// The user's file for RCCL.
+        RcclUser = "~/.rccl.conf",
+        /// The machine's file for NCCL.
+        NcclSystem = "/etc/nccl.conf",
+        /// The machine's file for RCCL.
+        RcclSystem = "/etc/rccl.conf",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Variable {
+    pub value: String,
+    pub origin: VariableOrigin,
 }
 
 /// What one process may use of a machine: this one, or the one that took the snapshot.
@@ -43,7 +68,7 @@ pub struct View {
     pub(crate) cpus: Option<CpuSet>,
     pub(crate) memory_nodes: Option<Vec<NumaId>>,
     pub(crate) privileged: Option<bool>,
-    pub(crate) variables: BTreeMap<String, String>,
+    pub(crate) variables: BTreeMap<String, Variable>,
     pub(crate) device_files: DeviceFiles,
     pub(crate) warnings: Vec<Warning>,
 }
@@ -65,8 +90,16 @@ impl View {
     }
 
     /// The value of a GPU runtime's variable, such as `ROCR_VISIBLE_DEVICES`.
+    ///
+    /// An `NCCL_*` variable that the environment lacks comes from NCCL's configuration files, or
+    /// from RCCL's on a machine with AMD's GPUs.
     pub fn variable(&self, name: &str) -> Option<&str> {
-        self.variables.get(name).map(String::as_str)
+        self.variables.get(name).map(|variable| variable.value.as_str())
+    }
+
+    /// Where that variable was set.
+    pub fn variable_origin(&self, name: &str) -> Option<VariableOrigin> {
+        self.variables.get(name).map(|variable| variable.origin)
     }
 
     /// The faults met while reading it.
@@ -83,7 +116,8 @@ impl View {
     /// The same view with a variable set, to ask what a runtime would then do.
     #[must_use]
     pub fn with_variable(mut self, name: &str, value: &str) -> Self {
-        self.variables.insert(name.into(), value.into());
+        let variable = Variable { value: value.into(), origin: VariableOrigin::Environment };
+        self.variables.insert(name.into(), variable);
         self
     }
 
@@ -98,18 +132,29 @@ impl View {
     }
 }
 
-/// The GPU and RDMA files under `/dev`, each with whether it may be opened.
+/// The GPU and RDMA files under `/dev`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct DeviceFiles(pub BTreeMap<String, bool>);
+pub(crate) struct DeviceFiles {
+    /// Whether each may be opened, by its path.
+    pub permitted: BTreeMap<String, bool>,
+    /// The process's own `/dev` was seen, so a verbs file that is not listed is not there.
+    pub lists_all_verbs: bool,
+}
 
 impl DeviceFiles {
-    /// Whether `path` is denied, or missing while others of its family are there. With the whole
-    /// family missing nothing is proved: snapshots omit `/dev`, and NVIDIA makes nodes on demand.
+    /// Whether `path` is denied, or known to be missing. A whole family that is missing proves
+    /// nothing by itself: snapshots omit `/dev`, and NVIDIA makes its files on demand.
     pub fn bars(&self, path: &str) -> bool {
-        let family = path.trim_end_matches(|c: char| c.is_ascii_digit());
-        match self.0.get(path) {
-            Some(permitted) => !permitted,
-            None => self.0.keys().any(|other| other.starts_with(family)),
+        if let Some(permitted) = self.permitted.get(path) {
+            return !permitted;
         }
+        let family = path.trim_end_matches(|c: char| c.is_ascii_digit());
+        self.lists_all_verbs && family == "/dev/infiniband/uverbs"
+            || self.permitted.keys().any(|other| other.starts_with(family))
+    }
+
+    /// Whether `path` is barred by being missing, rather than by its permissions.
+    pub fn lacks(&self, path: &str) -> bool {
+        self.bars(path) && !self.permitted.contains_key(path)
     }
 }

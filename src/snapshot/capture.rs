@@ -89,7 +89,7 @@ pub(crate) fn record(
     let topology = crate::join::topology(evidence)?;
     sections.topology = stamp(|sections| &sections.topology);
     let mut warnings = topology.warnings().to_vec();
-    warnings.extend(sysfs::view::read(reader, BTreeMap::new()).warnings);
+    warnings.extend(sysfs::view::read(reader, settings, BTreeMap::new()).warnings);
     sections.view = stamp(|sections| &sections.view)
         .map(|view| Section { variables: variables.clone(), ..view });
     warnings.extend(sysfs::health::read(reader, settings, &topology).warnings);

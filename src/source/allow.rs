@@ -2,7 +2,7 @@
 //!
 //! Some files in sysfs act when read: `psp_vbflash` flashes firmware, `xgmi_error` clears a
 //! counter, and `rom`, `resourceN` and `vpd` go to the device. Check the kernel's handler before
-//! adding a name.
+//! adding a name. The one exception, for files outside the kernel's trees, is in `named`.
 
 use super::sos::is_sos_output;
 use crate::model::limits;
@@ -153,6 +153,13 @@ impl Rule {
             // These query the device, so a live machine's are read only on request.
             _ if super::file_name(dir) == "ras" && is_ras_block(name) => (DeviceText, Tokens),
             _ if PORT_COUNTERS.contains(&name) => (DeviceText, Tokens),
+            // A capture keeps only what is known of NCCL's files, under these names.
+            "nccl.conf" | "rccl.conf" if super::file_name(dir) == "etc" => (Text, Tokens),
+            "environment.conf" | "named.conf" | "user.conf" | "topology.xml"
+                if super::file_name(dir) == "gputopo-nccl" =>
+            {
+                (Text, Tokens)
+            }
             MANIFEST => (Document, Tokens),
             // A capture keeps these as listings, and never as files.
             _ if is_sos_output(dir, name) => (Document, Whole),

@@ -14,6 +14,7 @@ mod disk;
 mod fault;
 mod live;
 mod memory;
+mod named;
 mod nodes;
 mod reader;
 mod root;

@@ -122,6 +122,14 @@ impl<'s> Reader<'s> {
         self.recording.borrow().is_some()
     }
 
+    /// Runs `read` so that a capture keeps nothing of what it asks for.
+    pub(super) fn off_the_record<T>(&self, read: impl FnOnce() -> T) -> T {
+        let recording = self.recording.take();
+        let answer = read();
+        self.recording.replace(recording);
+        answer
+    }
+
     /// Drops all that was learned below `dir`, which changed while it was being read.
     pub(super) fn forget(&self, dir: &str) {
         self.backend.forget();
@@ -302,6 +310,10 @@ impl<'s> Reader<'s> {
             self.record_presence(path, kind);
             return Err(Cause::NotAllowed.into());
         };
+        self.read_as(path, kind, rule)
+    }
+
+    pub(super) fn read_as(&self, path: &str, kind: Kind, rule: Access) -> Result<Vec<u8>, Fault> {
         if kind == Kind::Dir {
             return Err(Cause::NotAFile.into());
         }

@@ -9,7 +9,7 @@ mod kernel_log;
 #[cfg(feature = "listings")]
 mod lspci;
 #[cfg(feature = "listings")]
-mod nccl;
+pub(super) mod nccl;
 mod nvidia_smi;
 #[cfg(feature = "listings")]
 mod recognise;

@@ -23,7 +23,7 @@ struct Walk<'a> {
     elements: Vec<Option<&'a Gpu>>,
 }
 
-pub(super) fn account(system: &System) -> Account {
+pub(crate) fn account(system: &System) -> Account {
     let account = Account::new(Basis::Imported, Coverage::Addressed, "the NCCL topology file");
     let vendor = if system.is_rccl { Vendor::Amd } else { Vendor::Nvidia };
     let mut walk =

@@ -10,6 +10,9 @@ mod host;
 mod interfaces;
 mod kfd;
 mod nccl;
+mod nccl_settings;
+#[cfg(feature = "listings")]
+mod nccl_topology;
 mod nic;
 mod numa;
 pub(super) mod nvidia;
@@ -61,6 +64,10 @@ pub(crate) fn evidence(
         || account.functions.iter().any(|function| function.record.physical_function.is_some())
     {
         evidence.device_files = view::device_files(reader);
+    }
+    #[cfg(feature = "listings")]
+    {
+        evidence.nccl_layout = nccl_topology::layout(reader, &account);
     }
     evidence.accounts.push(account);
     Ok(evidence)
