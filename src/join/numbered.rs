@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Draft, fabric, gpus};
+use crate::catalog::{self, Nvlink};
 use crate::collect::{Account, Coverage};
 use crate::model::{Error, Fact, GpuLabel, GpuRecord, Vendor, Warning, limits};
 
@@ -66,7 +67,9 @@ fn with_lost_in_gaps(
 
 /// Whether the GPUs that have addresses are known to be numbers 0, 1 and so on.
 fn addressed_are_first(accounts: &[Account]) -> bool {
-    let mut addressed = accounts.iter().filter(|account| account.coverage == Coverage::Addressed);
+    let mut addressed = accounts
+        .iter()
+        .filter(|account| account.coverage == Coverage::Addressed && !account.gpus.is_empty());
     addressed
         .all(|account| account.promise.as_ref().is_some_and(|promise| promise.shows_first_gpus))
 }
@@ -87,6 +90,16 @@ pub(super) fn add_facts(
         {
             theirs.numa_node = Fact::default();
             theirs.cpus = Fact::default();
+        }
+        // Unless the board tells how many links are left out, the listed ones would pass for all.
+        if !report.whole
+            && (theirs.stated_wires.as_ref().is_some_and(Vec::is_empty)
+                || !matches!(
+                    catalog::nvlink(&draft.records.gpus[label.position()]),
+                    Nvlink::Fixed(..)
+                ))
+        {
+            theirs.stated_wires = None;
         }
         gpus::merge(&mut draft.records, account, label, theirs)?;
     }

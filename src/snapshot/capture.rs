@@ -107,7 +107,12 @@ pub(crate) fn record(
     let kept = |output: &Output| {
         if options.processes { Some(output.clone()) } else { output.clone().without_processes() }
     };
-    let saved: Vec<_> = outputs.iter().filter_map(kept).map(StoredOutput::Known).collect();
+    let saved: Vec<_> = outputs
+        .iter()
+        .filter(|output| !matches!(output, Output::Failures(_)))
+        .filter_map(kept)
+        .map(StoredOutput::Known)
+        .collect();
     if saved.len() < outputs.len() {
         warnings.push(Warning::incomplete(
             "saved pmon output is left out, since processes were not asked for",

@@ -2,21 +2,24 @@
 
 use std::collections::BTreeSet;
 
+use crate::catalog;
 use crate::collect::{
     Account, Coverage, GpuReport, MatrixDevice, MatrixReport, ProcessReport, Promise, Readings,
-    ToolIndex,
+    Silence, ToolIndex,
 };
 use crate::model::{
     Basis, Clock, Fact, GpuRecord, Import, NicKind, NicRecord, PciAddress, StatedPair, StatedWire,
     Vendor, Warning,
 };
-use crate::model::{FabricRegistration, FarEnd, GpuHealth, StatedEnd};
+use crate::model::{FabricRegistration, FarEnd, GpuHealth, StatedEnd, Text, ToolFailure};
 use crate::parse::smi::{Condition, P2p};
 use crate::parse::smi::{
     NvlinkGpu, Output, Query, QueryClock, QueryGpu, SmiIndex, SmiProcess, Topo,
 };
 
 pub(super) const NAME: &str = "the saved nvidia-smi output";
+
+const CUT_OFF: &str = "it is cut off or elided";
 
 pub(super) fn account(output: &Output) -> Account {
     let mut timestamp = None;
@@ -29,6 +32,7 @@ pub(super) fn account(output: &Output) -> Account {
         Output::Nvlink(gpus) => of_nvlink(gpus),
         Output::Pmon(rows) => of_pmon(rows),
         Output::P2p(table) => of_p2p(table),
+        Output::Failures(failures) => of_failures(failures),
     };
     Account { import: Some(Import { kind: output.kind(), timestamp }), ..account }
 }
@@ -38,6 +42,25 @@ fn numbered(index: SmiIndex) -> GpuReport {
         index: Some(ToolIndex(index.0)),
         ..GpuReport::new(GpuRecord::new(Vendor::Nvidia, None))
     }
+}
+
+/// A failure says nothing of which GPUs there are, and is a finding even so.
+fn of_failures(failures: &[ToolFailure]) -> Account {
+    Account {
+        tool_failures: failures.into(),
+        silence: Silence::Doubt(Warning::incomplete("nvidia-smi failed, and so names no GPU")),
+        ..Account::new(Basis::Imported, Coverage::Addressed, NAME)
+    }
+}
+
+/// Why `query` is not all that nvidia-smi printed.
+fn shortfall(query: &Query) -> Option<Text> {
+    if query.gpus.is_empty() || query.gpus.iter().any(|(_, gpu)| gpu.partial) {
+        return Some(Text::new(CUT_OFF));
+    }
+    let (shown, attached) = (query.gpus.len(), query.attached?);
+    (shown < attached && !query.is_selection)
+        .then(|| Text::new(format!("it shows {shown} of its {attached} attached GPUs")))
 }
 
 fn of_query(query: &Query) -> Account {
@@ -52,6 +75,10 @@ fn of_query(query: &Query) -> Account {
                 .iter()
                 .map(|address| GpuReport::new(GpuRecord::new(Vendor::Nvidia, Some(*address)))),
         );
+        return account;
+    }
+    account.partial = shortfall(query);
+    if query.gpus.is_empty() {
         return account;
     }
     account.promise = Some(Promise {
@@ -87,13 +114,37 @@ fn queried_gpu(address: PciAddress, gpu: &QueryGpu) -> GpuReport {
             .map(|reasons| reasons.iter().map(ToString::to_string).collect()),
     };
     let processes = gpu.processes.as_ref().map(|listed| listed.iter().map(process).collect());
-    let health = GpuHealth { throttle: readings.throttle.clone(), ..health(&gpu.condition) };
+    let mut health = GpuHealth {
+        throttle: readings.throttle.clone(),
+        power_limit: gpu.power_cap_mw,
+        ..health(&gpu.condition)
+    };
+    if gpu.partial {
+        keep_only_faults(&mut health);
+    }
     GpuReport {
         readings: Some(readings),
         health: Some(health),
         processes,
         ..GpuReport::new(record)
     }
+}
+
+/// Where a GPU's lines are missing, a fault among the rest is still one. A clean half proves nothing.
+fn keep_only_faults(health: &mut GpuHealth) {
+    health.uncorrectable_errors.take_if(|count| *count == 0);
+    health.failed_repairs.take_if(|repairs| repairs.is_empty());
+    health.pending_repairs.take_if(|repairs| repairs.is_empty());
+    health.recovery_action.take_if(|action| action.is_empty());
+    // An empty list comes only from a whole section.
+    health.throttle.take_if(|reasons| {
+        !reasons.is_empty() && !reasons.iter().any(|reason| reason.contains("Slowdown"))
+    });
+    health.fabric.take_if(|fabric| {
+        &*fabric.state == "Completed"
+            && fabric.status.as_deref().is_none_or(|status| status == "Success")
+            && fabric.summary.is_none()
+    });
 }
 
 fn health(condition: &Condition) -> GpuHealth {
@@ -124,6 +175,9 @@ fn health(condition: &Condition) -> GpuHealth {
         }),
         slot: condition.link.known().zip(condition.max_link.known()),
         is_in_mig_mode: condition.mig_enabled == Some(true),
+        mig_devices: condition.mig_devices,
+        has_ecc_on: condition.ecc_enabled,
+        busy_percent: condition.busy_percent,
         ..GpuHealth::default()
     }
 }
@@ -212,14 +266,26 @@ fn of_topo(topo: &Topo) -> Account {
     account.nics = Some(nics.into_iter().map(Into::into).collect());
     account.matrix = Some(MatrixReport { devices, cells });
     if topo.partial {
+        account.partial = Some(Text::new("its matrix is cut off, elided or wrapped"));
         account.warnings.push(Warning::incomplete("the saved nvidia-smi topo matrix is cut off"));
     }
     account
 }
 
+/// With no other GPU to compare it with, the board tells how many links there should be.
+fn lacks_board_links(gpu: &NvlinkGpu) -> bool {
+    let listed = gpu.links.as_ref().map_or(gpu.counted_links, Vec::len);
+    let board = catalog::board_nvlinks(None, Some(&gpu.model));
+    listed > 0 && !gpu.is_one_links_counters() && board.is_some_and(|board| listed < board as usize)
+}
+
 fn of_nvlink(gpus: &[NvlinkGpu]) -> Account {
     let mut account = Account::new(Basis::Imported, Coverage::SomeNumbered, NAME);
     for gpu in gpus {
+        let is_partial = gpu.partial || gpus.len() == 1 && lacks_board_links(gpu);
+        if is_partial {
+            account.partial = Some(Text::new(CUT_OFF));
+        }
         let mut report = numbered(gpu.index);
         report.record.model = Fact::imported(Some(gpu.model.clone()));
         report.record.uuid = Fact::imported(gpu.uuid);
@@ -235,12 +301,13 @@ fn of_nvlink(gpus: &[NvlinkGpu]) -> Account {
             });
             report.record.stated_ends = Some(ends.collect());
         }
+        // These are judged by their growth, which a sum of some of them would misstate.
         report.health = Some(GpuHealth {
-            link_failures: gpu.failures,
-            link_retries: gpu.retries,
+            link_failures: gpu.failures.filter(|_| !is_partial),
+            link_retries: gpu.retries.filter(|_| !is_partial),
             ..GpuHealth::default()
         });
-        report.whole = gpu.links.is_some() && !gpu.partial;
+        report.whole = gpu.links.is_some() && !is_partial;
         account.gpus.push(report);
     }
     if let Some(addresses) = addresses_by_remotes(gpus) {

@@ -8,7 +8,7 @@ use crate::parse::smi::{self, Output};
 
 /// The elements that hold others, with the text form's heading for each.
 #[rustfmt::skip]
-const SECTIONS: [(&str, &str); 21] = [
+const SECTIONS: [(&str, &str); 23] = [
     ("gpu", "GPU"), ("mig_mode", "MIG Mode"), ("pci", "PCI"), ("pcie_gen", "PCIe Generation"),
     ("link_widths", "Link Width"), ("fb_memory_usage", "FB Memory Usage"),
     ("clocks_event_reasons", "Clocks Event Reasons"),
@@ -18,12 +18,12 @@ const SECTIONS: [(&str, &str); 21] = [
     ("gpu_power_readings", "Power Readings"), ("clocks", "Clocks"), ("max_clocks", "Max Clocks"),
     ("applications_clocks", "Applications Clocks"), ("supported_clocks", "Supported Clocks"),
     ("default_applications_clocks", "Default Applications Clocks"), ("fabric", "Fabric"),
-    ("health", "Health"),
+    ("health", "Health"), ("ecc_mode", "ECC Mode"), ("utilization", "Utilization"),
 ];
 
 /// The elements that hold a value, with the text form's key for each.
 #[rustfmt::skip]
-const KEYS: [(&str, &str); 55] = [
+const KEYS: [(&str, &str); 58] = [
     ("product_name", "Product Name"), ("uuid", "GPU UUID"), ("minor_number", "Minor Number"),
     ("vbios_version", "VBIOS Version"), ("performance_state", "Performance State"),
     ("gpu_recovery_action", "GPU Recovery Action"), ("reset_required", "Reset Required"),
@@ -49,6 +49,7 @@ const KEYS: [(&str, &str); 55] = [
     ("supported_graphics_clock", "Graphics"), ("value", "Memory"), ("state", "State"),
     ("status", "Status"), ("summary", "Summary"), ("pid", "Process ID"), ("process_name", "Name"),
     ("used_memory", "Used GPU Memory"), ("pci_device_id", "Device Id"), ("processes", "Processes"),
+    ("current_ecc", "Current"), ("gpu_util", "Gpu"), ("mig_devices", "MIG Device"),
 ];
 
 /// The elements whose children belong to the heading above them.
@@ -90,7 +91,9 @@ pub(crate) fn parse(text: &str) -> Result<Vec<Output>, ParseError> {
         lines.push(format!("GPU {address}"));
         add_lines(&mut lines, gpu);
     }
-    smi::outputs(&(lines.join("\n") + "\nEnd\n"))
+    lines.push("End".into());
+    let lines: Vec<&str> = lines.iter().map(|line| line.trim()).collect();
+    Ok(Vec::from_iter(smi::whole_query(&lines)?))
 }
 
 fn add_lines(lines: &mut Vec<String>, parent: Node<'_, '_>) {
@@ -108,8 +111,10 @@ fn add_lines(lines: &mut Vec<String>, parent: Node<'_, '_>) {
             lines.extend(lookup(&KEYS, name).map(|key| format!("{key} : {value}")));
         } else if GROUPS.contains(&name) {
             add_lines(lines, node);
-        // A MIG device repeats the GPU's own elements, for its own share.
-        } else if name != "mig_devices" {
+        } else if name == "mig_devices" {
+            // A MIG device repeats the GPU's own elements, for its own share.
+            lines.extend(xml::children(node, "mig_device").map(|_| "MIG Device".to_owned()));
+        } else {
             let heading = match name {
                 "processes" => "Processes",
                 "single_bit" => "Single Bit",

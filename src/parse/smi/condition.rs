@@ -10,6 +10,9 @@ use crate::model::{Lanes, MegatransfersPerSecond, PcieLink, Text};
 pub(crate) struct Condition {
     pub vbios: Option<Text>,
     pub mig_enabled: Option<bool>,
+    pub mig_devices: Option<usize>,
+    pub ecc_enabled: Option<bool>,
+    pub busy_percent: Option<u8>,
     pub link: PcieLink,
     pub max_link: PcieLink,
     /// Since the driver loaded. The aggregate outlives repair.
@@ -29,6 +32,9 @@ pub(crate) struct Condition {
     pub fabric_summary: Option<Text>,
 }
 
+/// What a GPU that awaits a reset prints in place of many of its values.
+const NEEDS_RESET: &str = "GPU requires reset";
+
 fn add(total: &mut Option<u64>, value: &str) {
     if let Ok(count) = value.parse::<u64>() {
         *total = Some(total.unwrap_or(0).saturating_add(count));
@@ -41,7 +47,9 @@ impl Condition {
     pub(super) fn read(&mut self, section: &str, is_volatile: bool, key: &str, value: &str) {
         let text =
             (!matches!(value, "" | "N/A" | "Unknown Error" | "Not Supported" | "GPU is lost")
-                && !value.contains("??"))
+                && !value.contains("??")
+                && !value.contains("deprecated")
+                && !value.contains(NEEDS_RESET))
             .then(|| Text::name(value));
         let flag = match value {
             "Yes" | "Enabled" => Some(true),
@@ -58,8 +66,19 @@ impl Condition {
                 .map(Lanes)
         };
         match (section, key) {
+            _ if value.contains(NEEDS_RESET) => self.call_for(NEEDS_RESET),
             (_, "VBIOS Version") => self.vbios = text,
             ("MIG Mode", "Current") => self.mig_enabled = flag,
+            (_, "MIG Device") if value == "None" => self.mig_devices = Some(0),
+            // MIG devices are listed between these two.
+            ("MIG Mode", "Accounting Mode") if self.mig_enabled == Some(true) => {
+                self.mig_devices.get_or_insert(0);
+            }
+            ("ECC Mode" | "Ecc Mode", "Current") => self.ecc_enabled = flag,
+            ("Utilization", "Gpu" | "GPU") => {
+                let percent = value.strip_suffix('%').and_then(|digits| digits.trim().parse().ok());
+                self.busy_percent = percent.filter(|percent| *percent <= 100);
+            }
             ("PCIe Generation", "Current") => self.link.speed = speed(),
             ("PCIe Generation", "Max") => self.max_link.speed = speed(),
             ("Link Width", "Current") => self.link.width = width(),

@@ -1,15 +1,20 @@
 //! Output that a user saved from `nvidia-smi`, told apart by content.
 //!
-//! Pasting loses tabs and indentation, so neither carries meaning here. The records are stored in
-//! a capture's manifest: their keys are part of the snapshot format.
+//! Pasting loses tabs and indentation, so neither carries meaning here. Earlier releases stored the
+//! records in a capture's manifest, so their keys are part of the snapshot format.
 
 mod affinity;
 mod condition;
+mod extent;
+mod failure;
+mod fields;
 mod nvlink;
 mod p2p;
 mod pmon;
+mod prompt;
 mod query;
 mod topo;
+mod wrapped;
 
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +24,7 @@ pub(crate) use p2p::P2p;
 pub(crate) use query::{Query, QueryClock, QueryGpu};
 pub(crate) use topo::Topo;
 
-use crate::model::{Bytes, ImportKind, ParseError, Pid, Text, limits};
+use crate::model::{Bytes, ImportKind, ParseError, Pid, Text, ToolFailure, limits};
 
 /// The output of one command.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -31,6 +36,9 @@ pub(crate) enum Output {
     P2p(P2p),
     /// Each process with the index of its GPU.
     Pmon(Vec<(SmiIndex, SmiProcess)>),
+    /// What it printed in place of an answer. No release stored this as a record.
+    #[serde(skip)]
+    Failures(Vec<ToolFailure>),
 }
 
 number! {
@@ -50,7 +58,7 @@ impl Output {
         match self {
             Self::Topo(_) => ImportKind::Topo,
             Self::Nvlink(_) => ImportKind::Nvlink,
-            Self::Query(_) => ImportKind::Query,
+            Self::Query(_) | Self::Failures(_) => ImportKind::Query,
             Self::Pmon(_) => ImportKind::Pmon,
             Self::P2p(_) => ImportKind::P2p,
         }
@@ -123,48 +131,112 @@ fn output_begun_by(line: &str, current: Option<ImportKind>, has_gpu: bool) -> Op
     begins_query.then_some(ImportKind::Query)
 }
 
-/// Every output in `text`, which has been [cleaned](super::paste::clean), in order.
-/// It is empty where `text` is something else.
-pub(crate) fn outputs(text: &str) -> Result<Vec<Output>, ParseError> {
-    let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    let starts = starts(&lines)?;
-    let mut found = Vec::new();
-    for (number, &Start { line: start, kind }) in starts.iter().enumerate() {
+/// One command's output, with whatever follows it before the next.
+struct Part<'a> {
+    kind: ImportKind,
+    /// The line above it, which may be the command.
+    prompt: &'a str,
+    /// Where its lines are among all the lines.
+    range: std::ops::Range<usize>,
+    /// Its last line has no end, and so may be cut anywhere.
+    may_be_cut: bool,
+}
+
+/// The lines of `text` that are not blank, with any that were wrapped joined again.
+fn lines_of(text: &str) -> Vec<String> {
+    wrapped::rejoin(&text.lines().filter(|line| !line.trim().is_empty()).collect::<Vec<_>>())
+}
+
+/// `lines` are those of `text`, trimmed.
+fn parts<'a>(text: &str, lines: &[&'a str]) -> Result<Vec<Part<'a>>, ParseError> {
+    let starts = starts(lines)?;
+    let has_open_end = !text.trim_end_matches([' ', '\t']).ends_with('\n');
+    let mut parts = Vec::new();
+    for (number, start) in starts.iter().enumerate() {
         let end = starts.get(number + 1).map_or(lines.len(), |next| next.line);
-        let body = &lines[start..end];
-        let prompt = lines[..start].last().copied().unwrap_or_default();
-        found.extend(match kind {
+        parts.push(Part {
+            kind: start.kind,
+            prompt: lines[..start.line].last().copied().unwrap_or_default(),
+            range: start.line..end,
+            may_be_cut: has_open_end && end == lines.len(),
+        });
+    }
+    Ok(parts)
+}
+
+impl Part<'_> {
+    fn parse(&self, lines: &[&str]) -> Result<Option<Output>, ParseError> {
+        let Self { prompt, may_be_cut, .. } = *self;
+        let body = &lines[self.range.clone()];
+        Ok(match self.kind {
+            ImportKind::Topo if topo::is_refused(body) => None,
             ImportKind::Topo if topo::is_p2p_table(body) => {
                 p2p::parse(body, prompt)?.map(Output::P2p)
             }
-            ImportKind::Topo => {
-                let may_be_cut = number + 1 == starts.len()
-                    && !text.trim_end_matches([' ', '\t']).ends_with('\n');
-                Some(Output::Topo(topo::parse(body, prompt, may_be_cut)?))
-            }
-            ImportKind::Nvlink => Some(Output::Nvlink(nvlink::parse(body)?)),
-            ImportKind::Query => query::parse(body)?.map(Output::Query),
+            ImportKind::Topo => Some(Output::Topo(topo::parse(body, prompt, may_be_cut)?)),
+            ImportKind::Nvlink => Some(Output::Nvlink(nvlink::parse(body, prompt, may_be_cut)?)),
+            ImportKind::Query => query::parse(body, prompt, may_be_cut)?.map(Output::Query),
             _ => Some(Output::Pmon(pmon::parse(body))),
-        });
+        })
+    }
+}
+
+/// Every output in `text`, which has been [cleaned](super::paste::clean), in order.
+/// It is empty where `text` is something else.
+pub(crate) fn outputs(text: &str) -> Result<Vec<Output>, ParseError> {
+    let whole_lines = lines_of(text);
+    let lines: Vec<&str> = whole_lines.iter().map(|line| line.trim()).collect();
+    let mut found = Vec::new();
+    for part in parts(text, &lines)? {
+        found.extend(part.parse(&lines)?);
     }
     let lost: Vec<_> = lines
         .iter()
-        .filter_map(|line| query::lost_gpu(line))
+        .filter_map(|line| failure::lost_gpu(line))
         .take(limits::GPUS.max as usize)
         .collect();
     if !lost.is_empty() {
         found.push(Output::Query(Query { lost, ..Query::default() }));
     }
+    let failures = failure::parse(&lines);
+    if !failures.is_empty() {
+        found.push(Output::Failures(failures));
+    }
     Ok(found)
+}
+
+/// The lines of a `-q` that is known to be all that nvidia-smi printed, as well-formed XML is.
+#[cfg(feature = "listings")]
+pub(crate) fn whole_query(lines: &[&str]) -> Result<Option<Output>, ParseError> {
+    let Some(mut query) = query::parse(lines, "", false)? else { return Ok(None) };
+    query.is_selection = true;
+    query.gpus.iter_mut().for_each(|(_, gpu)| gpu.partial = false);
+    Ok((!query.gpus.is_empty()).then_some(Output::Query(query)))
 }
 
 fn within(limit: limits::Limit, amount: usize) -> Result<(), ParseError> {
     if limit.allows(amount) { Ok(()) } else { Err(ParseError::new(limit)) }
 }
 
-/// Whether `line` stands for text that was left out.
+/// Whether `line` stands for text that was left out. A sentence that trails off does not.
 fn is_elision(line: &str) -> bool {
-    !line.contains(':') && (line.contains("...") || line.contains('…') || line.contains("omitted"))
+    let inner = line.trim_start_matches(['[', '(', '<', '{', '#', '/', '*', '-', ' ']);
+    let is_bracketed = inner.len() < line.len();
+    let has_dots = line.contains("...") || line.contains('…') || line.contains(". . .");
+    let has_word = ["snip", "truncated", "skipped", "cut"].iter().any(|word| line.contains(word));
+    !line.contains(':')
+        && (inner.starts_with("..")
+            || inner.starts_with(". .")
+            || inner.starts_with('…')
+            || is_bracketed && (has_dots || has_word)
+            || line.contains("omitted"))
+}
+
+/// `text` without what a person wrote at its end, as in `2  # on the bad node`.
+fn without_remark(text: &str) -> &str {
+    let marks = [" #", "\t#", " <-", " <=", " <<", " //", " ←"];
+    let end = marks.iter().filter_map(|mark| text.find(mark)).min();
+    text[..end.unwrap_or(text.len())].trim_end()
 }
 
 /// A program's name, without its directory or its arguments.

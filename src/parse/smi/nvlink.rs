@@ -1,12 +1,14 @@
 //! `nvidia-smi nvlink --status`, and `nvidia-smi -L`, whose lines are its headings.
 
+use std::collections::BTreeMap;
+
 use nom::Parser;
 use nom::bytes::complete::{tag, take_until};
 use nom::character::complete::{space0, space1, u16};
 use nom::combinator::rest;
 use serde::{Deserialize, Serialize};
 
-use super::SmiIndex;
+use super::{SmiIndex, prompt, without_remark};
 use crate::model::{MegabytesPerSecond, ParseError, PciAddress, Text, Uuid, limits};
 use crate::parse::{decimal, whole};
 
@@ -19,6 +21,12 @@ pub(crate) struct NvlinkGpu {
     pub links: Option<Vec<NvlinkStatus>>,
     /// Some of its lines are missing or garbled.
     pub partial: bool,
+    /// It was asked about by name, with `-i`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_selected: bool,
+    /// How many of its links have error counters.
+    #[serde(default)]
+    pub counted_links: usize,
     /// From `--remotelinkinfo`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub remotes: Vec<Remote>,
@@ -28,6 +36,13 @@ pub(crate) struct NvlinkGpu {
     /// Those that were mended by sending again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retries: Option<u64>,
+}
+
+impl NvlinkGpu {
+    /// `nvlink -e -i GPU -l LINK` prints this.
+    pub fn is_one_links_counters(&self) -> bool {
+        self.counted_links == 1
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,17 +58,19 @@ pub(crate) struct NvlinkStatus {
     pub mb_s: Option<MegabytesPerSecond>,
 }
 
-fn heading(line: &str) -> Option<NvlinkGpu> {
+pub(super) fn heading(line: &str) -> Option<NvlinkGpu> {
     let parts =
         (tag("GPU"), space1, u16, tag(":"), take_until::<_, _, ()>("(UUID:"), tag("(UUID:"));
     let (uuid, (_, _, index, _, model, _)) = { parts }.parse(line).ok()?;
-    let uuid = uuid.trim().trim_end_matches(')').parse().ok();
+    let uuid = uuid.split(')').next()?.trim().parse().ok();
     Some(NvlinkGpu {
         index: SmiIndex(index),
         model: Text::name(model.trim()),
         uuid,
         links: None,
         partial: false,
+        is_selected: false,
+        counted_links: 0,
         remotes: Vec::new(),
         failures: None,
         retries: None,
@@ -86,55 +103,192 @@ fn remote(line: &str) -> Option<Remote> {
     })
 }
 
-/// `Link 0: Replay Errors: 0`. Returns whether the line is a counter of any kind.
-fn add_counter(gpu: &mut NvlinkGpu, line: &str) -> bool {
-    let Some((name, value)) =
-        line.strip_prefix("Link ").and_then(|rest| rest.split_once(": ")?.1.rsplit_once(':'))
-    else {
-        return false;
-    };
-    let total = match name.trim() {
-        "Replay Errors" | "CRC Errors" | "Data CRC Errors" | "Flit CRC Errors"
-        | "Symbol Errors" | "Effective Errors" => &mut gpu.retries,
-        "Recovery Errors" | "Link recovery failed events" | "Rx Errors" => &mut gpu.failures,
-        // Traffic, and errors that coding corrects, are normally not 0.
-        _ => return true,
-    };
-    if let Ok(count) = value.trim().parse::<u64>() {
-        *total = Some(total.unwrap_or(0).saturating_add(count));
-    }
-    true
+/// The counters of lost data and of links that went down, to Hopper and then for NVLink 5.
+const FAILURES: [&str; 8] = [
+    "Recovery Errors",
+    "Malformed packet Errors",
+    "Buffer overrun Errors",
+    "Rx Errors",
+    "Rx remote Errors",
+    "Rx General Errors",
+    "Local link integrity Errors",
+    "Link recovery failed events",
+];
+
+/// The counters of errors that the link mended. Those of traffic, of raw bits and of what FEC
+/// corrects are in neither list: a healthy link's are not 0. Nor is `Total link recovery events`,
+/// which would count each event twice.
+const RETRIES: [&str; 7] = [
+    "Replay Errors",
+    "CRC Errors",
+    "Data CRC Errors",
+    "Flit CRC Errors",
+    "Symbol Errors",
+    "Effective Errors",
+    "Link recovery successful events",
+];
+
+/// `Link 0: Replay Errors: 0`.
+pub(super) struct Counter<'a> {
+    pub link: u16,
+    pub name: &'a str,
+    pub value: &'a str,
 }
 
-pub(super) fn parse(lines: &[&str]) -> Result<Vec<NvlinkGpu>, ParseError> {
-    let mut gpus: Vec<NvlinkGpu> = Vec::new();
-    for line in lines {
-        gpus.extend(heading(line));
-        super::within(limits::GPUS, gpus.len())?;
-        let Some(gpu) = gpus.last_mut() else { continue };
-        if let Some((number, status)) = link(line) {
-            let links = gpu.links.get_or_insert_default();
-            gpu.partial |= number != links.len();
-            links.push(status);
-            super::within(limits::FABRIC_LINKS, links.len())?;
-        } else if let Some(remote) = remote(line) {
-            gpu.remotes.push(remote);
-            super::within(limits::FABRIC_LINKS, gpu.remotes.len())?;
-        } else if add_counter(gpu, line) {
-            continue;
-        } else if line.to_ascii_lowercase().contains("all links are inactive") {
-            gpu.links = Some(Vec::new());
-        } else if line.starts_with("Link") || super::is_elision(line) {
-            gpu.partial = true;
+impl Counter<'_> {
+    pub fn counts_errors(&self) -> bool {
+        FAILURES.contains(&self.name) || RETRIES.contains(&self.name)
+    }
+}
+
+/// What one line below a GPU's heading is.
+pub(super) enum Line<'a> {
+    Status {
+        link: usize,
+        status: NvlinkStatus,
+    },
+    Remote(Remote),
+    Counter(Counter<'a>),
+    AllInactive,
+    InMigMode,
+    /// A mark such as `...`, or a line that is garbled or breaks off.
+    Gap,
+    Foreign,
+}
+
+impl<'a> Line<'a> {
+    /// `may_be_cut` says that the line had no end.
+    pub fn of(line: &'a str, may_be_cut: bool) -> Self {
+        let line = without_remark(line);
+        if let Some((link, status)) = link(line) {
+            return Self::Status { link, status };
+        }
+        if let Some(remote) = remote(line) {
+            return Self::Remote(remote);
+        }
+        if let Some(counter) = counter(line) {
+            // Only 0 cannot be the start of a longer number.
+            let is_cut = may_be_cut && counter.counts_errors() && counter.value != "0";
+            return if is_cut { Self::Gap } else { Self::Counter(counter) };
+        }
+        if line.to_ascii_lowercase().contains("all links are inactive") {
+            return Self::AllInactive;
+        }
+        if line.contains("MIG") {
+            return Self::InMigMode;
+        }
+        let is_link = line
+            .strip_prefix("Link ")
+            .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+        let begins = |start: &str| start.starts_with(line) || line.starts_with(start);
+        let breaks_off = may_be_cut && ["Link ", "GPU ", "NVML: "].into_iter().any(begins);
+        if is_link || breaks_off || super::is_elision(line) { Self::Gap } else { Self::Foreign }
+    }
+}
+
+fn counter(line: &str) -> Option<Counter<'_>> {
+    let (link, rest) = line.strip_prefix("Link ")?.split_once(": ")?;
+    let (name, value) = rest.rsplit_once(':')?;
+    Some(Counter { link: link.parse().ok()?, name: name.trim(), value: value.trim() })
+}
+
+/// One GPU while its lines are being read.
+struct Block {
+    gpu: NvlinkGpu,
+    /// How many error counters each link has shown.
+    counters: BTreeMap<u16, usize>,
+    /// It has a counter of replays, and not yet the one of CRC errors that always follows.
+    awaits_crc: bool,
+    is_in_mig_mode: bool,
+}
+
+impl Block {
+    fn read(&mut self, line: Line<'_>) -> Result<(), ParseError> {
+        let gpu = &mut self.gpu;
+        match line {
+            Line::Status { link, status } => {
+                let links = gpu.links.get_or_insert_default();
+                // A link's place in the list is its number, so the list ends at a gap.
+                if link == links.len() {
+                    links.push(status);
+                } else {
+                    gpu.partial = true;
+                }
+                super::within(limits::FABRIC_LINKS, link.max(links.len()))?;
+            }
+            Line::Remote(remote) => {
+                gpu.remotes.push(remote);
+                super::within(limits::FABRIC_LINKS, gpu.remotes.len())?;
+            }
+            Line::Counter(counter) if counter.counts_errors() => self.add(&counter),
+            Line::AllInactive => gpu.links = Some(Vec::new()),
+            Line::InMigMode => self.is_in_mig_mode = true,
+            Line::Gap => gpu.partial = true,
+            Line::Counter(_) | Line::Foreign => {}
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, counter: &Counter<'_>) {
+        *self.counters.entry(counter.link).or_default() += 1;
+        self.awaits_crc |= counter.name == "Replay Errors";
+        self.awaits_crc &= !counter.name.ends_with("CRC Errors");
+        let gpu = &mut self.gpu;
+        let total =
+            if FAILURES.contains(&counter.name) { &mut gpu.failures } else { &mut gpu.retries };
+        if let Ok(count) = counter.value.parse::<u64>() {
+            *total = Some(total.unwrap_or(0).saturating_add(count));
+        }
+    }
+
+    fn line_count(&self) -> usize {
+        self.gpu.links.as_ref().map_or(0, Vec::len) + self.counters.values().sum::<usize>()
+    }
+
+    /// Whether it says why it lists no link.
+    fn has_no_links(&self) -> bool {
+        self.is_in_mig_mode || self.gpu.links.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    /// Every link has as many counters as every other.
+    fn lacks_counters(&self) -> bool {
+        let (fewest, most) = (self.counters.values().min(), self.counters.values().max());
+        fewest != most || self.awaits_crc && self.counters.len() == 1 && most < Some(&3)
+    }
+}
+
+/// `may_be_cut` says that the last line had no end.
+pub(super) fn parse(
+    lines: &[&str],
+    prompt: &str,
+    may_be_cut: bool,
+) -> Result<Vec<NvlinkGpu>, ParseError> {
+    let is_selected = prompt::selects_gpus(prompt);
+    let mut blocks: Vec<Block> = Vec::new();
+    for (number, line) in lines.iter().enumerate() {
+        if let Some(gpu) = heading(line) {
+            let gpu = NvlinkGpu { is_selected, ..gpu };
+            blocks.push(Block {
+                gpu,
+                counters: BTreeMap::new(),
+                awaits_crc: false,
+                is_in_mig_mode: false,
+            });
+            super::within(limits::GPUS, blocks.len())?;
+        } else if let Some(block) = blocks.last_mut() {
+            block.read(Line::of(line, may_be_cut && number + 1 == lines.len()))?;
         }
     }
     // One model prints one number of lines, so a last GPU with fewer was cut off.
-    if let [.., before, last] = &mut gpus[..] {
-        let count = |gpu: &NvlinkGpu| gpu.links.as_ref().map(Vec::len);
-        last.partial |= before.model == last.model
-            && count(last) != Some(0)
-            && count(last) < count(before)
-            && lines.last().is_some_and(|line| !line.contains("MIG"));
+    if let [.., before, last] = &mut blocks[..] {
+        last.gpu.partial |= before.gpu.model == last.gpu.model
+            && !last.has_no_links()
+            && last.line_count() < before.line_count();
     }
-    Ok(gpus)
+    let finish = |block: Block| NvlinkGpu {
+        partial: block.gpu.partial || block.lacks_counters(),
+        counted_links: block.counters.len(),
+        ..block.gpu
+    };
+    Ok(blocks.into_iter().map(finish).collect())
 }

@@ -5,7 +5,8 @@ use nom::bytes::complete::tag;
 use nom::character::complete::{i32, space1, u32};
 use serde::{Deserialize, Serialize};
 
-use super::{SmiProcess, is_elision, program_name};
+use super::extent::Extent;
+use super::{SmiProcess, fields, is_elision, program_name, prompt, without_remark};
 use crate::model::{
     Bytes, DeviceId, DeviceMinor, Megahertz, Millicelsius, Milliwatts, ParseError, PciAddress,
     Text, Uuid, hex, limits,
@@ -19,8 +20,10 @@ pub(crate) struct Query {
     pub driver: Option<Text>,
     pub attached: Option<usize>,
     pub gpus: Vec<(PciAddress, QueryGpu)>,
-    /// It ends in a mark such as `...`, so the GPUs that it shows are the first ones.
+    /// It is cut off or ends in a mark such as `...`, so the GPUs that it shows are the first ones.
     pub elided: bool,
+    /// It was asked about chosen GPUs, with `-i`.
+    pub is_selection: bool,
     /// The GPUs that the driver could not reach. Any command can say so.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub lost: Vec<PciAddress>,
@@ -43,6 +46,8 @@ pub(crate) struct QueryGpu {
     pub temperature_millicelsius: Option<Millicelsius>,
     pub processes: Option<Vec<SmiProcess>>,
     pub condition: super::Condition,
+    /// Some of its lines are missing.
+    pub partial: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -58,75 +63,169 @@ pub(crate) struct QueryClock {
 
 pub(super) fn is_preamble(line: &str) -> bool {
     line.contains("NVSMI LOG")
-        || matches!(key_value(line), Some(("Timestamp" | "Attached GPUs", _)))
+        || matches!(
+            line.split_once(':').map(|(key, _)| key.trim()),
+            Some("Timestamp" | "Attached GPUs")
+        )
 }
 
 /// `GPU 00000000:18:00.0`.
 pub(super) fn heading(line: &str) -> Option<PciAddress> {
     line.strip_prefix("GPU")
-        .map(str::trim_start)
+        .map(|rest| without_remark(rest).trim_start())
         .filter(|address| address.contains('.'))?
         .parse()
         .ok()
 }
 
-/// `Unable to determine the device handle for GPU0000:86:00.0: Unknown Error`. Drivers also write
-/// `GPU 0000:…` and `GPU2: 0000:…`.
-pub(super) fn lost_gpu(line: &str) -> Option<PciAddress> {
-    let (_, rest) = line.split_once("Unable to determine the device handle for")?;
-    // Being kept from a GPU says nothing of its health.
-    if rest.contains("Insufficient Permissions") {
-        return None;
-    }
-    let mut words = rest
-        .split_whitespace()
-        .map(|word| word.trim_start_matches("GPU").trim_start_matches("gpu").trim_end_matches(':'));
-    words.find_map(|word| word.parse().ok().filter(|_| word.contains('.')))
+/// What one line is.
+pub(super) enum Line<'a> {
+    Gpu(PciAddress),
+    Field {
+        key: String,
+        value: &'a str,
+    },
+    /// A heading, or anything else that ends the section above it.
+    Heading(String),
+    Elision,
+    /// Prose with a colon in it.
+    Foreign,
 }
 
-fn key_value(line: &str) -> Option<(&str, &str)> {
-    line.split_once(':').map(|(key, value)| (key.trim(), value.trim()))
-}
-
-/// `None` where no GPU is named: a `Timestamp` line alone is not nvidia-smi's.
-pub(super) fn parse(lines: &[&str]) -> Result<Option<Query>, ParseError> {
-    let mut query = Query::default();
-    let mut section = Section::default();
-    for line in lines {
-        let gpu = query.gpus.last_mut().map(|(_, gpu)| gpu);
+impl<'a> Line<'a> {
+    pub fn of(line: &'a str) -> Self {
         if let Some(address) = heading(line) {
-            std::mem::take(&mut section).close(gpu, false);
+            return Self::Gpu(address);
+        }
+        if is_elision(line) {
+            return Self::Elision;
+        }
+        let is_prompt = line.contains("nvidia-smi") && !line.contains(" : ");
+        let Some((key, value)) = line.split_once(':').filter(|_| !is_prompt) else {
+            return Self::Heading(squeezed(without_remark(line)));
+        };
+        let value = without_remark(value).trim_start();
+        // nvidia-smi pads its keys. A mail's `Status: urgent` is not the fabric's.
+        if !key.contains(char::is_whitespace) && key != "Timestamp" && !fields::is_plain(value) {
+            return Self::Foreign;
+        }
+        Self::Field { key: squeezed(key), value }
+    }
+}
+
+/// `None` where it is something else: a `Timestamp` line alone is not nvidia-smi's.
+/// `may_be_cut` says that the last line had no end.
+pub(super) fn parse(
+    lines: &[&str],
+    prompt: &str,
+    may_be_cut: bool,
+) -> Result<Option<Query>, ParseError> {
+    let mut query = Query { is_selection: prompt::selects_gpus(prompt), ..Query::default() };
+    let mut section = Section::default();
+    let mut extents: Vec<Extent> = Vec::new();
+    for (number, line) in lines.iter().enumerate() {
+        let line = Line::of(line);
+        if let Line::Gpu(address) = line {
+            std::mem::take(&mut section).close(query.gpus.last_mut().map(|(_, gpu)| gpu), false);
             query.gpus.push((address, QueryGpu::default()));
+            extents.push(Extent::default());
             query.elided = false;
             super::within(limits::GPUS, query.gpus.len())?;
             continue;
         }
-        match (key_value(line), gpu) {
-            (Some(("Timestamp", value)), None) => {
-                query.timestamp = Some(Text::name(&squeezed(value)))
+        let breaks_off = may_be_cut && number + 1 == lines.len() && line.breaks_off();
+        let (Some((_, gpu)), Some(extent)) = (query.gpus.last_mut(), extents.last_mut()) else {
+            if let Line::Field { key, value } = line
+                && !breaks_off
+            {
+                query.read_preamble(&key, value);
             }
-            // From driver 610, a remark follows the number.
-            (Some(("Driver Version" | "KMD Version", value)), None) => {
-                query.driver = value.split(' ').next().map(Text::name)
+            continue;
+        };
+        match line {
+            Line::Field { key, value } if breaks_off => {
+                extent.add_gap();
+                section.cut = true;
+                // However the number went on, there were such errors.
+                if key.contains("Uncorrectable") || key == "Total" {
+                    gpu.condition.read(&section.name, section.is_volatile, &key, value);
+                }
             }
-            (Some(("Attached GPUs", value)), None) => query.attached = value.parse().ok(),
-            (Some((key, value)), Some(gpu)) => section.read(gpu, &squeezed(key), value),
-            (None, _) if is_elision(line) => (section.elided, query.elided) = (true, true),
-            (None, gpu) => {
-                let name = squeezed(line);
-                let is_volatile =
-                    name == "Volatile" || section.is_volatile && name.ends_with(" Bit");
-                std::mem::replace(
-                    &mut section,
-                    Section { name, is_volatile, ..Section::default() },
-                )
-                .close(gpu, false);
+            Line::Heading(_) if breaks_off => extent.add_gap(),
+            Line::Field { key, value } => {
+                if let Some(known) = fields::key(&key) {
+                    extent.add_key(known);
+                }
+                section.read(gpu, &key, value);
             }
-            (Some(_), None) => {}
+            Line::Heading(name) => {
+                if let Some(known) = fields::heading(&name) {
+                    extent.add_heading(known);
+                }
+                section.begin(gpu, name);
+            }
+            Line::Elision => {
+                extent.add_gap();
+                section.elided = true;
+                query.elided = true;
+            }
+            Line::Gpu(_) | Line::Foreign => {}
         }
     }
     section.close(query.gpus.last_mut().map(|(_, gpu)| gpu), true);
-    Ok(Some(query).filter(|query| !query.gpus.is_empty()))
+    query.mark_partial(&extents);
+    Ok((!query.gpus.is_empty() || is_cut_preamble(lines, &query)).then_some(query))
+}
+
+impl Line<'_> {
+    /// Whether, as a last line with no end, it is the start of one of nvidia-smi's.
+    pub fn breaks_off(&self) -> bool {
+        match self {
+            Self::Field { key, value } => {
+                fields::key(key).is_some() && !fields::is_whole(key, value)
+            }
+            Self::Heading(start) => fields::begins_a_name(start),
+            Self::Gpu(_) | Self::Elision | Self::Foreign => false,
+        }
+    }
+}
+
+/// `-q --unit` has the same preamble, and rightly names no GPU.
+pub(super) fn is_about_units(line: &str) -> bool {
+    line.starts_with("HIC Info") || line.starts_with("Attached Units")
+}
+
+fn is_cut_preamble(lines: &[&str], query: &Query) -> bool {
+    lines[0].contains("NVSMI LOG")
+        && query.attached != Some(0)
+        && !lines.iter().any(|line| is_about_units(line))
+}
+
+impl Query {
+    fn read_preamble(&mut self, key: &str, value: &str) {
+        match key {
+            "Timestamp" => self.timestamp = Some(Text::name(&squeezed(value))),
+            // From driver 610, a remark follows the number.
+            "Driver Version" | "KMD Version" => {
+                self.driver = value.split(' ').next().map(Text::name)
+            }
+            "Attached GPUs" => self.attached = value.parse().ok(),
+            _ => {}
+        }
+    }
+
+    fn mark_partial(&mut self, extents: &[Extent]) {
+        for ((_, gpu), extent) in self.gpus.iter_mut().zip(extents) {
+            gpu.partial = extent.is_partial(None);
+        }
+        let (Some((_, gpu)), Some((last, earlier))) = (self.gpus.last_mut(), extents.split_last())
+        else {
+            return;
+        };
+        gpu.partial = last.is_partial(earlier.last())
+            || earlier.is_empty() && last.is_only_a_name() && self.timestamp.is_some();
+        self.elided |= gpu.partial && !self.is_selection;
+    }
 }
 
 fn squeezed(text: &str) -> String {
@@ -140,6 +239,8 @@ struct Section {
     name: String,
     /// It is, or is within, the ECC counts since the driver loaded.
     is_volatile: bool,
+    /// It is within a MIG device, which repeats some of the GPU's keys for its own share.
+    is_in_mig_device: bool,
     elided: bool,
     /// A value lacks its unit, as when the file ends in the middle of it.
     cut: bool,
@@ -149,7 +250,26 @@ struct Section {
 }
 
 impl Section {
+    /// Closes this section, and becomes the one below the heading `name`.
+    fn begin(&mut self, gpu: &mut QueryGpu, name: String) {
+        let is_mig_device = name == "MIG Device";
+        if is_mig_device {
+            *gpu.condition.mig_devices.get_or_insert(0) += 1;
+        }
+        let next = Self {
+            is_volatile: name == "Volatile" || self.is_volatile && name.ends_with(" Bit"),
+            is_in_mig_device: is_mig_device || self.is_in_mig_device && name != "ECC Mode",
+            name,
+            ..Self::default()
+        };
+        std::mem::replace(self, next).close(Some(gpu), false);
+    }
+
     fn read(&mut self, gpu: &mut QueryGpu, key: &str, value: &str) {
+        self.is_in_mig_device &= !matches!(key, "Accounting Mode" | "GPU UUID" | "Minor Number");
+        if self.is_in_mig_device && matches!(key, "SRAM Uncorrectable" | "Total") {
+            return;
+        }
         gpu.condition.read(&self.name, self.is_volatile, key, value);
         let known = || {
             Some(value)
@@ -234,7 +354,7 @@ impl Section {
 
     fn close(self, gpu: Option<&mut QueryGpu>, ends_output: bool) {
         let Some(gpu) = gpu else { return };
-        if self.reasons_complete || !self.active_reasons.is_empty() {
+        if self.reasons_complete && !self.elided || !self.active_reasons.is_empty() {
             gpu.throttle = Some(self.active_reasons);
         }
         if self.name == "Supported Clocks" {

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::affinity;
 use crate::model::{CpuSet, GpuLabel, NumaId, ParseError, PciClass, Text, limits};
-use crate::parse::fields;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Topo {
@@ -46,6 +45,11 @@ pub(super) fn is_p2p_table(lines: &[&str]) -> bool {
     // With one GPU its only cell is X, and the legend tells.
     !lines[0].contains("Affinity")
         && (has_status || lines.iter().any(|line| line.contains("Status Ok")))
+}
+
+/// In some containers, and on Windows, this follows the header in place of the rows.
+pub(super) fn is_refused(lines: &[&str]) -> bool {
+    lines.iter().take(3).any(|line| line.contains("Failed to run topology matrix"))
 }
 
 /// The header's names. Where a terminal wrapped it, two can have lost the space between them.
@@ -92,6 +96,10 @@ pub(super) fn is_header(line: &str) -> bool {
         && (line.contains("Affinity") || line.contains("GPU1") || line == "GPU0")
 }
 
+pub(super) fn is_cell(word: &str) -> bool {
+    cell(word).is_some()
+}
+
 fn cell(word: &str) -> Option<ImportedCell> {
     let nvlinks =
         word.strip_prefix("NV").and_then(|count| count.parse().ok()).filter(|count| *count > 0);
@@ -106,7 +114,7 @@ pub(super) fn parse(lines: &[&str], prompt: &str, may_be_cut: bool) -> Result<To
     super::within(limits::IMPORTED_COLUMNS, columns.len())?;
     let mut table = Table::new(columns);
     for (number, line) in lines.iter().enumerate().skip(1) {
-        table.add_row(line, may_be_cut && number + 1 == lines.len())?;
+        table.add_row(super::without_remark(line), may_be_cut && number + 1 == lines.len())?;
     }
     if table.cells.iter().flatten().all(|cell| *cell == ImportedCell::default()) {
         return Err(ParseError::new("the topo matrix is cut off before its first row"));
@@ -219,10 +227,8 @@ impl<'a> Table<'a> {
     fn labels(&self, lines: &[&str]) -> Vec<Text> {
         let mut labels: Vec<_> = self.columns.iter().map(|column| Text::name(column)).collect();
         let gpus = &self.columns[..self.tails.len()];
-        for (column, name) in lines.iter().flat_map(|line| fields(line, ':')) {
-            if column.starts_with("NIC")
-                && !name.is_empty()
-                && !gpus.contains(&name)
+        for (column, name) in lines.iter().filter_map(|line| legend_entry(line)) {
+            if !gpus.contains(&name)
                 && let Some(position) = self.position(column)
             {
                 labels[position] = Text::name(name);
@@ -230,6 +236,12 @@ impl<'a> Table<'a> {
         }
         labels
     }
+}
+
+/// The column and the device of `NIC0: mlx5_0`.
+pub(super) fn legend_entry(line: &str) -> Option<(&str, &str)> {
+    let (column, name) = line.split_once(':').filter(|_| line.starts_with("NIC"))?;
+    Some((column.trim(), name.split_whitespace().next()?))
 }
 
 /// What follows the first `count` words of `line`, with the space before it.

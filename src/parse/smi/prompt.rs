@@ -1,0 +1,20 @@
+//! The command line above an output. It says what the output itself does not.
+
+/// The arguments that change how an output is read, and those that `--nvidia-smi` gives.
+#[rustfmt::skip]
+const ARGUMENTS: [&str; 19] = [
+    "-q", "-L", "pmon", "nvlink", "-s", "--status", "-e", "--errorcounters", "-R", "topo", "-m",
+    "--matrix", "-mp", "-p2p", "--p2pstatus", "r", "w", "rw", "-i",
+];
+
+pub(super) fn is_argument(word: &str) -> bool {
+    ARGUMENTS.contains(&word)
+}
+
+/// Whether it asks about chosen GPUs, so that the others are not missing.
+pub(super) fn selects_gpus(prompt: &str) -> bool {
+    let Some((_, arguments)) = prompt.split_once("nvidia-smi") else { return false };
+    // After a pipe, `-i` is grep's.
+    let own = arguments.split('|').next().unwrap_or_default();
+    own.split_whitespace().any(|word| word == "-i" || word.split('=').next() == Some("--id"))
+}
