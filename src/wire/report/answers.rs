@@ -3,40 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{documents, printable};
-use crate::analysis::{check, compare, plan, target};
-use crate::model::{self, Error, GpuUser, Processes, Topology};
+use crate::analysis::{check, compare, plan};
+use crate::model::{Error, GpuUser, Processes, Topology};
 
 documents! {
-    /// `gputopo arch`.
-    pub struct Arch {
-        /// Each processor once.
-        pub targets: Vec<model::Arch>,
-        /// The GPUs that the process can use.
-        pub gpus: Vec<target::Target>,
-        /// Only where a build was given.
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub verdict: Option<target::Verdict>,
-        /// The files that were given; of a wheel, each member that has GPU code.
-        #[serde(skip_serializing_if = "Vec::is_empty")]
-        pub binaries: Vec<Binary>,
-    }
-
-    /// One file of an [`Arch`].
-    pub struct Binary {
-        /// Where it is. A wheel's member follows the wheel's path and a `!`.
-        pub path: String,
-        /// Every target that it has code for, spelt as `--built-for` takes them.
-        pub targets: Vec<String>,
-        /// The wavefront size of a bare AMDGPU code object's kernels.
-        pub wavefront_size: Option<u32>,
-        /// Whether it keeps its code in other files.
-        pub has_code_elsewhere: bool,
-        /// Whether it is for another vendor's GPUs, beside files of its wheel that are for these.
-        pub is_alternative: bool,
-        /// Whether it runs.
-        pub verdict: Option<target::Verdict>,
-    }
-
     /// `gputopo procs`.
     pub struct Procs {
         /// One entry for each process on each GPU.
@@ -104,51 +74,6 @@ documents! {
     pub struct Capture {
         /// The file that was written.
         pub path: String,
-    }
-}
-
-impl Arch {
-    /// The targets, with a verdict on `build` if there is one.
-    pub fn of(targets: target::Targets, build: Option<&target::Build>) -> Self {
-        Self {
-            targets: targets.distinct(),
-            verdict: build.map(|build| targets.judge(build)),
-            gpus: targets.gpus,
-            binaries: Vec::new(),
-        }
-    }
-
-    /// For a machine whose targets are unknown.
-    pub fn unknown() -> Self {
-        Self { targets: Vec::new(), gpus: Vec::new(), verdict: None, binaries: Vec::new() }
-    }
-
-    /// Adds the files that were read from `path`, each with its verdict where `targets` are known.
-    #[cfg(feature = "binaries")]
-    pub fn add_binaries(
-        &mut self,
-        path: &std::path::Path,
-        files: &[crate::binary::Binary],
-        targets: Option<&target::Targets>,
-    ) {
-        let is_ours = |file: &crate::binary::Binary| {
-            self.targets.iter().any(|arch| file.is_for(arch.vendor()))
-        };
-        let has_ours = files.iter().any(is_ours);
-        for file in files {
-            let is_alternative = has_ours && !is_ours(file) && !file.has_code_elsewhere();
-            self.binaries.push(Binary {
-                path: printable(path.display())
-                    + &file.member().map(|member| format!("!{member}")).unwrap_or_default(),
-                targets: file.targets().into_iter().map(String::from).collect(),
-                wavefront_size: file.wavefront_size(),
-                has_code_elsewhere: file.has_code_elsewhere(),
-                is_alternative,
-                verdict: targets
-                    .filter(|_| !is_alternative)
-                    .and_then(|targets| file.judge(targets)),
-            });
-        }
     }
 }
 

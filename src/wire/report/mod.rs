@@ -14,13 +14,15 @@
 //! ```
 
 mod answers;
+mod builds;
 mod devices;
 mod routes;
 #[cfg(test)]
 mod schema;
 
 pub use crate::export::outline::{Node, NodeKind};
-pub use answers::{Arch, Binary, Capture, Diff, Fleet, Plan, Procs, Rank, Unhealthy, Unreadable};
+pub use answers::{Capture, Diff, Fleet, Plan, Procs, Rank, Unhealthy, Unreadable};
+pub use builds::{Arch, Binary};
 pub use devices::{Clocks, GpuEntry, List, NicEntry, Tree};
 pub use routes::{Cell, GpuLinks, LazyCells, Links, Matrix, Named, Path, PeerLink};
 
