@@ -46,7 +46,8 @@ impl RuntimeOrder {
         Self { hip: devices(Vendor::Amd), cuda: devices(Vendor::Nvidia) }
     }
 
-    /// The devices of `vendor`'s runtime, by index. `None` where the files cannot tell the order.
+    /// The devices of `vendor`'s runtime, by index. `None` where the input cannot tell the order,
+    /// or cannot show that there are none.
     pub fn devices(&self, vendor: Vendor) -> Option<&[RuntimeDevice]> {
         match vendor {
             Vendor::Amd => self.hip.as_deref(),

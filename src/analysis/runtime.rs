@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::model::{
-    AnyGpu, Error, GpuState, KfdNodeKind, Partition, PartitionId, RuntimeIndex, Topology, Uuid,
-    Vendor, View, join,
+    AnyGpu, Basis, Error, Field, GpuState, KfdNode, KfdNodeKind, Partition, PartitionId,
+    RuntimeIndex, Topology, Uuid, Vendor, View, WarningKind, join,
 };
 
 const ROCR: &str = "ROCR_VISIBLE_DEVICES";
@@ -99,6 +99,25 @@ pub(super) fn visible<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Age
     Ok(agents)
 }
 
+/// The agents that ROCm, or else CUDA, shows to the process of `view`. Some may be lost.
+pub(super) fn of_vendor<'t>(
+    topology: &'t Topology,
+    view: &View,
+    vendor: Vendor,
+) -> Result<Vec<Agent<'t>>, Error> {
+    if vendor == Vendor::Amd { rocm(topology, view) } else { cuda(topology, view) }
+}
+
+/// The variables that mask those agents, in the order in which they apply.
+pub(super) fn masks(view: &View, vendor: Vendor) -> Vec<&'static str> {
+    if vendor == Vendor::Amd { vec![ROCR, hip_mask(view)] } else { vec![CUDA] }
+}
+
+/// HIP takes CUDA's mask where it has none of its own.
+fn hip_mask(view: &View) -> &'static str {
+    if view.variable(HIP).is_some() { HIP } else { CUDA }
+}
+
 /// One runtime's agents by index, where the files prove their order.
 pub(super) fn in_order<'t>(
     topology: &'t Topology,
@@ -109,8 +128,10 @@ pub(super) fn in_order<'t>(
     if listed(topology, vendor).any(|gpu| gpu.state() != Some(GpuState::Ready)) {
         return None;
     }
-    let agents =
-        if vendor == Vendor::Amd { rocm(topology, view) } else { cuda(topology, view) }.ok()?;
+    if listed(topology, vendor).next().is_none() && !shows_absence(topology, view, vendor) {
+        return None;
+    }
+    let agents = of_vendor(topology, view, vendor).ok()?;
     let is_known = match vendor {
         Vendor::Amd => agents.iter().all(|agent| agent.index.is_some()),
         _ => {
@@ -128,6 +149,31 @@ pub(super) fn in_order<'t>(
         }
     };
     is_known.then_some(agents)
+}
+
+/// Whether the input would have shown a usable GPU of `vendor`. A sandbox has no PCI tree, and one
+/// vendor's tool says nothing of another's GPUs.
+fn shows_absence(topology: &Topology, view: &View, vendor: Vendor) -> bool {
+    if topology.all_gpus().any(|gpu| gpu.vendor() == vendor && gpu.function().is_some()) {
+        return true;
+    }
+    let has_pci_tree =
+        topology.functions().any(|function| function.basis(Field::Class) == Ok(Basis::Observed));
+    let has_gpu_off_pci = match vendor {
+        Vendor::Amd => topology.kfd_nodes().iter().any(may_be_gpu),
+        // A Jetson's GPU is known only by its warning, which has no PCI address.
+        _ => {
+            view.device_files.has_nvidia_gpu()
+                || topology.warnings().iter().any(|warning| {
+                    warning.kind() == WarningKind::Unsupported && warning.device().is_none()
+                })
+        }
+    };
+    has_pci_tree && !has_gpu_off_pci
+}
+
+fn may_be_gpu(node: &KfdNode) -> bool {
+    node.kind.is_none_or(|kind| kind == KfdNodeKind::Gpu)
 }
 
 pub(super) fn is_masked(view: &View) -> bool {
@@ -161,10 +207,7 @@ fn rocm<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error
             agents.push(Agent::new(gpu, None));
         }
     }
-    let possible_gpus = topology
-        .kfd_nodes()
-        .iter()
-        .filter(|node| node.kind.is_none_or(|kind| kind == KfdNodeKind::Gpu));
+    let possible_gpus = topology.kfd_nodes().iter().filter(|node| may_be_gpu(node));
     let order_is_known = agents.iter().all(|agent| agent.partition.is_some())
         && possible_gpus.count() == agents.len();
     agents.retain(|agent| {
@@ -175,7 +218,7 @@ fn rocm<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error
 
     let unknown_order = (!order_is_known).then_some("KFD's nodes are not all readable");
     let agents = apply(view, ROCR, agents, unknown_order)?;
-    apply(view, if view.variable(HIP).is_some() { HIP } else { CUDA }, agents, unknown_order)
+    apply(view, hip_mask(view), agents, unknown_order)
 }
 
 fn cuda<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error> {

@@ -121,6 +121,11 @@ impl View {
         self
     }
 
+    /// The same view with no mask, nor any other variable.
+    pub(crate) fn without_variables(&self) -> Self {
+        Self { variables: BTreeMap::new(), ..self.clone() }
+    }
+
     /// Whether it is known that the file at `path`, under `/dev`, cannot be opened.
     pub fn bars(&self, path: &str) -> bool {
         self.device_files.bars(path)
@@ -151,6 +156,11 @@ impl DeviceFiles {
         let family = path.trim_end_matches(|c: char| c.is_ascii_digit());
         self.lists_all_verbs && family == "/dev/infiniband/uverbs"
             || self.permitted.keys().any(|other| other.starts_with(family))
+    }
+
+    /// Whether there is a `/dev/nvidiaN`.
+    pub fn has_nvidia_gpu(&self) -> bool {
+        self.permitted.keys().any(|path| path.starts_with("/dev/nvidia"))
     }
 
     /// Whether `path` is barred by being missing, rather than by its permissions.

@@ -9,18 +9,23 @@
 //! # Ok::<(), gputopo::Error>(())
 //! ```
 
+mod advice;
+mod isolation;
+mod job;
 mod net;
 mod p2p;
 mod place;
 mod rccl;
 mod system;
-
-use std::collections::BTreeSet;
+mod variables;
 
 use serde::Serialize;
 
-use super::plan;
-use crate::model::{Device, GpuLabel, PciAddress, Topology, View, Warning, WarningKind, join};
+use crate::model::{
+    Device, GpuLabel, Health, PciAddress, Topology, View, Warning, WarningKind, join,
+};
+use isolation::Isolation;
+use job::Job;
 use place::Place;
 use system::{Direct, Outcome, System, UnseenLinks};
 
@@ -50,14 +55,14 @@ keywords! {
     }
 }
 
-/// What the library will do for a job that has every usable GPU.
+/// What the library will do for one job.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Prediction {
     /// The library and version that are modelled.
     pub library: String,
-    /// Each GPU's NICs.
+    /// The job's GPUs, each with its NICs.
     pub gpus: Vec<Choice>,
     /// Each pair of GPUs once, and then each GPU with each NIC.
     pub pairs: Vec<Pair>,
@@ -99,7 +104,7 @@ pub struct Pair {
     pub p2p: Option<bool>,
     /// To a NIC, whether GPUDirect RDMA is on for receiving.
     pub gdr: Option<bool>,
-    /// Why that is off, or what it depends on.
+    /// Why that is off, what it depends on, or what stands in its way.
     pub reason: Option<String>,
 }
 
@@ -145,16 +150,21 @@ impl<T> BothWays<T> {
 }
 
 impl Pair {
-    fn new(from: Device<'_>, to: Device<'_>, outcomes: &BothWays<Outcome>) -> Self {
+    fn new(
+        from: Device<'_>,
+        to: Device<'_>,
+        pci: Option<PathType>,
+        outcomes: &BothWays<Outcome>,
+    ) -> Self {
         let is_direct = outcomes.agreed(|outcome| match outcome.direct {
             Direct::On => Some(true),
-            Direct::Off(_) => Some(false),
+            Direct::Off(_) | Direct::Aborts => Some(false),
             Direct::If(_) => None,
         });
         Self {
             from: from.label(),
             to: to.label(),
-            pci: pci_type(from, to),
+            pci,
             rewritten: outcomes.agreed(|outcome| Some(outcome.path.kind)),
             p2p: if to.is_gpu() { is_direct } else { None },
             gdr: if to.is_gpu() { None } else { is_direct },
@@ -167,47 +177,138 @@ fn reason(outcomes: &BothWays<Outcome>) -> Option<String> {
     match (&outcomes.without.as_ref()?.direct, &outcomes.with.as_ref()?.direct) {
         (Direct::On, Direct::On) => None,
         (Direct::Off(reason), Direct::Off(_)) => Some(reason.clone()),
+        (Direct::Aborts, Direct::Aborts) => Some("the driver refuses it, so NCCL aborts".into()),
+        (Direct::Off(reason), Direct::Aborts) => {
+            Some(format!("{reason}; NCCL aborts if NVLink joins them"))
+        }
         (Direct::If(condition), Direct::If(_)) => Some((*condition).into()),
         _ => Some("it depends on GPU-to-GPU links that the input does not show".into()),
     }
 }
 
-/// Routes and choices under the view's `NCCL_*` variables. An answer that depends on wiring that
-/// is not in view is `None`. It needs [`Detail::Full`](crate::Detail::Full).
+/// Routes and choices for the GPUs that `view` reaches, under its masks and `NCCL_*` variables. An
+/// answer that depends on wiring that is not in view is `None`. It needs
+/// [`Detail::Full`](crate::Detail::Full).
+///
+/// Where the mask cannot be resolved, it warns and covers every GPU that the mask could name.
 pub fn predict(topology: &Topology, view: &View) -> Prediction {
-    let system = System::new(topology, view, UnseenLinks::Absent);
-    let linked = System::new(topology, view, UnseenLinks::Present);
+    predict_with_health(topology, view, &Health::default())
+}
+
+/// The same as [`predict`], and it names the IOMMU or ACS on each route that P2P takes.
+pub fn predict_with_health(topology: &Topology, view: &View, health: &Health) -> Prediction {
+    for_job(topology, view, health, &Job::in_view(topology, view))
+}
+
+/// What the library will do on one route.
+pub(crate) struct RouteInUse {
+    pub pair: Option<Pair>,
+    /// Which job that is for, or why it has no such route.
+    pub notes: Vec<String>,
+}
+
+/// For the job in view, or for one with every usable GPU if that lacks an end.
+pub(crate) fn route(from: Device<'_>, to: Device<'_>, view: &View, health: &Health) -> RouteInUse {
+    let topology = from.topology();
+    let mut job = Job::in_view(topology, view);
+    let ends = [from, to];
+    let outside: Vec<_> =
+        ends.iter().filter_map(|end| end.as_any_gpu()).filter(|gpu| job.leaves_out(*gpu)).collect();
+    let job_note = if !outside.is_empty() {
+        job = Job::whole(topology);
+        let labels = join(outside.iter().map(|gpu| gpu.label()), " or ");
+        Some(format!(
+            "This job does not have {labels}, so NCCL's route is for one with every usable GPU."
+        ))
+    } else if let Some(doubt) = &job.doubt {
+        Some(format!("NCCL's route is for a job with every usable GPU, since {doubt}."))
+    } else {
+        job.note(view)
+    };
+    let labels = ends.map(Device::label);
+    let mut pairs = for_job(topology, view, health, &job).pairs.into_iter();
+    let pair = pairs.find(|pair| labels.contains(&pair.from) && labels.contains(&pair.to));
+    let notes = match pair {
+        Some(_) => job_note.into_iter().chain(variables::notes(view)).collect(),
+        None => ends.iter().filter_map(|end| advice::why_barred(end.as_nic()?, view)).collect(),
+    };
+    RouteInUse { pair, notes }
+}
+
+fn for_job<'t>(
+    topology: &'t Topology,
+    view: &'t View,
+    health: &Health,
+    job: &Job<'t>,
+) -> Prediction {
+    let system = System::new(topology, view, job, UnseenLinks::Absent);
+    let linked = System::new(topology, view, job, UnseenLinks::Present);
     let library = if system.is_rccl { "RCCL 2.21.5" } else { "NCCL 2.30.7" };
     let mut prediction = Prediction {
         library: library.into(),
         gpus: Vec::new(),
         pairs: Vec::new(),
-        notes: Vec::new(),
+        notes: Vec::from_iter(job.note(view)),
         warnings: Vec::new(),
     };
-
-    let mut has_unseen_links = false;
-    for from in &system.gpus {
-        for to in &system.gpus[from.position + 1..] {
-            let outcomes = BothWays {
-                without: p2p::route(&system, from, to),
-                with: p2p::route(&linked, &linked.gpus[from.position], &linked.gpus[to.position]),
-            };
-            prediction.pairs.push(Pair::new(from.gpu.into(), to.gpu.into(), &outcomes));
-        }
-        has_unseen_links |= from.neighbours != linked.gpus[from.position].neighbours;
+    if let Some(doubt) = &job.doubt {
+        let message = format!("the prediction is for a job with every usable GPU, since {doubt}");
+        prediction.warnings.push(Warning::incomplete(message));
     }
+    add_peers(&mut prediction, &system, &linked, health);
     add_nics(&mut prediction, &system, &linked);
-    if has_unseen_links {
+    if system.gpus.iter().zip(&linked.gpus).any(|(gpu, same)| gpu.neighbours != same.neighbours) {
         prediction.notes.push(
             "The GPU-to-GPU links are not all in view: give saved `nvidia-smi topo -m` or \
              `rocm-smi --showtopo` output with --with."
                 .into(),
         );
     }
-    prediction.warnings.extend(unsound_nics(topology, view, &prediction));
-    prediction.warnings.extend(gdr_lost_to_hypervisor(topology, &prediction));
+    advice::add(&mut prediction, &system);
     prediction
+}
+
+fn add_peers(
+    prediction: &mut Prediction,
+    system: &System<'_>,
+    linked: &System<'_>,
+    health: &Health,
+) {
+    let mut isolation = Isolation::default();
+    let mut refused = None;
+    for from in &system.gpus {
+        for to in &system.gpus[from.position + 1..] {
+            let outcomes = BothWays {
+                without: p2p::route(system, from, to),
+                with: p2p::route(linked, &linked.gpus[from.position], &linked.gpus[to.position]),
+            };
+            let pci = type_between(&from.place, &to.place);
+            let mut pair = Pair::new(from.gpu.into(), to.gpu.into(), pci, &outcomes);
+            match &outcomes.without {
+                Some(Outcome { direct: Direct::Aborts, .. }) => {
+                    refused.get_or_insert_with(|| format!("{} and {}", pair.from, pair.to));
+                }
+                Some(Outcome { direct: Direct::On, path }) if path.kind >= PathType::Pix => {
+                    let obstacle = isolation.add(from.gpu, to.gpu, health);
+                    pair.reason = pair.reason.or(obstacle.map(String::from));
+                }
+                _ => {}
+            }
+            prediction.pairs.push(pair);
+        }
+    }
+    if let Some(first) = refused {
+        let message = format!(
+            "NCCL will abort, since the driver refuses P2P between GPUs that NVLink joins, such as \
+             {first}; run `gputopo check`, or set NCCL_IGNORE_DISABLED_P2P=1 to go on without it"
+        );
+        prediction.warnings.push(Warning::new(WarningKind::Placement, message));
+    }
+    prediction.warnings.extend(isolation.warnings(system));
+}
+
+fn type_between(from: &Option<Place>, to: &Option<Place>) -> Option<PathType> {
+    from.as_ref()?.type_to(to.as_ref()?)
 }
 
 fn add_nics(prediction: &mut Prediction, system: &System<'_>, linked: &System<'_>) {
@@ -221,7 +322,12 @@ fn add_nics(prediction: &mut Prediction, system: &System<'_>, linked: &System<'_
                 with: with.routes[gpu][nic.position].take(),
             };
             assumes_gdr |= matches!(outcomes.without, Some(Outcome { direct: Direct::If(_), .. }));
-            prediction.pairs.push(Pair::new(node.gpu.into(), nic.nic.into(), &outcomes));
+            let pci = type_between(&node.place, &nic.place);
+            let mut pair = Pair::new(node.gpu.into(), nic.nic.into(), pci, &outcomes);
+            if system.has_data_direct && outcomes.without.is_none() {
+                pair.reason = Some(advice::DATA_DIRECT.into());
+            }
+            prediction.pairs.push(pair);
         }
         let picks = BothWays { without: without.picks[gpu].take(), with: with.picks[gpu].take() };
         let nics = picks.agreed(|picks| {
@@ -236,35 +342,4 @@ fn add_nics(prediction: &mut Prediction, system: &System<'_>, linked: &System<'_
                 .into(),
         );
     }
-}
-
-/// NCCL takes any NIC that is near, even one that a job should leave alone.
-fn unsound_nics(topology: &Topology, view: &View, prediction: &Prediction) -> Option<Warning> {
-    let sound = plan::sound_nics(topology, view)?;
-    let mut unwanted = BTreeSet::new();
-    for gpu in &prediction.gpus {
-        unwanted.extend(gpu.nics.iter().flatten().filter(|nic| !sound.labels.contains(nic)));
-    }
-    if unwanted.is_empty() {
-        return None;
-    }
-    let message = format!(
-        "{} will use {}, which `plan` leaves out as for management, slower or of another link \
-         layer; set NCCL_IB_HCA={}",
-        prediction.library,
-        join(unwanted, ", "),
-        sound.hca_list?
-    );
-    Some(Warning::new(WarningKind::Placement, message))
-}
-
-fn gdr_lost_to_hypervisor(topology: &Topology, prediction: &Prediction) -> Option<Warning> {
-    let gpus = prediction.gpus.len();
-    let to_nics = &prediction.pairs[gpus * gpus.saturating_sub(1) / 2..];
-    let is_off_everywhere =
-        !to_nics.is_empty() && to_nics.iter().all(|pair| pair.gdr == Some(false));
-    let message = "this flat virtual machine turns GPUDirect RDMA off; set NCCL_TOPO_FILE to the \
-                   provider's file, and give it here with --with";
-    (is_off_everywhere && topology.layout_is_hidden())
-        .then(|| Warning::new(WarningKind::Placement, message))
 }

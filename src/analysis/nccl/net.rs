@@ -101,8 +101,7 @@ fn picks_of(gpu: &GpuNode<'_>, paths: &Table<Path>) -> Option<Picks> {
     let Some(&first) = nics.first() else { return Some(nics) };
     // The GPUs that share a set of NICs each start at another, by their device numbers.
     let sharers = nearest_gpus(paths, first)?.len();
-    let stated_number = gpu.gpu.function().and_then(|function| function.layout()?.index);
-    let mut start = stated_number.map_or(gpu.position, |number| number as usize) % sharers;
+    let mut start = gpu.device_number % sharers;
     if nics.len().is_power_of_two() {
         start = mirrored(start, nics.len().ilog2());
     }
@@ -120,12 +119,8 @@ fn mirrored(number: usize, bits: u32) -> usize {
 
 /// For each NIC, the GPU that others may send through to reach it. NCCL calls that PXN.
 fn relays<'s, 't>(system: &'s System<'t>, paths: &Table<Path>) -> Vec<Option<&'s GpuNode<'t>>> {
-    let has_pxn = match system.view.variable("NCCL_PXN_DISABLE") {
-        Some(text) => text != "1",
-        None => !system.is_rccl,
-    };
     let mut relays = vec![None; system.nics.len()];
-    if !has_pxn {
+    if !system.variables.uses_pxn {
         return relays;
     }
     // Of the nearest GPUs, it is the one that uses the NIC for its earliest channel.
@@ -153,6 +148,10 @@ fn route(
     relay: Option<&GpuNode<'_>>,
 ) -> Option<Outcome> {
     let own = paths[gpu.position][nic.position]?;
+    // Which GPU relays for a NIC depends on where all the others are.
+    if system.has_data_direct && system.variables.uses_pxn && !gpu.neighbours.is_empty() {
+        return None;
+    }
     if let Some(relay) = relay
         && gpu.neighbours.contains(&relay.position)
         && p2p::route(system, gpu, relay)?.direct == Direct::On
@@ -198,11 +197,11 @@ fn stated_support(device: Device<'_>) -> Option<bool> {
 
 /// The farthest type on which GPUDirect RDMA is allowed.
 fn gdr_level(system: &System<'_>, gpu: &GpuNode<'_>, nic: &NicNode<'_>) -> PathType {
-    if let Some(level) = system.level("NCCL_NET_GDR_LEVEL").or(system.level("NCCL_IB_GDR_LEVEL")) {
+    if let Some(level) = system.variables.gdr_level {
         level
     } else if rccl::share_a_quadrant(system, gpu, nic) {
         PathType::Phb
-    } else if system.view.variable("NCCL_NET_GDR_C2C") == Some("0") {
+    } else if !system.variables.allows_gdr_over_c2c {
         PathType::Pxb
     } else {
         PathType::P2c

@@ -18,18 +18,33 @@ pub(super) fn route(system: &System<'_>, from: &GpuNode<'_>, to: &GpuNode<'_>) -
         None if path.kind <= PathType::Pxb => PathType::Pxb,
         None => return None,
     };
-    // XGMI is RCCL's name for NVL, so it is not past it.
-    let is_too_far = path.kind > level && !(path.kind == PathType::Xgmi && level == PathType::Nvl);
-    let reason = if is_too_far {
+    let reason = if path.kind > level {
         format!("{} is past the P2P level, {level}", path.kind)
-    } else if system.topology.route(from.gpu, to.gpu).peer_access() == Some(false) {
-        "the driver refuses peer access".into()
-    } else {
+    } else if !is_refused(system, from, to, path.kind) {
         return Some(Outcome { path, direct: Direct::On });
+    } else if path.kind <= PathType::Nvb && !system.is_rccl && !system.variables.ignores_refused_p2p
+    {
+        return Some(Outcome { path, direct: Direct::Aborts });
+    } else {
+        "the driver refuses peer access".into()
     };
     // Without P2P, data is staged in host memory.
     let detour = system.through_cpu(from.place.as_ref()?, to.place.as_ref()?)?;
     Some(Outcome { path: detour, direct: Direct::Off(reason) })
+}
+
+/// Through another GPU, NCCL asks the driver about each of the two hops, and not about the ends.
+fn is_refused(system: &System<'_>, from: &GpuNode<'_>, to: &GpuNode<'_>, kind: PathType) -> bool {
+    let refuses = |a: &GpuNode<'_>, b: &GpuNode<'_>| {
+        [(a, b), (b, a)]
+            .iter()
+            .any(|(a, b)| system.topology.route(a.gpu, b.gpu).peer_access() == Some(false))
+    };
+    if kind != PathType::Nvb {
+        return refuses(from, to);
+    }
+    let mut between = from.neighbours.intersection(&to.neighbours).map(|gpu| &system.gpus[*gpu]);
+    between.all(|gpu| refuses(from, gpu) || refuses(gpu, to))
 }
 
 fn fabric_type(system: &System<'_>, from: &GpuNode<'_>, to: &GpuNode<'_>) -> Option<PathType> {
@@ -42,18 +57,19 @@ fn fabric_type(system: &System<'_>, from: &GpuNode<'_>, to: &GpuNode<'_>) -> Opt
 
 /// The farthest type on which P2P is allowed. The default can depend on the CPU.
 fn level(system: &System<'_>) -> Option<PathType> {
-    if system.view.variable("NCCL_P2P_DISABLE") == Some("1") {
-        return Some(PathType::Loc);
-    }
-    if let Some(level) = system.level("NCCL_P2P_LEVEL") {
+    if let Some(level) = system.variables.p2p_level {
         return Some(level);
     }
-    if !system.is_rccl && system.gpus.len() > 2 {
+    let has_too_many_gpus = !system.is_rccl && system.gpus.len() > 2;
+    if has_too_many_gpus && !system.may_be_smaller {
         return Some(PathType::Pxb);
     }
     let is_far_reaching = match system.topology.cpu_arch()? {
         CpuArch::X86 => system.topology.cpu_model()?.vendor == CpuVendor::Amd,
         arch => system.is_rccl && arch != CpuArch::Arm,
     };
-    Some(if is_far_reaching { PathType::Sys } else { PathType::Pxb })
+    if !is_far_reaching {
+        return Some(PathType::Pxb);
+    }
+    (!has_too_many_gpus).then_some(PathType::Sys)
 }

@@ -5,7 +5,7 @@ use super::system::is_verbs;
 use crate::catalog;
 use crate::model::{
     Basis, CpuArch, CpuVendor, Device, Field, Function, MegabytesPerSecond, NumaId, PciAddress,
-    PciId, PcieLink, Topology, Unknown, Vendor,
+    PciId, PcieLink, Role, Topology, Unknown, Vendor,
 };
 
 /// A switch of a topology file has no address that can be believed.
@@ -81,8 +81,28 @@ fn absorbs(parent: &Switch, child: &Switch) -> Option<bool> {
     Some(upper.vendor == id.vendor && lower.vendor == id.vendor && digits == wanted)
 }
 
+/// Whether NCCL may place a NIC at a Data Direct function, beside a GPU. Only the NIC's driver
+/// knows which that is. In NCCL's own dump, that function already stands for the NIC.
+pub(super) fn may_use_data_direct(device: Device<'_>) -> bool {
+    let own_id = device.as_function().and_then(Function::id);
+    let Some(own_id) = own_id.filter(|id| !device.is_gpu() && !catalog::is_data_direct(*id)) else {
+        return false;
+    };
+    device.topology().functions().any(|function| {
+        function.role() != Some(Role::Network)
+            && function
+                .id()
+                .is_some_and(|id| catalog::is_data_direct(id) && id.vendor == own_id.vendor)
+    })
+}
+
 impl Place {
+    /// Under NCCL's defaults.
     pub fn of(device: Device<'_>) -> Option<Self> {
+        if may_use_data_direct(device) { None } else { Self::of_own_function(device) }
+    }
+
+    pub fn of_own_function(device: Device<'_>) -> Option<Self> {
         let function = device.as_function()?;
         let mut place = Self::of_file(function).or_else(|| Self::of_tree(device, function))?;
         // RCCL takes -1 for node 0.

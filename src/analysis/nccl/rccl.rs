@@ -2,7 +2,7 @@
 
 use super::place::Place;
 use super::system::{GpuNode, NicNode, System};
-use crate::model::{CpuVendor, PciAddress};
+use crate::model::{Arch, CpuVendor, PciAddress};
 
 /// How far apart two addresses are, with both read as hexadecimal numbers.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,11 +21,17 @@ impl AddressGap {
     pub fn of_hyper_v(system: &System<'_>) -> Option<Self> {
         let may_be_intel =
             system.topology.cpu_model().is_none_or(|cpu| cpu.vendor == CpuVendor::Intel);
-        let are_mi300s =
-            system.gpus.iter().all(|node| node.gpu.arch().is_some_and(|arch| arch.partitions()));
+        let gfx94 = Arch::gfx(0x940)..=Arch::gfx(0x94f);
+        let are_mi300s = system
+            .gpus
+            .iter()
+            .all(|node| node.gpu.arch().is_some_and(|arch| gfx94.contains(&arch)));
         let is_flat =
             system.nics.iter().all(|nic| nic.place.as_ref().is_none_or(|place| place.depth() == 0));
-        let has_eight_of_each = system.gpus.len() == 8 && system.nics.len() == 8;
+        // A job that spans nodes gets the rule whatever its share of each, so the machine's
+        // devices are counted. Eight of each stand in for the firmware's name, which RCCL reads.
+        let has_eight_of_each =
+            system.topology.all_gpus().count() == 8 && system.topology.nics().count() >= 8;
         if !(system.is_rccl && may_be_intel && are_mi300s && is_flat && has_eight_of_each) {
             return None;
         }

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::PathType;
-use super::place::{Place, between_nodes};
+use super::job::Job;
+use super::place::{Place, between_nodes, may_use_data_direct};
+use super::variables::Variables;
 use crate::analysis::hca;
 use crate::model::{
     AnyGpu, CpuArch, LinkKind, LinkLayer, MegabitsPerSecond, MegabytesPerSecond, Nic, NicKind,
@@ -27,6 +29,8 @@ pub(super) struct Path {
 pub(super) enum Direct {
     On,
     Off(String),
+    /// The driver refuses P2P over NVLink, which NCCL takes for a hardware fault.
+    Aborts,
     If(&'static str),
 }
 
@@ -47,6 +51,8 @@ pub(super) struct GpuNode<'t> {
     pub gpu: AnyGpu<'t>,
     /// Its place in the system's list.
     pub position: usize,
+    /// The library's number for it, which counts GPUs outside the job too.
+    pub device_number: usize,
     pub place: Option<Place>,
     /// The positions of the GPUs that a fabric joins it to directly.
     pub neighbours: BTreeSet<usize>,
@@ -68,54 +74,41 @@ pub(super) struct System<'t> {
     pub gpus: Vec<GpuNode<'t>>,
     pub nics: Vec<NicNode<'t>>,
     pub is_rccl: bool,
+    pub variables: Variables,
+    /// The job may have only some of `gpus`.
+    pub may_be_smaller: bool,
+    /// Some NIC may be placed at a DMA function, and so has no known place.
+    pub has_data_direct: bool,
 }
 
 impl<'t> System<'t> {
-    pub fn new(topology: &'t Topology, view: &'t View, unseen: UnseenLinks) -> Self {
-        let mut cards: Vec<_> =
-            topology.all_gpus().filter(|gpu| gpu.may_be_usable() && !gpu.is_integrated()).collect();
-        let is_rccl = !cards.iter().any(|gpu| gpu.vendor() == Vendor::Nvidia)
-            && topology.all_gpus().any(|gpu| gpu.vendor() == Vendor::Amd);
-        let vendor = if is_rccl { Vendor::Amd } else { Vendor::Nvidia };
-        cards.retain(|gpu| gpu.vendor() == vendor);
-
+    pub fn new(topology: &'t Topology, view: &'t View, job: &Job<'t>, unseen: UnseenLinks) -> Self {
+        let variables = Variables::of(view, job.is_rccl);
         let mut gpus = Vec::new();
-        for (position, &gpu) in cards.iter().enumerate() {
+        for (position, &gpu) in job.gpus.iter().enumerate() {
             gpus.push(GpuNode {
                 gpu,
                 position,
+                device_number: job.device_number(gpu),
                 place: Place::of(gpu.into()),
-                neighbours: neighbours(gpu, &cards, unseen),
+                neighbours: neighbours(gpu, &job.gpus, unseen),
                 has_c2c: has_c2c(gpu),
             });
         }
         let mut nics = Vec::new();
+        let mut has_data_direct = false;
         for nic in topology.all_nics() {
             if nics.len() < MOST_NICS
-                && let Some(speed) = port_speed(nic, view)
+                && let Some(speed) = port_speed(nic, view, &variables)
             {
-                nics.push(NicNode {
-                    nic,
-                    position: nics.len(),
-                    place: Place::of(nic.into()),
-                    speed,
-                });
+                let is_moved = variables.uses_data_direct && may_use_data_direct(nic.into());
+                has_data_direct |= is_moved;
+                let place = if is_moved { None } else { Place::of_own_function(nic.into()) };
+                nics.push(NicNode { nic, position: nics.len(), place, speed });
             }
         }
-        Self { topology, view, gpus, nics, is_rccl }
-    }
-
-    /// A level is a type's name, or a number from before the types had names.
-    pub fn level(&self, variable: &str) -> Option<PathType> {
-        let text = self.view.variable(variable)?;
-        match text.parse::<u64>() {
-            Ok(0) => Some(PathType::Loc),
-            Ok(1) => Some(PathType::Pix),
-            Ok(2) => Some(PathType::Pxb),
-            Ok(3) => Some(PathType::Phb),
-            Ok(_) => Some(PathType::Sys),
-            Err(_) => text.parse().ok(),
-        }
+        let (is_rccl, may_be_smaller) = (job.is_rccl, job.doubt.is_some());
+        Self { topology, view, gpus, nics, is_rccl, variables, may_be_smaller, has_data_direct }
     }
 
     pub fn through_cpu(&self, from: &Place, to: &Place) -> Option<Path> {
@@ -166,14 +159,14 @@ pub(super) fn is_verbs(nic: Nic<'_>) -> bool {
 }
 
 /// Its speed, where it has an active port that NCCL would open.
-fn port_speed(nic: Nic<'_>, view: &View) -> Option<MegabytesPerSecond> {
+fn port_speed(nic: Nic<'_>, view: &View, variables: &Variables) -> Option<MegabytesPerSecond> {
     if matches!(nic.purpose(), NicPurpose::SubnetManagement | NicPurpose::SriovParent)
         || nic.device_node().is_some_and(|node| view.bars(node))
     {
         return None;
     }
-    let is_disabled = view.variable("NCCL_IB_DISABLE") == Some("1");
-    let allows = |port| !is_verbs(nic) || !is_disabled && hca::allows(view, nic.label(), port);
+    let allows =
+        |port| !is_verbs(nic) || !variables.disables_verbs && hca::allows(view, nic.label(), port);
     let ports = nic.ports().unwrap_or_default();
     let mut fastest = (ports.is_empty() && allows(1)).then_some(UNSTATED_RATE);
     for port in ports {

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use gputopo::nccl::{self, Pair, Prediction};
-use gputopo::{Detail, GpuLabel};
+use gputopo::{Detail, GpuLabel, Health, Topology};
 
 use crate::Failure;
 use crate::output::Status;
@@ -9,15 +9,22 @@ use crate::session::Session;
 use crate::text::{self, known};
 
 pub fn run(session: &mut Session) -> Result<Status, Failure> {
-    let prediction = nccl::predict(&session.topology(Detail::Full)?, &session.view()?);
+    let topology = session.topology(Detail::Full)?;
+    let (view, health) = (session.view()?, acs_and_iommu(session, &topology)?);
+    let prediction = nccl::predict_with_health(&topology, &view, &health);
     session.warn(&prediction.warnings);
     session.answer(&prediction, |prediction| {
         if prediction.gpus.is_empty() {
-            "No GPU that NCCL or RCCL can use.\n".into()
+            "No GPU that NCCL or RCCL can use.\n".to_owned() + &text::lines(&prediction.notes)
         } else {
             render(prediction)
         }
     })
+}
+
+/// A route depends on no error counter, so no device is asked for any.
+pub fn acs_and_iommu(session: &mut Session, topology: &Topology) -> Result<Health, Failure> {
+    Ok(session.machine()?.clone().poll(false).health(topology)?)
 }
 
 fn is_to_gpu(pair: &Pair) -> bool {
@@ -34,9 +41,9 @@ pub fn describe(pair: &Pair) -> String {
 
 /// `PHB, P2P off`.
 fn outcome(pair: &Pair) -> String {
-    let kind = match pair.rewritten {
-        Some(kind) => kind.to_string(),
-        None => format!("unknown ({} by PCIe)", known(pair.pci)),
+    let kind = match (pair.rewritten, pair.pci) {
+        (None, Some(pci)) => format!("unknown ({pci} by PCIe)"),
+        (kind, _) => known(kind),
     };
     let what = if is_to_gpu(pair) { "P2P" } else { "GPUDirect RDMA" };
     let state = known(pair.p2p.or(pair.gdr).map(|is_on| if is_on { "on" } else { "off" }));

@@ -18,7 +18,7 @@ impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
         let topology = session.topology(Detail::Full)?;
         let (from, to) = (topology.find(&self.a)?, topology.find(&self.b)?);
-        let (view, health) = (session.view()?, session.machine()?.health(&topology)?);
+        let (view, health) = (session.view()?, super::nccl::acs_and_iommu(session, &topology)?);
         session.answer(&Path::in_use(from, to, &view, &health), |path| {
             text::paragraphs([summary(path), hops(path, from, to), text::lines(&path.notes)])
         })
