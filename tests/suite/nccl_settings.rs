@@ -193,6 +193,15 @@ fn a_capture_keeps_the_settings_and_nothing_of_their_owner() {
 }
 
 #[test]
+fn a_capture_keeps_no_remark_after_a_value() {
+    let mut tree = server();
+    tree.set("etc/nccl.conf", "NCCL_IB_DISABLE=1 # until Ann mends the switch\n");
+    let kept = Tree::of(&tree.machine().unwrap());
+    assert_eq!(kept.text("etc/nccl.conf"), "NCCL_IB_DISABLE=1 #\n");
+    assert_eq!(nics(&kept.json("nccl")).len(), 0);
+}
+
+#[test]
 fn a_named_file_is_never_one_of_the_kernels() {
     let mut tree = server();
     tree.set("sys/kernel/acts_when_read", "NCCL_IB_DISABLE=1\n")

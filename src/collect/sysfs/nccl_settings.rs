@@ -78,7 +78,9 @@ pub(super) fn absolute(path: &str) -> String {
 
 fn kept_line(name: &str, value: &str) -> String {
     let value = if name == TOPO_FILE && !value.is_empty() { KEPT_TOPO_FILE } else { value };
-    format!("{name}={value}\n")
+    // To NCCL a remark is part of the value, and spoils a name. The sign alone does the same.
+    let without_remark = value.split_inclusive('#').next().unwrap_or_default();
+    format!("{name}={without_remark}\n")
 }
 
 impl NcclSettings {

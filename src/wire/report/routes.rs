@@ -245,13 +245,12 @@ impl Path {
         view: &crate::View,
         health: &crate::Health,
     ) -> Self {
-        let ends = BTreeSet::from([from.label(), to.label()]);
-        let mut pairs = nccl::predict(from.topology(), view).pairs.into_iter();
-        Self {
-            nccl_route: pairs.find(|pair| ends.contains(&pair.from) && ends.contains(&pair.to)),
-            redirecting_ports: from.topology().route(from, to).redirecting_ports(health),
-            ..Self::of(from, to)
-        }
+        let in_use = nccl::route(from, to, view, health);
+        let mut path = Self::of(from, to);
+        path.nccl_route = in_use.pair;
+        path.redirecting_ports = from.topology().route(from, to).redirecting_ports(health);
+        path.notes.extend(in_use.notes);
+        path
     }
 
     /// The route between two devices of one topology.
