@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::model::{Bytes, CpuSet, PciAddress};
+use crate::model::{Bytes, CpuSet, GpuState, PciAddress, PortState};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Aspect {
@@ -89,9 +89,29 @@ pub(super) enum Value {
     /// Known only from saved output, which the other node may lack.
     Imported(String),
     Mebibytes(u64),
+    Amount(Amount),
+    GpuState(GpuState),
+    PortState(PortState),
     Unknown,
     /// Not looked at, as on a sleeping GPU or without saved output. It equals anything.
     Unexamined,
+}
+
+/// Something of which more is better, such as a link's lanes and speed.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Amount {
+    text: String,
+    /// One for each way in which it can shrink.
+    sizes: Vec<Option<u32>>,
+}
+
+impl Amount {
+    pub fn is_less_than(&self, other: &Self) -> bool {
+        let is_less = |(ours, theirs): (&Option<u32>, &Option<u32>)| {
+            ours.zip(*theirs).is_some_and(|(ours, theirs)| ours < theirs)
+        };
+        self.sizes.iter().zip(&other.sizes).any(is_less)
+    }
 }
 
 impl Value {
@@ -100,6 +120,14 @@ impl Value {
 
     pub fn of(value: Option<impl ToString>) -> Self {
         value.map_or(Self::Unknown, |value| Self::Text(value.to_string()))
+    }
+
+    pub fn amount(text: impl ToString, sizes: impl Into<Vec<Option<u32>>>) -> Self {
+        Self::Amount(Amount { text: text.to_string(), sizes: sizes.into() })
+    }
+
+    pub fn count(count: Option<u32>) -> Self {
+        count.map_or(Self::Unknown, |count| Self::amount(count, [Some(count)]))
     }
 
     pub fn cpus(cpus: Option<&CpuSet>) -> Self {
@@ -142,6 +170,9 @@ impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Text(text) | Self::Imported(text) => text.fmt(f),
+            Self::Amount(amount) => amount.text.fmt(f),
+            Self::GpuState(state) => state.fmt(f),
+            Self::PortState(state) => state.fmt(f),
             Self::Mebibytes(size) => f.write_str(&Bytes(size.saturating_mul(1 << 20)).rounded()),
             Self::Unknown | Self::Unexamined => f.write_str("unknown"),
         }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::aspect::{Aspect, PortProperty, Property, Value};
+use super::aspect::{Aspect, Property, Value};
 use super::shape::{Part, Place, Shape};
-use crate::model::PciAddress;
+use crate::model::{GpuState, PciAddress, PortState};
 
 /// One thing that differs between two machines. It prints as `GPU3 slot: x16 → x8`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -154,40 +154,16 @@ fn changed(before: &Shape, after: &Shape, wanted: Changes) -> Vec<Difference> {
 }
 
 fn is_loss(aspect: Aspect, from: &Value, to: &Value) -> bool {
-    use Property::{Architecture, Cpus, LocalCpus, Model, Name, NumaNode, State};
-
-    // What the healthy node does not show sets no standard.
-    if *from == Value::Unknown {
-        return false;
+    match (from, to) {
+        _ if aspect == Aspect::Own(Property::Name) => false,
+        // What the healthy node does not show sets no standard.
+        (Value::Unknown, _) => false,
+        (Value::PortState(state), _) => *state == PortState::Active,
+        (_, Value::Unknown) => false,
+        (_, Value::GpuState(state)) => *state != GpuState::Ready,
+        (Value::Mebibytes(before), Value::Mebibytes(after)) => after < before,
+        (Value::Amount(before), Value::Amount(after)) => after.is_less_than(before),
+        // A model, a mode or a place has no better and worse, so any change is a fault.
+        _ => true,
     }
-    match aspect {
-        Aspect::Own(Name) => false,
-        Aspect::Port(_, PortProperty::State) => from.to_string() == "active",
-        _ if *to == Value::Unknown => false,
-        Aspect::Own(State) => to.to_string() != "ready",
-        // These have no better and worse, so any change is a fault.
-        Aspect::Own(Model | Architecture | NumaNode | LocalCpus | Cpus) => true,
-        _ => has_shrunk(from, to),
-    }
-}
-
-/// For amounts: memory, links, lanes, rates and counts. Two that cannot be compared count as a loss.
-fn has_shrunk(from: &Value, to: &Value) -> bool {
-    if let (Value::Mebibytes(before), Value::Mebibytes(after)) = (from, to) {
-        return after < before;
-    }
-    let before = from.to_string();
-    if before == "none" {
-        return false;
-    }
-    let (before, after) = (numbers_in(&before), numbers_in(&to.to_string()));
-    if before.is_empty() || before.len() != after.len() {
-        return true;
-    }
-    before.iter().zip(&after).any(|(before, after)| after < before)
-}
-
-fn numbers_in(text: &str) -> Vec<f64> {
-    let words = text.split(|c: char| !c.is_ascii_digit() && c != '.');
-    words.filter_map(|word| word.parse().ok()).collect()
 }

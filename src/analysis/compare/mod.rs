@@ -42,6 +42,22 @@ pub fn diff_versions(before: &Topology, after: &Topology) -> Vec<Difference> {
     versions::Versions::of(before).changes_to(&versions::Versions::of(after))
 }
 
+/// Whether two readings can be of one node: no host name, and no whole set of GPUs, says otherwise.
+pub fn may_be_same_node(earlier: &Topology, later: &Topology) -> bool {
+    if let Some((old, new)) = earlier.host_name().zip(later.host_name())
+        && old != new
+        && ![old, new].contains(&"redacted")
+    {
+        return false;
+    }
+    let has_no_gpu = |topology: &Topology| topology.gpus().next().is_none();
+    has_no_gpu(earlier)
+        || has_no_gpu(later)
+        || later
+            .gpus()
+            .any(|gpu| earlier.gpu(gpu.address()).is_some_and(|old| old.id() == gpu.id()))
+}
+
 /// A healthy node, to hold others of its model to.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Baseline(Shape);

@@ -6,8 +6,8 @@ use super::aspect::{Aspect, PortProperty, Property, Value};
 use crate::analysis::links::may_have_narrowed_at_idle;
 use crate::catalog;
 use crate::model::{
-    AnyGpu, Basis, Device, Field, Function, Hop, Link, LinkKind, Nic, NumaId, PciAddress, Peer,
-    Role, Topology, Unknown, Vendor,
+    AnyGpu, Basis, Device, Field, Function, Hop, Link, LinkKind, Nic, NumaId, PciAddress, PcieLink,
+    Peer, Role, Topology, Unknown, Vendor,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -86,11 +86,17 @@ impl Part {
 
     fn add_hop(&mut self, properties: HopProperties, hop: Option<&Hop>, asleep: bool) {
         let link = hop.and_then(|hop| hop.link).unwrap_or_default();
-        let width = link.width.map(|lanes| format!("x{}", lanes.get()));
-        let speed = link.speed.map(|speed| speed.name());
-        self.set(properties.width, Value::of(width).unless(asleep));
-        self.set(properties.speed, Value::of(speed).unless(asleep));
-        self.set(properties.maximum, Value::of(hop.and_then(|hop| hop.max_link)).unless(asleep));
+        let lanes = |link: PcieLink| link.width.map(|lanes| u32::from(lanes.get()));
+        let rate = |link: PcieLink| link.speed.map(|speed| speed.get());
+        let width = lanes(link).map(|count| Value::amount(format!("x{count}"), [Some(count)]));
+        let speed = link.speed.map(|speed| Value::amount(speed.name(), [rate(link)]));
+        let best = hop.and_then(|hop| hop.max_link);
+        let maximum = best.map(|best| Value::amount(best, [rate(best), lanes(best)]));
+        for (property, value) in
+            [(properties.width, width), (properties.speed, speed), (properties.maximum, maximum)]
+        {
+            self.set(property, value.unwrap_or(Value::Unknown).unless(asleep));
+        }
     }
 
     fn add_gpu(&mut self, gpu: AnyGpu<'_>) {
@@ -101,13 +107,13 @@ impl Part {
         self.set(Property::Memory, Value::memory(gpu.memory()).unless(needs_import));
         self.set(
             Property::ActiveNvlinks,
-            Value::of(gpu.active_links()).unless(gpu.active_links().is_none()),
+            Value::count(gpu.active_links()).unless(gpu.active_links().is_none()),
         );
         self.set(
             Property::Architecture,
             Value::of(gpu.arch()).imported_if(is_imported(Field::Model)),
         );
-        self.set(Property::State, Value::of(gpu.state()));
+        self.set(Property::State, gpu.state().map_or(Value::Unknown, Value::GpuState));
         self.set(
             Property::LocalCpus,
             Value::cpus(gpu.cpus()).imported_if(is_imported(Field::Cpus)),
@@ -120,8 +126,8 @@ impl Part {
             Property::Model,
             Value::of(model(gpu.into())).imported_if(gpu.function().is_none()),
         );
-        self.set(Property::ComputeUnits, Value::of(gpu.compute_units()));
-        self.set(Property::Partitions, Value::of(Some(gpu.partitions().len())));
+        self.set(Property::ComputeUnits, Value::count(gpu.compute_units()));
+        self.set(Property::Partitions, Value::count(Some(gpu.partitions().len() as u32)));
         self.set(
             Property::ComputePartitionMode,
             Value::of(gpu.compute_partition_mode()).unless(asleep),
@@ -135,7 +141,7 @@ impl Part {
     fn add_fabric(&mut self, gpu: AnyGpu<'_>) {
         let topology = gpu.topology();
         if gpu.edges_are_complete() {
-            self.other_links = Value::Text("none".into());
+            self.other_links = fabric_link(Link::none(Basis::Inferred));
             // A link to a GPU that is hidden from this process is unknown, not gone.
             for peer in topology.gpus().filter(|peer| topology.route(gpu, *peer).link().is_none()) {
                 self.facts.insert(Aspect::LinkTo(peer.address()), Value::Unknown);
@@ -147,7 +153,7 @@ impl Part {
             if let Peer::Gpu(label) = peer
                 && let Some(address) = topology.labelled(label).and_then(AnyGpu::address)
             {
-                self.facts.insert(Aspect::LinkTo(address), Value::Text(describe(link)));
+                self.facts.insert(Aspect::LinkTo(address), fabric_link(link));
             }
         }
     }
@@ -157,9 +163,10 @@ impl Part {
         for port in nic.ports().unwrap_or_default() {
             let mut set =
                 |property, value| self.facts.insert(Aspect::Port(port.number, property), value);
-            set(PortProperty::State, Value::of(port.state));
+            set(PortProperty::State, port.state.map_or(Value::Unknown, Value::PortState));
             // A port that is down reports a default rate.
-            set(PortProperty::Rate, Value::of(port.mbit_s).unless(!port.may_be_up()));
+            let rate = port.mbit_s.map(|rate| Value::amount(rate, [Some(rate.get())]));
+            set(PortProperty::Rate, rate.unwrap_or(Value::Unknown).unless(!port.may_be_up()));
             set(PortProperty::LinkLayer, Value::of(port.link_layer.as_ref()));
         }
     }
@@ -172,7 +179,7 @@ impl Shape {
         let host = shape.part(Place::Host, "machine".into());
         host.set(Property::CpuFamily, Value::of(topology.cpu_arch()));
         host.set(Property::Cpus, Value::cpus(topology.cpus()));
-        host.set(Property::Nvswitches, Value::of(Some(switches)));
+        host.set(Property::Nvswitches, Value::count(Some(switches as u32)));
         for node in topology.numa_nodes().unwrap_or_default() {
             let part = shape.part(Place::Node(node.id), format!("NUMA node {}", node.id));
             part.set(Property::Cpus, Value::cpus(node.cpus()));
@@ -232,10 +239,17 @@ fn model(device: Device<'_>) -> Option<String> {
 }
 
 /// NVLink's rate comes from a second import, which one of two nodes may lack.
-fn describe(link: Link) -> String {
+fn fabric_link(link: Link) -> Value {
     let without_rate = Link { min_bandwidth: None, max_bandwidth: None, ..link };
-    match link.max_bandwidth.filter(|_| link.kind == LinkKind::Xgmi) {
+    let rate = link.max_bandwidth.filter(|_| link.kind == LinkKind::Xgmi);
+    let text = match rate {
         Some(rate) => format!("{without_rate} ({rate})"),
         None => without_rate.to_string(),
-    }
+    };
+    // Fewer hops are nearer, and no link at all is farthest.
+    let nearness = match link.kind {
+        LinkKind::None => 0,
+        _ => u32::MAX - link.hops.unwrap_or(1),
+    };
+    Value::amount(text, [Some(nearness), link.count, rate.map(|rate| rate.get())])
 }
