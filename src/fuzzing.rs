@@ -124,7 +124,7 @@ pub fn amdgpu(bytes: &[u8]) {
                 && (!table.middle_may_be_live || table.levels.len() == 3)
         );
     }
-    assert!(parse::ras::uncorrectable(&text).is_err() || text.contains("ue"));
+    assert!(parse::ras::error_counts(&text).is_err() || text.contains("ue"));
     assert!(
         parse::ras::bad_pages(&text)
             .ok()

@@ -184,23 +184,15 @@ fn a_real_sosreport_is_read_packed_or_not() {
 fn faults(from: &Path, with: &str) -> Vec<String> {
     let with =
         if with.is_empty() { String::new() } else { format!("--with {}", corpus(with).display()) };
-    let run = run_from(from, &format!("check --rules 2 --json {with}"));
-    let report: Value = serde_json::from_str(&run.out).unwrap_or_default();
-    let findings = report["findings"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter(|finding| finding["severity"] != "info");
-    let ids: std::collections::BTreeSet<_> = findings
-        .filter(|finding| finding["rules"] == 2)
-        .map(|finding| finding["id"].as_str().unwrap().to_owned())
-        .collect();
-    ids.into_iter().collect()
+    let run = run_from(from, &format!("check --json {with}"));
+    let mut ids = if run.out.is_empty() { Vec::new() } else { run.faults() };
+    ids.sort();
+    ids
 }
 
 #[test]
 #[ignore = "needs the corpus"]
-fn rule_set_2_fails_only_the_broken_machines() {
+fn only_the_broken_machines_fail() {
     let folders = [
         "captured",
         "derived",
@@ -227,7 +219,7 @@ fn rule_set_2_fails_only_the_broken_machines() {
 
 #[test]
 #[ignore = "needs the corpus"]
-fn rule_set_2_finds_each_planted_fault_alone() {
+fn each_planted_fault_is_found_alone() {
     for (from, with, ids) in [
         // Its `-q` section has a hardware slowdown too.
         ("faults/base-v100.tgz", "faults/smi-gpu2-nvlinks-dead.txt", "nvlink-down,throttled"),

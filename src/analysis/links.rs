@@ -18,7 +18,7 @@ pub(super) struct Shortfall {
 /// How many of its NVLinks are up, from their status or else from a saved matrix.
 pub(super) fn active_nvlinks(gpu: AnyGpu<'_>) -> Option<u32> {
     // MIG takes the links down.
-    if gpu.vendor() != Vendor::Nvidia || gpu.has_mig_instances() {
+    if gpu.vendor() != Vendor::Nvidia || gpu.is_in_mig_mode() {
         return None;
     }
     gpu.active_links().or_else(|| by_matrix(gpu))
@@ -50,13 +50,33 @@ pub(super) fn likes(gpu: AnyGpu<'_>) -> impl Iterator<Item = AnyGpu<'_>> {
     })
 }
 
+/// What is known of whether a GPU's NVLinks are all there.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Nvlinks {
+    Sound,
+    Short(Shortfall),
+    /// Their state is known, and neither its peers nor its board say what it should be.
+    NoStandard,
+    Unseen,
+}
+
 /// `None` where its links are all there, or where nothing says that they are not.
 pub(super) fn nvlink_shortfall(gpu: AnyGpu<'_>) -> Option<Shortfall> {
-    let active = active_nvlinks(gpu)?;
+    match judge_nvlinks(gpu) {
+        Nvlinks::Short(shortfall) => Some(shortfall),
+        Nvlinks::Sound | Nvlinks::NoStandard | Nvlinks::Unseen => None,
+    }
+}
+
+pub(super) fn judge_nvlinks(gpu: AnyGpu<'_>) -> Nvlinks {
+    let Some(active) = active_nvlinks(gpu) else { return Nvlinks::Unseen };
+    if gpu.topology().has_nvlink_disabled() {
+        return Nvlinks::NoStandard;
+    }
     let board = catalog::board_nvlinks(gpu.id(), gpu.model());
-    let peers: Vec<_> = likes(gpu).filter(|peer| !peer.has_mig_instances()).collect();
+    let peers: Vec<_> = likes(gpu).filter(|peer| !peer.is_in_mig_mode()).collect();
     let counts: Vec<_> = peers.iter().filter_map(|peer| active_nvlinks(*peer)).collect();
-    let mut expected = counts.iter().copied().max()?;
+    let mut expected = counts.iter().copied().max().unwrap_or(active);
 
     let is_from_matrix = gpu.active_links().is_none();
     let linked_peers =
@@ -68,7 +88,7 @@ pub(super) fn nvlink_shortfall(gpu: AnyGpu<'_>) -> Option<Shortfall> {
             peers.iter().map(linked_peers).all(|others| others == 0 || others + 1 >= linked);
         let are_bridged_pairs = peers.iter().all(|peer| linked_peers(peer) <= 1);
         if !(are_bridged_pairs || peers.len() >= 8 || peers.len() >= 4 && is_all_to_all) {
-            return None;
+            return Nvlinks::Unseen;
         }
     }
     // A card without a bridge has no active link, by design.
@@ -76,19 +96,27 @@ pub(super) fn nvlink_shortfall(gpu: AnyGpu<'_>) -> Option<Shortfall> {
         && gpu.model().is_none()
         && peers.iter().any(|peer| linked_peers(peer) > 1);
     if active == 0 && board.is_none() && !is_unnamed_board {
-        return None;
+        // A matrix alone does not name the model, which may be a board's.
+        let is_named = gpu.id().is_some() || gpu.model().is_some();
+        return if is_named { Nvlinks::Sound } else { Nvlinks::NoStandard };
     }
 
     // Some boards, and guests with a few of a board's GPUs, leave links unused.
     let has_switch = gpu.edge(Peer::Nvswitch).is_some() && peers.len() > 1;
     let is_whole_board = peers.len() >= 8
         || peers.len() >= 4
-            && gpu.arch() >= Some(Arch::sm(80))
+            && (gpu.arch() >= Some(Arch::sm(80)) || expected == 0)
             && gpu.topology().virtual_machine() != Some(true);
     if has_switch || is_whole_board && !is_from_matrix {
         expected = expected.max(board.unwrap_or(0));
     }
-    (active < expected).then_some(Shortfall { active, expected })
+    if active < expected {
+        Nvlinks::Short(Shortfall { active, expected })
+    } else if Some(active) < board && (active == 0 || counts.len() < 2) {
+        Nvlinks::NoStandard
+    } else {
+        Nvlinks::Sound
+    }
 }
 
 /// An idle Radeon narrows its slot's link as well as slowing it.
@@ -116,4 +144,13 @@ pub(super) fn capacities(device: Device<'_>) -> Vec<(Hop, Option<MegabytesPerSec
         capacities.push((hop, link.bandwidth()));
     }
     capacities
+}
+
+/// Whether it is a card for desktops, which many makers build to designs of their own.
+pub(super) fn is_consumer(gpu: AnyGpu<'_>) -> bool {
+    match gpu.vendor() {
+        Vendor::Nvidia => gpu.model().is_some_and(|model| model.contains("GeForce")),
+        Vendor::Amd => !gpu.id().is_some_and(catalog::is_instinct),
+        Vendor::Intel | Vendor::Unknown => true,
+    }
 }

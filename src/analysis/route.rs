@@ -72,7 +72,9 @@ impl Route<'_> {
     pub fn redirecting_ports(self, health: &crate::Health) -> Vec<crate::PciAddress> {
         let redirects = |port: &crate::PciAddress| {
             health.function(*port).is_some_and(|health| {
-                health.config.is_ok_and(|config| config.acs_redirects == Some(true))
+                health.config.is_ok_and(|config| {
+                    config.acs_redirects.is_some_and(crate::model::Redirects::any)
+                })
             })
         };
         let hops = self.hops().filter(|_| self.pci() <= Some(PciClass::Pxb)).unwrap_or_default();

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::catalog::{self, Nvlink};
 use crate::model::{
     Arch, Basis, FabricLink, FarEnd, GpuLabel, GpuRecord, KfdLinkKind, KfdNode, KfdNodeId, Link,
-    LinkKind, MegabytesPerSecond, Peer, Records, Role, Warning, WarningKind, Wiring, find_kfd_node,
-    limits,
+    LinkKind, MegabytesPerSecond, Peer, Records, Role, Vendor, Warning, WarningKind, Wiring,
+    find_kfd_node, limits,
 };
 
 pub(super) fn derive(records: &mut Records) {
@@ -109,9 +109,12 @@ impl Graph<'_> {
             self.add_driver_graph(&mut wiring, gpu, node);
         }
         self.add_stated_pairs(&mut wiring, label);
-        self.add_board_links(&mut wiring, gpu);
+        let is_disabled = gpu.vendor == Vendor::Nvidia && self.records.host.has_nvlink_disabled;
+        if !is_disabled {
+            self.add_board_links(&mut wiring, gpu);
+        }
         self.add_stated_ends(&mut wiring, gpu);
-        if catalog::lacks_fabric(gpu) {
+        if is_disabled || catalog::lacks_fabric(gpu) {
             wiring.isolated = Some(Basis::Inferred);
             wiring.wires.get_or_insert_default();
         }

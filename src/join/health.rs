@@ -33,6 +33,7 @@ pub(crate) fn add(health: &mut Health, topology: &Topology, listed: &Evidence) {
 /// A GPU's condition changes, so the last reading wins.
 fn merge(ours: &mut GpuHealth, theirs: GpuHealth) {
     replace(&mut ours.uncorrectable_errors, theirs.uncorrectable_errors);
+    replace(&mut ours.deferred_errors, theirs.deferred_errors);
     replace(&mut ours.failed_repairs, theirs.failed_repairs);
     replace(&mut ours.pending_repairs, theirs.pending_repairs);
     replace(&mut ours.retired_pages, theirs.retired_pages);
@@ -43,9 +44,7 @@ fn merge(ours: &mut GpuHealth, theirs: GpuHealth) {
     replace(&mut ours.link_retries, theirs.link_retries);
     replace(&mut ours.throttle, theirs.throttle);
     replace(&mut ours.slot, theirs.slot);
-    replace(&mut ours.mig_devices, theirs.mig_devices);
     replace(&mut ours.has_ecc_on, theirs.has_ecc_on);
     replace(&mut ours.busy_percent, theirs.busy_percent);
     replace(&mut ours.power_limit, theirs.power_limit);
-    ours.is_in_mig_mode |= theirs.is_in_mig_mode;
 }

@@ -131,6 +131,8 @@ pub(crate) fn topology(evidence: Evidence) -> Result<Topology, Error> {
         nics::add(&mut draft, account)?;
     }
     nics::add_capable_adapters(&mut draft)?;
+    let unsupported = pci::unsupported_accelerators(&draft.records);
+    draft.records.warnings.extend(unsupported);
     if draft.records.gpus.is_empty() {
         explain_silence(&mut draft, &accounts)?;
     }
@@ -157,8 +159,6 @@ pub(crate) fn topology(evidence: Evidence) -> Result<Topology, Error> {
 fn explain_silence(draft: &mut Draft, accounts: &[Account]) -> Result<(), Error> {
     let proof = accounts.iter().find(|account| matches!(account.silence, Silence::Proof));
     let Some(account) = proof.or(accounts.first()) else { return Ok(()) };
-    let unsupported = pci::unsupported_accelerators(&draft.records);
-    draft.records.warnings.extend(unsupported);
     match &account.silence {
         Silence::Refusal(error) if !draft.gpus_settled => return Err(error.clone()),
         Silence::Doubt(warning) => draft.warn(warning.clone()),

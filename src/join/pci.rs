@@ -123,10 +123,10 @@ fn is_tunnel_end(report: &FunctionReport) -> bool {
     is_fixed && (report.removable || function.id().is_some_and(catalog::is_tunnel_port))
 }
 
-/// So that "no GPUs" is never all that is said of a machine that computes.
+/// So that a list of GPUs is never taken for all that a machine computes with.
 pub(super) fn unsupported_accelerators(records: &Records) -> Vec<Warning> {
     let mut warnings = Vec::new();
-    for function in &records.functions {
+    for function in records.functions.iter().filter(|own| own.role != Some(Role::Gpu)) {
         if let Some((what, id)) = catalog::unsupported_accelerator(function).zip(function.id()) {
             let message = format!("{what} [{id}] is here, and is not supported");
             warnings.push(Warning::new(WarningKind::Unsupported, message).about(function.address));

@@ -44,6 +44,8 @@ pub(super) fn merge_host(ours: &mut Host, theirs: Host) {
     fill(&mut ours.cpu_model, theirs.cpu_model);
     fill(&mut ours.virtual_machine, theirs.virtual_machine);
     fill(&mut ours.nvidia_driver, theirs.nvidia_driver);
+    fill(&mut ours.nvidia_module, theirs.nvidia_module);
+    ours.has_nvlink_disabled |= theirs.has_nvlink_disabled;
     fill(&mut ours.amdgpu_noretry, theirs.amdgpu_noretry);
     ours.has_peer_memory |= theirs.has_peer_memory;
     fill(&mut ours.cpus, theirs.cpus);
@@ -97,6 +99,8 @@ pub(super) fn merge_gpu(ours: &mut GpuRecord, theirs: GpuRecord) {
     fill(&mut ours.stated_ends, theirs.stated_ends);
     fill(&mut ours.compute_partition, theirs.compute_partition);
     fill(&mut ours.memory_partition, theirs.memory_partition);
+    ours.mig_mode = theirs.mig_mode.or(ours.mig_mode);
+    ours.has_mig_devices = theirs.has_mig_devices.or(ours.has_mig_devices);
     fill(&mut ours.mig_instances, theirs.mig_instances);
     // Links go down over time, so here the output that was given last is the one to believe.
     if theirs.stated_wires.is_some() {

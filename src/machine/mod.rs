@@ -263,6 +263,7 @@ impl Machine {
             move |reader, settings| sysfs::health::read(reader, settings, &own),
         )?;
         let mut health = read.unwrap_or_default();
+        health.is_of_dump = matches!(self.base, Base::Dump(_));
         health.inputs.clone_from(&self.saved.inputs);
         join::health::add(&mut health, topology, &self.listed()?);
         let is_live = matches!(&self.base, Base::Tree(source, _) if source.medium == Medium::Live);

@@ -220,7 +220,23 @@ impl<'t> AnyGpu<'t> {
     }
 
     pub(crate) fn has_mig_instances(self) -> bool {
-        self.mig_instances().is_some_and(|instances| !instances.is_empty())
+        self.record().has_mig_devices == Some(true)
+            || self.mig_instances().is_some_and(|instances| !instances.is_empty())
+    }
+
+    /// Whether MIG mode is on. Only saved `nvidia-smi -q` output says.
+    pub fn mig_mode(self) -> Option<bool> {
+        self.record().mig_mode
+    }
+
+    pub(crate) fn is_in_mig_mode(self) -> bool {
+        self.mig_mode() == Some(true) || self.has_mig_instances()
+    }
+
+    /// Whether it is known to be in MIG mode with no instance, so that CUDA cannot use it.
+    pub fn lacks_mig_instances(self) -> bool {
+        let are_listed = self.record().has_mig_devices.is_some() || self.mig_instances().is_some();
+        self.mig_mode() == Some(true) && are_listed && !self.has_mig_instances()
     }
 
     /// Its PCI function, unless only a driver's view lists it.

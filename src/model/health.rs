@@ -16,6 +16,8 @@ pub struct Health {
     /// Why the vendor's tool could not ask the driver, in its own words.
     pub(crate) tool_failures: Vec<ToolFailure>,
     pub(crate) inputs: Vec<Input>,
+    /// The machine was opened from a dump, which holds its topology alone.
+    pub(crate) is_of_dump: bool,
     pub(crate) warnings: Vec<Warning>,
 }
 
@@ -24,12 +26,17 @@ impl Health {
         self.functions.get(&address)
     }
 
-    /// Adds what `telemetry` says of throttling. On a live machine, [`Machine::health`](crate::Machine::health)
+    /// Adds what `telemetry` says of throttling and power caps. On a live machine, [`Machine::health`](crate::Machine::health)
     /// does so itself only where it may [poll](crate::Machine::poll).
     #[must_use]
     pub fn with_telemetry(mut self, telemetry: &super::Telemetry) -> Self {
-        for gpu in telemetry.gpus.iter().filter(|gpu| gpu.throttle.is_some()) {
-            self.gpus.entry(gpu.label).or_default().throttle.clone_from(&gpu.throttle);
+        for gpu in &telemetry.gpus {
+            if gpu.throttle.is_some() {
+                self.gpus.entry(gpu.label).or_default().throttle.clone_from(&gpu.throttle);
+            }
+            if gpu.power_cap.is_some() {
+                self.gpus.entry(gpu.label).or_default().power_limit = gpu.power_cap;
+            }
         }
         self
     }
@@ -64,6 +71,8 @@ impl Default for FunctionHealth {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct GpuHealth {
     pub uncorrectable_errors: Option<u64>,
+    /// Uncorrectable errors in data that no program has read yet.
+    pub deferred_errors: Option<u64>,
     /// Memory faults that only a new card mends, in words.
     pub failed_repairs: Option<Vec<&'static str>>,
     /// Repairs of memory that wait for a reset, in words.
@@ -78,10 +87,6 @@ pub(crate) struct GpuHealth {
     /// Errors of its fabric links that were mended by sending again.
     pub link_retries: Option<u64>,
     pub throttle: Option<Vec<String>>,
-    /// MIG mode takes its NVLinks down, with or without instances.
-    pub is_in_mig_mode: bool,
-    /// How many MIG devices the driver lists on it.
-    pub mig_devices: Option<usize>,
     pub has_ecc_on: Option<bool>,
     pub busy_percent: Option<u8>,
     /// The cap that is in force.
@@ -145,8 +150,32 @@ pub(crate) struct AerTotals {
 pub(crate) struct ConfigSpace {
     /// False where the header reads as all ones.
     pub responds: bool,
-    /// Whether ACS sends peer traffic up to the root complex. Unknown after a short read.
-    pub acs_redirects: Option<bool>,
+    /// Unknown after a short read.
+    pub acs_redirects: Option<Redirects>,
     /// Whether it lets through the requests that a device has translated itself, with ATS.
     pub acs_passes_translated: bool,
+}
+
+/// The peer traffic that ACS sends up to the root complex.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Redirects {
+    pub requests: bool,
+    pub completions: bool,
+}
+
+impl Redirects {
+    pub fn any(self) -> bool {
+        self.requests || self.completions
+    }
+}
+
+impl std::fmt::Display for Redirects {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match (self.requests, self.completions) {
+            (true, true) => "requests and completions",
+            (true, false) => "requests alone",
+            (false, true) => "completions alone",
+            (false, false) => "nothing",
+        })
+    }
 }

@@ -80,7 +80,7 @@ pub(crate) use import::{FarEnd, StatedEnd, StatedPair, StatedPairs, StatedWire};
 pub(crate) use kfd::find_kfd_node;
 pub(crate) use layout::{Layout, LayoutSwitch};
 pub(crate) use log::*;
-pub(crate) use record::{FunctionRecord, GpuRecord, Host, NicRecord, Records};
+pub(crate) use record::{FunctionRecord, GpuRecord, Host, KernelModule, NicRecord, Records};
 pub(crate) use text::{Text, join};
 pub(crate) use units::thousandths;
 pub(crate) use view::{DeviceFiles, Variable, is_gpu_variable};

@@ -79,6 +79,14 @@ pub(crate) struct SwitchCount {
     pub expected: usize,
 }
 
+keywords! {
+    /// Which of NVIDIA's two kernel modules is loaded.
+    pub(crate) KernelModule {
+        Open = "open",
+        Proprietary = "proprietary",
+    }
+}
+
 /// The machine, less its PCI devices.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Host {
@@ -87,6 +95,9 @@ pub(crate) struct Host {
     pub cpu_model: Option<CpuModel>,
     pub virtual_machine: Option<bool>,
     pub nvidia_driver: Option<Text>,
+    pub nvidia_module: Option<KernelModule>,
+    /// NVIDIA's driver was told to train no NVLink.
+    pub has_nvlink_disabled: bool,
     pub amdgpu_noretry: Option<i32>,
     /// A peer-memory module is loaded. GPUDirect RDMA can also work without one, through DMA-BUF.
     pub has_peer_memory: bool,
@@ -125,6 +136,9 @@ pub(crate) struct GpuRecord {
     pub memory_partition: Option<Text>,
     pub partitions: Vec<Partition>,
     pub expected_partitions: Option<u32>,
+    pub mig_mode: Option<bool>,
+    /// Whether the driver's report lists any, which it does without their ids in procfs.
+    pub has_mig_devices: Option<bool>,
     pub mig_instances: Option<Vec<MigInstance>>,
     /// Its single fabric links, as saved output lists them. An empty list says that none is active.
     pub stated_wires: Option<Vec<StatedWire>>,
@@ -166,6 +180,8 @@ impl GpuRecord {
             memory_partition: None,
             partitions: Vec::new(),
             expected_partitions: None,
+            mig_mode: None,
+            has_mig_devices: None,
             mig_instances: None,
             stated_wires: None,
             stated_ends: None,

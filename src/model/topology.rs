@@ -209,6 +209,14 @@ impl Topology {
         self.records.host.nvidia_driver.as_deref()
     }
 
+    pub(crate) fn nvidia_module(&self) -> Option<super::KernelModule> {
+        self.records.host.nvidia_module
+    }
+
+    pub(crate) fn has_nvlink_disabled(&self) -> bool {
+        self.records.host.has_nvlink_disabled
+    }
+
     /// Whether it is a guest of a hypervisor.
     pub fn virtual_machine(&self) -> Option<bool> {
         self.records.host.virtual_machine

@@ -1,6 +1,6 @@
 //! PCI config space, as the kernel's `pci_regs.h` lays it out.
 
-use crate::model::{ConfigSpace, ParseError};
+use crate::model::{ConfigSpace, ParseError, Redirects};
 
 /// All that a process without `CAP_SYS_ADMIN` is given.
 const HEADER: usize = 64;
@@ -8,8 +8,8 @@ const EXTENDED: usize = 0x100;
 const WHOLE: usize = 4096;
 
 const ACS: u16 = 0x000d;
-/// Request redirect and completion redirect.
-const ACS_REDIRECTS: u16 = 0b1100;
+const ACS_REQUEST_REDIRECT: u16 = 1 << 2;
+const ACS_COMPLETION_REDIRECT: u16 = 1 << 3;
 const ACS_DIRECT_TRANSLATED: u16 = 1 << 6;
 
 fn word(bytes: &[u8], at: usize) -> Option<u16> {
@@ -39,7 +39,10 @@ pub(crate) fn config_space(bytes: &[u8]) -> Result<ConfigSpace, ParseError> {
     };
     Ok(ConfigSpace {
         responds,
-        acs_redirects: control.map(|control| control & ACS_REDIRECTS != 0),
+        acs_redirects: control.map(|control| Redirects {
+            requests: control & ACS_REQUEST_REDIRECT != 0,
+            completions: control & ACS_COMPLETION_REDIRECT != 0,
+        }),
         acs_passes_translated: control.is_some_and(|control| control & ACS_DIRECT_TRANSLATED != 0),
     })
 }
@@ -153,7 +156,7 @@ mod tests {
         bytes.resize(WHOLE, 0);
         assert_eq!(config_space(&bytes).unwrap().acs_redirects, None);
         bytes[0x100..0x108].copy_from_slice(&[0x0d, 0, 0x01, 0x10, 0x1f, 0, 0x1d, 0]);
-        assert_eq!(config_space(&bytes).unwrap().acs_redirects, Some(true));
+        assert_eq!(config_space(&bytes).unwrap().acs_redirects.map(Redirects::any), Some(true));
         assert!(!config_space(&[0xff; HEADER]).unwrap().responds);
     }
 }

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::{field, fields, integer};
-use crate::model::{DeviceMinor, NumaId, ParseError, PciAddress, Text, Uuid};
+use crate::model::{DeviceMinor, KernelModule, NumaId, ParseError, PciAddress, Text, Uuid};
 
 /// A GPU's `information` file. Drivers differ, so every key is optional.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -62,6 +62,17 @@ pub(crate) fn version(text: &str) -> Result<Text, ParseError> {
     let version =
         field(text, ':', "NVRM version").and_then(|line| line.split_whitespace().find(dotted));
     version.map(Text::name).ok_or_else(|| ParseError::expected("an NVRM version", text))
+}
+
+/// Which module `version` is of. Only the open one says so.
+pub(crate) fn module(text: &str) -> Option<KernelModule> {
+    let line = field(text, ':', "NVRM version").filter(|line| line.contains("Kernel Module"))?;
+    Some(if line.contains(" Open ") { KernelModule::Open } else { KernelModule::Proprietary })
+}
+
+/// Whether `params` tells the driver to train no NVLink.
+pub(crate) fn disables_nvlink(params: &str) -> bool {
+    field(params, ':', "NvLinkDisable") == Some("1")
 }
 
 /// The NUMA node of a GPU's own memory, from `numa_status`.

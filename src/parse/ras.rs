@@ -2,11 +2,21 @@
 
 use crate::model::ParseError;
 
-/// The `ue:` line of a block's `_err_count`.
-pub(crate) fn uncorrectable(text: &str) -> Result<u64, ParseError> {
-    super::integer(
-        super::field(text, ':', "ue").ok_or_else(|| ParseError::new("it has no `ue` line"))?,
-    )
+/// One block's errors since the driver loaded.
+#[derive(Debug, PartialEq)]
+pub(crate) struct ErrorCounts {
+    pub uncorrectable: u64,
+    /// Older kernels, and most blocks, do not count these.
+    pub deferred: Option<u64>,
+}
+
+/// A block's `_err_count` or `aca_` file, whose lines are `ue:`, `ce:` and perhaps `de:`.
+pub(crate) fn error_counts(text: &str) -> Result<ErrorCounts, ParseError> {
+    let count = |key| super::field(text, ':', key).map(super::integer).transpose();
+    Ok(ErrorCounts {
+        uncorrectable: count("ue")?.ok_or_else(|| ParseError::new("it has no `ue` line"))?,
+        deferred: count("de")?,
+    })
 }
 
 #[derive(Debug, Default, PartialEq)]

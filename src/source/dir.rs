@@ -224,7 +224,10 @@ impl<'r> Dir<'r> {
     }
 
     fn resolve_file(&self, name: &str) -> Reading<(String, Kind)> {
-        debug_assert!(Access::of(name).is_some(), "{name} is not on the allow-list");
+        debug_assert!(
+            self.path.is_err() || Access::of(&self.child(name)).is_some(),
+            "{name} is not on the allow-list"
+        );
         self.resolve(name)
     }
 

@@ -78,6 +78,32 @@ impl Run {
         serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error}: {self:?}"))
     }
 
+    /// The ids of the warnings and errors in `check --json`, each once.
+    #[track_caller]
+    pub fn faults(&self) -> Vec<String> {
+        let mut ids = Vec::new();
+        for finding in self.json()["findings"].as_array().unwrap() {
+            let id = finding["id"].as_str().unwrap().to_owned();
+            if finding["severity"] != "info" && !ids.contains(&id) {
+                ids.push(id);
+            }
+        }
+        ids
+    }
+
+    /// The exit code and the answer, less the list of inputs, which names the very files given.
+    pub fn answer(&self) -> (i32, String) {
+        let Ok(Value::Object(mut document)) = serde_json::from_str(&self.out) else {
+            return (self.code, self.out.clone());
+        };
+        document.remove("inputs");
+        (self.code, Value::Object(document).to_string())
+    }
+
+    pub fn first_line(&self) -> &str {
+        self.out.lines().next().unwrap_or_default()
+    }
+
     /// Exit 2, no answer, and one line that holds `cause`.
     #[track_caller]
     pub fn refused(&self, cause: &str) {
@@ -122,6 +148,13 @@ impl Tree {
         let mut file = tempfile::NamedTempFile::new().unwrap();
         file.write_all(saved.as_bytes()).unwrap();
         self.run(&format!("{args} --with {}", file.path().display()))
+    }
+
+    /// As an archive on disk, for the options that name a snapshot.
+    pub fn saved(&self) -> tempfile::NamedTempFile {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, self.tar()).unwrap();
+        file
     }
 
     pub fn json(&self, args: &str) -> Value {

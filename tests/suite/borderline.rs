@@ -57,7 +57,7 @@ fn a_gpu_of_a_mesh_that_has_lost_every_nvlink_is_found() {
 }
 
 #[test]
-fn a_gpu_for_guests_is_reported_only_where_its_like_are_ready() {
+fn a_gpu_for_guests_is_reported_only_where_its_peers_are_ready() {
     let mut tree = Tree::testdata("v100");
     let mut pass_through = |address: &str| {
         tree.bind(&tree.pci(address), "vfio-pci")
@@ -66,7 +66,7 @@ fn a_gpu_for_guests_is_reported_only_where_its_like_are_ready() {
     };
     let findings = |tree: &Tree| entries(&tree.json("check --rules 2"), "findings", "gpu-unusable");
     let mut one = pass_through(V100S[0]);
-    assert!(findings(&one)[0]["message"].as_str().unwrap().contains("3 of its like"));
+    assert!(findings(&one)[0]["message"].as_str().unwrap().contains("3 of its peers"));
     assert_eq!(findings(one.set_pci(V100S[0], "device=0x1eb8")), json!([]));
     let all = V100S[1..].iter().map(|address| pass_through(address)).last().unwrap();
     assert_eq!(findings(&all), json!([]));
@@ -97,7 +97,10 @@ fn polling_is_suggested_for_amds_memory_counters_alone() {
     let query = "==============NVSMI LOG==============\n\nGPU 00000000:18:00.0\n    GPU Recovery Action : None\n";
     let report = Tree::testdata("v100").run_with(query, "check --rules 2 --json").json();
     let skipped = entries(&report, "not_checked", "memory-errors").to_string();
-    assert!(skipped.contains("does not count them") && !skipped.contains("--poll"), "{skipped}");
+    assert!(
+        skipped.contains("no count of its memory errors") && !skipped.contains("poll"),
+        "{skipped}"
+    );
 }
 
 #[test]
@@ -126,7 +129,7 @@ fn a_hive_id_alone_puts_a_gpu_in_its_hive() {
     tree.0.retain(|path, _| !path.starts_with(&links) || path[links.len()..].starts_with('0'));
     let report = tree.json("check --rules 2");
     assert_eq!(entries(&report, "findings", "xgmi-hive"), json!([]));
-    assert!(report["passed"].as_array().unwrap().contains(&json!("xgmi-hive")));
+    assert!(entries(&report, "not_checked", "xgmi-hive").to_string().contains("xGMI errors"));
 
     // A listing shows the links, and no id.
     let topo = run_from("testdata/mi210.tree", "rocm-smi --showtopo").ok();

@@ -48,7 +48,7 @@ fn every_command_gives_the_same_answer_from_a_capture() {
         for command in COMMANDS {
             let (live, offline) =
                 (source.run(&format!("{command} {with}")), run_from(saved.path(), command));
-            assert_eq!((live.code, live.out), (offline.code, offline.out), "{command}");
+            assert_eq!(live.answer(), offline.answer(), "{command}");
         }
     }
 }
@@ -140,8 +140,8 @@ fn redaction_removes_identities_and_keeps_joins() {
         }
         for command in ["matrix", "links", "check"] {
             assert_eq!(
-                redacted.json(command),
-                source.json(&format!("{command} {with}")),
+                redacted.run(&format!("{command} --json")).answer(),
+                source.run(&format!("{command} --json {with}")).answer(),
                 "{command}"
             );
         }

@@ -119,7 +119,7 @@ fn acs_matters_between_peers_and_not_on_a_passthrough_host() {
         "a root port is between no peers"
     );
     let mut host = redirecting("12:02.0");
-    let run = host.bind(&host.pci("b8:00.0"), "vfio-pci").run("check");
+    let run = host.bind(&host.pci("b8:00.0"), "vfio-pci").run("check --ignore gpu-unusable");
     assert!(
         run.code == 0 && run.out.contains("info acs-redirect: ACS on switch port 0000:12:02.0")
     );

@@ -1,4 +1,4 @@
-//! Rule set 2: each fault is planted in a healthy machine, and must be the only one reported.
+//! Rule sets, and the checks of set 2: each fault is planted in a healthy machine, and must be the only one reported.
 
 use serde_json::{Value, json};
 
@@ -23,20 +23,11 @@ fn address(tree: &Tree, gpu: usize) -> String {
 fn assert_only(tree: &Tree, saved: &str, id: &str) {
     let check =
         |args: &str| if saved.is_empty() { tree.run(args) } else { tree.run_with(saved, args) };
-    assert_eq!(faults(&check("check --rules 2 --json").json()), [id]);
-    let by_default = check("check");
-    assert_eq!(by_default.code, 0, "{id}");
-    assert!(
-        by_default.out.lines().next().unwrap().contains("would fail under --rules 2"),
-        "{}",
-        by_default.out
-    );
-}
-
-fn saved(tree: &Tree) -> tempfile::NamedTempFile {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, tree.tar()).unwrap();
-    file
+    assert_eq!(check("check --json").faults(), [id]);
+    let pinned = check("check --rules 1 --json").json();
+    let left_out = pinned["not_checked"].as_array().unwrap().iter().find(|check| check["id"] == id);
+    assert_eq!(left_out.unwrap()["reason"], "it is in rule set 2, and set 1 is pinned");
+    assert!(!pinned["findings"].to_string().contains(&format!("\"{id}\"")), "{pinned}");
 }
 
 fn with_nics() -> Tree {
@@ -71,13 +62,10 @@ fn with_nic_file(file: &str, value: &str) -> Tree {
 #[test]
 fn healthy_machines_pass() {
     for name in ["mi210", "mi250", "v100"] {
-        assert_eq!(run_from(format!("testdata/{name}.tree"), "check --rules latest").code, 0);
+        assert_eq!(run_from(format!("testdata/{name}.tree"), "check").code, 0);
     }
-    assert_eq!(
-        run_from("testdata/v100.tree", &format!("check --rules 2 --with {V100_SAVED}")).code,
-        0
-    );
-    assert_eq!(with_nics().run("check --rules 2 --expect-ports 3").code, 0);
+    assert_eq!(run_from("testdata/v100.tree", &format!("check --with {V100_SAVED}")).code, 0);
+    assert_eq!(with_nics().run("check --expect-ports 3").code, 0);
 }
 
 #[test]
@@ -104,7 +92,7 @@ fn what_nvidia_smi_and_the_log_report() {
         |number| format!("[  100.000000] NVRM: Xid (PCI:{}): {number}, pid=1, text\n", &gpu[..10]);
     assert_only(&tree, &xid(48), "kernel-log");
     for harmless in [xid(13), xid(48) + "[    1.000000] Linux version 6.1\n"] {
-        assert_eq!(tree.run_with(&harmless, "check --rules 2").code, 0);
+        assert_eq!(tree.run_with(&harmless, "check").code, 0);
     }
     let links = |gpu: usize| {
         (0..6).map(move |link| {
@@ -156,8 +144,7 @@ fn what_the_files_show() {
         );
     }
     assert_only(&small_bar, "", "bar-size");
-    let report =
-        tree.clone().set(format!("{dir}/iommu_group/type"), "DMA-FQ").json("check --rules 2");
+    let report = tree.clone().set(format!("{dir}/iommu_group/type"), "DMA-FQ").json("check");
     assert!(faults(&report).is_empty() && report["findings"].to_string().contains("iommu=pt"));
 
     assert_only(&with_nic_file("ports/1/rate", "100 Gb/sec (2X HDR)"), "", "nic-rate");
@@ -165,13 +152,13 @@ fn what_the_files_show() {
 }
 
 #[test]
-fn the_new_options_need_no_rule_set() {
-    let healthy = saved(&with_nics());
+fn a_given_standard_holds_under_any_rule_set() {
+    let healthy = with_nics().saved();
     let path = healthy.path().display();
     let down = with_nic_file("ports/1/state", "1: DOWN");
-    assert_eq!(faults(&down.json("check --expect-ports 3")), ["port-count"]);
-    assert_eq!(faults(&down.json(&format!("check --baseline {path}"))), ["baseline"]);
-    let worse = saved(&down);
+    assert_eq!(faults(&down.json("check --rules 1 --expect-ports 3")), ["port-count"]);
+    assert_eq!(faults(&down.json(&format!("check --rules 1 --baseline {path}"))), ["baseline"]);
+    let worse = down.saved();
     assert_eq!(with_nics().run(&format!("check --baseline {}", worse.path().display())).code, 0);
     assert_eq!(with_nics().run(&format!("check --since {path}")).code, 0);
     assert_eq!(
@@ -195,7 +182,7 @@ fn a_fleet_is_sorted_by_kind_then_health_then_versions() {
     add("v04", &with_nic_file("fw_ver", "19.9"));
     let fleet =
         |args: &str| crate::common::run(&format!("fleet {} {args}", folder.path().display()));
-    assert_eq!([fleet("").code, fleet("--check").code], [0, 1]);
+    assert_eq!([fleet("").code, fleet("--check").code], [1, 1]);
     for name in ["m1", "m2"] {
         add(name, &Tree::testdata("mi250"));
     }

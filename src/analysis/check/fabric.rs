@@ -50,6 +50,12 @@ struct Member<'t> {
 }
 
 pub(super) fn xgmi_link(machine: &Subject<'_>, tally: &mut Tally) {
+    for gpu in machine.discrete_gpus().filter(|gpu| gpu.vendor() != Vendor::Nvidia) {
+        let has_none = gpu.fabric_links().is_some_and(<[_]>::is_empty);
+        if gpu.kfd_node().is_none() && !has_none {
+            tally.skip(gpu.label(), "KFD's links are not in view");
+        }
+    }
     for hive in hives(machine.topology).into_values() {
         if hive.len() < 2 {
             continue;

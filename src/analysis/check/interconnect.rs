@@ -1,8 +1,8 @@
 //! Checks of NVLink, NVSwitches and xGMI hives.
 
-use super::condition::GIVE_QUERY;
+use super::subject::{POLL, ask_driver};
 use super::{Severity, Subject, Tally};
-use crate::analysis::links::{active_nvlinks, likes, nvlink_shortfall};
+use crate::analysis::links::{Nvlinks, judge_nvlinks, likes};
 use crate::model::{AnyGpu, Arch, LinkKind, Peer, Vendor};
 
 const RESEAT: &str =
@@ -10,20 +10,22 @@ const RESEAT: &str =
 
 /// MIG takes a GPU's links down.
 fn with_nvlinks<'t>(machine: &'t Subject<'t>) -> impl Iterator<Item = AnyGpu<'t>> {
-    machine.driven_gpus().filter(|gpu| {
-        let is_in_mig_mode = gpu.has_mig_instances()
-            || machine.condition(*gpu).is_some_and(|condition| condition.is_in_mig_mode);
+    machine.discrete_gpus().filter(|gpu| {
         gpu.vendor() == Vendor::Nvidia
-            && !is_in_mig_mode
+            && !gpu.is_in_mig_mode()
             && (gpu.fabric_links().is_none_or(|links| !links.is_empty())
                 || gpu.active_links().is_some())
     })
 }
 
 pub(super) fn nvlink_down(machine: &Subject<'_>, tally: &mut Tally) {
+    if machine.topology.has_nvlink_disabled() {
+        let message = "the driver's option NvLinkDisable turns every NVLink off".into();
+        return tally.find(Severity::Info, None, message, "unless it was meant, remove the option");
+    }
     for gpu in with_nvlinks(machine) {
-        match nvlink_shortfall(gpu) {
-            Some(links) => tally.find(
+        match judge_nvlinks(gpu) {
+            Nvlinks::Short(links) => tally.find(
                 Severity::Error,
                 gpu.address(),
                 format!(
@@ -34,26 +36,19 @@ pub(super) fn nvlink_down(machine: &Subject<'_>, tally: &mut Tally) {
                 ),
                 RESEAT,
             ),
-            None if active_nvlinks(gpu).is_some() => tally.pass(),
-            None => tally.ask(
-                gpu.label(),
-                "the state of its links is not in view",
-                "add --with <(nvidia-smi nvlink -s)",
-            ),
+            Nvlinks::Sound => tally.pass(),
+            Nvlinks::NoStandard => tally.skip(gpu.label(), "nothing says how many should be up"),
+            Nvlinks::Unseen => ask_driver(tally, gpu),
         }
     }
 }
 
 pub(super) fn nvlink_errors(machine: &Subject<'_>, tally: &mut Tally) {
-    for gpu in with_nvlinks(machine) {
+    for gpu in with_nvlinks(machine).filter(|gpu| gpu.active_links() != Some(0)) {
         let failures = machine.counter(gpu, |condition| condition.link_failures);
         let retries = machine.counter(gpu, |condition| condition.link_retries);
         if failures.or(retries).is_none() {
-            tally.ask(
-                gpu.label(),
-                "its counters are not in view",
-                "add --with <(nvidia-smi nvlink -e)",
-            );
+            ask_driver(tally, gpu);
         }
         for (counter, what, of_growth) in [
             (failures, "NVLink failures", Severity::Error),
@@ -72,25 +67,19 @@ pub(super) fn nvlink_errors(machine: &Subject<'_>, tally: &mut Tally) {
     }
 }
 
-pub(super) fn nvswitch_count(machine: &Subject<'_>, tally: &mut Tally) {
-    let Some(count) = machine.topology.switch_count() else { return };
-    if count.found == count.expected {
-        return tally.pass();
-    }
-    tally.find(
-        Severity::Error,
-        None,
-        format!("{} of the board's {} NVSwitches are on the bus", count.found, count.expected),
-        RESEAT,
-    );
+/// From Hopper on, a GPU does so through its switches. Blackwell's are not on PCI.
+fn registers_with_fabric(gpu: AnyGpu<'_>) -> bool {
+    let has_switches = gpu.edge(Peer::Nvswitch).is_some()
+        || gpu.id().is_some_and(crate::catalog::has_switch_management_adapter);
+    has_switches && gpu.arch() >= Some(Arch::sm(90))
 }
 
 pub(super) fn fabric_state(machine: &Subject<'_>, tally: &mut Tally) {
-    for gpu in machine.driven_gpus() {
+    for gpu in machine.discrete_gpus() {
         let Some(fabric) = machine.condition(gpu).and_then(|condition| condition.fabric.as_ref())
         else {
-            if gpu.edge(Peer::Nvswitch).is_some() && gpu.arch() >= Some(Arch::sm(90)) {
-                tally.ask(gpu.label(), "the driver's report is not in view", GIVE_QUERY);
+            if registers_with_fabric(gpu) {
+                ask_driver(tally, gpu);
             }
             continue;
         };
@@ -147,7 +136,7 @@ pub(super) fn xgmi_hive(machine: &Subject<'_>, tally: &mut Tally) {
                     Severity::Error,
                     gpu.address(),
                     format!(
-                        "{} is in no xGMI hive, and {} of its like are",
+                        "{} is in no xGMI hive, and {} of its peers are",
                         gpu.name(),
                         count(true)
                     ),
@@ -156,14 +145,20 @@ pub(super) fn xgmi_hive(machine: &Subject<'_>, tally: &mut Tally) {
             }
             _ => {}
         }
-        if let Some(counter) = machine.counter(gpu, |condition| condition.link_failures) {
-            counter.judge(
+        // KFD states its links once, so only the counters show a link that failed later.
+        match machine.counter(gpu, |condition| condition.link_failures) {
+            Some(counter) => counter.judge(
                 tally,
                 gpu.into(),
                 "uncorrectable xGMI errors",
                 [Severity::Error; 2],
                 RESEAT,
-            );
+            ),
+            None if is_in_hive(gpu) != Some(true) => {}
+            None if machine.condition(gpu).is_none() => {
+                tally.ask(gpu.label(), "no count of its xGMI errors is in view", POLL)
+            }
+            None => tally.skip(gpu.label(), "no count of its xGMI errors is in view"),
         }
     }
 }

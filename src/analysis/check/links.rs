@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::subject::NOT_IN_TREE;
 use super::{Severity, Subject, Tally};
-use crate::analysis::links::may_have_narrowed_at_idle;
+use crate::analysis::links::{is_consumer, may_have_narrowed_at_idle};
 use crate::model::{Device, Hop, PciAddress, PcieLink};
 
 /// From this load on, a GPU has no reason to save power on its link.
@@ -46,7 +46,6 @@ fn stated_slot(machine: &Subject<'_>, device: Device<'_>) -> Option<Vec<Hop>> {
     let max_link =
         Some(PcieLink { width: best.width.filter(|_| best.width == link.width), ..best });
     Some(vec![Hop { device: device.address()?, port: None, link: Some(link), max_link }])
-        .filter(|_| machine.options.rules > super::Rules::FIRST)
 }
 
 /// The links on which `part` is below what both ends allow, each with its value and that maximum.
@@ -109,7 +108,11 @@ pub(super) fn link_width(machine: &Subject<'_>, tally: &mut Tally) {
 }
 
 pub(super) fn link_speed(machine: &Subject<'_>, tally: &mut Tally) {
+    let slow_under_load = slow_by_driver(machine, tally);
     for (link, now, best) in shortfalls(machine, tally, |link| link.speed) {
+        if link.is_slot && slow_under_load.contains(&link.device.address()) {
+            continue;
+        }
         let may_be_idle = link.is_slot && link.device.is_gpu() && !link.is_busy(machine);
         let (severity, remedy) =
             if may_be_idle { (Severity::Info, UNDER_LOAD) } else { (Severity::Warning, RESEAT) };
@@ -117,4 +120,37 @@ pub(super) fn link_speed(machine: &Subject<'_>, tally: &mut Tally) {
             format!("{} runs at {}, and both ends allow {}", link.name(), now.name(), best.name());
         tally.find(severity, link.address(), message, remedy);
     }
+}
+
+/// The GPUs that their driver reports as busy and slow at one moment. The files may have been read
+/// at another, so its load is never set beside their speed.
+fn slow_by_driver(machine: &Subject<'_>, tally: &mut Tally) -> Vec<Option<PciAddress>> {
+    /// The driver gives load as a share of time at the present clocks, which on a desktop can be
+    /// high while the card is all but idle.
+    const CONSUMER_BUSY_PERCENT: u8 = 90;
+    let mut slow = Vec::new();
+    for gpu in machine.driven_gpus() {
+        let Some(condition) = machine.condition(gpu) else { continue };
+        let Some(((link, best), load)) = condition.slot.zip(condition.busy_percent) else {
+            continue;
+        };
+        let busy = if is_consumer(gpu) { CONSUMER_BUSY_PERCENT } else { BUSY_PERCENT };
+        // The tree knows of a slot that allows less than the card.
+        let allowed = Device::from(gpu).uplinks().and_then(|hops| hops.first()?.max_link?.speed);
+        let best = best.speed.map(|best| allowed.map_or(best, |allowed| allowed.min(best)));
+        if let Some((now, best)) = link.speed.zip(best)
+            && now < best
+            && load >= busy
+        {
+            let message = format!(
+                "the slot of {} runs at {} under {load}% load, and both ends allow {}",
+                gpu.name(),
+                now.name(),
+                best.name()
+            );
+            tally.find(Severity::Warning, gpu.address(), message, RESEAT);
+            slow.push(gpu.address());
+        }
+    }
+    slow
 }

@@ -11,24 +11,33 @@
 //! # Ok::<(), gputopo::Error>(())
 //! ```
 
+mod acs;
+mod board;
 mod condition;
 mod devices;
+mod driver;
 mod fabric;
 mod interconnect;
+mod iommu;
 mod kernel_log;
 mod links;
+mod memory;
 mod options;
 mod pcie;
 mod peers;
 mod ports;
+mod report;
+mod settings;
 mod subject;
 mod tally;
+mod verdict;
 
-use serde::Serialize;
+use std::collections::BTreeSet;
 
 pub use options::{Options, Rules};
+pub use report::{Area, Doubt, Finding, NotChecked, Outcome, Report, Severity};
 
-use crate::model::{Health, PciAddress, Topology};
+use crate::model::{Health, Topology};
 use subject::Subject;
 use tally::Tally;
 
@@ -69,7 +78,7 @@ keywords! {
         NvswitchCount = "nvswitch-count",
         /// A GPU has not registered with the fabric manager.
         FabricState = "fabric-state",
-        /// A GPU is outside the hives that its like are in, or has uncorrectable xGMI errors.
+        /// A GPU is outside the hives that its peers are in, or has uncorrectable xGMI errors.
         XgmiHive = "xgmi-hive",
         /// A GPU's memory has uncorrectable errors, or repairs that failed or wait.
         MemoryErrors = "memory-errors",
@@ -79,9 +88,9 @@ keywords! {
         Throttled = "throttled",
         /// The kernel logged an Xid, SXid or AER event.
         KernelLog = "kernel-log",
-        /// Jobs cannot get a GPU whose like are ready.
+        /// Jobs cannot get a GPU whose peers are ready.
         GpuUnusable = "gpu-unusable",
-        /// A port is slower than its like.
+        /// A port is slower than its peers.
         NicRate = "nic-rate",
         /// A port has counted errors.
         NicErrors = "nic-errors",
@@ -95,85 +104,23 @@ keywords! {
         VersionMismatch = "version-mismatch",
         /// A healthy node of this model has something that this one lacks.
         Baseline = "baseline",
+        /// The vendor's tool failed or hung when it asked the driver.
+        DriverQuery = "driver-query",
+        /// The kernel module that is loaded cannot drive a GPU.
+        KernelModule = "kernel-module",
+        /// A board has all of its NVSwitches, and not all of its GPUs.
+        BoardGpus = "board-gpus",
+        /// A GPU is in MIG mode with no instance, and so runs nothing.
+        MigMode = "mig-mode",
+        /// A GPU's power cap is well below its peers'.
+        PowerCap = "power-cap",
+        /// A GPU's ECC or partition mode is unlike its peers'.
+        ModeMismatch = "mode-mismatch",
+        /// The IOMMU translates for GPUs that reach each other over PCIe alone.
+        P2pIommu = "p2p-iommu",
+        /// ACS is not as a ConnectX's Data Direct function needs it.
+        DataDirect = "data-direct",
     }
-}
-
-keywords! {
-    /// How much a finding matters. Worse sorts first.
-    pub Severity {
-        /// Jobs will fail.
-        Error = "error",
-        /// Jobs will be slow, or may fail.
-        Warning = "warning",
-        /// Often normal. It fails no check.
-        Info = "info",
-    }
-}
-
-keywords! {
-    /// The result of all checks together.
-    pub Outcome {
-        /// Nothing that was checked is worse than [`Severity::Info`].
-        Healthy = "healthy",
-        /// There is a warning or an error.
-        Faulty = "faulty",
-        /// Nothing could be checked, a [required](Options::require) check could not be, or a read
-        /// timed out.
-        Inconclusive = "inconclusive",
-    }
-}
-
-/// What the checks found.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct Report {
-    /// The result of all checks together.
-    pub outcome: Outcome,
-    /// The set of checks that was in force.
-    pub rules: Rules,
-    /// What is wrong or notable, worst first.
-    pub findings: Vec<Finding>,
-    /// The checks that ran on every device that they apply to, and found nothing.
-    pub passed: Vec<CheckId>,
-    /// The checks that could not run, or not on every device.
-    pub not_checked: Vec<NotChecked>,
-}
-
-/// One thing that a check found.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct Finding {
-    /// The check.
-    pub id: CheckId,
-    /// How much it matters.
-    pub severity: Severity,
-    /// The set that added the check.
-    pub rules: Rules,
-    /// How much it matters once that set is in force.
-    pub full_severity: Severity,
-    /// The device; `None` for the machine as a whole.
-    pub address: Option<PciAddress>,
-    /// The device and the evidence, in words.
-    pub message: String,
-    /// What to do, in words.
-    pub remedy: String,
-}
-
-/// A check that could not run, or not on every device.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct NotChecked {
-    /// The check.
-    pub id: CheckId,
-    /// Why not, in words.
-    pub reason: String,
-    /// Whether it was [required](Options::require).
-    pub required: bool,
-    /// What would let it run, where that is in the user's hands.
-    pub remedy: Option<String>,
 }
 
 type Check = fn(&Subject<'_>, &mut Tally);
@@ -184,99 +131,119 @@ struct Row {
     run: Check,
     /// What to say when nothing here is its subject.
     without_subject: &'static str,
+    /// The area that is not covered unless this check runs on all of its subjects.
+    area: Option<Area>,
+}
+
+impl Row {
+    const fn covering(self, area: Area) -> Self {
+        Self { area: Some(area), ..self }
+    }
 }
 
 const fn first(id: CheckId, run: Check, without_subject: &'static str) -> Row {
-    Row { id, rules: Rules::FIRST, run, without_subject }
+    Row { id, rules: Rules::FIRST, run, without_subject, area: None }
 }
 
 const fn second(id: CheckId, run: Check, without_subject: &'static str) -> Row {
-    Row { id, rules: Rules::SECOND, run, without_subject }
+    Row { id, rules: Rules::SECOND, run, without_subject, area: None }
+}
+
+const fn third(id: CheckId, run: Check, without_subject: &'static str) -> Row {
+    Row { id, rules: Rules::THIRD, run, without_subject, area: None }
 }
 
 #[rustfmt::skip]
-const CHECKS: [Row; 30] = [
+const CHECKS: &[Row] = &[
     first(CheckId::GpuCount, devices::gpu_count, "no expected count was given"),
     first(CheckId::NicCount, devices::nic_count, "no expected count was given"),
-    first(CheckId::Unresponsive, pcie::unresponsive, "there is no GPU or NIC"),
-    first(CheckId::NoDriver, devices::no_driver, "there is no GPU"),
-    first(CheckId::NoCompute, devices::no_compute, "no GPU has a compute driver"),
+    first(CheckId::Unresponsive, pcie::unresponsive, "there is no GPU or NIC").covering(Area::PcieErrors),
+    first(CheckId::NoDriver, devices::no_driver, "there is no GPU").covering(Area::Drivers),
+    first(CheckId::NoCompute, devices::no_compute, "no GPU has a compute driver").covering(Area::Drivers),
     first(CheckId::PartitionCount, fabric::partition_count, "no GPU is known to be partitionable"),
-    first(CheckId::XgmiLink, fabric::xgmi_link, "no two GPUs are known to share an xGMI hive"),
-    first(CheckId::LinkWidth, links::link_width, "there is no GPU or NIC in a slot"),
-    first(CheckId::LinkSpeed, links::link_speed, "there is no GPU or NIC in a slot"),
-    first(CheckId::AcsRedirect, pcie::acs_redirect, "no GPU is known to share a switch with a GPU or NIC"),
-    first(CheckId::AerErrors, pcie::aer_errors, "there is no GPU or NIC"),
-    first(CheckId::NicDown, devices::nic_down, "there is no NIC"),
+    first(CheckId::XgmiLink, fabric::xgmi_link, "no two GPUs are known to share an xGMI hive").covering(Area::Fabric),
+    first(CheckId::LinkWidth, links::link_width, "there is no GPU or NIC in a slot").covering(Area::PcieLinks),
+    first(CheckId::LinkSpeed, links::link_speed, "there is no GPU or NIC in a slot").covering(Area::PcieLinks),
+    first(CheckId::AcsRedirect, acs::acs_redirect, "no GPU is known to share a switch with a GPU or NIC"),
+    first(CheckId::AerErrors, pcie::aer_errors, "there is no GPU or NIC").covering(Area::PcieErrors),
+    first(CheckId::NicDown, devices::nic_down, "there is no NIC").covering(Area::Ports),
     first(CheckId::NumaUnknown, devices::numa_unknown, "there is no GPU or NIC"),
     second(CheckId::Baseline, peers::baseline, "no baseline was given"),
     second(CheckId::GpuUnusable, peers::gpu_unusable, "no GPU is known to be ready"),
     second(CheckId::NeedsReset, condition::needs_reset, "there is no NVIDIA GPU"),
-    second(CheckId::MemoryErrors, condition::memory_errors, "no GPU counts them"),
-    second(CheckId::Throttled, condition::throttled, "there is no GPU"),
-    second(CheckId::NvswitchCount, interconnect::nvswitch_count, "no NVSwitch is in view, or one cannot be identified"),
-    second(CheckId::NvlinkDown, interconnect::nvlink_down, "no GPU is known to have NVLinks"),
+    second(CheckId::MemoryErrors, memory::memory_errors, "there is no discrete GPU").covering(Area::MemoryErrors),
+    second(CheckId::Throttled, condition::throttled, "there is no GPU").covering(Area::Throttling),
+    second(CheckId::NvswitchCount, board::nvswitch_count, "no NVSwitch is in view, or one cannot be identified"),
+    second(CheckId::NvlinkDown, interconnect::nvlink_down, "no GPU is known to have NVLinks").covering(Area::Fabric),
     second(CheckId::NvlinkErrors, interconnect::nvlink_errors, "no GPU is known to have NVLinks"),
-    second(CheckId::FabricState, interconnect::fabric_state, "no GPU is known to need a fabric manager"),
+    second(CheckId::FabricState, interconnect::fabric_state, "no GPU is known to need a fabric manager").covering(Area::Fabric),
     second(CheckId::XgmiHive, interconnect::xgmi_hive, "no GPU is known to be in a hive"),
-    second(CheckId::KernelLog, kernel_log::kernel_log, "there is no GPU"),
+    second(CheckId::KernelLog, kernel_log::kernel_log, "there is no GPU").covering(Area::KernelLog),
     second(CheckId::PortCount, ports::port_count, "no expected count was given"),
     second(CheckId::NicRate, ports::nic_rate, "no two active ports are alike"),
     second(CheckId::NicErrors, ports::nic_errors, "there is no RDMA port"),
     second(CheckId::BarSize, peers::bar_size, "no two GPUs are alike and show their BARs"),
     second(CheckId::VersionMismatch, peers::version_mismatch, "no two devices are alike and show their firmware"),
-    second(CheckId::Iommu, pcie::iommu, "no GPU is known to be in an IOMMU group on bare metal"),
+    second(CheckId::Iommu, iommu::iommu, "no GPU is known to be in an IOMMU group on bare metal"),
+    third(CheckId::DriverQuery, driver::driver_query, "there is no NVIDIA GPU"),
+    third(CheckId::KernelModule, driver::kernel_module, "no GPU is known to be bound to NVIDIA's driver"),
+    third(CheckId::BoardGpus, board::board_gpus, "no whole set of NVSwitches is in view"),
+    third(CheckId::MigMode, driver::mig_mode, "no GPU is known to have a MIG mode"),
+    third(CheckId::PowerCap, settings::power_cap, "no two data-centre GPUs are alike and show their caps"),
+    third(CheckId::ModeMismatch, settings::mode_mismatch, "no two GPUs are alike and show their modes"),
+    third(CheckId::P2pIommu, iommu::p2p_iommu, "no two GPUs are known to use P2P over PCIe on bare metal"),
+    third(CheckId::DataDirect, acs::data_direct, "no Data Direct function is in view"),
 ];
 
 /// Runs every check that is not ignored. What cannot be checked is listed, and never passes.
 /// It needs [`Detail::Links`](crate::Detail::Links).
 pub fn check(topology: &Topology, health: &Health, options: &Options) -> Report {
     let machine = Subject { topology, health, options };
-    let mut report = Report {
-        outcome: Outcome::Healthy,
-        rules: options.rules,
-        findings: Vec::new(),
-        passed: Vec::new(),
-        not_checked: Vec::new(),
-    };
-    let mut checked_any = false;
-    for Row { id, rules, run, without_subject } in CHECKS {
+    let (mut findings, mut passed, mut not_checked) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut covered, mut not_covered) = (BTreeSet::new(), BTreeSet::new());
+    let mut suspicion = None;
+    for row in CHECKS {
+        let id = row.id;
         let required = options.required.contains(&id);
-        if options.ignored.contains(&id) {
-            report.not_checked.extend(required.then(|| NotChecked {
-                id,
-                reason: "it is ignored too".into(),
-                remedy: None,
-                required,
-            }));
+        if let Some(reason) = options.why_left_out(id, row.rules) {
+            not_covered.extend(row.area);
+            if required || !options.ignored.contains(&id) {
+                let remedy = (row.rules > options.rules)
+                    .then(|| format!("not run, since rule set {} is pinned", options.rules));
+                not_checked.push(NotChecked { id, reason, required, remedy });
+            }
             continue;
         }
-        // No existing gate has the options that these two need.
-        let in_force =
-            rules <= options.rules || matches!(id, CheckId::Baseline | CheckId::PortCount);
-        let mut tally = Tally::new(id, rules, in_force, options.strict);
-        run(&machine, &mut tally);
-        checked_any |= in_force && tally.checked_any();
-        match tally.shortfall(without_subject) {
-            Some(reason) => report.not_checked.push(NotChecked {
-                id,
-                reason,
-                required,
-                remedy: tally.remedy.map(String::from),
-            }),
-            None if tally.findings.is_empty() => report.passed.push(id),
+        let mut tally = Tally::new(id, row.rules, options.strict);
+        (row.run)(&machine, &mut tally);
+        if tally.skipped_any() {
+            not_covered.extend(row.area);
+        } else if tally.checked_any() {
+            covered.extend(row.area);
+        }
+        match tally.shortfall(row.without_subject) {
+            Some(reason) => {
+                let remedy = tally.remedy.map(String::from);
+                not_checked.push(NotChecked { id, reason, required, remedy });
+            }
+            None if tally.findings.is_empty() => passed.push(id),
             None => {}
         }
-        report.findings.extend(tally.findings);
+        suspicion = suspicion.or(tally.suspicion);
+        findings.extend(tally.findings);
     }
-    // What blocked was not read, so the rest cannot vouch for the machine.
-    let mut warnings = topology.warnings().iter().chain(health.warnings());
-    let any_blocked = warnings.any(|warning| warning.kind() == crate::WarningKind::TimedOut);
-    report.findings.sort_by_key(|finding| (finding.severity, finding.full_severity));
-    if report.findings.iter().any(|finding| finding.severity != Severity::Info) {
-        report.outcome = Outcome::Faulty;
-    } else if !checked_any || any_blocked || report.not_checked.iter().any(|check| check.required) {
-        report.outcome = Outcome::Inconclusive;
-    }
-    report
+    findings.sort_by_key(|finding| finding.severity);
+    let report = Report {
+        outcome: Outcome::Healthy,
+        doubt: None,
+        summary: String::new(),
+        covered: covered.difference(&not_covered).copied().collect(),
+        not_covered: not_covered.into_iter().collect(),
+        inputs: health.inputs.clone(),
+        rules: options.rules,
+        findings,
+        passed,
+        not_checked,
+    };
+    verdict::conclude(report, &machine, suspicion)
 }

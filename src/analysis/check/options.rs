@@ -4,23 +4,25 @@ use super::CheckId;
 use crate::analysis::compare::Baseline;
 use crate::model::{GpuLabel, Health, ParseError, PciAddress, Topology};
 
-/// A set of checks. Each release that adds checks adds a set, so that an upgrade drains no node.
+/// A set of checks. Each release that adds checks adds a set, which a site can pin.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Rules(u32);
 
 impl Rules {
-    /// The first release's checks, and the default.
+    /// The first release's checks.
     pub const FIRST: Self = Self(1);
     /// Adds NVLink, memory, throttling, kernel logs, NIC errors and more.
     pub const SECOND: Self = Self(2);
-    /// The last set that this release knows.
-    pub const LATEST: Self = Self::SECOND;
+    /// Adds the driver's failures, a board's missing GPUs, MIG, power caps, modes and more.
+    pub const THIRD: Self = Self(3);
+    /// The last set that this release knows, and the default.
+    pub const LATEST: Self = Self::THIRD;
 }
 
 impl Default for Rules {
     fn default() -> Self {
-        Self::FIRST
+        Self::LATEST
     }
 }
 
@@ -65,13 +67,25 @@ pub struct Options {
 }
 
 impl Options {
+    /// Why a check of the set `rules` is not to run, if it is not.
+    pub(super) fn why_left_out(&self, id: CheckId, rules: Rules) -> Option<String> {
+        if self.ignored.contains(&id) {
+            return Some("it is ignored too".into());
+        }
+        // Whoever gives a standard wants the node held to it, whatever set is pinned.
+        let is_asked_for = id == CheckId::Baseline && self.baseline.is_some()
+            || id == CheckId::PortCount && self.ports.is_some();
+        (rules > self.rules && !is_asked_for)
+            .then(|| format!("it is in rule set {rules}, and set {} is pinned", self.rules))
+    }
+
     /// Makes warnings of the findings that are often normal.
     #[must_use]
     pub fn strict(self, strict: bool) -> Self {
         Self { strict, ..self }
     }
 
-    /// Gives the checks up to this set their true severity. Later ones are only `info`.
+    /// Pins a set of checks. Later ones are not run, and are listed as such.
     #[must_use]
     pub fn rules(self, rules: Rules) -> Self {
         Self { rules, ..self }

@@ -1,4 +1,4 @@
-//! Checks of a device against its like: on this node, or on a healthy one.
+//! Checks of a device against its peers: on this node, or on a healthy one.
 
 use super::{Severity, Subject, Tally};
 use crate::analysis::links::likes;
@@ -37,7 +37,7 @@ pub(super) fn gpu_unusable(machine: &Subject<'_>, tally: &mut Tally) {
             Some(GpuState::Ready) => tally.pass(),
             Some(GpuState::Passthrough) if ready > 0 => {
                 let message = format!(
-                    "{} is held for virtual machines, and {ready} of its like are ready for jobs",
+                    "{} is held for virtual machines, and {ready} of its peers are ready for jobs",
                     gpu.name()
                 );
                 tally.find(
@@ -50,9 +50,10 @@ pub(super) fn gpu_unusable(machine: &Subject<'_>, tally: &mut Tally) {
             Some(GpuState::Hidden) => tally.ask(
                 gpu.label(),
                 "its driver does not list it to this process",
-                "run outside any container, and add --with <(dmesg)",
+                "run outside any container, or with --root",
             ),
-            _ => {}
+            None => tally.skip(gpu.label(), "the driver's own list is missing"),
+            Some(_) => {}
         }
     }
 }
@@ -77,7 +78,7 @@ pub(super) fn bar_size(machine: &Subject<'_>, tally: &mut Tally) {
             continue;
         }
         let message = format!(
-            "the largest BAR of {} is {}, and its like have {}",
+            "the largest BAR of {} is {}, and its peers have {}",
             gpu.name(),
             own.rounded(),
             best.rounded()
@@ -98,7 +99,7 @@ pub(super) fn version_mismatch(machine: &Subject<'_>, tally: &mut Tally) {
             Some(usual) => tally.find(
                 Severity::Warning,
                 device.address(),
-                format!("{} has {what} {own}, and its like have {usual}", device.name()),
+                format!("{} has {what} {own}, and its peers have {usual}", device.name()),
                 "flash one version on all, unless the boards are from different makers",
             ),
             None => tally.pass(),

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::condition::POLL;
 use super::peers::outnumbering;
-use super::subject::Counter;
+use super::subject::{Counter, POLL};
 use super::{Severity, Subject, Tally};
 use crate::model::{Function, Health, Nic, Port, PortState, Topology};
 
@@ -86,7 +85,7 @@ pub(super) fn nic_rate(machine: &Subject<'_>, tally: &mut Tally) {
         match outnumbering(&rate, &rates) {
             Some(usual) if *usual > rate => {
                 let message = format!(
-                    "{} port {} runs at {rate}, and its like at {usual}",
+                    "{} port {} runs at {rate}, and its peers at {usual}",
                     own.nic.label(),
                     own.port.number()
                 );
@@ -99,6 +98,9 @@ pub(super) fn nic_rate(machine: &Subject<'_>, tally: &mut Tally) {
 }
 
 pub(super) fn nic_errors(machine: &Subject<'_>, tally: &mut Tally) {
+    for nic in machine.topology.nics().filter(|nic| nic.ports().is_none()) {
+        tally.skip(nic.label(), "no port is in view");
+    }
     for own in ports(machine.topology) {
         if !own.port.may_be_up() {
             continue;

@@ -8,6 +8,26 @@ use crate::model::{
 
 pub(super) const NOT_IN_TREE: &str = "not in the PCI tree";
 
+const GIVE_SMI: &str = "add --nvidia-smi on the machine itself, to `capture` too";
+pub(super) const POLL: &str = "read or capture the machine itself, without --no-poll";
+
+fn is_driven(gpu: AnyGpu<'_>) -> bool {
+    gpu.may_be_usable() || gpu.state() == Some(GpuState::Hidden)
+}
+
+/// Skips a GPU of whose condition nothing was said, with what would bring that into view.
+pub(super) fn ask_driver(tally: &mut Tally, gpu: AnyGpu<'_>) {
+    const NOT_IN_VIEW: &str = "the driver's report is not in view";
+    match gpu.vendor() {
+        _ if !is_driven(gpu) => tally.skip(gpu.label(), "no driver here runs it"),
+        Vendor::Nvidia => tally.ask(gpu.label(), NOT_IN_VIEW, GIVE_SMI),
+        Vendor::Amd => tally.ask(gpu.label(), NOT_IN_VIEW, POLL),
+        Vendor::Intel | Vendor::Unknown => {
+            tally.skip(gpu.label(), "gputopo does not read its vendor's report")
+        }
+    }
+}
+
 /// What every check works from.
 pub(super) struct Subject<'a> {
     pub topology: &'a Topology,
@@ -39,9 +59,16 @@ impl Counter {
     ) {
         let (name, total) = (device.name(), self.total);
         match self.growth() {
+            _ if total == 0 => tally.pass(),
+            // What would fail the node without an earlier capture is still worth a line.
+            Some(0) if of_total != Severity::Info => tally.find(
+                Severity::Info,
+                device.address(),
+                format!("{name} has counted {what}: {total}, as in the earlier capture"),
+                remedy,
+            ),
             Some(0) => tally.pass(),
-            None if total == 0 => tally.pass(),
-            Some(growth) => tally.find_growth(
+            Some(growth) => tally.find(
                 of_growth,
                 device.address(),
                 format!("{name} has counted {what}: {growth} since the earlier capture"),
@@ -58,13 +85,19 @@ impl Counter {
 }
 
 impl Subject<'_> {
-    /// The GPUs whose condition a driver can report.
+    /// The GPUs that jobs are meant to run on, whatever state they are in.
+    pub fn discrete_gpus(&self) -> impl Iterator<Item = AnyGpu<'_>> {
+        self.topology.all_gpus().filter(|gpu| !gpu.is_integrated())
+    }
+
+    /// Those of them whose driver runs them, though perhaps for another process.
     pub fn driven_gpus(&self) -> impl Iterator<Item = AnyGpu<'_>> {
-        self.topology.all_gpus().filter(|gpu| {
-            gpu.may_be_usable()
-                && !gpu.is_integrated()
-                && matches!(gpu.vendor(), Vendor::Amd | Vendor::Nvidia)
-        })
+        self.discrete_gpus().filter(|gpu| is_driven(*gpu))
+    }
+
+    /// Whether every input was understood, as far as it could hold a fault.
+    pub fn inputs_are_whole(&self) -> bool {
+        !self.health.inputs.iter().any(|input| input.may_hide_faults())
     }
 
     pub fn condition(&self, gpu: AnyGpu<'_>) -> Option<&GpuHealth> {

@@ -7,7 +7,6 @@ use crate::model::{PciAddress, join};
 pub(super) struct Tally {
     id: CheckId,
     rules: Rules,
-    in_force: bool,
     strict: bool,
     passed: usize,
     /// What would let it check those that it skipped.
@@ -15,19 +14,20 @@ pub(super) struct Tally {
     /// The subjects that could not be checked, by reason.
     skipped: BTreeMap<&'static str, Vec<String>>,
     pub findings: Vec<Finding>,
+    pub suspicion: Option<String>,
 }
 
 impl Tally {
-    pub fn new(id: CheckId, rules: Rules, in_force: bool, strict: bool) -> Self {
+    pub fn new(id: CheckId, rules: Rules, strict: bool) -> Self {
         Self {
             id,
             rules,
-            in_force,
             strict,
             remedy: None,
             passed: 0,
             skipped: BTreeMap::new(),
             findings: Vec::new(),
+            suspicion: None,
         }
     }
 
@@ -45,20 +45,13 @@ impl Tally {
         self.remedy = Some(remedy);
     }
 
-    /// A counter's growth since an earlier capture. That was asked for, so it needs no rule set.
-    pub fn find_growth(
-        &mut self,
-        severity: Severity,
-        address: Option<PciAddress>,
-        message: String,
-        remedy: &str,
-    ) {
-        let in_force = std::mem::replace(&mut self.in_force, true);
-        self.find(severity, address, message, remedy);
-        self.in_force = in_force;
+    /// Skips a subject that seems to have a fault, on evidence that may be cut short.
+    pub fn suspect(&mut self, subject: impl ToString, message: String) {
+        self.skip(subject, "the listing may not be whole");
+        self.suspicion = Some(message);
     }
 
-    /// A check that is not in force finds only [`Severity::Info`], which strict mode raises to a warning.
+    /// Strict mode raises [`Severity::Info`] to a warning.
     pub fn find(
         &mut self,
         severity: Severity,
@@ -66,18 +59,19 @@ impl Tally {
         message: String,
         remedy: &str,
     ) {
-        let full_severity = severity;
-        let severity = if self.in_force { severity } else { Severity::Info };
         let severity = if self.strict { severity.min(Severity::Warning) } else { severity };
         self.findings.push(Finding {
             id: self.id,
             severity,
             rules: self.rules,
-            full_severity,
             address: address.into(),
             message,
             remedy: remedy.into(),
         });
+    }
+
+    pub fn skipped_any(&self) -> bool {
+        !self.skipped.is_empty()
     }
 
     pub fn checked_any(&self) -> bool {

@@ -1,6 +1,5 @@
 //! The global options: which machine to read, and how to answer.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -49,19 +48,41 @@ pub fn is_dash(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
+fn example_name(path: &Path) -> Option<&str> {
+    path.to_str()?.strip_prefix("example:").filter(|_| !path.exists())
+}
+
 pub struct Session {
     globals: Globals,
+    /// Files of one machine that were given as arguments.
+    files: Vec<PathBuf>,
     machine: Option<Machine>,
     warnings: Vec<Warning>,
 }
 
 impl Session {
     pub fn new(globals: Globals) -> Self {
-        Self { globals, machine: None, warnings: Vec::new() }
+        Self { globals, files: Vec::new(), machine: None, warnings: Vec::new() }
+    }
+
+    /// Takes `files` as the machine, or as saved output where an option has named the machine.
+    pub fn add_files(&mut self, files: Vec<PathBuf>) {
+        for path in files {
+            let is_named = self.globals.from.is_some() || self.globals.root.is_some();
+            let is_file = !is_dash(&path) && example_name(&path).is_none();
+            match (is_named, is_file) {
+                (true, _) => self.globals.with.push(path),
+                (false, true) => self.files.push(path),
+                (false, false) => {
+                    self.globals.from = Some(path);
+                    self.globals.with.append(&mut self.files);
+                }
+            }
+        }
     }
 
     pub fn is_live(&self) -> bool {
-        self.globals.from.is_none()
+        self.globals.from.is_none() && self.files.is_empty()
     }
 
     pub fn wants_json(&self) -> bool {
@@ -106,11 +127,12 @@ impl Session {
 
     fn open(&self, path: Option<&Path>) -> Result<Machine, gputopo::Error> {
         let machine = match path {
+            None if !self.files.is_empty() => Machine::open_all(&self.files)?,
             None => self.globals.root.as_ref().map_or(Ok(Machine::live()), Machine::live_at)?,
             Some(path) if is_dash(path) => Machine::from_reader(std::io::stdin().lock())?,
-            Some(path) => match path.to_str().and_then(|text| text.strip_prefix("example:")) {
-                Some(name) if !path.exists() => Machine::example(name)?,
-                _ => Machine::open(path)?,
+            Some(path) => match example_name(path) {
+                Some(name) => Machine::example(name)?,
+                None => Machine::open(path)?,
             },
         };
         Ok(machine
@@ -136,12 +158,13 @@ impl Session {
             {
                 return Err("standard input can be read only once".into());
             }
-            None => self.globals.with.iter().try_fold(
-                self.open(self.globals.from.as_deref())?,
-                |machine, path| {
-                    import(machine, path).map_err(|error| format!("{}: {error}", path.display()))
-                },
-            )?,
+            None => self
+                .globals
+                .with
+                .iter()
+                .try_fold(self.open(self.globals.from.as_deref())?, |machine, path| {
+                    import(machine, path)
+                })?,
         };
         Ok(self.machine.insert(machine))
     }
@@ -240,9 +263,8 @@ fn require_whole(machine: &Machine, path: &Path) -> Result<(), Failure> {
 }
 
 fn import(machine: Machine, path: &Path) -> Result<Machine, Failure> {
-    Ok(if is_dash(path) {
-        machine.import(std::io::stdin().lock())?
-    } else {
-        machine.import(File::open(path)?)?
-    })
+    if !is_dash(path) {
+        return Ok(machine.import_file(path)?);
+    }
+    machine.import(std::io::stdin().lock()).map_err(|error| format!("-: {error}").into())
 }

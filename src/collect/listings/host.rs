@@ -52,7 +52,9 @@ pub(super) fn of_files(files: &[(&str, &str)]) -> Option<Account> {
         match (path.rsplit('/').next().unwrap_or_default(), address) {
             ("hostname", None) => host.name = parse::word(content).ok(),
             ("arch", None) => host.cpu_arch = cpuinfo::machine(content).ok(),
+            ("params", None) => host.has_nvlink_disabled |= parse::nvidia::disables_nvlink(content),
             ("version", None) => {
+                host.nvidia_module = parse::nvidia::module(content).or(host.nvidia_module);
                 host.nvidia_driver =
                     parse::nvidia::version(content).ok().or(host.nvidia_driver.take())
             }

@@ -99,6 +99,8 @@ fn queried_gpu(address: PciAddress, gpu: &QueryGpu) -> GpuReport {
         minor: Fact::imported(gpu.minor),
         slot_link: Fact::imported(gpu.condition.link.known()),
         vbios: gpu.condition.vbios.clone(),
+        mig_mode: gpu.condition.mig_enabled,
+        has_mig_devices: gpu.condition.mig_devices.map(|count| count > 0),
         ..GpuRecord::new(Vendor::Nvidia, Some(address))
     };
     let readings = Readings {
@@ -174,8 +176,6 @@ fn health(condition: &Condition) -> GpuHealth {
             summary: condition.fabric_summary.clone(),
         }),
         slot: condition.link.known().zip(condition.max_link.known()),
-        is_in_mig_mode: condition.mig_enabled == Some(true),
-        mig_devices: condition.mig_devices,
         has_ecc_on: condition.ecc_enabled,
         busy_percent: condition.busy_percent,
         ..GpuHealth::default()

@@ -21,10 +21,8 @@ pub(super) fn read(
     }
     for gpu in topology.all_gpus().filter(|gpu| gpu.vendor() == Vendor::Amd) {
         let Some(dir) = gpu.sysfs_path().map(|path| reader.dir(path)) else { continue };
-        health.gpus.insert(
-            gpu.label(),
-            of_ras(&settings.gate(&dir, is_asleep(&dir).ok()).expecting(ORDINARY)),
-        );
+        let dir = settings.gate(&dir, is_asleep(&dir).ok()).expecting(ORDINARY);
+        health.gpus.insert(gpu.label(), of_ras(&dir));
     }
     for nic in topology.nics() {
         for port in nic.ports().unwrap_or_default() {
@@ -61,14 +59,26 @@ pub(super) fn read(
 fn of_ras(device: &Dir<'_>) -> GpuHealth {
     let mut health = GpuHealth::default();
     let blocks = device.dir("ras").entries(|name| is_ras_block(name).then(|| name.to_owned()));
-    for (name, _) in blocks.unwrap_or_default() {
-        let Ok(count) = device.parse(&format!("ras/{name}"), ras::uncorrectable) else { continue };
-        let total = if name.starts_with("xgmi") {
-            &mut health.link_failures
-        } else {
-            &mut health.uncorrectable_errors
-        };
+    let add = |total: &mut Option<u64>, count: u64| {
         *total = Some(total.unwrap_or(0).saturating_add(count));
+    };
+    let mut counts_memory = false;
+    for (name, _) in blocks.unwrap_or_default() {
+        let Ok(counts) = device.parse(&format!("ras/{name}"), ras::error_counts) else { continue };
+        let block = name.trim_start_matches("aca_").trim_end_matches("_err_count");
+        counts_memory |= block == "umc";
+        if block.starts_with("xgmi") {
+            add(&mut health.link_failures, counts.uncorrectable);
+        } else {
+            add(&mut health.uncorrectable_errors, counts.uncorrectable);
+        }
+        if let Some(deferred) = counts.deferred {
+            add(&mut health.deferred_errors, deferred);
+        }
+    }
+    // The other blocks' zeros say nothing of the memory.
+    if !counts_memory {
+        health.uncorrectable_errors.take_if(|count| *count == 0);
     }
     if let Ok(pages) = device.parse("ras/gpu_vram_bad_pages", ras::bad_pages) {
         health.retired_pages = Some(pages.retired);

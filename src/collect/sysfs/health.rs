@@ -20,6 +20,11 @@ pub(crate) fn read(reader: &Reader<'_>, settings: Settings, topology: &Topology)
         addresses.insert(endpoint.address());
         addresses.extend(endpoint.bridges());
     }
+    for function in topology.functions() {
+        if function.id().is_some_and(crate::catalog::is_data_direct) {
+            addresses.extend(function.bridges());
+        }
+    }
     let mut health = Health::default();
     for function in addresses.into_iter().filter_map(|address| topology.function(address)) {
         health.functions.insert(function.address(), function_health(reader, settings, function));

@@ -16,8 +16,15 @@ pub(super) fn read(reader: &Reader<'_>, host: &mut Host) {
     host.name = kernel.parse("hostname", parse::word).ok();
     host.cpu_model = processor.model;
     host.virtual_machine = processor.under_hypervisor;
-    host.nvidia_driver =
-        reader.dir("/proc/driver/nvidia").parse("version", parse::nvidia::version).ok();
+    let nvidia = reader.dir("/proc/driver/nvidia");
+    host.nvidia_driver = nvidia
+        .parse("version", |text| {
+            host.nvidia_module = parse::nvidia::module(text);
+            parse::nvidia::version(text)
+        })
+        .ok();
+    host.has_nvlink_disabled =
+        nvidia.parse("params", |text| Ok(parse::nvidia::disables_nvlink(text))) == Ok(true);
     host.amdgpu_noretry =
         reader.dir("/sys/module/amdgpu/parameters").parse("noretry", parse::integer).ok();
 }

@@ -105,7 +105,7 @@ pub(super) fn read<'r>(
     }
     for entry in others {
         let address = entry.report.record.address;
-        if to_identify.contains(&address) || entry.may_be_nvswitch() {
+        if to_identify.contains(&address) || entry.may_be_nvswitch() || entry.may_be_data_direct() {
             entry.read_ids();
         }
         entry.report.record.role = catalog::role(&entry.report.record);
@@ -201,6 +201,13 @@ impl<'r> PciEntry<'r> {
 
     fn may_be_nvswitch(&self) -> bool {
         self.report.record.class.value().is_some_and(|class| class.subclass() == 0x0680)
+    }
+
+    /// A CPU's own DMA engines are on a root bus.
+    fn may_be_data_direct(&self) -> bool {
+        let function = &self.report.record;
+        function.bridges().len() >= 3
+            && function.class.value().is_some_and(|class| class.subclass() >> 8 == 0x08)
     }
 
     fn read_endpoint(&mut self, settings: Settings, is_named: bool) {

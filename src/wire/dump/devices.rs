@@ -44,6 +44,10 @@ pub(super) struct StoredGpu {
     partitions: Vec<Partition>,
     /// How many partitions its mode, or else its peers, call for.
     expected_partitions: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    mig_mode: Option<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    has_mig_devices: Option<bool>,
     mig_instances: Option<Vec<MigInstance>>,
     imported_nvlinks: Option<Vec<StoredWire>>,
     /// Where each connected NVLink leads.
@@ -123,6 +127,8 @@ impl StoredGpu {
             memory_partition: gpu.memory_partition,
             partitions: gpu.partitions,
             expected_partitions: gpu.expected_partitions,
+            mig_mode: gpu.mig_mode,
+            has_mig_devices: gpu.has_mig_devices,
             mig_instances: gpu.mig_instances,
             imported_nvlinks: gpu.stated_wires.map(|wires| wires.into_iter().map(wire).collect()),
             imported_link_ends: gpu
@@ -165,6 +171,8 @@ impl StoredGpu {
             memory_partition: self.memory_partition,
             partitions: self.partitions,
             expected_partitions: self.expected_partitions,
+            mig_mode: self.mig_mode,
+            has_mig_devices: self.has_mig_devices,
             mig_instances: self.mig_instances,
             stated_wires: self.imported_nvlinks.map(|wires| wires.into_iter().map(wire).collect()),
             stated_ends: self

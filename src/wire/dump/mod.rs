@@ -41,6 +41,10 @@ struct StoredHost {
     cpu_model: Option<crate::model::CpuModel>,
     virtual_machine: Option<bool>,
     nvidia_driver: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    nvidia_module: Option<Word<crate::model::KernelModule>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_nvlink_disabled: bool,
     /// amdgpu's module parameter: -1 automatic, 0 retry on, 1 retry off.
     amdgpu_noretry: Option<i32>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -85,6 +89,8 @@ impl Dump {
                 cpu_model: host.cpu_model,
                 virtual_machine: host.virtual_machine,
                 nvidia_driver: host.nvidia_driver,
+                nvidia_module: host.nvidia_module.map(Word::from),
+                has_nvlink_disabled: host.has_nvlink_disabled,
                 amdgpu_noretry: host.amdgpu_noretry,
                 has_peer_memory: host.has_peer_memory,
             },
@@ -123,6 +129,8 @@ impl Dump {
                 cpu_model: host.cpu_model,
                 virtual_machine: host.virtual_machine,
                 nvidia_driver: host.nvidia_driver,
+                nvidia_module: losses.word("kernel module", host.nvidia_module),
+                has_nvlink_disabled: host.has_nvlink_disabled,
                 amdgpu_noretry: host.amdgpu_noretry,
                 has_peer_memory: host.has_peer_memory,
                 cpus: self.cpus,

@@ -1,13 +1,26 @@
-use gputopo::Detail;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use gputopo::check::{self, CheckId, Finding, Options, Outcome, Report, Rules, Severity};
+use gputopo::{Detail, InputStatus, Topology, compare};
 
 use crate::Failure;
 use crate::output::Status;
 use crate::session::Session;
-use crate::text::{self, DIM, GREEN, RED, YELLOW, count, paint};
+use crate::text::{self, DIM, GREEN, RED, YELLOW, paint};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Snapshots, tickets or saved output of one machine, to check in place of this one
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+/// What to hold a machine to, wherever its health is judged.
+#[derive(clap::Args)]
+pub struct Flags {
     /// Fail on what is often normal too, such as an idle GPU's slow link or an uncabled port
     #[arg(long)]
     strict: bool,
@@ -26,59 +39,23 @@ pub struct Args {
     /// The fewest RDMA ports that should be active
     #[arg(long, value_name = "N")]
     expect_ports: Option<usize>,
-    /// The set of checks that can fail: 1, 2 or latest. Later ones are only info
-    #[arg(long, value_name = "N", default_value = "1")]
+    /// Pin a set of checks: 1, 2, 3 or latest. Later checks are not run
+    #[arg(long, value_name = "N", default_value = "latest")]
     rules: Rules,
     /// A healthy node of this model; fail on anything that it has and this one lacks
     #[arg(long, value_name = "SNAPSHOT")]
-    baseline: Option<std::path::PathBuf>,
+    baseline: Option<PathBuf>,
     /// An earlier capture of this node; judge counters by their growth
     #[arg(long, value_name = "SNAPSHOT")]
-    since: Option<std::path::PathBuf>,
+    since: Option<PathBuf>,
 }
 
 impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
-        let mut options = Options::default().strict(self.strict).rules(self.rules);
-        options = self.expect_ports.into_iter().fold(options, Options::expect_ports);
-        options = self.ignore.into_iter().fold(options, Options::ignore);
-        options = self.require.into_iter().fold(options, Options::require);
-        options = self.expect_gpus.into_iter().fold(options, Options::expect_gpus);
-        options = self.expect_nics.into_iter().fold(options, Options::expect_nics);
-
+        session.add_files(self.files);
         let topology = session.topology(Detail::Links)?;
-        if let Some(path) = &self.baseline {
-            options = options.baseline(&session.snapshot(path)?);
-        }
-        if let Some(path) = &self.since {
-            let (earlier, health) = session.snapshot_with_health(path)?;
-            let is_replaced = |gpu: gputopo::Gpu<'_>| {
-                earlier.gpu(gpu.address()).is_none_or(|old| old.id() != gpu.id())
-            };
-            let names = earlier.host_name().zip(topology.host_name());
-            if names.is_some_and(|(old, new)| old != new && old != "redacted")
-                || topology.gpus().count() > 0
-                    && earlier.gpus().count() > 0
-                    && topology.gpus().all(is_replaced)
-            {
-                return Err(format!(
-                    "{} is of another node; for a healthy twin, use --baseline",
-                    path.display()
-                )
-                .into());
-            }
-            options = options.since(&earlier, health);
-        }
-        let health = session.machine()?.health(&topology)?;
-        session.warn(health.warnings());
-        let report = check::check(&topology, &health, &options);
-        let timed_out = topology
-            .warnings()
-            .iter()
-            .chain(health.warnings())
-            .any(|warning| warning.kind() == gputopo::WarningKind::TimedOut);
-        let has_gpu = topology.all_gpus().next().is_some();
-        session.answer(&report, |report| render(report, has_gpu, timed_out))?;
+        let report = self.flags.check(session, &topology)?;
+        session.answer(&report, render)?;
         Ok(match report.outcome {
             Outcome::Healthy => Status::Answered,
             Outcome::Faulty => Status::Findings,
@@ -87,91 +64,87 @@ impl Args {
     }
 }
 
-fn render(report: &Report, has_gpu: bool, timed_out: bool) -> String {
-    let finding = |finding: &Finding| {
-        let style = match finding.severity {
-            Severity::Error => RED,
-            Severity::Warning => YELLOW,
-            _ => DIM,
-        };
-        format!(
-            "{} {}: {}\n  To do: {}",
-            paint(style, finding.severity),
-            finding.id,
-            finding.message,
-            finding.remedy
-        )
-    };
+impl Flags {
+    pub fn check(self, session: &mut Session, topology: &Topology) -> Result<Report, Failure> {
+        let mut options = Options::default().strict(self.strict).rules(self.rules);
+        options = self.expect_ports.into_iter().fold(options, Options::expect_ports);
+        options = self.ignore.into_iter().fold(options, Options::ignore);
+        options = self.require.into_iter().fold(options, Options::require);
+        options = self.expect_gpus.into_iter().fold(options, Options::expect_gpus);
+        options = self.expect_nics.into_iter().fold(options, Options::expect_nics);
+        if let Some(path) = &self.baseline {
+            options = options.baseline(&session.snapshot(path)?);
+        }
+        if let Some(path) = &self.since {
+            let (earlier, health) = session.snapshot_with_health(path)?;
+            if !compare::may_be_same_node(&earlier, topology) {
+                return Err(format!(
+                    "{} is of another node; for a healthy twin, use --baseline",
+                    path.display()
+                )
+                .into());
+            }
+            options = options.since(&earlier, health);
+        }
+        let health = session.machine()?.health(topology)?;
+        session.warn(health.warnings());
+        Ok(check::check(topology, &health, &options))
+    }
+}
+
+fn render(report: &Report) -> String {
     let passed = (!report.passed.is_empty())
         .then(|| format!("passed: {}", text::join(&report.passed, ", ")));
-    // The rest are in `--json`, since nothing can be done about them.
-    let mut by_remedy = std::collections::BTreeMap::<_, Vec<_>>::new();
-    let mut skipped = Vec::new();
-    for check in &report.not_checked {
-        match &check.remedy {
-            _ if check.required => {
-                skipped.push(format!("not checked: {}: {}", check.id, check.reason))
-            }
-            Some(remedy) => by_remedy.entry(remedy).or_default().push(check.id),
-            None => {}
-        }
-    }
-    skipped.extend(
-        by_remedy
-            .into_iter()
-            .map(|(remedy, ids)| format!("not checked: {}: {remedy}", text::join(ids, ", "))),
-    );
     text::paragraphs([
-        headline(report, has_gpu, timed_out) + &deferred(report) + "\n",
+        headline(report),
         text::lines(report.findings.iter().map(finding)),
-        text::lines(passed.into_iter().chain(skipped)),
+        text::lines(passed.into_iter().chain(not_checked(report)).chain(not_read(report))),
     ])
 }
 
-fn deferred(report: &Report) -> String {
-    let is_deferred = |finding: &&Finding| {
-        finding.severity == Severity::Info && finding.full_severity != Severity::Info
-    };
-    let Some(worst) = report.findings.iter().find(is_deferred) else { return String::new() };
-    let number = report.findings.iter().filter(is_deferred).count();
-    format!(
-        "; {} would fail under --rules {}, the worst {}",
-        count(number, "finding"),
-        worst.rules,
-        worst.id
-    )
+/// Slurm and node-problem-detector keep only this line.
+fn headline(report: &Report) -> String {
+    let summary = &report.summary;
+    match report.outcome {
+        Outcome::Healthy => format!("{}: {summary}\n", paint(GREEN, "OK")),
+        Outcome::Faulty => format!("{} {summary}\n", paint(RED, "FAIL")),
+        _ => format!("{}: {summary}\n", paint(YELLOW, "UNKNOWN")),
+    }
 }
 
-/// Slurm and node-problem-detector keep only this line.
-fn headline(report: &Report, has_gpu: bool, timed_out: bool) -> String {
-    let faults: Vec<_> =
-        report.findings.iter().filter(|finding| finding.severity != Severity::Info).collect();
-    match (report.outcome, &faults[..], report.not_checked.iter().find(|check| check.required)) {
-        (_, [worst], _) => format!("{} {}: {}", paint(RED, "FAIL"), worst.id, worst.message),
-        (_, [worst, others @ ..], _) => format!(
-            "{} {}: {} (and {} more)",
-            paint(RED, "FAIL"),
-            worst.id,
-            worst.message,
-            others.len()
-        ),
-        (Outcome::Healthy, ..) => format!(
-            "{}: {}{} passed, {} info, {} not checked",
-            paint(GREEN, "OK"),
-            if has_gpu { "" } else { "there is no GPU; " },
-            count(report.passed.len(), "check"),
-            report.findings.len(),
-            report.not_checked.len()
-        ),
-        (.., Some(check)) => format!(
-            "{} {} is required, and was not checked: {}",
-            paint(YELLOW, "UNKNOWN"),
-            check.id,
-            check.reason
-        ),
-        _ if timed_out => {
-            format!("{}: a read timed out, so not all was checked", paint(YELLOW, "UNKNOWN"))
+fn finding(finding: &Finding) -> String {
+    let style = match finding.severity {
+        Severity::Error => RED,
+        Severity::Warning => YELLOW,
+        _ => DIM,
+    };
+    let severity = paint(style, finding.severity);
+    format!("{severity} {}: {}\n  To do: {}", finding.id, finding.message, finding.remedy)
+}
+
+/// The checks that the user can bring into play. The rest are in `--json`.
+fn not_checked(report: &Report) -> Vec<String> {
+    let mut lines = Vec::new();
+    let mut by_remedy = BTreeMap::<&str, Vec<CheckId>>::new();
+    for check in &report.not_checked {
+        if check.required {
+            lines.push(format!("not checked: {}: {}", check.id, check.reason));
+        } else if let Some(remedy) = &check.remedy {
+            by_remedy.entry(remedy).or_default().push(check.id);
         }
-        _ => format!("{}: nothing could be checked", paint(YELLOW, "UNKNOWN")),
     }
+    for (remedy, ids) in by_remedy {
+        lines.push(format!("not checked: {}: {remedy}", text::join(ids, ", ")));
+    }
+    lines
+}
+
+fn not_read(report: &Report) -> Vec<String> {
+    let mut lines = Vec::new();
+    for input in report.inputs.iter().filter(|input| input.status() != InputStatus::Read) {
+        let name = input.path().or(input.kind()).unwrap_or("an input");
+        let reason = input.reason().map(|reason| format!(": {reason}")).unwrap_or_default();
+        lines.push(format!("{}: {name}{reason}", input.status()));
+    }
+    lines
 }

@@ -79,7 +79,9 @@ pub enum Command {
     )]
     Exec(exec::Args),
     /// Check the machine's health; exit 1 on a warning or an error
-    #[command(after_help = "Example:\n  gputopo check --rules 2 --baseline healthy.tar.gz")]
+    #[command(
+        after_help = "Examples:\n  gputopo check --nvidia-smi --baseline healthy.tar.gz\n  gputopo check nvidia-bug-report.log.gz"
+    )]
     Check(check::Args),
     /// Say what differs between two snapshots
     #[command(after_help = "Example:\n  gputopo diff node16.tar.gz node17.tar.gz")]

@@ -2,7 +2,7 @@
 
 use super::{Function, split_ids};
 use crate::model::{
-    Bar, Bytes, ConfigSpace, Lanes, MegatransfersPerSecond, PcieLink, Text, hex, limits,
+    Bar, Bytes, ConfigSpace, Lanes, MegatransfersPerSecond, PcieLink, Redirects, Text, hex, limits,
     thousandths,
 };
 use crate::parse::config_space;
@@ -54,8 +54,10 @@ pub(super) fn read(function: &mut Function, line: &str) {
         "Capabilities" => capability(function, value),
         "ACSCtl" => {
             let config = function.config.get_or_insert(RESPONDS);
-            config.acs_redirects =
-                Some(value.contains("ReqRedir+") || value.contains("CmpltRedir+"));
+            config.acs_redirects = Some(Redirects {
+                requests: value.contains("ReqRedir+"),
+                completions: value.contains("CmpltRedir+"),
+            });
             config.acs_passes_translated = value.contains("DirectTrans+");
         }
         // The regions of a capability, such as those of SR-IOV, state no size.
@@ -74,7 +76,7 @@ fn capability(function: &mut Function, value: &str) {
             config.acs_redirects = None;
             function.has_acs = true;
         } else if !function.has_acs {
-            config.acs_redirects = Some(false);
+            config.acs_redirects = Some(Redirects::default());
         }
     }
 }

@@ -1,0 +1,122 @@
+//! Whether NVIDIA's driver can run the GPUs at all. None of these faults is the hardware's.
+
+use super::subject::ask_driver;
+use super::{Severity, Subject, Tally};
+use crate::catalog;
+use crate::model::{
+    AnyGpu, Arch, GpuState, ImportKind, KernelModule, ToolFailure, ToolFailureCause, Vendor,
+};
+
+fn nvidia_gpus<'t>(machine: &'t Subject<'t>) -> impl Iterator<Item = AnyGpu<'t>> {
+    machine.topology.all_gpus().filter(|gpu| gpu.vendor() == Vendor::Nvidia)
+}
+
+fn remedy(failure: &ToolFailure) -> &'static str {
+    match failure.cause {
+        ToolFailureCause::VersionMismatch => {
+            "the libraries and the loaded kernel module differ; reboot or reload the module, and \
+             keep driver libraries out of container images"
+        }
+        ToolFailureCause::NoDriver => {
+            "load the nvidia module, or rebuild it for this kernel; the kernel log says why it is \
+             not running"
+        }
+        ToolFailureCause::NoDevices => "read the kernel log for why the driver started no GPU",
+        ToolFailureCause::NotInstalled => {
+            "install the driver's utilities, or pass them into this container"
+        }
+        ToolFailureCause::NoAccess => {
+            "give this process the GPUs' device files; a container that has lost them needs a restart"
+        }
+        ToolFailureCause::Hang => {
+            "read the kernel log for an Xid, and reboot if the driver stays stuck; if it is only \
+             slow to start, turn on persistence mode"
+        }
+        ToolFailureCause::Other => "read the kernel log for the driver's own account",
+    }
+}
+
+pub(super) fn driver_query(machine: &Subject<'_>, tally: &mut Tally) {
+    // A host that lends every GPU to guests has no use for the driver.
+    let is_host_of_guests = nvidia_gpus(machine).next().is_some()
+        && nvidia_gpus(machine).all(|gpu| gpu.state() == Some(GpuState::Passthrough));
+    let mut told = Vec::new();
+    for failure in &machine.health.tool_failures {
+        if told.contains(&(failure.cause, failure.address)) {
+            continue;
+        }
+        told.push((failure.cause, failure.address));
+        let severity = match failure.cause {
+            _ if is_host_of_guests => Severity::Info,
+            ToolFailureCause::NotInstalled => Severity::Warning,
+            _ => Severity::Error,
+        };
+        let message = format!("nvidia-smi failed: \"{}\"", failure.quote);
+        tally.find(severity, failure.address, message, remedy(failure));
+    }
+    if !told.is_empty() {
+        return;
+    }
+    let has_answered = machine.topology.imports().iter().any(|import| {
+        matches!(import.kind(), ImportKind::Query | ImportKind::Topo | ImportKind::Nvlink)
+    });
+    for gpu in nvidia_gpus(machine) {
+        if !has_answered {
+            ask_driver(tally, gpu);
+        } else if gpu.function().is_some() {
+            tally.pass();
+        } else {
+            tally.skip(gpu.label(), "nothing but nvidia-smi says which GPUs it should reach");
+        }
+    }
+}
+
+pub(super) fn kernel_module(machine: &Subject<'_>, tally: &mut Tally) {
+    /// The open module needs the firmware processor that came with Turing.
+    const FIRST_OPEN: Arch = Arch::sm(75);
+    for gpu in nvidia_gpus(machine).filter(|gpu| gpu.state() != Some(GpuState::Passthrough)) {
+        let Some((module, arch)) = machine.topology.nvidia_module().zip(gpu.arch()) else {
+            tally.skip(gpu.label(), "the kind of module, or of GPU, is unknown");
+            continue;
+        };
+        // Only a GPU that the driver has started has a UUID.
+        if gpu.uuid().is_some() {
+            tally.pass();
+            continue;
+        }
+        let (fault, remedy) = match module {
+            KernelModule::Proprietary if catalog::needs_open_module(arch) => (
+                "needs the open kernel module, and the proprietary one is loaded",
+                "install NVIDIA's open kernel modules, and reboot",
+            ),
+            KernelModule::Open if arch < FIRST_OPEN => (
+                "needs the proprietary kernel module, and the open one is loaded",
+                "install NVIDIA's proprietary kernel modules, and reboot",
+            ),
+            KernelModule::Proprietary | KernelModule::Open => {
+                tally.pass();
+                continue;
+            }
+        };
+        tally.find(Severity::Error, gpu.address(), format!("{} {fault}", gpu.name()), remedy);
+    }
+}
+
+pub(super) fn mig_mode(machine: &Subject<'_>, tally: &mut Tally) {
+    for gpu in nvidia_gpus(machine) {
+        if gpu.lacks_mig_instances() {
+            tally.find(
+                Severity::Warning,
+                gpu.address(),
+                format!("{} is in MIG mode with no instance, so CUDA cannot use it", gpu.name()),
+                "turn MIG off with `nvidia-smi -mig 0`, or create instances",
+            );
+        } else if gpu.mig_mode() == Some(false) || gpu.has_mig_instances() {
+            tally.pass();
+        } else if gpu.mig_mode() == Some(true) {
+            tally.skip(gpu.label(), "its instances are not in view");
+        } else if gpu.mig_instances().is_some() && machine.condition(gpu).is_none() {
+            ask_driver(tally, gpu);
+        }
+    }
+}
