@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use crate::check::{Report, Severity};
+use crate::check::{Outcome, Report};
 use crate::model::{LinkKind, Topology};
 
 const PREFIX: &str = "gputopo.feature.node.kubernetes.io";
@@ -59,16 +59,19 @@ pub fn labels(topology: &Topology) -> String {
     )
 }
 
+/// A scheduler trusts `healthy`, so finding no fault is not enough to earn it.
+pub(super) fn health_word(report: &Report) -> String {
+    match report.outcome {
+        Outcome::Healthy if !report.covers_gpus() => "partly-checked".into(),
+        outcome => outcome.to_string(),
+    }
+}
+
 /// Labels for `report`, which lapse at `expiry`, an RFC 3339 time. They must end the file.
 pub fn health_labels(report: &Report, expiry: impl Display) -> String {
     let mut out = format!("# +expiry-time={}\n", crate::model::Text::new(expiry.to_string()));
-    out += &label("health", Some(report.outcome));
-    let failing: BTreeSet<_> = report
-        .findings
-        .iter()
-        .filter(|finding| finding.severity != Severity::Info)
-        .map(|finding| finding.id)
-        .collect();
+    out += &label("health", Some(health_word(report)));
+    let failing: BTreeSet<_> = report.faults().map(|finding| finding.id).collect();
     out.extend(failing.into_iter().map(|id| label(format_args!("health.{id}"), Some("failed"))));
     out
 }

@@ -27,6 +27,8 @@ const LINK_RATE: Gauge = ("fabric_bytes_per_second", "The rate of those links, o
 const PORT_INFO: Gauge = ("port_info", "The states of an RDMA port.");
 const ACTIVE_LINKS: Gauge = ("gpu_active_links", "The xGMI links or NVLinks of a GPU that are up.");
 const FINDINGS: Gauge = ("findings", "What a check found, by severity.");
+const HEALTH: Gauge = ("health", "The outcome of all checks, as the label `state`.");
+const CHECKED: Gauge = ("checked", "Whether an area of health was checked on every device.");
 
 const MEGA: u64 = 1_000_000;
 
@@ -39,6 +41,13 @@ pub fn prometheus(topology: &Topology) -> String {
 pub fn prometheus_with_findings(topology: &Topology, report: &crate::check::Report) -> String {
     use crate::check::Severity;
     let mut samples = Samples::default();
+    let state = super::labels::health_word(report);
+    samples.add(HEALTH, &Labels::default().with("state", Some(state)), Some(1u64));
+    for (areas, is_checked) in [(&report.covered, true), (&report.not_covered, false)] {
+        for area in areas {
+            samples.add(CHECKED, &Labels::default().with("area", Some(area)), Some(is_checked));
+        }
+    }
     let ids: std::collections::BTreeSet<_> = report
         .passed
         .iter()

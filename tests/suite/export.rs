@@ -37,7 +37,7 @@ fn prometheus_leaves_unknown_values_out() {
     assert!(
         !text.contains("gputopo_numa_node{device=\"GPU0\"")
             && !text.contains("memory_bytes")
-            && !text.contains("fabric")
+            && !text.contains("gputopo_fabric")
     );
 }
 

@@ -143,7 +143,7 @@ fn labels_say_what_is_known_and_health_expires() {
     assert!(
         lasting.contains("/gpu.target=gfx90a\n")
             && lasting.contains("/fabric=xgmi\n")
-            && health.ends_with("/health=healthy\n")
+            && health.ends_with("/health=partly-checked\n")
     );
     assert!(!run("export labels --from example:v100").ok().contains("/fabric="));
 }

@@ -48,6 +48,10 @@ documents! {
         pub groups: Vec<compare::Group>,
         /// The nodes with a warning or an error under the latest rules, worst first.
         pub unhealthy: Vec<Unhealthy>,
+        /// The nodes on which nothing was found, where that proves nothing.
+        pub inconclusive: Vec<Inconclusive>,
+        /// The areas of health that were not checked, each with its nodes.
+        pub not_checked: Vec<Uncovered>,
         /// The versions that are unusual within a kind of machine.
         pub versions: Vec<compare::Minority>,
         /// The snapshots that could not be opened.
@@ -60,6 +64,24 @@ documents! {
         pub path: String,
         /// Its warnings and errors, worst first.
         pub findings: Vec<check::Finding>,
+    }
+
+    /// A node whose checks prove nothing.
+    pub struct Inconclusive {
+        /// Its snapshot.
+        pub path: String,
+        /// Why.
+        pub doubt: check::Doubt,
+        /// The same, in words.
+        pub message: String,
+    }
+
+    /// An area of health that was not checked on some nodes.
+    pub struct Uncovered {
+        /// The area.
+        pub area: check::Area,
+        /// Their snapshots, sorted.
+        pub members: Vec<String>,
     }
 
     /// A snapshot that could not be opened.
@@ -132,33 +154,65 @@ impl Diff {
     }
 }
 
+/// What is kept of each node of a fleet while the rest are read.
+#[derive(Debug, Default)]
+pub struct Survey {
+    shapes: compare::Fleet,
+    unhealthy: Vec<Unhealthy>,
+    inconclusive: Vec<Inconclusive>,
+    not_covered: BTreeMap<check::Area, Vec<String>>,
+    unreadable: Vec<Unreadable>,
+}
+
+impl Survey {
+    /// Adds a node, with what its checks found.
+    pub fn add(&mut self, path: &std::path::Path, topology: &Topology, report: check::Report) {
+        self.shapes.add(path.to_string_lossy(), topology);
+        let path = printable(path.display());
+        for area in &report.not_covered {
+            self.not_covered.entry(*area).or_default().push(path.clone());
+        }
+        if let Some(doubt) = report.doubt {
+            self.inconclusive.push(Inconclusive { path, doubt, message: report.summary });
+        } else if report.outcome == check::Outcome::Faulty {
+            self.unhealthy.push(Unhealthy { path, findings: report.faults().cloned().collect() });
+        }
+    }
+
+    /// Adds a snapshot that could not be opened.
+    pub fn add_unreadable(&mut self, unreadable: Unreadable) {
+        self.unreadable.push(unreadable);
+    }
+}
+
 impl Fleet {
-    /// The nodes that were read, beside those that could not be.
-    pub fn of(fleet: compare::Fleet, unreadable: Vec<Unreadable>) -> Self {
+    /// The same whatever order the nodes were added in.
+    pub fn of(survey: Survey) -> Self {
+        let Survey { shapes, mut unhealthy, mut inconclusive, not_covered, mut unreadable } =
+            survey;
+        unhealthy.sort_by_cached_key(|node| {
+            (node.findings.first().map(|finding| finding.severity), node.path.clone())
+        });
+        inconclusive.sort_by(|a, b| a.path.cmp(&b.path));
+        unreadable.sort_by(|a, b| a.path.cmp(&b.path));
+        let mut not_checked = Vec::new();
+        for (area, mut members) in not_covered {
+            members.sort_unstable();
+            not_checked.push(Uncovered { area, members });
+        }
         Self {
-            versions: fleet.minority_versions(),
-            groups: fleet.into_groups(),
-            unhealthy: Vec::new(),
+            versions: shapes.minority_versions(),
+            groups: shapes.into_groups(),
+            unhealthy,
+            inconclusive,
+            not_checked,
             unreadable,
         }
     }
 
-    /// Adds the nodes that fail their checks.
-    #[must_use]
-    pub fn with_unhealthy(self, mut unhealthy: Vec<Unhealthy>) -> Self {
-        unhealthy.sort_by_cached_key(|node| {
-            (node.findings.first().map(|finding| finding.severity), node.path.clone())
-        });
-        Self { unhealthy, ..self }
-    }
-}
-
-impl Unhealthy {
-    /// `None` where `report` has no warning or error.
-    pub fn of(path: &std::path::Path, report: check::Report) -> Option<Self> {
-        let mut findings = report.findings;
-        findings.retain(|finding| finding.severity != check::Severity::Info);
-        (!findings.is_empty()).then(|| Self { path: printable(path.display()), findings })
+    /// The groups that are unlike most nodes of their kind.
+    pub fn odd_groups(&self) -> impl Iterator<Item = &compare::Group> {
+        self.groups.chunk_by(|a, b| a.model == b.model).flat_map(|kind| &kind[1..])
     }
 }
 

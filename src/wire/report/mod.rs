@@ -21,7 +21,9 @@ mod routes;
 mod schema;
 
 pub use crate::export::outline::{Node, NodeKind};
-pub use answers::{Capture, Diff, Fleet, Plan, Procs, Rank, Unhealthy, Unreadable};
+pub use answers::{
+    Capture, Diff, Fleet, Inconclusive, Plan, Procs, Rank, Survey, Uncovered, Unhealthy, Unreadable,
+};
 pub use builds::{Arch, Binary};
 pub use devices::{Clocks, GpuEntry, List, NicEntry, Tree};
 pub use routes::{Cell, GpuLinks, LazyCells, Links, Matrix, Named, Path, PeerLink};

@@ -1,5 +1,5 @@
+use gputopo::Detail;
 use gputopo::export::{self, SlurmCores};
-use gputopo::{Detail, check};
 
 use crate::Failure;
 use crate::output::Status;
@@ -16,6 +16,8 @@ pub struct Args {
     /// For labels, how long those of health hold
     #[arg(long, default_value = "900", value_name = "SECONDS")]
     expires_in: u32,
+    #[command(flatten, next_help_heading = "For labels and prometheus, as for check")]
+    checks: super::check::Flags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -42,13 +44,13 @@ impl Args {
                     + std::time::Duration::from_secs(self.expires_in.into());
                 export::labels(&topology)
                     + &export::health_labels(
-                        &checked(session, &topology)?,
+                        &self.checks.check(session, &topology)?,
                         humantime::format_rfc3339_seconds(expiry),
                     )
             }
             Format::Prometheus => {
                 let topology = session.topology(Detail::Links)?;
-                export::prometheus_with_findings(&topology, &checked(session, &topology)?)
+                export::prometheus_with_findings(&topology, &self.checks.check(session, &topology)?)
             }
         };
         // Nobody reads the comments of a file that a script has just written.
@@ -57,9 +59,4 @@ impl Args {
             .for_each(crate::output::warning);
         session.print(text)
     }
-}
-
-fn checked(session: &mut Session, topology: &gputopo::Topology) -> Result<check::Report, Failure> {
-    let health = session.machine()?.health(topology)?;
-    Ok(check::check(topology, &health, &check::Options::default().rules(check::Rules::LATEST)))
 }

@@ -2,9 +2,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use gputopo::check::{self, Rules};
-use gputopo::compare;
-use gputopo::export::report::{Fleet, Unhealthy, Unreadable};
+use gputopo::check::{self, Doubt};
+use gputopo::export::report::{Fleet, Survey, Unreadable};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
@@ -21,17 +20,9 @@ pub struct Args {
     /// Snapshots, or folders that hold them at any depth
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Exit 1 also where a node fails `check --rules latest`
+    /// Exit by health alone, so that a node which is only unlike its kind passes
     #[arg(long)]
     check: bool,
-}
-
-/// All that is kept of the nodes that have been read.
-#[derive(Default)]
-struct Survey {
-    shapes: compare::Fleet,
-    unhealthy: Vec<Unhealthy>,
-    unreadable: Vec<Unreadable>,
 }
 
 impl Args {
@@ -46,34 +37,45 @@ impl Args {
             return Err("there is no snapshot in the folders given".into());
         }
 
-        let survey = Mutex::new(Survey { unreadable, ..Survey::default() });
+        let mut survey = Survey::default();
+        unreadable.into_iter().for_each(|node| survey.add_unreadable(node));
+        let survey = Mutex::new(survey);
         let lock = || survey.lock().unwrap_or_else(PoisonError::into_inner);
-        let options = check::Options::default().rules(Rules::LATEST);
+        let options = check::Options::default();
         let progress = indicatif::ProgressBar::new(paths.len() as u64);
         paths.par_iter().for_each(|path| {
             progress.inc(1);
             match session.snapshot_with_health(path) {
                 Ok((topology, health)) => {
-                    let faults = Unhealthy::of(path, check::check(&topology, &health, &options));
-                    let mut survey = lock();
-                    survey.shapes.add(path.to_string_lossy(), &topology);
-                    survey.unhealthy.extend(faults);
+                    let report = check::check(&topology, &health, &options);
+                    lock().add(path, &topology, report);
                 }
-                Err(error) => lock().unreadable.push(Unreadable::new(path, &*error)),
+                Err(error) => lock().add_unreadable(Unreadable::new(path, &*error)),
             }
         });
         progress.finish_and_clear();
 
-        let mut survey = survey.into_inner()?;
-        // The threads finish in any order.
-        survey.unreadable.sort_by(|a, b| a.path.cmp(&b.path));
-        let fleet = Fleet::of(survey.shapes, survey.unreadable).with_unhealthy(survey.unhealthy);
+        let fleet = Fleet::of(survey.into_inner()?);
         session.answer(&fleet, render)?;
-        Ok(match (fleet.groups.len(), fleet.unreadable.len()) {
-            (0, _) => Status::CouldNotTell,
-            (1, 0) if !self.check || fleet.unhealthy.is_empty() => Status::Answered,
-            _ => Status::Findings,
-        })
+        Ok(self.status(&fleet))
+    }
+
+    fn status(&self, fleet: &Fleet) -> Status {
+        if fleet.groups.is_empty() {
+            return Status::CouldNotTell;
+        }
+        let is_uneven = fleet.odd_groups().next().is_some() || !fleet.unreadable.is_empty();
+        if !fleet.unhealthy.is_empty() || is_uneven && !self.check {
+            return Status::Findings;
+        }
+        // A node with no GPU that is not odd is of a kind that has none, such as a login node.
+        let is_in_doubt =
+            fleet.inconclusive.iter().any(|node| self.check || node.doubt != Doubt::NoGpu);
+        if is_in_doubt || !fleet.unreadable.is_empty() {
+            Status::CouldNotTell
+        } else {
+            Status::Answered
+        }
     }
 }
 
@@ -182,11 +184,19 @@ fn render(fleet: &Fleet) -> String {
             .iter()
             .map(|fault| format!("unreadable: {}: {}", fault.path, fault.message)),
     );
+    let mut not_checked = String::new();
+    for node in &fleet.inconclusive {
+        not_checked += &format!("  {}: {}\n", names.fold([&node.path]), node.message);
+    }
+    for gap in &fleet.not_checked {
+        not_checked += &format!("  {}: {}\n", gap.area.name(), names.fold(&gap.members));
+    }
     text::paragraphs([
         summary,
         section("Unhealthy", faults(fleet, &names)),
         section("Unlike their kind", odd),
         section("Unusual versions", versions),
+        section("Not checked", not_checked),
         unreadable,
     ])
 }
