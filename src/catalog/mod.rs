@@ -9,6 +9,7 @@ mod devices;
 mod names;
 mod nvidia;
 mod processors;
+mod xid;
 
 pub(crate) use amd::same_instruction_set;
 pub(crate) use amd::{is_instinct, never_gets_xnack, partitions_of_mode};
@@ -21,6 +22,7 @@ pub(crate) use nvidia::{
 };
 pub(crate) use nvidia::{needs_open_module, nvlink_rate};
 pub(crate) use processors::{Processor, Xnack, generic_members, processor};
+pub(crate) use xid::{XidAction, xid};
 
 use crate::model::{Arch, GpuRecord, PciId, Vendor, VendorId};
 

@@ -283,7 +283,11 @@ fn device_nodes(gpu: &GpuRecord, account: &Account) -> Vec<Text> {
 /// A log shows GPUs where nothing else does. It may be old, so the machine's own files overrule it.
 pub(super) fn add_logged(draft: &mut Draft, accounts: &mut [Account]) -> Result<(), Error> {
     let is_alone = draft.records.gpus.is_empty() && !draft.gpus_settled;
+    let log = super::log::merged(accounts.iter().flat_map(|account| &account.log));
+    let lost: BTreeSet<_> = log.iter().flat_map(|log| log.lost_gpus()).collect();
     for account in accounts.iter_mut().filter(|account| account.coverage == Coverage::Logged) {
+        // Another log may show a later boot.
+        account.unresponsive.retain(|address| lost.contains(address));
         if is_alone {
             add_addressed(draft, account)?;
         }

@@ -1,23 +1,47 @@
 //! Several kernel logs of one machine, as one.
 
+use std::collections::BTreeMap;
+
 use crate::collect::Account;
-use crate::model::{Health, KernelEvent};
+use crate::model::{Cure, Health, KernelEvent, KernelLog, Stamp};
 
 pub(super) fn add(health: &mut Health, accounts: &[Account]) {
-    for log in accounts.iter().filter_map(|account| account.log.as_ref()) {
-        let known = health.log.get_or_insert_default();
-        for event in &log.events {
-            add_event(&mut known.events, event);
-        }
-    }
+    health.log = merged(health.log.iter().chain(accounts.iter().flat_map(|it| &it.log)));
 }
 
-/// A report has the same lines in `dmesg`, in the journal and in a log file.
-fn add_event(known: &mut Vec<KernelEvent>, event: &KernelEvent) {
-    match known.iter_mut().find(|own| {
-        own.address == event.address && own.kind == event.kind && own.is_past == event.is_past
-    }) {
-        Some(own) => own.count = own.count.max(event.count),
-        None => known.push(event.clone()),
+pub(super) fn merged<'a>(logs: impl Iterator<Item = &'a KernelLog>) -> Option<KernelLog> {
+    let logs: Vec<_> = logs.collect();
+    let mut whole = KernelLog::default();
+    let mut events = BTreeMap::<_, KernelEvent>::new();
+    for (position, log) in logs.iter().enumerate() {
+        whole.covers.extend(&log.covers);
+        whole.gap = whole.gap.or(log.gap);
+        whole.unread = whole.unread.or(log.unread);
+        let others = logs.iter().enumerate().filter(|(other, _)| *other != position);
+        let boots: Vec<_> = others.filter_map(|(_, other)| other.last_boot).collect();
+        for mut event in log.events.iter().cloned() {
+            if event.last.clock.is_some_and(|own| boots.iter().any(|boot| own.is_before(*boot))) {
+                event.cure = event.cure.or(Some(Cure::Restart));
+            }
+            // A report has the same lines in `dmesg`, in the journal and in a log file.
+            let key = (event.cure.is_none(), event.address, event.kind);
+            let known = events.entry(key).or_insert_with(|| event.clone());
+            known.count = known.count.max(event.count);
+            known.driver = known.driver.min(event.driver);
+            if !known.last.is_same_moment(event.last) {
+                known.last = later(known.last, event.last);
+            }
+        }
+    }
+    whole.events = events.into_values().collect();
+    (!logs.is_empty()).then_some(whole)
+}
+
+/// Times that cannot be compared are both kept.
+fn later(a: Stamp, b: Stamp) -> Stamp {
+    match (a.clock.and(b.clock), a.uptime.and(b.uptime)) {
+        (Some(_), _) => a.max(b),
+        (None, Some(_)) => std::cmp::max_by_key(a, b, |stamp| stamp.uptime),
+        (None, None) => Stamp { clock: a.clock.or(b.clock), uptime: a.uptime.or(b.uptime) },
     }
 }

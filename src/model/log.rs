@@ -1,43 +1,238 @@
 //! What the kernel logged.
 
-use super::PciAddress;
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::{PciAddress, Text, Unknown, Vendor};
 
 /// The faults in one or several kernel logs.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct KernelLog {
     pub events: Vec<KernelEvent>,
+    /// The vendors whose GPUs' faults it would have shown. A filtered log shows only some.
+    pub covers: BTreeSet<Vendor>,
+    pub last_boot: Option<WallClock>,
+    pub gap: Option<LogGap>,
+    /// Why the machine's own log could not be read.
+    pub unread: Option<Unknown>,
+}
+
+impl KernelLog {
+    /// The GPUs that are still off the bus where the log ends.
+    pub fn lost_gpus(&self) -> impl Iterator<Item = PciAddress> {
+        let losses = self.events.iter().filter(|event| event.cure.is_none() && event.is_loss());
+        losses.filter_map(|event| event.address)
+    }
+}
+
+/// A sign that a log is not all that the kernel wrote.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum LogGap {
+    Cut,
+    Elided,
+    Refused,
+    TooManyFaults,
+}
+
+impl LogGap {
+    pub const ALL: [Self; 4] = [Self::Cut, Self::Elided, Self::Refused, Self::TooManyFaults];
+
+    /// Captures store these words.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Cut => "a line of the log is cut off",
+            Self::Elided => "lines of the log are left out",
+            Self::Refused => "the tool that saved the log was not allowed to read it",
+            Self::TooManyFaults => "the log has more unlike faults than are kept",
+        }
+    }
+}
+
+/// The time since 1970. Classic syslog states no year, and is dated about [`Self::UNSTATED_YEAR`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct WallClock(pub Duration);
+
+impl WallClock {
+    pub const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+    /// A leap year, long before any log that states its own.
+    pub const UNSTATED_YEAR: u64 = 1980;
+
+    fn has_year(self) -> bool {
+        self.0 > Self::DAY * 365 * 25
+    }
+
+    /// Whether it is surely earlier than a time in another log.
+    pub fn is_before(self, other: Self) -> bool {
+        // Logs can be in different time zones, and those with no year can span a new year.
+        let Some(lead) = other.0.checked_sub(self.0) else { return false };
+        match (self.has_year(), other.has_year()) {
+            (true, true) => lead > Self::DAY,
+            (false, false) => !lead.is_zero() && lead < Self::DAY * 180,
+            _ => false,
+        }
+    }
+}
+
+/// When a line was logged, as far as it says.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Stamp {
+    pub clock: Option<WallClock>,
+    pub uptime: Option<Duration>,
+}
+
+impl Stamp {
+    /// Whether two readings of a log show that they mean the same moment.
+    pub fn is_same_moment(self, other: Self) -> bool {
+        // `dmesg -T` works its clock out anew on each run.
+        const JITTER: Duration = Duration::from_secs(1);
+        let clocks = self.clock.zip(other.clock).map(|(a, b)| a.0.abs_diff(b.0) <= JITTER);
+        let uptimes = self.uptime.zip(other.uptime).map(|(a, b)| a == b);
+        clocks.or(uptimes).is_some() && clocks != Some(false) && uptimes != Some(false)
+    }
 }
 
 /// A fault in the kernel's log, with all of its repeats.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct KernelEvent {
-    pub address: PciAddress,
+    /// `None` where the line names no device.
+    pub address: Option<PciAddress>,
+    pub driver: LogDriver,
     pub kind: EventKind,
-    /// The log goes on to a later boot, or to a later load of the driver.
-    pub is_past: bool,
+    /// The driver's own words.
+    pub quote: Text,
+    /// What the log later shows to have ended it.
+    pub cure: Option<Cure>,
     pub count: u64,
+    pub last: Stamp,
+}
+
+impl KernelEvent {
+    pub fn is_loss(&self) -> bool {
+        matches!(
+            self.kind,
+            EventKind::FellOffBus
+                | EventKind::Refused(Refusal::OffTheBus)
+                | EventKind::Xid(Xid::FELL_OFF_BUS, _)
+        )
+    }
+
+    pub fn is_same_fault(&self, other: &Self) -> bool {
+        self.address == other.address && self.kind == other.kind
+    }
+
+    /// Whose GPU it is about, if the line shows that it is about one.
+    pub fn gpu_vendor(&self) -> Option<Vendor> {
+        match (self.driver, self.kind) {
+            (_, EventKind::Sxid { .. }) => None,
+            (LogDriver::Nvidia, _) => Some(Vendor::Nvidia),
+            (LogDriver::Amdgpu, _) => Some(Vendor::Amd),
+            _ => None,
+        }
+    }
+}
+
+/// The driver that a line names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum LogDriver {
+    Nvidia,
+    Amdgpu,
+    Mlx5,
+    Nvme,
+    Other,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[cfg_attr(not(feature = "listings"), allow(dead_code))]
+pub(crate) enum Cure {
+    Restart,
+    DriverLoad,
+    Reset,
+    /// NVIDIA's recovery action went back to None.
+    Recovery,
+}
+
+/// The number of an error in NVIDIA's catalogue.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Xid(pub u32);
+
+impl Xid {
+    pub const REMAPPING_FAILED: Self = Self(64);
+    pub const FELL_OFF_BUS: Self = Self(79);
+    pub const RECOVERY_ACTION: Self = Self(154);
+}
+
+/// What an Xid's own line says of how bad it is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum XidNote {
+    Fatal,
+    Nonfatal,
+    AwaitsReset,
+    Calls(RecoveryAction),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum RecoveryAction {
+    Reset,
+    Reboot,
+    DrainPeers,
+    DrainAndReset,
+    RecoverImexDomain,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum EventKind {
-    /// `is_fatal` is set where the line itself says which.
-    Xid {
-        number: u32,
-        is_fatal: Option<bool>,
-    },
+    Xid(Xid, Option<XidNote>),
     Sxid {
         number: u32,
         is_fatal: bool,
     },
+    Refused(Refusal),
+    Amd(AmdFault),
     Aer(AerSeverity),
     FellOffBus,
     FailedToStart,
     NicFailure,
+    /// Heat, or too little power from the slot.
+    NicStrain,
+}
+
+/// Why NVIDIA's driver says that it will not drive a GPU, or serve a program.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Refusal {
+    OffTheBus,
+    VersionMismatch,
+    NeedsOpenModule,
+    NeedsClosedModule,
+    Unsupported,
+    NeedsLegacyDriver,
+    GuestUnlikeHost,
+    InvalidBar,
+    NoPowerCable,
+    /// The rest of the message is missing.
+    Unstated,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[cfg_attr(not(feature = "listings"), allow(dead_code))]
+pub(crate) enum AmdFault {
+    Uncorrectable,
+    FatalInterrupt,
+    Deferred,
+    PoisonConsumed,
+    Corrected,
+    /// A bank of the Accelerator Check Architecture was dumped, as it is for corrected errors too.
+    CheckRecord,
+    BadPageLimit,
+    NearBadPageLimit,
+    Hang,
+    SoftRecovered,
+    ResetBegun,
+    ResetFailed,
+    PageFault,
+    SmuSilent,
+    Overheated,
+    Xgmi,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum AerSeverity {
     Correctable,
     NonFatal,

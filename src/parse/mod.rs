@@ -17,6 +17,7 @@ pub(crate) mod dpm;
 pub(crate) mod fdinfo;
 pub(crate) mod gpu_metrics;
 pub(crate) mod infiniband;
+pub(crate) mod kernel_log;
 mod kfd;
 #[cfg(feature = "listings")]
 pub(crate) mod listings;

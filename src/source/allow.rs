@@ -160,6 +160,8 @@ impl Rule {
             {
                 (Text, Tokens)
             }
+            // A snapshot's copy. The device itself is read by `kmsg`.
+            "kmsg" if super::file_name(dir) == "dev" => (Document, Tokens),
             MANIFEST => (Document, Tokens),
             // A capture keeps these as listings, and never as files.
             _ if is_sos_output(dir, name) => (Document, Whole),

@@ -12,6 +12,7 @@ mod dir;
 #[cfg(unix)]
 mod disk;
 mod fault;
+mod kmsg;
 mod live;
 mod memory;
 mod named;

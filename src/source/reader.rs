@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use super::allow::Access;
 use super::watchdog::Watch;
-use super::{Backend, Cause, Dir, DirEntry, Fault, Kind, Medium, Source, live, split_last};
-use crate::model::{Error, PciAddress, Pid, Warning, WarningKind, limits};
+use super::{Backend, Cause, Dir, DirEntry, Fault, Kind, Medium, Source, kmsg, live, split_last};
+use crate::model::{Error, PciAddress, Pid, Reading, Warning, WarningKind, limits};
 
 type Listing = Rc<[DirEntry]>;
 
@@ -326,6 +326,32 @@ impl<'s> Reader<'s> {
             bytes.truncate(rule.trim(&bytes).ok_or(Cause::TooLarge)?.len());
             Ok(bytes)
         })
+    }
+
+    /// Gives each line of the kernel's log to `take`, and returns whether that was all of it.
+    pub fn kernel_log(&self, take: &mut dyn FnMut(&str)) -> Reading<bool> {
+        let mut read = || {
+            // No link is followed on the way.
+            if self.kind(split_last(kmsg::PATH).0)? != Kind::Dir {
+                return Err(Cause::Absent.into());
+            }
+            if self.is_live() {
+                return self
+                    .ask(kmsg::PATH, |_| kmsg::read(&self.source.mounted(kmsg::PATH), take));
+            }
+            if self.kind(kmsg::PATH)? != Kind::File {
+                return Err(Cause::Absent.into());
+            }
+            let bytes = self.read_afresh(kmsg::PATH, Kind::File)?;
+            String::from_utf8_lossy(&bytes).lines().for_each(&mut *take);
+            Ok(true)
+        };
+        read().map_err(Fault::unknown)
+    }
+
+    /// Has a capture keep `text` in place of the kernel's log, which names hosts and processes.
+    pub fn record_kernel_log(&self, text: &str) {
+        self.record(kmsg::PATH, || Entry::File(text.into()));
     }
 
     /// Whether the device file at `path` may be opened. It is not opened to find out.

@@ -1,34 +1,20 @@
 //! A kernel log's faults, and the GPUs that they name.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use crate::collect::{Account, Coverage, GpuReport, Silence};
-use crate::model::{Basis, Error, EventKind, GpuRecord, KernelEvent, KernelLog, Vendor};
+use crate::model::{Basis, Error, GpuRecord, KernelLog, Text};
 
-const FELL_OFF_BUS: u32 = 79;
-
-pub(super) fn account(events: Vec<KernelEvent>) -> Account {
+pub(super) fn account(log: KernelLog) -> Account {
     let mut account = Account::new(Basis::Imported, Coverage::Logged, "the kernel log");
-    let of_gpu = |event: &&KernelEvent| {
-        matches!(
-            event.kind,
-            EventKind::Xid { .. } | EventKind::FellOffBus | EventKind::FailedToStart
-        )
-    };
-    let addresses: BTreeSet<_> = events.iter().filter(of_gpu).map(|event| event.address).collect();
-    account.gpus = addresses
-        .into_iter()
-        .map(|address| GpuReport::new(GpuRecord::new(Vendor::Nvidia, Some(address))))
-        .collect();
-    let losses = events.iter().filter(|event| {
-        !event.is_past
-            && matches!(
-                event.kind,
-                EventKind::FellOffBus | EventKind::Xid { number: FELL_OFF_BUS, .. }
-            )
-    });
-    account.unresponsive = losses.map(|event| event.address).collect();
-    if events.is_empty() {
+    let gpus: BTreeMap<_, _> =
+        log.events.iter().filter_map(|event| event.address.zip(event.gpu_vendor())).collect();
+    for (address, vendor) in gpus {
+        account.gpus.push(GpuReport::new(GpuRecord::new(vendor, Some(address))));
+    }
+    account.unresponsive = log.lost_gpus().collect();
+    account.partial = log.gap.map(|gap| Text::new(gap.reason()));
+    if log.events.is_empty() {
         account.silence = Silence::Refusal(Error::incomplete(
             "the kernel log shows no fault and names no GPU; give it with --with, beside `lspci \
              -nnvvv` or a capture",
@@ -38,6 +24,6 @@ pub(super) fn account(events: Vec<KernelEvent>) -> Account {
             "the kernel log names no GPU, which does not show that there is none",
         ));
     }
-    account.log = Some(KernelLog { events });
+    account.log = Some(log);
     account
 }

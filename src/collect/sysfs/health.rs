@@ -1,4 +1,5 @@
-//! Config space and error counters of each GPU, each NIC and the bridges above them.
+//! Config space and error counters of each GPU, each NIC and the bridges above them, and the
+//! kernel's log.
 
 use std::collections::BTreeSet;
 
@@ -30,6 +31,7 @@ pub(crate) fn read(reader: &Reader<'_>, settings: Settings, topology: &Topology)
         health.functions.insert(function.address(), function_health(reader, settings, function));
     }
     super::counters::read(reader, settings, topology, &mut health);
+    health.log = super::kernel_log::read(reader);
     health.warnings = reader.take_warnings();
     health
 }

@@ -8,6 +8,7 @@ pub(crate) mod extras;
 pub(crate) mod health;
 mod host;
 mod interfaces;
+mod kernel_log;
 mod kfd;
 mod nccl;
 mod nccl_settings;

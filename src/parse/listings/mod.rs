@@ -3,10 +3,11 @@
 pub(crate) mod bug_report;
 pub(crate) mod hwloc;
 pub(crate) mod ibstat;
-pub(crate) mod kernel_log;
 pub(crate) mod lspci;
 pub(crate) mod nccl;
 pub(crate) mod numactl;
 pub(crate) mod rocm;
 pub(crate) mod smi_xml;
 pub(crate) mod xml;
+
+pub(crate) use super::kernel_log;

@@ -1,0 +1,164 @@
+//! The faults in the kernel's log, by what each calls for.
+
+mod meaning;
+
+use std::collections::BTreeSet;
+
+use super::{Severity, Subject, Tally};
+use crate::model::{
+    AmdFault, AnyGpu, Cure, Device, EventKind, KernelEvent, KernelLog, LogDriver, PciAddress, Role,
+    Topology, Unknown, Vendor,
+};
+use meaning::Meaning;
+
+const GIVE_A_LOG: &str = "run it as root on the node, or add --with <(sudo dmesg)";
+
+pub(super) fn kernel_log(machine: &Subject<'_>, tally: &mut Tally) {
+    let Some(log) = &machine.health.log else {
+        if machine.topology.all_gpus().next().is_some() {
+            tally.ask("this machine", "no log was given or read", GIVE_A_LOG);
+        }
+        return;
+    };
+    tally_coverage(machine, log, tally);
+    let routes = routes(machine);
+    for event in log.events.iter().filter(|event| !is_explained(event, log)) {
+        let Meaning { mut severity, what, mut remedy } = meaning::of(event);
+        let mut message = format!("{} logged {what}", name(machine.topology, event));
+        match event.kind {
+            _ if event.count <= 1 => {}
+            // These drivers state one fault in several ways.
+            EventKind::Amd(_) | EventKind::NicFailure => {
+                message += &format!(", in {} lines", event.count);
+            }
+            _ => message += &format!(", {} times", event.count),
+        }
+        if let Some(cure) = event.cure {
+            severity = Severity::Info;
+            remedy = "nothing, unless it recurs";
+            message += match cure {
+                Cure::Restart => ", before the last restart",
+                Cure::DriverLoad => ", before its driver last loaded",
+                Cure::Reset => ", before a reset that succeeded",
+                Cure::Recovery => ", and has since recovered",
+            };
+        } else if is_in_earlier_capture(machine, log, event) {
+            severity = Severity::Info;
+            message += ", before the earlier capture";
+        } else if is_off_route(event, routes.as_ref()) {
+            severity = Severity::Info;
+            remedy = "nothing for GPU jobs; have the device looked at if it recurs";
+            message += "; it is on no route of a GPU or NIC";
+        }
+        if meaning::is_quoted(event.kind) {
+            message += &format!(": \"{}\"", event.quote);
+        }
+        tally.find(severity, event.address, message, remedy);
+    }
+}
+
+/// A GPU passes only where the log would have shown its faults.
+fn tally_coverage(machine: &Subject<'_>, log: &KernelLog, tally: &mut Tally) {
+    if let Some(gap) = log.gap {
+        return tally.ask("this machine", gap.reason(), "give the whole log, as root reads it");
+    }
+    if log.covers.is_empty() {
+        let (reason, remedy) = match log.unread {
+            Some(Unknown::Denied) => (
+                "this user may not read /dev/kmsg",
+                "run it as root (in a pod, privileged), or add --with <(sudo dmesg)",
+            ),
+            Some(_) => ("/dev/kmsg could not be read", "add --with <(sudo journalctl -k)"),
+            None => ("the log has no line that shows what it covers", GIVE_A_LOG),
+        };
+        return tally.ask("this machine", reason, remedy);
+    }
+    if machine.topology.all_gpus().next().is_none() {
+        tally.pass();
+    }
+    for gpu in machine.topology.all_gpus() {
+        if !has_known_driver(gpu) {
+            if !gpu.is_integrated() {
+                tally.skip(gpu.label(), "only the messages of nvidia and amdgpu are understood");
+            }
+        } else if log.covers.contains(&gpu.vendor()) {
+            tally.pass();
+        } else if !gpu.is_integrated() {
+            let reason = "the log has only other drivers' lines";
+            tally.ask(gpu.label(), reason, "give the whole log, unfiltered");
+        }
+    }
+}
+
+fn has_known_driver(gpu: AnyGpu<'_>) -> bool {
+    let driver = gpu.function().and_then(|function| function.driver());
+    matches!(
+        (gpu.vendor(), driver),
+        (Vendor::Nvidia, None | Some("nvidia")) | (Vendor::Amd, None | Some("amdgpu"))
+    )
+}
+
+fn name(topology: &Topology, event: &KernelEvent) -> String {
+    let Some(address) = event.address else {
+        let is_amd = event.driver == LogDriver::Amdgpu;
+        return if is_amd { "AMD's driver" } else { "NVIDIA's driver" }.into();
+    };
+    let gpu = topology.gpu(address).map(Device::from);
+    let device = gpu.or(topology.function(address).map(Device::from));
+    let known = device.filter(|device| device.is_gpu() || device.as_nic().is_some());
+    known.map_or(address.to_string(), Device::name)
+}
+
+/// Whether it only follows from another event, which names the cause and its remedy.
+fn is_explained(event: &KernelEvent, log: &KernelLog) -> bool {
+    let is_cause: fn(EventKind) -> bool = match event.kind {
+        EventKind::FailedToStart => meaning::explains_failed_start,
+        EventKind::Amd(AmdFault::ResetBegun) => {
+            |kind| matches!(kind, EventKind::Amd(AmdFault::Hang | AmdFault::ResetFailed))
+        }
+        _ => return false,
+    };
+    log.events.iter().any(|other| {
+        other.address == event.address
+            && other.cure.is_some() == event.cure.is_some()
+            && is_cause(other.kind)
+    })
+}
+
+/// Only its time shows that an event is the one that the earlier capture has.
+fn is_in_earlier_capture(machine: &Subject<'_>, log: &KernelLog, event: &KernelEvent) -> bool {
+    let earlier = machine.options.earlier.as_ref().and_then(|earlier| earlier.health.log.as_ref());
+    let is_twin =
+        |other: &&KernelEvent| other.is_same_fault(event) && other.last.is_same_moment(event.last);
+    let mut twins = earlier.iter().flat_map(|earlier| &earlier.events).filter(is_twin);
+    // Where a cured event has the same uptime, the earlier capture may be of that boot.
+    twins.any(|old| old.cure.is_none() && old.count >= event.count)
+        && log.events.iter().filter(is_twin).all(|twin| twin.cure.is_none())
+}
+
+/// Each function of a GPU, NIC or NVSwitch, and the bridges above them. `None` without a PCI tree.
+fn routes(machine: &Subject<'_>) -> Option<BTreeSet<PciAddress>> {
+    let topology = machine.topology;
+    topology.functions().next()?;
+    let mut routes = BTreeSet::new();
+    let switches = topology.functions().filter(|it| it.role() == Some(Role::Nvswitch));
+    for device in machine.endpoints().chain(switches.map(Device::from)) {
+        let address = device.address()?;
+        // A card's other functions share its link.
+        routes.extend((0..8).map(|function| address.with_function(function)));
+        if let Some(function) = device.as_function() {
+            function.root_bus()?;
+            routes.extend(function.bridges());
+        }
+    }
+    Some(routes)
+}
+
+fn is_off_route(event: &KernelEvent, routes: Option<&BTreeSet<PciAddress>>) -> bool {
+    match (event.driver, routes.zip(event.address)) {
+        // A GPU that the machine no longer shows is the worst case of all.
+        (LogDriver::Nvidia | LogDriver::Amdgpu, _) => false,
+        (_, Some((routes, address))) => !routes.contains(&address),
+        (driver, None) => driver == LogDriver::Nvme,
+    }
+}

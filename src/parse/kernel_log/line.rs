@@ -1,0 +1,182 @@
+//! What dmesg, the journal, syslog and `/dev/kmsg` put around the kernel's message.
+
+use std::time::Duration;
+
+use super::time;
+use crate::model::{PciAddress, Stamp, WallClock};
+
+/// Headers, with a pod's or a CI job's prefix before them, are no longer than this.
+const LONGEST_HEADER: usize = 256;
+
+/// How lines that every kernel prints start, for a log that has no stamps.
+const KERNEL_WORDS: [&str; 24] = [
+    "Linux version ",
+    "Command line: ",
+    "BIOS-e820: ",
+    "ACPI: ",
+    "NVRM: ",
+    "[drm",
+    "amdgpu: ",
+    "kfd kfd: ",
+    "nvidia-nvswitch",
+    "nvidia-modeset: ",
+    "nvidia-uvm: ",
+    "pci_bus ",
+    "usb ",
+    "usbcore: ",
+    "scsi ",
+    "nvme nvme",
+    "EXT4-fs ",
+    "XFS (",
+    "audit: ",
+    "IPv6: ",
+    "NET: ",
+    "x86/",
+    "clocksource: ",
+    "perf: ",
+];
+
+/// What shows that a line is the kernel's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Proof {
+    /// Syslog, the journal or `/dev/kmsg` says so.
+    Tag,
+    /// It has one of dmesg's stamps.
+    Stamp,
+    /// It reads like one.
+    Wording,
+}
+
+pub(super) struct Line<'a> {
+    pub stamp: Stamp,
+    pub proof: Option<Proof>,
+    /// It can still start with a prefix that is not known.
+    pub message: &'a str,
+}
+
+impl<'a> Line<'a> {
+    /// `previous` is the last clock time, which supplies a missing year.
+    pub fn read(text: &'a str, previous: Option<WallClock>) -> Self {
+        let mut line = Self { stamp: Stamp::default(), proof: None, message: text };
+        if line.take_record_header().is_none() {
+            line.take_tag(previous);
+            line.take_dmesg_stamp();
+        }
+        line.message = line.message.trim();
+        if line.proof.is_none() && has_kernel_wording(line.message) {
+            line.proof = Some(Proof::Wording);
+        }
+        line
+    }
+
+    /// `6,1234,5678901,-;`: the priority, sequence number, microseconds and flags of `/dev/kmsg`.
+    fn take_record_header(&mut self) -> Option<()> {
+        let (header, message) = self.message.split_once(';')?;
+        let mut fields = header.rsplit(' ').next()?.split(',');
+        let mut number = || fields.next()?.parse::<u64>().ok();
+        let (_priority, _sequence, micros) = (number()?, number()?, number()?);
+        fields.next().filter(|flags| flags.len() == 1)?;
+        self.stamp.uptime = Some(Duration::from_micros(micros));
+        (self.proof, self.message) = (Some(Proof::Tag), message);
+        Some(())
+    }
+
+    fn take_tag(&mut self, previous: Option<WallClock>) -> Option<()> {
+        let text = self.message;
+        let (header, message) = match text.strip_prefix("kernel: ") {
+            Some(message) => ("", message),
+            // The second form is that of RFC 5424.
+            None => text.split_once(" kernel: ").or_else(|| text.split_once(" kernel - - - "))?,
+        };
+        if header.len() > LONGEST_HEADER {
+            return None;
+        }
+        let mut stamped = Self { stamp: Stamp::default(), proof: None, message: header };
+        stamped.take_dmesg_stamp();
+        let clock = time::of_header(stamped.message, previous);
+        // Prose has the word too. A header has a time, or is only a host's name.
+        let words = stamped.message.split_ascii_whitespace();
+        if words.clone().count() > 1 && clock.is_none() {
+            words.filter_map(time::time_of_day).next()?;
+        }
+        self.stamp = Stamp { clock: clock.or(stamped.stamp.clock), ..stamped.stamp };
+        (self.proof, self.message) = (Some(Proof::Tag), message);
+        Some(())
+    }
+
+    fn take_dmesg_stamp(&mut self) {
+        let Some((stamp, message)) = bracketed_stamp(self.message).or(iso_stamp(self.message))
+        else {
+            // `dmesg -x -t` prints `kern  :info  : ` and no time.
+            if let Some(rest) = self.message.strip_prefix("kern  :") {
+                self.message = rest.split_once(": ").map_or(rest, |(_level, message)| message);
+                self.proof = Some(Proof::Tag);
+            }
+            return;
+        };
+        self.stamp.uptime = stamp.uptime.or(self.stamp.uptime);
+        self.stamp.clock = stamp.clock.or(self.stamp.clock);
+        self.proof = self.proof.or(Some(Proof::Stamp));
+        self.message = message;
+    }
+}
+
+fn bracketed_stamp(text: &str) -> Option<(Stamp, &str)> {
+    for (start, _) in text.match_indices('[').take(4) {
+        let (inside, message) = text[start + 1..].split_once(']')?;
+        if start > LONGEST_HEADER {
+            return None;
+        }
+        // `dmesg -d` adds the time since the last line, in angle brackets.
+        let inside = inside.split('<').next()?.trim();
+        let stamp = Stamp { uptime: time::seconds(inside), clock: time::ctime(inside) };
+        if stamp != Stamp::default() || is_unread_stamp(inside) {
+            return Some((stamp, message));
+        }
+    }
+    None
+}
+
+/// The `+0.000123` and `Dec29 06:25` of `dmesg -H`, or `dmesg -T` in another language.
+fn is_unread_stamp(inside: &str) -> bool {
+    if let Some(delta) = inside.strip_prefix('+') {
+        return time::seconds(delta.trim()).is_some();
+    }
+    let mut words = inside.split_ascii_whitespace().rev();
+    match (words.next(), words.next(), words.count()) {
+        (Some(time), Some(day), 0) => {
+            time.len() == 5 && time.find(':') == Some(2) && day.starts_with(char::is_alphabetic)
+        }
+        (Some(year), Some(time), 3) => {
+            year.parse::<u16>().is_ok() && time::time_of_day(time).is_some()
+        }
+        _ => false,
+    }
+}
+
+/// Only dmesg puts a comma before six places of a second.
+fn iso_stamp(text: &str) -> Option<(Stamp, &str)> {
+    let comma = text.find(',').filter(|comma| *comma < LONGEST_HEADER)?;
+    text.as_bytes().get(comma + ",123456".len()).filter(|sign| b"+-".contains(sign))?;
+    let start = text[..comma].rfind(' ').map_or(0, |space| space + 1);
+    let (word, message) = text[start..].split_once(' ')?;
+    Some((Stamp { clock: Some(time::iso(word)?), uptime: None }, message))
+}
+
+fn has_kernel_wording(message: &str) -> bool {
+    KERNEL_WORDS.iter().any(|start| message.starts_with(start))
+        || message.starts_with(|c: char| c.is_ascii_lowercase())
+            && message.split(' ').nth(1).is_some_and(|word| device_word(word).is_some())
+        || message.contains(": port ") && message.contains(") entered ")
+}
+
+/// A device as the kernel names it before a message: `0000:3b:00.0:`.
+pub(super) fn device_word(word: &str) -> Option<PciAddress> {
+    address(word.strip_suffix(':')?)
+}
+
+/// An address with its domain. The length tells one from a time of day.
+pub(super) fn address(word: &str) -> Option<PciAddress> {
+    word.find(':').filter(|colon| *colon >= "0000".len())?;
+    word.parse().ok().filter(|_| word.matches(':').count() == 2)
+}
