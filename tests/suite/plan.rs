@@ -155,7 +155,12 @@ fn cuda_indices_are_believed_only_where_their_order_is_known() {
 #[test]
 fn the_mask_that_is_emitted_selects_the_gpu_that_is_meant() {
     let mut tree = Tree::testdata("mi210");
-    let mask = |tree: &Tree| ranks(tree, "--rank 0 --env", "/env/ROCR_VISIBLE_DEVICES");
+    let own = &tree.json("plan --gpu GPU0,GPU3 --rank 1 --env")["ranks"][0]["env"];
+    // RCCL needs its peers in ROCr's view.
+    assert_eq!(own["ROCR_VISIBLE_DEVICES"].as_str().unwrap().split(',').count(), 2);
+    assert_eq!(own["HIP_VISIBLE_DEVICES"], "1");
+
+    let mask = |tree: &Tree| ranks(tree, "--gpu GPU0 --rank 0 --env", "/env/ROCR_VISIBLE_DEVICES");
     assert_eq!(mask(&tree), json!(["GPU-000000000000a003"]));
     // Without a UUID it is ROCr's index: GPU0 is the third GPU node, or the second with one hidden.
     assert_eq!(

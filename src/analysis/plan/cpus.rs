@@ -1,8 +1,10 @@
-//! Each rank's CPUs and memory node.
+//! Each rank's local CPUs and memory nodes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::placement;
+use super::gpus::Choice;
+use super::shares::Seat;
+use super::{balance, placement};
 use crate::model::{
     CpuId, CpuSet, Device, NumaId, NumaNode, Package, Topology, View, Warning, join,
 };
@@ -11,47 +13,79 @@ use crate::model::{
 pub(super) struct Host {
     pub cpus: Option<CpuSet>,
     pub core_count: Option<usize>,
-    pub numa_node: Option<NumaId>,
+    pub numa_nodes: BTreeSet<NumaId>,
 }
 
+/// One for each rank.
 pub(super) fn assign(
     topology: &Topology,
     view: &View,
-    gpus: &[Device<'_>],
+    choice: &Choice<'_>,
+    seats: &[Seat<'_>],
     cores_per_rank: Option<usize>,
     warnings: &mut Vec<Warning>,
 ) -> Vec<Host> {
-    let mut hosts = vec![Host::default(); gpus.len()];
-    let mut ranks_by_pool = BTreeMap::<CpuSet, Vec<usize>>::new();
-    for (rank, gpu) in gpus.iter().enumerate() {
-        let mut faults = Vec::new();
-        if let Some(pool) = allowed_cpus(*gpu, view, &mut faults) {
-            ranks_by_pool.entry(pool).or_default().push(rank);
-        }
-        hosts[rank].numa_node = memory_node(*gpu, view, &mut faults);
-        for fault in faults {
-            let warning = placement(format!("{} {fault}", gpu.label())).about(gpu.address());
-            if !warnings.contains(&warning) {
-                warnings.push(warning);
+    let mut hosts = Vec::new();
+    let mut seats_by_pool = BTreeMap::<CpuSet, Vec<Seat<'_>>>::new();
+    for own in seats.chunk_by(|a, b| a.rank == b.rank) {
+        let mut host = Host::default();
+        let mut pools = Vec::new();
+        for seat in own {
+            let gpu = Device::from(seat.agent.gpu);
+            let mut faults = Vec::new();
+            pools.extend(allowed_cpus(gpu, view, &mut faults).map(|pool| (pool, *seat)));
+            host.numa_nodes.extend(memory_node(gpu, view, &mut faults));
+            for fault in faults {
+                let warning = placement(format!("{} {fault}", gpu.label())).about(gpu.address());
+                if !warnings.contains(&warning) {
+                    warnings.push(warning);
+                }
             }
+        }
+        hosts.push(host);
+        // Binding a rank beside some of its GPUs would starve the others.
+        if pools.len() < own.len() {
+            continue;
+        }
+        if cores_per_rank.is_some() || own.len() == seats.len() {
+            pools = vec![(CpuSet::union(pools.iter().map(|(pool, _)| pool)), own[0])];
+        }
+        for (pool, seat) in pools {
+            seats_by_pool.entry(pool).or_default().push(seat);
         }
     }
 
+    let mut shares = vec![Vec::new(); hosts.len()];
     // Small pools choose first, since a larger one that overlaps them has cores to spare.
-    let mut pools: Vec<_> = ranks_by_pool.into_iter().collect();
+    let mut pools: Vec<_> = seats_by_pool.into_iter().collect();
     pools.sort_by_key(|(pool, _)| pool.len());
     let mut cores = Cores::of(topology);
-    for (pool, ranks) in pools {
-        let division = cores.divide(&pool, ranks.len(), cores_per_rank);
+    for (pool, mut takers) in pools {
+        let labels: BTreeSet<_> = takers.iter().map(|seat| seat.agent.gpu.label()).collect();
+        // The GPUs of one rank need no core each.
+        if takers[0].rank == takers[takers.len() - 1].rank
+            || cores.within(&pool).len() < takers.len()
+        {
+            takers.dedup_by_key(|seat| seat.rank);
+        }
+        let division = cores.divide(&pool, takers.len(), cores_per_rank);
         if let Some(fault) = division.fault {
-            let on_gpus = ranks.iter().filter_map(|rank| gpus[*rank].as_any_gpu());
-            let labels: BTreeSet<_> = on_gpus.map(|gpu| gpu.label()).collect();
             warnings.push(placement(format!("the ranks on {} {fault}", join(labels, ", "))));
         }
-        for (rank, share) in ranks.into_iter().zip(division.shares) {
-            hosts[rank].core_count = Some(share.len());
-            hosts[rank].cpus = Some(share.into_iter().flatten().collect());
+        for (seat, share) in takers.into_iter().zip(division.shares) {
+            shares[seat.rank].extend(share);
         }
+    }
+    for share in &mut shares {
+        share.sort();
+        share.dedup();
+    }
+    if cores_per_rank.is_none() {
+        balance::balance(topology, view, choice, seats, &mut shares);
+    }
+    for (host, share) in hosts.iter_mut().zip(shares).filter(|(_, share)| !share.is_empty()) {
+        host.core_count = Some(share.len());
+        host.cpus = Some(share.into_iter().flatten().collect());
     }
     hosts
 }
@@ -111,7 +145,7 @@ fn memory_node(gpu: Device<'_>, view: &View, faults: &mut Vec<String>) -> Option
 }
 
 /// The allowed CPUs of one core.
-type Core = Vec<CpuId>;
+pub(super) type Core = Vec<CpuId>;
 
 struct Division {
     /// The cores of each rank.
@@ -121,13 +155,13 @@ struct Division {
 }
 
 /// A core goes by its lowest CPU.
-struct Cores {
+pub(super) struct Cores {
     of_cpu: BTreeMap<CpuId, CpuId>,
     taken: BTreeSet<CpuId>,
 }
 
 impl Cores {
-    fn of(topology: &Topology) -> Self {
+    pub fn of(topology: &Topology) -> Self {
         let mut of_cpu = BTreeMap::new();
         for core in
             topology.packages().unwrap_or_default().iter().filter_map(Package::cores).flatten()
@@ -138,12 +172,18 @@ impl Cores {
         Self { of_cpu, taken: BTreeSet::new() }
     }
 
-    /// Splits `pool` into a run of whole cores for each of `ranks` ranks.
-    fn divide(&mut self, pool: &CpuSet, ranks: usize, each: Option<usize>) -> Division {
+    /// The cores that `pool` makes, each by its lowest CPU.
+    pub fn within(&self, pool: &CpuSet) -> BTreeMap<CpuId, Core> {
         let mut cores = BTreeMap::<CpuId, Core>::new();
         for cpu in pool.iter() {
             cores.entry(*self.of_cpu.get(&cpu).unwrap_or(&cpu)).or_default().push(cpu);
         }
+        cores
+    }
+
+    /// Splits `pool` into a run of whole cores for each of `ranks` ranks.
+    fn divide(&mut self, pool: &CpuSet, ranks: usize, each: Option<usize>) -> Division {
+        let mut cores = self.within(pool);
         let free = cores.keys().filter(|core| !self.taken.contains(*core)).count();
         let mut fault = None;
         if free < ranks {

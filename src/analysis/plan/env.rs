@@ -34,8 +34,7 @@ fn verbs_ports(
 }
 
 /// NCCL knows a NIC by its place in each rank's own list, so all ranks must have the same list.
-pub(super) fn of_job(network: &Network<'_>, chosen: &[Vec<usize>]) -> Vec<Variable> {
-    let mut positions: BTreeSet<_> = chosen.iter().flatten().copied().collect();
+pub(super) fn of_job(network: &Network<'_>, mut positions: BTreeSet<usize>) -> Vec<Variable> {
     if network.pairing_is_wrong {
         positions.extend(0..network.rails.len());
     }
@@ -57,6 +56,6 @@ pub(super) fn of_rank(network: &Network<'_>, own: &[usize], host: &Host) -> Vec<
         join(own.iter().map(|position| network.rails[*position].nic.label()), ","),
     ));
     variables.push(("GPUTOPO_CPUS", join(&host.cpus, "")));
-    variables.push(("GPUTOPO_NUMA_NODE", join(host.numa_node, "")));
+    variables.push(("GPUTOPO_NUMA_NODE", join(&host.numa_nodes, ",")));
     variables
 }

@@ -1,6 +1,6 @@
 //! Which GPUs a job gets.
 
-use super::{Options, placement, search};
+use super::{Mask, Options, placement, search};
 use crate::analysis::links::nvlink_shortfall;
 use crate::analysis::runtime::{self, Agent};
 use crate::model::{Error, GpuLabel, GpuState, PartitionId, Topology, View, Warning};
@@ -42,13 +42,26 @@ impl Names {
     }
 }
 
+/// The GPUs of a job.
+pub(super) struct Choice<'t> {
+    /// Those that get ranks.
+    pub chosen: Vec<Agent<'t>>,
+    /// Those that get none, but that the job's mask does not hide.
+    pub left_in_view: Vec<Agent<'t>>,
+    /// The job has every GPU that its process may use.
+    pub is_all_in_view: bool,
+    /// The job has every GPU that anyone may use, so no other GPU job runs beside it.
+    pub is_whole_machine: bool,
+}
+
 pub(super) fn choose<'t>(
     topology: &'t Topology,
     view: &View,
     options: &Options,
     warnings: &mut Vec<Warning>,
-) -> Result<Vec<Agent<'t>>, Error> {
+) -> Result<Choice<'t>, Error> {
     let mut free = usable(topology, view)?;
+    let count_in_view = free.len();
     for gpu in topology.all_gpus().filter(|gpu| gpu.state() == Some(GpuState::Lost)) {
         warnings.push(
             Warning::incomplete(format!("{} is lost, and gets no rank", gpu.label()))
@@ -75,14 +88,19 @@ pub(super) fn choose<'t>(
         )));
     }
     let required_count = free.iter().filter(|agent| required.cover(agent)).count();
-    let count = options.gpus.unwrap_or(free.len().min(options.ranks.unwrap_or(usize::MAX)));
+    // A program that indexes by local rank uses the first GPUs of its mask, so those must be the
+    // best-connected, and the ones that the ranks are bound beside.
+    let indexing_ranks = options
+        .ranks
+        .filter(|ranks| options.mask == Some(Mask::Job) && options.gpus.is_none() && *ranks > 1);
+    let count = match indexing_ranks {
+        Some(ranks) => free.len().min(ranks.max(required_count)),
+        None => options.gpus.unwrap_or(free.len()),
+    };
     if required_count > count {
         return Err(Error::invalid(format!(
             "{required_count} GPUs are required, and the job has only {count}"
         )));
-    }
-    if let Some(ranks) = options.ranks.filter(|ranks| *ranks < count) {
-        return Err(Error::invalid(format!("{ranks} ranks cannot use {count} GPUs")));
     }
     if free.is_empty() {
         return Err(Error::too_few(count.max(1), 0, format!("no GPU is usable{why}")));
@@ -100,6 +118,7 @@ pub(super) fn choose<'t>(
         .copied()
         .filter(|agent| required.cover(agent) || nvlink_shortfall(agent.gpu).is_none())
         .collect();
+    let mut left_in_view = if indexing_ranks.is_some() { free.clone() } else { Vec::new() };
     if sound.len() >= count {
         free = sound;
     }
@@ -113,7 +132,17 @@ pub(super) fn choose<'t>(
     for agent in &chosen {
         warn_of(agent, warnings);
     }
-    Ok(chosen)
+    left_in_view.retain(|agent| {
+        agent.gpu.vendor() == chosen[0].gpu.vendor()
+            && !chosen.iter().any(|taken| taken.device() == agent.device())
+    });
+    let total = chosen.len() + left_in_view.len();
+    Ok(Choice {
+        chosen,
+        left_in_view,
+        is_all_in_view: total == count_in_view,
+        is_whole_machine: usable(topology, &View::default()).is_ok_and(|all| all.len() == total),
+    })
 }
 
 /// Intel's GPUs get ranks only where there is no other card, and built-in graphics only where there

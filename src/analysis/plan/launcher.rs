@@ -12,6 +12,10 @@ pub struct LocalRank {
     pub count: Option<usize>,
     /// The mask that this launcher's programs expect.
     pub mask: super::Mask,
+    /// Whether the launcher has given each rank CPUs of its own; `None` if it does not say.
+    pub is_bound: Option<bool>,
+    /// Whether it says that it has given each rank GPUs of its own.
+    pub is_masked: bool,
 }
 
 /// Each launcher with its variables for the rank and the count. One that runs inside another, and
@@ -29,7 +33,7 @@ const LAUNCHERS: [[&str; 3]; 7] = [
 
 impl LocalRank {
     /// Asks `variable` for each launcher's variables. The innermost launcher wins, and is not passed
-    /// over if its rank is no number.
+    /// over if its rank is no number. Slurm's batch script and `salloc`'s shell are no ranks.
     ///
     /// ```
     /// let rank = gputopo::plan::LocalRank::detect(|name| std::env::var(name).ok());
@@ -44,19 +48,50 @@ impl LocalRank {
                 .zip(number("FLUX_JOB_NNODES"))
                 .filter(|(size, nodes)| *nodes > 0 && size % nodes == 0)
                 .map(|(size, nodes)| size / nodes),
-            "Slurm" => {
-                let counts =
-                    ["SLURM_STEP_TASKS_PER_NODE", "SLURM_TASKS_PER_NODE", "SLURM_NTASKS_PER_NODE"]
-                        .into_iter()
-                        .find_map(&variable);
-                counts.and_then(|counts| slurm_count(&counts, number("SLURM_NODEID").unwrap_or(0)))
-            }
             _ => number(count),
         };
         let mask = if launcher == "torchrun" { super::Mask::Job } else { super::Mask::Rank };
-        Some(Self { launcher, rank: number(rank)?, count, mask })
+        let is_bound = variable("OMPI_MCA_orte_bound_at_launch").map(|_| true);
+        let own = Self { launcher, rank: number(rank)?, count, mask, is_bound, is_masked: false };
+        if launcher == "Slurm" { own.in_slurm_step(&variable) } else { Some(own) }
+    }
+
+    /// Slurm sets `SLURM_LOCALID` outside steps too. See `setup_env` in its `env.c`.
+    fn in_slurm_step(self, variable: &impl Fn(&str) -> Option<String>) -> Option<Self> {
+        let number = |name: &str| variable(name)?.trim().parse::<usize>().ok();
+        let is_step = match variable("SLURM_STEP_ID").or_else(|| variable("SLURM_STEPID")) {
+            Some(id) => id.trim().parse::<u32>().is_ok_and(|id| id <= SLURM_MAX_NORMAL_STEP_ID),
+            None => variable("SLURM_STEP_TASKS_PER_NODE").is_some(),
+        };
+        if !is_step {
+            return None;
+        }
+
+        let node = number("SLURM_NODEID").unwrap_or(0);
+        let on_node = |name: &str| slurm_count(&variable(name)?, node);
+        let on_only_node =
+            || number("SLURM_STEP_NUM_TASKS").filter(|_| number("SLURM_STEP_NUM_NODES") == Some(1));
+        // The last two may be the whole job's.
+        let count = on_node("SLURM_STEP_TASKS_PER_NODE")
+            .or_else(on_only_node)
+            .or_else(|| on_node("SLURM_TASKS_PER_NODE"))
+            .or_else(|| on_node("SLURM_NTASKS_PER_NODE"));
+
+        // A step on part of a node gets one mask for all of its tasks, even under `--cpu-bind=none`
+        // (`lllp_distribution` in `dist_tasks.c`). Only unlike masks set its tasks apart.
+        let masks = variable("SLURM_CPU_BIND_LIST").unwrap_or_default();
+        let is_bound = masks.split(',').any(|mask| Some(mask) != masks.split(',').next())
+            || variable("SLURM_CPU_BIND_TYPE").is_some_and(|kind| kind.contains("rank"));
+        // As `gres/gpu:per_task:2` or `gpu:verbose,none`, with `+` between resources.
+        let is_masked = variable("SLURMD_TRES_BIND").is_some_and(|bindings| {
+            bindings.split('+').any(|one| one.contains("gpu:") && !one.ends_with("none"))
+        });
+        Some(Self { count, is_bound: Some(is_bound), is_masked, ..self })
     }
 }
+
+/// From `slurm.h`. The batch script and the interactive shell have ids above it.
+const SLURM_MAX_NORMAL_STEP_ID: u32 = 0xffff_fff0;
 
 /// `4(x2),3` is 4 on each of the first two nodes, and 3 on the next.
 fn slurm_count(counts: &str, mut node: usize) -> Option<usize> {

@@ -1,4 +1,4 @@
-//! A GPU, CPUs, a memory node and NICs for each rank of a job.
+//! GPUs, CPUs, memory nodes and NICs for each rank of a job.
 //!
 //! ```
 //! use gputopo::{Machine, plan};
@@ -11,24 +11,29 @@
 //! # Ok::<(), gputopo::Error>(())
 //! ```
 
+mod balance;
 mod cpus;
 mod env;
 mod gpus;
 mod launcher;
+mod masks;
 mod nics;
 mod options;
 mod rails;
 mod search;
+mod shares;
 
 pub use launcher::LocalRank;
 pub use options::{Mask, Options};
+
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
 use super::runtime::{self, Variable};
 use crate::model::{
-    CpuSet, Device, Error, GpuLabel, NumaId, PartitionId, PciAddress, PciClass, Topology, View,
-    Warning, WarningKind,
+    CpuSet, Detail, Device, Error, GpuLabel, NumaId, PartitionId, PciAddress, PciClass, Topology,
+    View, Warning, WarningKind,
 };
 
 /// Where each rank of a job should run.
@@ -81,8 +86,9 @@ pub fn allocate(
     view: &View,
     options: &Options,
 ) -> Result<Vec<crate::RuntimeDevice>, Error> {
-    let agents = gpus::choose(topology, view, options, &mut Vec::new())?;
-    Ok(agents.iter().map(runtime::Agent::device).collect())
+    require(topology, Detail::Links)?;
+    let choice = gpus::choose(topology, view, options, &mut Vec::new())?;
+    Ok(choice.chosen.iter().map(runtime::Agent::device).collect())
 }
 
 /// The resources of one rank.
@@ -90,21 +96,29 @@ pub fn allocate(
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Rank {
-    /// Its GPU's label.
+    /// Its first GPU's label.
     pub gpu: GpuLabel,
-    /// Its GPU's address.
+    /// That GPU's address.
     pub address: Option<PciAddress>,
-    /// Its partition of the GPU; 0 where the GPU is whole.
+    /// Its partition of that GPU; 0 where the GPU is whole.
     pub partition: PartitionId,
+    /// The labels of all of its GPUs. A GPU comes once for each partition that the rank has of it.
+    pub gpus: Vec<GpuLabel>,
+    /// Its partition of each of those.
+    pub partitions: Vec<PartitionId>,
     /// The CPUs to bind it to; `None` where no local CPU is known and allowed.
     pub cpus: Option<CpuSet>,
     /// How many cores those CPUs make.
     pub cores: Option<usize>,
-    /// The NUMA node to allocate host memory on.
+    /// The NUMA node to allocate host memory on; `None` where it is unknown, or there are several.
     pub numa_node: Option<NumaId>,
+    /// The memory nodes of all of its GPUs.
+    pub numa_nodes: Vec<NumaId>,
     /// The labels of its NICs.
     pub nics: Vec<String>,
-    /// The distance from its GPU to its NICs.
+    /// The address of each of those NICs.
+    pub nic_addresses: Vec<Option<PciAddress>>,
+    /// The distance from a GPU to its NICs; with several GPUs, the greatest.
     pub nic_distance: Option<PciClass>,
     /// `None` where no mask is sure to select the GPU.
     #[serde(skip)]
@@ -112,7 +126,7 @@ pub struct Rank {
 }
 
 impl Rank {
-    /// The environment that puts a process on this rank's GPU and NICs, whatever masks the view
+    /// The environment that puts a process on this rank's GPUs and NICs, whatever masks the view
     /// had. `GPUTOPO_CPUS` and `GPUTOPO_NUMA_NODE` are for a launcher, and are empty if unknown.
     ///
     /// # Errors
@@ -134,17 +148,20 @@ impl Rank {
 /// # Errors
 /// - [`InvalidArgument`](crate::ErrorKind::InvalidArgument): there are too few usable GPUs, a
 ///   device that was asked for does not exist, or a [strict](Options::strict) plan cannot be met.
-/// - [`Incomplete`](crate::ErrorKind::Incomplete): a visibility mask cannot be resolved.
+/// - [`Incomplete`](crate::ErrorKind::Incomplete): a visibility mask cannot be resolved, or the
+///   topology was read in less detail.
 pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan, Error> {
+    require(topology, Detail::Full)?;
     let mut warnings = Vec::new();
-    let chosen = gpus::choose(topology, view, options, &mut warnings)?;
-    let count = options.ranks.unwrap_or(chosen.len());
+    let choice = gpus::choose(topology, view, options, &mut warnings)?;
+    let count = options.ranks.unwrap_or(choice.chosen.len());
     crate::model::limits::KFD_NODES
         .check(count)
         .map_err(|_| Error::invalid(format!("{count} ranks are too many for one node")))?;
-    let agents: Vec<_> = (0..count).map(|rank| chosen[rank * chosen.len() / count]).collect();
-    let gpus: Vec<_> = agents.iter().map(|agent| Device::from(agent.gpu)).collect();
-    let hosts = cpus::assign(topology, view, &gpus, options.cores_per_rank, &mut warnings);
+    let seats = shares::seats(&choice.chosen, count, options);
+    let gpus: Vec<_> = seats.iter().map(|seat| Device::from(seat.agent.gpu)).collect();
+    let hosts =
+        cpus::assign(topology, view, &choice, &seats, options.cores_per_rank, &mut warnings);
     let network = rails::Network::of(topology, view, options, &mut warnings)?;
     let nics = nics::assign(&network, &gpus);
     network.warn_of_lost_rails(&gpus, &nics, &mut warnings);
@@ -155,40 +172,74 @@ pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan,
         return Err(Error::invalid(format!("no strict plan exists: {}", warning.message())));
     }
 
-    let shared = env::of_job(&network, &nics);
-    let is_of_one_vendor = chosen.iter().all(|agent| agent.gpu.vendor() == chosen[0].gpu.vendor());
-    let job_mask = runtime::mask(&chosen, view, options.by_index).filter(|_| is_of_one_vendor);
+    // NCCL stripes over all of a GPU's best NICs, so the list takes none of those from it.
+    let mut job_rails: BTreeSet<_> = nics.iter().flatten().copied().collect();
+    for agent in choice.chosen.iter().chain(&choice.left_in_view) {
+        job_rails.extend(nics::best_rails(&network, agent.gpu.into()));
+    }
+    if options.is_masked_by_launcher {
+        job_rails.extend(0..network.rails.len());
+    }
+    let shared = env::of_job(&network, job_rails);
+    let masks = masks::Masks::new(&choice, &seats, view, options.by_index);
+    let job_mask = masks.of_job();
+
     let mut ranks = Vec::new();
-    for (rank, agent) in agents.iter().enumerate() {
-        let (host, own_nics) = (&hosts[rank], &nics[rank]);
+    for (rank, host) in hosts.iter().enumerate() {
+        let mut own = Vec::new();
+        let mut rails = BTreeSet::new();
+        let mut distances = Vec::new();
+        for (seat, chosen) in seats.iter().zip(&nics).filter(|(seat, _)| seat.rank == rank) {
+            own.push(seat.agent);
+            rails.extend(chosen.iter().copied());
+            let nic = chosen.first().map(|position| network.rails[*position].nic);
+            distances.push(nic.and_then(|nic| topology.route(seat.agent.gpu, nic).pci()));
+        }
+        let rails = Vec::from_iter(rails);
+        let own_nics = rails.iter().map(|position| network.rails[*position].nic);
+
         let mut variables = match options.mask {
-            None | Some(Mask::Rank) => runtime::mask(&[*agent], view, options.by_index),
-            Some(Mask::Job) => job_mask.clone(),
             Some(Mask::None) => Some(Vec::new()),
+            Some(Mask::Job) if count > 1 => job_mask.clone(),
+            _ => masks.of_rank(&own),
         };
         if let Some(variables) = &mut variables {
             variables.extend(shared.iter().cloned());
-            variables.extend(env::of_rank(&network, own_nics, host));
+            variables.extend(env::of_rank(&network, &rails, host));
         }
-        let first_nic = own_nics.first().map(|position| network.rails[*position].nic);
         ranks.push(Rank {
-            gpu: agent.gpu.label(),
-            address: agent.gpu.address(),
-            partition: agent.partition_id(),
+            gpu: own[0].gpu.label(),
+            address: own[0].gpu.address(),
+            partition: own[0].partition_id(),
+            gpus: own.iter().map(|agent| agent.gpu.label()).collect(),
+            partitions: own.iter().map(runtime::Agent::partition_id).collect(),
             cpus: host.cpus.clone(),
             cores: host.core_count,
-            numa_node: host.numa_node,
-            nics: own_nics
-                .iter()
-                .map(|position| network.rails[*position].nic.label().into())
-                .collect(),
-            nic_distance: first_nic.and_then(|nic| topology.route(agent.gpu, nic).pci()),
+            numa_node: host.numa_nodes.first().copied().filter(|_| host.numa_nodes.len() == 1),
+            numa_nodes: host.numa_nodes.iter().copied().collect(),
+            nics: own_nics.clone().map(|nic| nic.label().into()).collect(),
+            nic_addresses: own_nics.map(|nic| nic.address()).collect(),
+            nic_distance: if distances.contains(&None) {
+                None
+            } else {
+                distances.into_iter().flatten().max()
+            },
             variables,
         });
     }
     let mask =
         if options.mask.is_none_or(|mask| mask == Mask::Job) { job_mask } else { Some(Vec::new()) };
     Ok(Plan { ranks, warnings, variables: mask.map(|mask| [mask, shared].concat()) })
+}
+
+/// With less detail, a port that is down would look sound, and the threads of a core unrelated.
+fn require(topology: &Topology, detail: Detail) -> Result<(), Error> {
+    if topology.detail() < detail {
+        return Err(Error::incomplete(format!(
+            "placing a job needs a topology read with Detail::{detail:?}, as Machine::topology does"
+        )));
+    }
+    Ok(())
 }
 
 /// The NICs that a plan chooses among.
@@ -201,7 +252,7 @@ pub(super) struct SoundNics {
 pub(super) fn sound_nics(topology: &Topology, view: &View) -> Option<SoundNics> {
     let network = rails::Network::of(topology, view, &Options::default(), &mut Vec::new()).ok()?;
     let hca_list =
-        env::of_job(&network, &[(0..network.rails.len()).collect()]).pop().map(|(_, list)| list);
+        env::of_job(&network, (0..network.rails.len()).collect()).pop().map(|(_, list)| list);
     Some(SoundNics {
         labels: network.rails.iter().map(|rail| rail.nic.label().into()).collect(),
         hca_list,

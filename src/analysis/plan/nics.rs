@@ -53,17 +53,30 @@ struct Candidate {
     speed: MegabitsPerSecond,
 }
 
-/// For each rank, positions among the network's rails.
+/// The positions among the network's rails of those that are equally nearest to `gpu`.
+fn nearest_rails(network: &Network<'_>, gpu: Device<'_>) -> Vec<usize> {
+    let to_each: Vec<_> =
+        network.rails.iter().map(|rail| Distance::between(gpu, rail.nic)).collect();
+    let least = to_each.iter().min().copied();
+    (0..to_each.len()).filter(|position| Some(to_each[*position]) == least).collect()
+}
+
+/// The positions of the fastest among the rails that are nearest to `gpu`.
+pub(super) fn best_rails(network: &Network<'_>, gpu: Device<'_>) -> Vec<usize> {
+    let nearest = candidates(network, &nearest_rails(network, gpu));
+    let fastest = nearest.iter().map(|candidate| candidate.speed).max();
+    let best = nearest.iter().filter(|candidate| Some(candidate.speed) == fastest);
+    best.map(|candidate| candidate.rail).collect()
+}
+
+/// For each of `gpus`, positions among the network's rails. A GPU comes once for each of its ranks.
 pub(super) fn assign(network: &Network<'_>, gpus: &[Device<'_>]) -> Vec<Vec<usize>> {
     let mut distances = Vec::new();
     let mut nearest = Vec::new();
     for gpu in gpus {
-        let to_each: Vec<_> =
-            network.rails.iter().map(|rail| Distance::between(*gpu, rail.nic)).collect();
-        let least = to_each.iter().min().copied();
-        let positions: Vec<_> =
-            (0..to_each.len()).filter(|position| Some(to_each[*position]) == least).collect();
-        distances.push(least);
+        let positions = nearest_rails(network, *gpu);
+        distances
+            .push(positions.first().map(|rail| Distance::between(*gpu, network.rails[*rail].nic)));
         nearest.push(candidates(network, &positions));
     }
     if let Some(chosen) = several_each(&nearest) {

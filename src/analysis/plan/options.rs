@@ -3,7 +3,7 @@ use crate::model::LinkLayer;
 keywords! {
     /// Which GPUs a rank's variables show it.
     pub Mask {
-        /// Its own alone.
+        /// Its own alone. On AMD that is HIP's mask, and ROCr keeps the whole job in view.
         Rank = "rank",
         /// All of the job's, in rank order, for programs that index by local rank.
         Job = "job",
@@ -27,6 +27,7 @@ pub struct Options {
     pub(super) cores_per_rank: Option<usize>,
     pub(super) mask: Option<Mask>,
     pub(super) by_index: bool,
+    pub(super) is_masked_by_launcher: bool,
 }
 
 impl Options {
@@ -60,7 +61,8 @@ impl Options {
         self
     }
 
-    /// Places `count` ranks in all, in even runs on each GPU. With no [`gpus`](Self::gpus), it takes no more GPUs than ranks.
+    /// Places `count` ranks in all: in even runs on each GPU, or with several GPUs each if there
+    /// are fewer ranks than GPUs. [`gpus`](Self::gpus) limits how many are shared out.
     #[must_use]
     pub fn ranks(self, count: usize) -> Self {
         Self { ranks: Some(count), ..self }
@@ -76,6 +78,13 @@ impl Options {
     #[must_use]
     pub fn mask(self, mask: Mask) -> Self {
         Self { mask: Some(mask), ..self }
+    }
+
+    /// Says that a launcher shows each rank only its own GPUs. Every rank then keeps all that are
+    /// in view, and NCCL's list names every usable NIC, so that the ranks still agree on it.
+    #[must_use]
+    pub fn masked_by_launcher(self, is_masked_by_launcher: bool) -> Self {
+        Self { is_masked_by_launcher, ..self }
     }
 
     /// Writes masks as indices, for programs that cannot parse UUIDs.

@@ -23,7 +23,7 @@ pub(super) struct Network<'t> {
     /// The usable ones, in address order.
     pub rails: Vec<Rail<'t>>,
     /// Those that the job would have used if they were sound, each with its fault.
-    lost: Vec<(Nic<'t>, &'static str)>,
+    lost: Vec<(Nic<'t>, String)>,
     /// PCI distance is known to mislead, so no rank may be tied to a NIC.
     pub pairing_is_wrong: bool,
 }
@@ -95,15 +95,20 @@ impl<'t> Network<'t> {
         warnings: &mut Vec<Warning>,
     ) -> Result<Self, Error> {
         let wanted = wanted(topology, options, warnings)?;
-        let reachable =
-            wanted.iter().filter(|nic| !nic.device_node().is_some_and(|node| view.bars(node)));
+        let (barred, reachable): (Vec<Nic<'t>>, Vec<_>) =
+            wanted.iter().partition(|nic| nic.device_node().is_some_and(|node| view.bars(node)));
         let (rails, down): (Vec<_>, Vec<_>) = reachable
+            .iter()
             .flat_map(|nic| Rail::all_of(*nic))
             .filter_map(|rail| rail.within_site_list(view))
             .partition(|rail| rail.is_up);
         if !wanted.is_empty() && rails.is_empty() {
-            warnings
-                .push(placement("every NIC is down or out of reach, so no rank has one".into()));
+            let mut message = "every NIC is down or out of reach, so no rank has one".to_owned();
+            if !barred.is_empty() {
+                let files = join(barred.iter().filter_map(|nic| nic.device_node()), ", ");
+                message += &format!("; missing or denied: {files}");
+            }
+            warnings.push(placement(message));
         }
         let pairing_is_wrong =
             topology.functions().any(|function| function.id().is_some_and(catalog::is_data_direct));
@@ -112,8 +117,16 @@ impl<'t> Network<'t> {
         network.lost.extend(
             down.iter()
                 .filter(|rail| rail.layer == layer || rail.layer.is_none())
-                .map(|rail| (rail.nic, "is down")),
+                .map(|rail| (rail.nic, "is down".into())),
         );
+        for nic in barred {
+            let is_for_job = |rail: &Rail<'_>| rail.layer == layer || rail.layer.is_none();
+            let mut rails =
+                Rail::all_of(nic).into_iter().filter_map(|rail| rail.within_site_list(view));
+            if let Some(file) = nic.device_node().filter(|_| rails.any(|rail| is_for_job(&rail))) {
+                network.lost.push((nic, format!("cannot be opened ({file} is missing or denied)")));
+            }
+        }
         if options.nics.is_empty() {
             network.drop_much_slower(warnings);
         }
@@ -179,7 +192,7 @@ impl<'t> Network<'t> {
         for rail in &slow {
             // Another product is slow by design; one of the same has trained badly.
             if fast.iter().any(|other| id(other) == id(rail)) {
-                self.lost.push((rail.nic, "is much slower than its like"));
+                self.lost.push((rail.nic, "is much slower than others of its model".into()));
             }
         }
         self.rails = fast;
@@ -193,7 +206,7 @@ impl<'t> Network<'t> {
         warnings: &mut Vec<Warning>,
     ) {
         let card = |nic: Nic<'_>| nic.address().map(|address| address.function_zero());
-        for &(lost, fault) in &self.lost {
+        for &(lost, ref fault) in &self.lost {
             // An adapter's second port is often left without a cable.
             if self
                 .rails

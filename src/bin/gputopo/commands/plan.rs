@@ -34,7 +34,7 @@ pub struct Placement {
     /// This rank alone, counted from 0 on this node
     #[arg(long, value_name = "R")]
     pub rank: Option<usize>,
-    /// Place N ranks on this node, several to a GPU if need be
+    /// Place N ranks on this node; with fewer ranks than GPUs, each gets several
     #[arg(long, value_name = "N")]
     pub ranks: Option<usize>,
     /// Give each rank N cores, not a share of all that are local
@@ -62,6 +62,11 @@ pub struct Placement {
 }
 
 impl Placement {
+    /// With `--ranks 1`, nothing need say which rank this is.
+    pub fn lone_rank(&self) -> Option<usize> {
+        (self.ranks == Some(1)).then_some(0)
+    }
+
     pub fn options(&self) -> Options {
         let mut options = Options::default().strict(self.strict).mask_by_index(self.mask_by_index);
         if !self.gpu.is_empty() {
@@ -89,6 +94,12 @@ impl Args {
         session.warn(&plan.warnings);
         let plan = match self.placement.rank {
             Some(rank) => Plan::of_rank(&plan, rank, self.env)?,
+            // Here the job's variables and the rank's are the same thing, and both keys hold them.
+            None if self.env && self.placement.lone_rank().is_some() => {
+                let mut lone = Plan::of_rank(&plan, 0, true)?;
+                lone.env.clone_from(&lone.ranks[0].env);
+                lone
+            }
             None if self.env => Plan::with_env(&plan)?,
             None => Plan::of(&plan),
         };
@@ -104,18 +115,20 @@ impl Args {
 }
 
 fn table(ranks: &[Rank]) -> String {
-    let partitioned = ranks.iter().any(|rank| rank.resources.partition.get() > 0);
+    let mut partitions = ranks.iter().flat_map(|rank| &rank.resources.partitions);
+    let partitioned = partitions.any(|partition| partition.get() > 0);
     let row = |Rank { rank, resources: own, .. }: &Rank| {
+        let nodes: Vec<_> = own.numa_nodes.iter().map(ToString::to_string).collect();
         [
             rank.to_string(),
-            if partitioned {
-                format!("{} partition {}", own.gpu, own.partition)
+            gpu_names(own, partitioned),
+            if own.gpus.iter().all(|gpu| *gpu == own.gpu) {
+                known(own.address)
             } else {
-                own.gpu.to_string()
+                "several".into()
             },
-            known(own.address),
             own.cpus.as_ref().map_or("unbound".into(), gputopo::CpuSet::abridged),
-            own.numa_node.map_or("unbound".into(), |node| node.to_string()),
+            if nodes.is_empty() { "unbound".into() } else { nodes.join(",") },
             if own.nics.is_empty() {
                 "none".into()
             } else {
@@ -124,4 +137,16 @@ fn table(ranks: &[Rank]) -> String {
         ]
     };
     text::table(["Rank", "GPU", "Address", "CPUs", "Memory node", "NICs"], ranks.iter().map(row))
+}
+
+fn gpu_names(rank: &plan::Rank, partitioned: bool) -> String {
+    let mut names = Vec::new();
+    for (gpu, partition) in rank.gpus.iter().zip(&rank.partitions) {
+        names.push(match (partitioned, rank.gpus.len()) {
+            (false, _) => gpu.to_string(),
+            (true, 1) => format!("{gpu} partition {partition}"),
+            (true, _) => format!("{gpu}/{partition}"),
+        });
+    }
+    names.join(",")
 }
