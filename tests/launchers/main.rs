@@ -97,27 +97,50 @@ fn the_team_keeps_within_a_cgroups_quota() {
 }
 
 #[test]
-#[ignore = "needs root, gcc, two CPUs, iproute2, munge, slurmctld, slurmd and slurm-client"]
+#[ignore = "needs root, gcc, CPUs 0 and 1, iproute2, munge, slurmctld, slurmd and slurm-client"]
 fn srun_sbatch_and_salloc_place_ranks_as_planned() {
     let bench = Bench::new();
     let script = r#"
-        echo 'echo $CUDA_VISIBLE_DEVICES on $(grep Cpus_allowed_list /proc/self/status | cut -f2) $OMP_NUM_THREADS' >report
-        try() { echo "$1:"; shift; "$@" 2>&1 | sort; }
+        echo 'echo GPUs $CUDA_VISIBLE_DEVICES CPUs $(grep Cpus_allowed_list /proc/self/status | cut -f2)' >report
+        echo '$EXEC -- sh report' >interactive
+        try() { echo "== $1"; shift; "$@" 2>&1 | sort; }
         batch() { sbatch --quiet --wait -n2 --gres=gpu:4 -o out --wrap "$1"; cat out; }
         srun="srun --gres=gpu:4 --cpu-bind=none"
 
         try "without exec" $srun -n1 -c2 ./threads
-        try "one task" $srun -n1 -c2 $EXEC -- ./threads
-        try "its GPUs" $srun -n1 -c2 $EXEC -- printenv CUDA_VISIBLE_DEVICES
+        try "with exec" $srun -n1 -c2 $EXEC -- ./threads
+        try "one task" $srun -n1 -c2 $EXEC -- sh report
         try "two tasks" $srun -n2 $EXEC --strict -- sh report
         try "part of the node" $srun -n2 --overcommit $EXEC -- sh report
-        try "bound by Slurm" $srun -n2 --cpu-bind=cores $EXEC -- sh report
-        try "masked by Slurm" srun -n2 --gpus-per-task=2 --cpu-bind=none $EXEC -- sh report
+        try "bound" $srun -n2 --cpu-bind=cores $EXEC -- sh report
+        try "masked" srun -n2 --gpus-per-task=2 --cpu-bind=none $EXEC -- sh report
         try "batch script" batch '$EXEC -- sh report; $EXEC --ranks 1 -- sh report'
-        try "small step" batch 'srun -n1 --exact --cpu-bind=none $EXEC -- sh report'
-        echo '$EXEC -- sh report' >interactive
+        try "small step" batch 'srun -n1 -c1 --exact --cpu-bind=none $EXEC -- sh report'
         try "interactive" salloc --quiet -n2 --gres=gpu:4
     "#;
-    let run = bench.in_slurm(script);
-    assert_eq!(run.out, "", "{}", run.err);
+    let output = bench.in_slurm(script).ok();
+    // Each line of the section must begin as its line of `expected` does.
+    let shows = |name: &str, expected: &[&str]| {
+        let section = output.split("== ").find_map(|text| text.strip_prefix(&format!("{name}\n")));
+        let lines: Vec<_> = section.unwrap_or_default().split_inclusive('\n').collect();
+        let agree = lines.iter().zip(expected).all(|(line, start)| line.starts_with(start));
+        assert!(agree && lines.len() == expected.len(), "{name}:\n{output}");
+    };
+    let everything = "GPUs 0,1,2,3 CPUs 0-1\n";
+    let [first, second] = ["GPUs 0,1 CPUs 0\n", "GPUs 2,3 CPUs 1\n"];
+    let no_rank = "error: no launcher states";
+    shows("without exec", &[ON_BOTH_CPUS]);
+    shows("with exec", &[ON_BOTH_CPUS]);
+    shows("one task", &[everything]);
+    shows("two tasks", &[first, second]);
+    // Slurm confines the whole step to one CPU, which is no binding of each rank.
+    shows("part of the node", &[first, "GPUs 2,3 CPUs 0\n", "warning: the ranks on"]);
+    shows("bound", &[first, second, "warning: the launcher has already bound"]);
+    shows(
+        "masked",
+        &["GPUs 0,1 CPUs 0-1\n", "GPUs 2,3 CPUs 0-1\n", "warning: the launcher has already given"],
+    );
+    shows("batch script", &[everything, no_rank]);
+    shows("small step", &["GPUs 0,1,2,3 CPUs 0\n"]);
+    shows("interactive", &[no_rank, "srun: error"]);
 }

@@ -38,6 +38,13 @@ impl Args {
         {
             view = view.with_variable("NCCL_IB_HCA", list);
         }
+        // Without /proc/self in view, the plan must still keep within this process's CPUs.
+        if session.is_live()
+            && view.cpus().is_none()
+            && let Some(own) = affinity::current()
+        {
+            view = view.with_cpus(own);
+        }
 
         let mut notes = Vec::new();
         let among_others = launched.filter(|launched| launched.count > Some(1));
