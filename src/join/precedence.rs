@@ -47,6 +47,7 @@ pub(super) fn merge_host(ours: &mut Host, theirs: Host) {
     fill(&mut ours.nvidia_module, theirs.nvidia_module);
     ours.has_nvlink_disabled |= theirs.has_nvlink_disabled;
     fill(&mut ours.amdgpu_noretry, theirs.amdgpu_noretry);
+    ours.reduced_detail = ours.reduced_detail.or(theirs.reduced_detail);
     ours.has_peer_memory |= theirs.has_peer_memory;
     fill(&mut ours.cpus, theirs.cpus);
     fill(&mut ours.packages, theirs.packages);

@@ -101,6 +101,8 @@ pub(crate) struct Host {
     pub amdgpu_noretry: Option<i32>,
     /// A peer-memory module is loaded. GPUDirect RDMA can also work without one, through DMA-BUF.
     pub has_peer_memory: bool,
+    /// Set where less than all of the machine's files was read.
+    pub reduced_detail: Option<super::Detail>,
     /// The online CPUs.
     pub cpus: Option<CpuSet>,
     pub packages: Option<Vec<Package>>,

@@ -45,6 +45,10 @@ impl Topology {
         self.records.host.cpu_model
     }
 
+    pub(crate) fn detail(&self) -> Detail {
+        self.records.host.reduced_detail.unwrap_or(Detail::Full)
+    }
+
     pub(crate) fn has_peer_memory(&self) -> bool {
         self.records.host.has_peer_memory
     }

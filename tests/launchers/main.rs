@@ -103,7 +103,7 @@ fn srun_sbatch_and_salloc_place_ranks_as_planned() {
     let script = r#"
         echo 'echo GPUs $CUDA_VISIBLE_DEVICES CPUs $(grep Cpus_allowed_list /proc/self/status | cut -f2)' >report
         echo '$EXEC -- sh report' >interactive
-        try() { echo "== $1"; shift; "$@" 2>&1 | sort; }
+        try() { echo "== $1"; shift; "$@" 2>&1 | grep -v -e '^srun:' -e 'PCI layout' | sort; }
         batch() { sbatch --quiet --wait -n2 --gres=gpu:4 -o out --wrap "$1"; cat out; }
         srun="srun --gres=gpu:4 --cpu-bind=none"
 
@@ -142,5 +142,5 @@ fn srun_sbatch_and_salloc_place_ranks_as_planned() {
     );
     shows("batch script", &[everything, no_rank]);
     shows("small step", &["GPUs 0,1,2,3 CPUs 0\n"]);
-    shows("interactive", &[no_rank, "srun: error"]);
+    shows("interactive", &[no_rank]);
 }

@@ -131,9 +131,6 @@ impl<'t> Network<'t> {
             network.drop_much_slower(warnings);
         }
 
-        if network.rails.is_empty() {
-            return Ok(network);
-        }
         let guess = |why: &str| {
             Warning::incomplete(format!("{why}, so the pairing of GPUs and NICs is a guess"))
         };

@@ -104,6 +104,8 @@ fn account(reader: &Reader<'_>, settings: Settings) -> Result<Account, Error> {
     if settings.detail == Detail::Full {
         account.host.has_peer_memory = host::has_peer_memory(reader);
         account.host.packages = numa::packages(reader, account.host.cpus.as_ref());
+    } else {
+        account.host.reduced_detail = Some(settings.detail);
     }
     account.unresponsive = pci.off_the_bus(reader, settings);
     account.unresponsive.extend(reader.blocked_devices());

@@ -133,6 +133,7 @@ impl Dump {
                 has_nvlink_disabled: host.has_nvlink_disabled,
                 amdgpu_noretry: host.amdgpu_noretry,
                 has_peer_memory: host.has_peer_memory,
+                reduced_detail: None,
                 cpus: self.cpus,
                 packages: self.packages,
                 numa_nodes: self.numa_nodes,
