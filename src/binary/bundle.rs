@@ -1,4 +1,4 @@
-//! Clang's offload bundles, plain and compressed, and the records of its newer offload driver.
+//! Clang's offload bundles, plain and compressed.
 
 use std::collections::BTreeSet;
 use std::io::Read;
@@ -54,7 +54,7 @@ pub(super) fn add_all(
         } else {
             table(&head)?
         };
-        binary.add(table.targets)?;
+        binary.add_targets(table.targets)?;
         rest = span.after(table.end)?;
     }
     Ok(())
@@ -132,49 +132,4 @@ fn first_blocks(source: &mut dyn Source, payload: Span) -> Result<(Vec<u8>, u64)
         }
     }
     Ok((frame, at + 4 * (flags >> 2 & 1)))
-}
-
-/// `.llvm.offloading` has one record for each target.
-pub(super) fn add_offload_records(
-    binary: &mut Binary,
-    source: &mut dyn Source,
-    mut rest: Span,
-) -> Result<(), Error> {
-    const PTX: u64 = 5;
-    let mut names = BTreeSet::new();
-    while let Some(span) = rest.unpadded(source)? {
-        let head = span.head(source, TABLE_SIZE)?;
-        let offset = |at| number(&head, at, 8).map(|value| value.min(TABLE_SIZE) as usize);
-        let text = |at| {
-            offset(at).map(|start| {
-                String::from_utf8_lossy(
-                    head.get(start..)
-                        .unwrap_or_default()
-                        .split(|byte| *byte == 0)
-                        .next()
-                        .unwrap_or_default(),
-                )
-            })
-        };
-        if number(&head, 0, 4)? != 0xad10_ff10 {
-            return Err(damaged("an offload record has no header"));
-        }
-        let entry = offset(16)?;
-        for pair in 0..offset(entry + 16)?.min(64) {
-            let key = offset(entry + 8)? + 16 * pair;
-            if text(key)? != "arch" {
-                continue;
-            }
-            let name = Text::name(&text(key + 8)?);
-            names.insert(if number(&head, entry, 2)? == PTX {
-                name.replace("sm_", "compute_")
-            } else {
-                name.to_string()
-            });
-        }
-        limits::binary::TARGETS.check(names.len())?;
-        rest = span.after(number(&head, 8, 8)?.max(32))?;
-    }
-    names.remove("");
-    binary.add(names)
 }

@@ -14,25 +14,56 @@
 mod bundle;
 mod elf;
 mod fatbin;
+mod offload;
 mod span;
+mod wheel;
 
-use std::collections::BTreeSet;
-use std::io::{BufReader, Cursor, Read, Seek, SeekFrom};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use crate::model::limits::{self, binary::MEMBER_SIZE};
-use crate::model::{Error, ErrorKind, Text, Vendor};
-use crate::target::{Build, Targets, Verdict};
+use crate::model::{Error, ErrorKind, Text, Vendor, limits};
+use crate::target::{self, Build, Containers, CudaVersion, Image, Targets, Verdict};
 use span::{Source, Span};
 
 /// The GPU code in one file.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Binary {
     member: Option<Text>,
-    /// The targets of each offload bundle or fatbin. Those that are alike are kept once.
-    containers: BTreeSet<BTreeSet<String>>,
+    /// Whether it is a wheel's loose fatbin or bundle, which a library loads by name.
+    is_data_file: bool,
+    /// What each offload bundle or fatbin holds, and how many hold the same.
+    containers: BTreeMap<BTreeSet<Image>, usize>,
+    /// The newest toolkit that a cubin names.
+    toolkit: Option<CudaVersion>,
+    /// The bytes that were unpacked to learn it.
+    unpacked_cubins: u64,
     wavefront_size: Option<u32>,
     has_code_elsewhere: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Format {
+    Elf,
+    Archive,
+    Fatbin,
+    Bundle,
+    OffloadRecords,
+}
+
+impl Format {
+    const MAGIC_SIZE: u64 = bundle::MAGIC.len() as u64;
+
+    fn of(head: &[u8]) -> Option<Self> {
+        match head {
+            [0x7f, b'E', b'L', b'F', ..] => Some(Self::Elf),
+            [0x50, 0xed, 0x55, 0xba, ..] => Some(Self::Fatbin),
+            [0x10, 0xff, 0x10, 0xad, ..] => Some(Self::OffloadRecords),
+            _ if head.starts_with(b"CCOB") || head.starts_with(bundle::MAGIC) => Some(Self::Bundle),
+            _ if head.starts_with(b"!<arch>\n") => Some(Self::Archive),
+            _ => None,
+        }
+    }
 }
 
 impl Binary {
@@ -43,13 +74,14 @@ impl Binary {
 
     /// Every target in any of its containers, sorted, and spelt as a [`Build`] parses them.
     pub fn targets(&self) -> Vec<&str> {
-        self.containers
-            .iter()
-            .flatten()
-            .map(String::as_str)
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect()
+        let names: BTreeSet<_> = self.images().map(|image| image.target.as_str()).collect();
+        names.into_iter().collect()
+    }
+
+    /// The CUDA toolkit that compiled it. Where no cubin says, the first that knew its PTX.
+    pub fn cuda(&self) -> Option<CudaVersion> {
+        let newest_ptx = self.images().filter_map(|image| image.ptx_version).max();
+        self.toolkit.or_else(|| Some(newest_ptx?.release()?.cuda))
     }
 
     /// The wavefront size of a bare AMDGPU code object's kernels.
@@ -67,53 +99,79 @@ impl Binary {
         self.targets().iter().any(|name| vendor == vendor_of(name))
     }
 
-    /// Whether every one of its containers has code for every GPU. `None` where it has no code, keeps
-    /// some elsewhere, or has a container whose targets this release does not know.
+    /// Whether it runs on each GPU, and under its driver. Every HIP bundle must have code for the
+    /// GPU, but only some of CUDA's fatbins. `None` where it has no code, keeps some elsewhere, or
+    /// has a container whose targets this release does not know.
     pub fn judge(&self, targets: &Targets) -> Option<Verdict> {
-        let is_ours =
-            |name: &String| targets.gpus.iter().any(|gpu| gpu.arch.vendor() == vendor_of(name));
-        // A program with code for two vendors loads only the kind that it needs.
-        let has_ours = self.containers.iter().flatten().any(is_ours);
-        let mut verdicts = Vec::new();
-        for names in self.containers.iter().filter(|names| !has_ours || names.iter().any(is_ours)) {
-            let known = names.iter().filter(|name| name.parse::<Build>().is_ok());
-            let mut build: Build = crate::model::join(known, ",").parse().ok()?;
-            build.is_read = true;
-            verdicts.push(targets.judge(&build));
+        if self.has_code_elsewhere {
+            return None;
         }
-        verdicts.into_iter().reduce(Verdict::and).filter(|_| !self.has_code_elsewhere)
+        let is_ours = |image: &Image| {
+            targets.gpus.iter().any(|gpu| gpu.arch.vendor() == vendor_of(&image.target))
+        };
+        // A program with code for two vendors loads only the kind that it needs.
+        let has_ours = self.images().any(is_ours);
+        let cuda = self.cuda();
+        let (mut containers, mut loaded) = (Vec::new(), BTreeSet::new());
+        for (images, &count) in &self.containers {
+            if !has_ours || images.iter().any(is_ours) {
+                containers.push(Containers { build: Build::of_images(images, cuda)?, count });
+                loaded.extend(images);
+            }
+        }
+        target::judge_containers(&targets.gpus, &containers, &Build::of_images(loaded, cuda)?)
     }
 
-    fn add(&mut self, container: BTreeSet<String>) -> Result<(), Error> {
+    /// Whether a wheel can load this member in the place of `other`.
+    pub(crate) fn stands_in_for(&self, other: &Self) -> bool {
+        // Loose files are picked by name, usually one for each architecture.
+        if self.is_data_file && other.is_data_file {
+            return true;
+        }
+        // One library built by several toolkits, as `libx_cuda118.so` beside `libx_cuda130.so`.
+        let stem = |file: &Self| file.member().map(|name| name.replace(char::is_numeric, ""));
+        self.cuda() != other.cuda() && stem(self) == stem(other)
+    }
+
+    fn images(&self) -> impl Iterator<Item = &Image> {
+        self.containers.keys().flatten()
+    }
+
+    fn add(&mut self, container: BTreeSet<Image>) -> Result<(), Error> {
         if !container.is_empty() {
-            self.containers.insert(container);
+            *self.containers.entry(container).or_default() += 1;
         }
         limits::binary::CONTAINERS.check(self.containers.len())
     }
 
-    /// False where `span` starts as no known format does.
+    fn add_targets(&mut self, container: impl IntoIterator<Item = String>) -> Result<(), Error> {
+        self.add(container.into_iter().map(Image::of).collect())
+    }
+
     fn add_file(
         &mut self,
         source: &mut dyn Source,
         span: Span,
-        in_archive: bool,
-    ) -> Result<bool, Error> {
-        let head = span.head(source, 24)?;
-        match head[..] {
-            [0x7f, b'E', b'L', b'F', ..] => elf::add(self, source, span)?,
-            [0x50, 0xed, 0x55, 0xba, ..] => fatbin::add_all(self, source, span)?,
-            [0x10, 0xff, 0x10, 0xad, ..] => bundle::add_offload_records(self, source, span)?,
-            _ if head.starts_with(b"CCOB") || head == bundle::MAGIC => {
-                bundle::add_all(self, source, span)?
-            }
-            _ if head.starts_with(b"!<arch>\n") && !in_archive => {
-                for member in elf::archive_members(source)? {
-                    self.add_file(source, span.part(member.start, member.size)?, true)?;
-                }
-            }
-            _ => return Ok(false),
+        format: Format,
+    ) -> Result<(), Error> {
+        match format {
+            Format::Elf => elf::add(self, source, span),
+            Format::Archive => self.add_archive(source, span),
+            Format::Fatbin => fatbin::add_all(self, source, span),
+            Format::Bundle => bundle::add_all(self, source, span),
+            Format::OffloadRecords => offload::add_all(self, source, span),
         }
-        Ok(true)
+    }
+
+    fn add_archive(&mut self, source: &mut dyn Source, archive: Span) -> Result<(), Error> {
+        for member in elf::archive_members(source, archive)? {
+            match Format::of(&member.head(source, Format::MAGIC_SIZE)?) {
+                // No linker looks into an archive inside an archive.
+                None | Some(Format::Archive) => {}
+                Some(format) => self.add_file(source, member, format)?,
+            }
+        }
+        Ok(())
     }
 }
 
@@ -138,59 +196,25 @@ pub fn open(path: impl AsRef<Path>) -> Result<Vec<Binary>, Error> {
     file.and_then(read).map_err(|error| error.in_file(path.as_ref()))
 }
 
-/// One entry for a file, or one for each member of a wheel that has GPU code. Only headers are
-/// read, except that a wheel's libraries are unpacked into memory one at a time.
+/// One entry for a file, or one for each member of a wheel that has GPU code. Only headers and
+/// a few cubins are read, except that a wheel's libraries are unpacked into memory one at a time.
 ///
 /// # Errors
 /// [`UnknownFormat`](ErrorKind::UnknownFormat), [`Damaged`](ErrorKind::Damaged),
 /// [`Limit`](ErrorKind::Limit) or [`Io`](ErrorKind::Io).
 pub fn read(mut input: impl Read + Seek) -> Result<Vec<Binary>, Error> {
     let span = Span { start: 0, size: input.seek(SeekFrom::End(0)).map_err(Error::io)? };
-    if span.head(&mut input, 4)? == b"PK\x03\x04" {
-        return wheel(BufReader::new(input));
+    let head = span.head(&mut input, Format::MAGIC_SIZE)?;
+    if head.starts_with(b"PK\x03\x04") {
+        return wheel::read(BufReader::new(input));
     }
-    let mut binary = Binary::default();
-    if !binary.add_file(&mut input, span, false)? {
+    let Some(format) = Format::of(&head) else {
         return Err(Error::new(
             ErrorKind::UnknownFormat,
             "it is no ELF file, static archive, offload bundle, fatbin or wheel",
         ));
-    }
+    };
+    let mut binary = Binary::default();
+    binary.add_file(&mut input, span, format)?;
     Ok(vec![binary])
-}
-
-fn wheel(input: impl Read + Seek) -> Result<Vec<Binary>, Error> {
-    let mut zip = zip::ZipArchive::new(input).map_err(damaged)?;
-    limits::ENTRIES.check(zip.len())?;
-    let (mut binaries, mut unpacked) = (Vec::new(), 0u64);
-    for position in 0..zip.len() {
-        let mut entry = zip.by_index(position).map_err(damaged)?;
-        let (name, size) = (Text::new(entry.name()), entry.size());
-        let mut bytes = Vec::new();
-        entry.by_ref().take(4).read_to_end(&mut bytes).map_err(damaged)?;
-        // A bare code object is one of many alternatives that a library chooses among.
-        if bytes != b"\x7fELF"
-            || [".co", ".hsaco", ".cubin"].iter().any(|ending| name.ends_with(ending))
-        {
-            continue;
-        }
-        unpacked = unpacked.saturating_add(size);
-        MEMBER_SIZE
-            .check(size)
-            .and(limits::binary::WHEEL_SIZE.check(unpacked))
-            .map_err(|error| error.context(&name))?;
-        entry.take(size).read_to_end(&mut bytes).map_err(damaged)?;
-        let mut binary = Binary { member: Some(name.clone()), ..Binary::default() };
-        let span = Span { start: 0, size: bytes.len() as u64 };
-        binary
-            .add_file(&mut Cursor::new(bytes), span, true)
-            .map_err(|error| error.context(&name))?;
-        if !binary.containers.is_empty() || binary.has_code_elsewhere {
-            binaries.push(binary);
-        }
-    }
-    if binaries.is_empty() {
-        binaries.push(Binary::default());
-    }
-    Ok(binaries)
 }

@@ -10,7 +10,8 @@ const INSTINCT: &[(u16, &str)] = &[
     (0x74a8, "MI308X HF"), (0x74a9, "MI300X HF"),
     (0x74b4, "MI300A VF"), (0x74b5, "MI300X VF"), (0x74b6, "MI308X VF"), (0x74b9, "MI325X VF"),
     (0x74bc, "MI308X HF VF"), (0x74bd, "MI300X HF VF"),
-    (0x75a0, "MI350X"), (0x75a3, "MI355X"), (0x75b0, "MI350X VF"), (0x75b3, "MI355X VF"),
+    (0x75a0, "MI350X"), (0x75a3, "MI355X"), (0x75a8, "MI350P"),
+    (0x75b0, "MI350X VF"), (0x75b3, "MI355X VF"),
 ];
 
 pub(super) fn instinct_name(device: DeviceId) -> Option<&'static str> {

@@ -5,13 +5,13 @@ use crate::model::{Arch, DeviceId, PciId, VendorId};
 
 /// How `pci.ids` spells the vendors whose devices matter here. A longer name comes first.
 #[rustfmt::skip]
-const VENDORS: [(&str, u16); 14] = [
+const VENDORS: [(&str, u16); 15] = [
     ("NVIDIA Corporation", 0x10de), ("Advanced Micro Devices, Inc. [AMD/ATI]", 0x1002),
     ("Advanced Micro Devices, Inc. [AMD]", 0x1022), ("Intel Corporation", 0x8086),
     ("Mellanox Technologies", 0x15b3), ("Amazon.com, Inc.", 0x1d0f), ("Cray Inc", 0x17db),
     ("Broadcom Inc. and subsidiaries", 0x14e4), ("Broadcom / LSI", 0x1000), ("Red Hat, Inc.", 0x1b36),
     ("Habana Labs Ltd.", 0x1da3), ("ASPEED Technology, Inc.", 0x1a03), ("VMware", 0x15ad),
-    ("Matrox Electronics Systems Ltd.", 0x102b),
+    ("Matrox Electronics Systems Ltd.", 0x102b), ("Cornelis Networks", 0x434e),
 ];
 
 #[derive(Debug, Clone, Copy)]

@@ -76,12 +76,13 @@ pub(crate) fn is_slingshot(id: PciId) -> bool {
     matches!(numbers(id), (0x17db, 0x0501) | (0x1590, 0x0371))
 }
 
-/// The adapters that clusters use for RDMA: ConnectX and BlueField, Omni-Path, Broadcom's Thor,
-/// AMD's Pollara, EFA and Slingshot.
+/// The adapters that clusters use for RDMA: ConnectX and BlueField, Intel's and Cornelis's
+/// Omni-Path, Broadcom's Thor, AMD's Pollara, EFA and Slingshot.
 pub(crate) fn is_rdma_capable(id: PciId) -> bool {
     match numbers(id) {
         (0x15b3, 0x1003..=0x10ff | 0x6340..=0x6778 | 0xa2d0..=0xa2df) => true,
-        (0x8086, 0x24f0) | (0x14e4, 0x1750..=0x1752 | 0x1760) | (0x1dd8, 0x1002) => true,
+        (0x8086, 0x24f0) | (0x434e, 0x0001 | 0x0002) => true,
+        (0x14e4, 0x1750..=0x1752 | 0x1760 | 0x1780) | (0x1dd8, 0x1002) => true,
         _ => is_efa(id) || is_slingshot(id),
     }
 }

@@ -6,6 +6,7 @@ mod amd;
 #[cfg(feature = "listings")]
 mod by_name;
 mod devices;
+mod drivers;
 mod names;
 mod nvidia;
 mod processors;
@@ -16,11 +17,13 @@ pub(crate) use amd::{is_instinct, never_gets_xnack, partitions_of_mode};
 #[cfg(feature = "listings")]
 pub(crate) use by_name::{Named, product_named};
 pub(crate) use devices::*;
+pub use drivers::CudaVersion;
+pub(crate) use drivers::{DriverVersion, FIRST_DRIVER_WITH_ZSTD, PtxVersion};
 pub(crate) use names::listed_name;
 pub(crate) use nvidia::{
     Nvlink, board_nvlinks, has_switch_management_adapter, nvlink, nvswitch, switches_per_board,
 };
-pub(crate) use nvidia::{needs_open_module, nvlink_rate};
+pub(crate) use nvidia::{current_capability, is_tegra, needs_open_module, nvlink_rate};
 pub(crate) use processors::{Processor, Xnack, generic_members, processor};
 pub(crate) use xid::{XidAction, xid};
 
@@ -79,6 +82,14 @@ mod tests {
     use crate::model::DeviceId;
 
     #[test]
+    fn recent_rdma_adapters_are_known_without_their_drivers() {
+        let adapter = |id: &str| is_rdma_capable(id.parse().unwrap());
+        assert_eq!(["14e4:1780", "434e:0001", "434e:0002"].map(adapter), [true; 3]);
+        // Cornelis's switch.
+        assert!(!adapter("434e:8001"));
+    }
+
+    #[test]
     fn one_product_of_each_generation_has_its_vendors_published_target() {
         let nvidia = [
             (0x128b, "sm_35"),
@@ -92,6 +103,7 @@ mod tests {
             (0x2b00, "sm_110"),
             (0x2e03, "sm_121"),
             (0x31a1, "sm_103"),
+            (0x3224, "sm_103"),
         ];
         let amd = [
             (0x74b5, "gfx942"),

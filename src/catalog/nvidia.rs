@@ -53,6 +53,7 @@ const CHIPS: &[(RangeInclusive<u16>, u16)] = &[
     (0x2e00..=0x2e3f, 121), // GB10 and GB20B
     (0x2f00..=0x2f7f, 120), // GB205
     (0x3180..=0x31ff, 103), // GB110
+    (0x3200..=0x323f, 103), // GB112
 ];
 
 pub(super) struct Product {
@@ -104,6 +105,7 @@ const PRODUCTS: &[Product] = &[
     row(&[0x2324], "H800 SXM5", fixed(8, 25)),
     row(&[0x2322, 0x233a], "H800 PCIe", Nvlink::Possible),
     row(&[0x2329, 0x232c], "H20", fixed(18, 25)),
+    row(&[0x230c, 0x230e], "H20 NVL16", Nvlink::Possible),
     row(&[0x2342, 0x2348], "GH200", Nvlink::Possible),
     row(&[0x2901], "B200", fixed(18, 50)),
     row(&[0x2941], "GB200", fixed(18, 50)),
@@ -183,7 +185,7 @@ pub(crate) fn board_nvlinks(id: Option<PciId>, name: Option<&str>) -> Option<u32
         return count(product(id.device).filter(|_| id.vendor == VendorId::NVIDIA)?);
     }
     let words: Vec<_> = name?.split([' ', '-']).collect();
-    if words.iter().any(|word| ["PCIE", "PCIe", "NVL"].contains(word)) {
+    if words.iter().any(|word| ["PCIE", "PCIe", "NVL", "NVL16"].contains(word)) {
         return None;
     }
     PRODUCTS
@@ -204,6 +206,16 @@ pub(crate) fn nvlink_rate(arch: Arch) -> Option<MegabytesPerSecond> {
         _ => None,
     }
     .map(MegabytesPerSecond)
+}
+
+/// Thor was `sm_101` until CUDA 13 renamed it `sm_110`.
+pub(crate) fn current_capability(capability: u16) -> u16 {
+    if capability == 101 { 110 } else { capability }
+}
+
+/// The GPUs of Jetson and DRIVE modules: K1, X1, X2, Xavier, Orin and Thor.
+pub(crate) fn is_tegra(capability: u16) -> bool {
+    matches!(current_capability(capability), 32 | 53 | 62 | 72 | 87 | 110)
 }
 
 /// Whether only the open kernel module drives the GPU. The driver's README says that of

@@ -64,6 +64,9 @@ const RDNA3: Processor =
 const RDNA4: Processor = Processor { generic: Some("gfx12-generic"), ..RDNA3 };
 const GFX12_5: Processor =
     Processor { wavefront_size: 32, generic: Some("gfx12-5-generic"), ..CDNA3 };
+/// LLVM has the target, and no product is known yet.
+const GFX13: Processor =
+    Processor { generic: Some("gfx13-generic"), integrated: None, may_have_fabric: true, ..RDNA };
 const CUDA: Processor = Processor { wavefront_size: 32, ..GCN };
 
 impl Processor {
@@ -145,10 +148,12 @@ const AMD: &[Row] = &[
     gfx(0x1154, RDNA3.apu(), &[]),
     gfx(0x1170, RDNA3.apu().generic("gfx11-7-generic"), &[]),
     gfx(0x1171, RDNA3.apu().generic("gfx11-7-generic"), &[]),
+    gfx(0x1172, RDNA3.apu().generic("gfx11-7-generic"), &[]),
     gfx(0x1200, RDNA4, &[0x7590]),
     gfx(0x1201, RDNA4, &[0x7550, 0x7551]),
     gfx(0x1250, GFX12_5, &[]),
     gfx(0x1251, GFX12_5, &[]),
+    gfx(0x1310, GFX13, &[]),
 ];
 
 /// What is known of `arch`. For one that has no row, that is what its whole family shares.

@@ -3,6 +3,7 @@
 
 pub mod generate;
 pub mod invariants;
+pub mod nvidia;
 pub mod qemu;
 pub mod tree;
 

@@ -105,3 +105,18 @@ fn a_mask_that_names_mig_instances_leaves_every_gpu_counted() {
     let found = targets(&Tree::testdata("v100").topology(), &view).unwrap();
     assert_eq!((found.gpus.len(), found.warnings.len()), (4, 1));
 }
+
+#[test]
+fn recent_products_are_in_the_catalogue() {
+    for (id, model, arch) in [
+        ("1002:75a8", Some("AMD Instinct MI350P"), "gfx950"),
+        ("10de:230e", Some("NVIDIA H20 NVL16"), "sm_90"),
+        ("10de:3224", None, "sm_103"),
+    ] {
+        let mut tree = Tree::default();
+        tree.add_pci("pci0000:00/0000:00:01.0/0000:01:00.0", id, "030200", 0);
+        let gpu = &tree.json("list")["gpus"][0];
+        assert_eq!(gpu["arch"], arch);
+        assert!(model.is_none_or(|model| gpu["model"] == model), "{gpu}");
+    }
+}

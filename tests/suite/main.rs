@@ -15,6 +15,7 @@ mod clocks;
 mod command_line;
 mod compare;
 mod conditions;
+mod containers;
 mod discovery;
 mod drivers;
 mod export;

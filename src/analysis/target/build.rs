@@ -2,8 +2,9 @@
 
 use std::str::FromStr;
 
+use super::cuda::CudaTarget;
 use super::features::{Feature, Setting};
-use crate::catalog;
+use crate::catalog::{self, CudaVersion, PtxVersion};
 use crate::model::{Arch, Isa, ParseError, Vendor};
 
 pub(super) const TRIPLE: &str = "amdgcn-amd-amdhsa--";
@@ -18,8 +19,27 @@ pub(super) const TRIPLE: &str = "amdgcn-amd-amdhsa--";
 pub struct Build {
     pub(super) code: Vec<Code>,
     pub(super) wavefront_size: Option<u32>,
+    /// The toolkit that compiled it.
+    pub(super) cuda: Option<CudaVersion>,
     /// It was read from a binary, so nobody has left its PTX out.
-    pub(crate) is_read: bool,
+    pub(super) is_read: bool,
+}
+
+/// One code object, cubin or piece of PTX, as a file's headers describe it.
+#[cfg(feature = "binaries")]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Image {
+    pub target: String,
+    pub ptx_version: Option<PtxVersion>,
+    /// Whether NVIDIA's driver would have to unpack it with zstd.
+    pub is_zstd: bool,
+}
+
+#[cfg(feature = "binaries")]
+impl Image {
+    pub fn of(target: String) -> Self {
+        Self { target, ptx_version: None, is_zstd: false }
+    }
 }
 
 /// One code object, cubin or piece of PTX.
@@ -29,6 +49,8 @@ pub(super) struct Code {
     processors: Processors,
     /// The target-id features that it needs on or off.
     pub needs: Vec<Setting>,
+    pub ptx_version: Option<PtxVersion>,
+    pub is_zstd: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -36,7 +58,7 @@ enum Processors {
     Gfx(Vec<Arch>),
     /// SPIR-V, which the runtime compiles for the GPU that it finds.
     AnyGfx,
-    Sm(std::ops::RangeInclusive<u16>),
+    Sm(CudaTarget),
 }
 
 impl Build {
@@ -45,9 +67,41 @@ impl Build {
     pub fn assuming_wavefront_size(self, threads: u32) -> Self {
         Self { wavefront_size: Some(threads), ..self }
     }
+
+    /// The same build, compiled by this CUDA toolkit, so that NVIDIA's driver can be judged too.
+    #[must_use]
+    pub fn compiled_by(self, cuda: CudaVersion) -> Self {
+        Self { cuda: Some(cuda), ..self }
+    }
+
+    /// `None` where this release knows none of their targets.
+    #[cfg(feature = "binaries")]
+    pub(crate) fn of_images<'a>(
+        images: impl IntoIterator<Item = &'a Image>,
+        cuda: Option<CudaVersion>,
+    ) -> Option<Self> {
+        let mut code = Vec::new();
+        for image in images {
+            if let Some(named) = Code::parse(&image.target.to_ascii_lowercase()) {
+                code.push(Code { ptx_version: image.ptx_version, is_zstd: image.is_zstd, ..named });
+            }
+        }
+        (!code.is_empty()).then_some(Self { code, wavefront_size: None, cuda, is_read: true })
+    }
 }
 
 impl Code {
+    fn new(name: &str, processors: Processors, needs: Vec<Setting>) -> Self {
+        Self { name: name.into(), processors, needs, ptx_version: None, is_zstd: false }
+    }
+
+    fn parse(name: &str) -> Option<Self> {
+        match CudaTarget::parse(name) {
+            Some(target) => Some(Self::new(name, Processors::Sm(target), Vec::new())),
+            None => Self::llvm(name),
+        }
+    }
+
     pub fn vendor(&self) -> Vendor {
         match self.processors {
             Processors::Gfx(_) | Processors::AnyGfx => Vendor::Amd,
@@ -59,7 +113,20 @@ impl Code {
         match (&self.processors, arch.0) {
             (Processors::Gfx(members), _) => members.contains(&arch),
             (Processors::AnyGfx, Isa::Gfx(_)) => true,
-            (Processors::Sm(range), Isa::Sm(capability)) => range.contains(&capability),
+            _ => self.has_cubin_for(arch) || self.has_ptx_for(arch),
+        }
+    }
+
+    pub fn has_cubin_for(&self, arch: Arch) -> bool {
+        match (&self.processors, arch.0) {
+            (Processors::Sm(target), Isa::Sm(gpu)) => target.cubin_runs_on(gpu),
+            _ => false,
+        }
+    }
+
+    pub fn has_ptx_for(&self, arch: Arch) -> bool {
+        match (&self.processors, arch.0) {
+            (Processors::Sm(target), Isa::Sm(gpu)) => target.ptx_runs_on(gpu),
             _ => false,
         }
     }
@@ -68,11 +135,7 @@ impl Code {
         let mut parts = name.split(':');
         let processor = parts.next()?;
         if name == "amdgcnspirv" {
-            return Some(Self {
-                name: name.into(),
-                processors: Processors::AnyGfx,
-                needs: Vec::new(),
-            });
+            return Some(Self::new(name, Processors::AnyGfx, Vec::new()));
         }
         let members = match processor.parse::<Arch>() {
             Ok(arch) if arch.vendor() == Vendor::Amd => vec![arch],
@@ -87,44 +150,7 @@ impl Code {
             }
             needs.push(need);
         }
-        Some(Self { name: name.into(), processors: Processors::Gfx(members), needs })
-    }
-
-    /// A cubin runs on later minors of its major, and PTX on anything later. An `a` suffix means
-    /// that one chip, and `f` its family.
-    fn cuda(name: &str) -> Option<Self> {
-        let (rest, with_ptx) = name.strip_suffix("+ptx").map_or((name, false), |rest| (rest, true));
-        let (version, is_ptx) = match rest.split_once('_') {
-            Some(("sm", version)) => (version.to_owned(), with_ptx),
-            Some(("compute", version)) => (version.to_owned(), true),
-            _ if rest.contains('.') => (rest.replacen('.', "", 1), with_ptx),
-            // CMake builds both kinds of code, unless it is told which.
-            _ => match rest.split_once('-') {
-                Some((version, "real")) => (version.to_owned(), false),
-                Some((version, "virtual")) => (version.to_owned(), true),
-                _ => (rest.to_owned(), true),
-            },
-        };
-        let first: u16 = version.strip_suffix(['a', 'f']).unwrap_or(&version).parse().ok()?;
-        // The suffixes came with Hopper and with Blackwell.
-        let earliest = match version.chars().last()? {
-            'a' => 90,
-            'f' => 100,
-            _ => 10,
-        };
-        if !(earliest..1000).contains(&first) {
-            return None;
-        }
-        let last = match version.chars().last()? {
-            'a' => first,
-            suffix if suffix == 'f' || !is_ptx => first / 10 * 10 + 9,
-            _ => u16::MAX,
-        };
-        Some(Self {
-            name: name.into(),
-            processors: Processors::Sm(first..=last),
-            needs: Vec::new(),
-        })
+        Some(Self::new(name, Processors::Gfx(members), needs))
     }
 }
 
@@ -145,13 +171,9 @@ impl FromStr for Build {
                 continue;
             }
             let name = after_triple(&name).unwrap_or(&name);
-            code.push(Code::llvm(name).or_else(|| Code::cuda(name)).ok_or_else(|| bad(item))?);
+            code.push(Code::parse(name).ok_or_else(|| bad(item))?);
         }
-        if code.is_empty() {
-            Err(bad(text))
-        } else {
-            Ok(Self { code, wavefront_size: None, is_read: false })
-        }
+        if code.is_empty() { Err(bad(text)) } else { Ok(Self { code, ..Self::default() }) }
     }
 }
 
@@ -187,6 +209,17 @@ mod tests {
             ("8.0+PTX", "sm_90", "sm_75"),
             ("compute_90a", "sm_90", "sm_100"),
             ("compute_100f", "sm_103", "sm_120"),
+            ("gfx11-7-generic", "gfx1172", "gfx1154"),
+            ("gfx13-generic", "gfx1310", "gfx1250"),
+            // Tegra's targets stand apart, and Thor's has two names.
+            ("sm_101", "sm_110", "sm_103"),
+            ("sm_101a", "sm_110", "sm_100"),
+            ("compute_101f", "sm_110", "sm_103"),
+            ("sm_100", "sm_103", "sm_110"),
+            ("sm_87", "sm_87", "sm_89"),
+            ("sm_86", "sm_89", "sm_87"),
+            ("sm_72", "sm_72", "sm_75"),
+            ("compute_80", "sm_87", "sm_72"),
         ] {
             let code = &built.parse::<Build>().unwrap().code[0];
             assert!(code.covers(runs.parse().unwrap()), "{built} on {runs}");

@@ -1,6 +1,7 @@
 //! Why a build does not run on one GPU, and what mends it.
 
 use super::build::{Build, Code};
+use super::driver::Need;
 use super::features::Feature;
 use super::{Cause, CauseKind, Target};
 use crate::catalog;
@@ -15,6 +16,7 @@ pub(super) struct Fault {
 pub(super) fn of(target: &Target, build: &Build) -> Vec<Fault> {
     let mut faults = Vec::new();
     faults.extend(code_fault(target, build));
+    faults.extend(Need::of(target, build).and_then(|need| need.fault(target)));
     faults.extend(wavefront_fault(target, build));
     faults
 }
@@ -77,10 +79,17 @@ fn no_code(target: &Target, build: &Build) -> Cause {
     } else {
         "\"no kernel image is available\""
     };
-    let names = join(build.code.iter().map(|code| &code.name), ", ");
+    let mut names: Vec<_> = build.code.iter().map(|code| &code.name).collect();
+    names.dedup();
+    let names = join(names, ", ");
     let message = format!("the build ({names}) has no code for {arch}; expect {symptom}");
 
     let mut remedy = format!("rebuild with {}", compiler_flag(arch));
+    if let (Some(cuda), Isa::Sm(capability)) = (build.cuda, arch.0)
+        && cuda.has_dropped(capability)
+    {
+        remedy += &format!(", and an older toolkit: CUDA {} has dropped {arch}", cuda.major);
+    }
     if is_amd && build.code.iter().any(|code| code.vendor() == Vendor::Amd) {
         remedy += &override_advice(target, build);
     }

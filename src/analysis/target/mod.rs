@@ -13,18 +13,26 @@
 //! ```
 
 mod build;
+#[cfg(feature = "binaries")]
+mod containers;
+mod cuda;
+mod driver;
 mod faults;
 mod features;
 mod verdict;
 
+pub use crate::catalog::CudaVersion;
 pub use build::Build;
 #[cfg(feature = "binaries")]
-pub(crate) use build::after_triple;
+pub(crate) use build::{Image, after_triple};
+#[cfg(feature = "binaries")]
+pub(crate) use containers::{Containers, judge_containers};
 pub use verdict::{Cause, CauseKind, GpuVerdict, Verdict};
 
 use serde::Serialize;
 
 use super::runtime;
+use crate::catalog::DriverVersion;
 use crate::model::{
     AnyGpu, Arch, Error, GpuLabel, PciAddress, RuntimeIndex, Topology, Vendor, View, Warning,
     WarningKind,
@@ -69,6 +77,9 @@ pub struct Target {
     /// ROCr's numbers for it, for a mask.
     #[serde(skip)]
     indices: Option<Vec<RuntimeIndex>>,
+    /// The version of the machine's NVIDIA driver.
+    #[serde(skip)]
+    driver: Option<DriverVersion>,
 }
 
 impl Targets {
@@ -164,6 +175,7 @@ impl Target {
             wavefront_size: gpu.wavefront_size().unwrap_or(arch.processor().wavefront_size),
             integrated: gpu.integrated(),
             indices: None,
+            driver: topology.nvidia_driver().and_then(|version| version.parse().ok()),
         };
         for feature in Feature::all_of(arch) {
             let setting =

@@ -1,6 +1,7 @@
 use serde::Serialize;
 
-use super::{Build, Target, faults};
+use super::faults::{self, Fault};
+use super::{Build, Target, driver};
 use crate::model::{GpuLabel, PciAddress, Vendor, join};
 
 /// Whether a [`Build`] runs on a machine.
@@ -23,10 +24,12 @@ pub struct GpuVerdict {
     pub label: GpuLabel,
     /// The GPU's address.
     pub address: Option<PciAddress>,
-    /// Unknown where the build needs a feature whose setting is.
+    /// Unknown where it hangs on what is, such as a feature's setting or the driver's version.
     pub runs: Option<bool>,
     /// Every reason that it does not, or may not.
     pub causes: Vec<Cause>,
+    /// What the verdict leaves open, in words.
+    pub notes: Vec<String>,
 }
 
 /// One reason that a build fails on a GPU.
@@ -38,7 +41,7 @@ pub struct Cause {
     pub kind: CauseKind,
     /// The same in words.
     pub message: String,
-    /// What to do, in words: a compiler flag, or a visibility mask.
+    /// What to do, in words: a compiler flag, a visibility mask or a newer driver.
     pub remedy: String,
 }
 
@@ -51,10 +54,27 @@ keywords! {
         Feature = "feature",
         /// It assumes another wavefront size.
         WavefrontSize = "wavefront-size",
+        /// It needs a newer NVIDIA driver, or the driver could not be judged.
+        Driver = "driver",
+    }
+}
+
+impl GpuVerdict {
+    pub(super) fn of(target: &Target, faults: Vec<Fault>) -> Self {
+        let (mut runs, mut causes) = (Some(true), Vec::new());
+        for fault in faults {
+            runs = both(runs, fault.is_certain.then_some(false));
+            causes.push(fault.cause);
+        }
+        Self { label: target.label, address: target.address, runs, causes, notes: Vec::new() }
     }
 }
 
 impl Verdict {
+    pub(super) fn of(gpus: Vec<GpuVerdict>) -> Self {
+        Self { runs: gpus.iter().map(|gpu| gpu.runs).fold(Some(true), both), gpus }
+    }
+
     /// The verdict on a program that needs both of two builds to run.
     #[must_use]
     pub fn and(mut self, other: Self) -> Self {
@@ -67,6 +87,11 @@ impl Verdict {
             for cause in theirs.causes {
                 if ours.causes.iter().all(|own| own.kind != cause.kind) {
                     ours.causes.push(cause);
+                }
+            }
+            for note in theirs.notes {
+                if !ours.notes.contains(&note) {
+                    ours.notes.push(note);
                 }
             }
         }
@@ -112,19 +137,13 @@ pub(super) fn judge(all_targets: &[Target], build: &Build) -> Verdict {
             }
         }
     }
-    Verdict { runs: gpus.iter().map(|gpu| gpu.runs).fold(Some(true), both), gpus }
+    Verdict::of(gpus)
 }
 
-fn judge_gpu(target: &Target, build: &Build) -> GpuVerdict {
-    let mut verdict = GpuVerdict {
-        label: target.label,
-        address: target.address,
-        runs: Some(true),
-        causes: Vec::new(),
-    };
-    for fault in faults::of(target, build) {
-        verdict.runs = both(verdict.runs, fault.is_certain.then_some(false));
-        verdict.causes.push(fault.cause);
+pub(super) fn judge_gpu(target: &Target, build: &Build) -> GpuVerdict {
+    let mut verdict = GpuVerdict::of(target, faults::of(target, build));
+    if verdict.runs == Some(true) {
+        verdict.notes.extend(driver::note(target, build));
     }
     verdict
 }

@@ -25,11 +25,13 @@ documents! {
         pub path: String,
         /// Every target that it has code for, spelt as `--built-for` takes them.
         pub targets: Vec<String>,
+        /// The CUDA toolkit that compiled it. Where no cubin says, the first that knew its PTX.
+        pub cuda: Option<target::CudaVersion>,
         /// The wavefront size of a bare AMDGPU code object's kernels.
         pub wavefront_size: Option<u32>,
         /// Whether it keeps its code in other files.
         pub has_code_elsewhere: bool,
-        /// Whether it is for another vendor's GPUs, beside files of its wheel that are for these.
+        /// Whether its wheel has another file to load in its place, so that it does not count.
         pub is_alternative: bool,
         /// Whether it runs.
         pub verdict: Option<target::Verdict>,
@@ -64,18 +66,30 @@ impl Arch {
             self.targets.iter().any(|arch| file.is_for(arch.vendor()))
         };
         let has_ours = files.iter().any(is_ours);
+        let mut verdicts = Vec::new();
         for file in files {
-            let is_alternative = has_ours && !is_ours(file) && !file.has_code_elsewhere();
+            verdicts.push(targets.and_then(|targets| file.judge(targets)));
+        }
+        let mut running = Vec::new();
+        for (file, verdict) in files.iter().zip(&verdicts) {
+            if verdict.as_ref().is_some_and(|verdict| verdict.runs == Some(true)) {
+                running.push(file);
+            }
+        }
+
+        for (file, verdict) in files.iter().zip(verdicts) {
+            let is_foreign = has_ours && !is_ours(file) && !file.has_code_elsewhere();
+            let is_in_doubt = verdict.as_ref().is_some_and(|verdict| verdict.runs != Some(true));
+            let has_stand_in = is_in_doubt && running.iter().any(|other| other.stands_in_for(file));
             self.binaries.push(Binary {
                 path: super::printable(path.display())
                     + &file.member().map(|member| format!("!{member}")).unwrap_or_default(),
                 targets: file.targets().into_iter().map(String::from).collect(),
+                cuda: file.cuda(),
                 wavefront_size: file.wavefront_size(),
                 has_code_elsewhere: file.has_code_elsewhere(),
-                is_alternative,
-                verdict: targets
-                    .filter(|_| !is_alternative)
-                    .and_then(|targets| file.judge(targets)),
+                is_alternative: is_foreign || has_stand_in,
+                verdict: verdict.filter(|_| !is_foreign),
             });
         }
     }

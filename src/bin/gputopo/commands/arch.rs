@@ -1,7 +1,7 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use gputopo::Detail;
 use gputopo::export::report::{Arch, Binary};
-use gputopo::target::{self, Build, Target, Verdict};
+use gputopo::target::{self, Build, CudaVersion, Target, Verdict};
 
 use crate::Failure;
 use crate::output::Status;
@@ -16,6 +16,9 @@ pub struct Args {
     /// The targets that a program was built for, such as gfx90a,gfx11-generic or sm_80,compute_80
     #[arg(long, value_name = "LIST")]
     built_for: Option<Build>,
+    /// The CUDA toolkit that compiled --built-for's targets, such as 12.8, to judge the driver too
+    #[arg(long, value_name = "VERSION", requires = "built_for")]
+    cuda: Option<CudaVersion>,
     /// Read the targets from an executable, library, archive, code object or wheel; repeatable
     #[arg(long, value_name = "FILE")]
     binary: Vec<std::path::PathBuf>,
@@ -43,10 +46,13 @@ impl Args {
             Err(error) => return Err(error),
         };
         session.warn(targets.as_ref().map_or(&[], |targets| &targets.warnings));
-        let build = match self.wave {
-            Some(size) => Some(self.built_for.unwrap_or_default().assuming_wavefront_size(size)),
-            None => self.built_for,
-        };
+        let mut build = self.built_for;
+        if let Some(size) = self.wave {
+            build = Some(build.unwrap_or_default().assuming_wavefront_size(size));
+        }
+        if let Some(cuda) = self.cuda {
+            build = build.map(|build| build.compiled_by(cuda));
+        }
         let mut arch =
             targets.clone().map_or_else(Arch::unknown, |targets| Arch::of(targets, build.as_ref()));
         for path in &self.binary {
@@ -97,7 +103,13 @@ fn describe(binary: &Binary, gpus: &[Target]) -> String {
     } else {
         binary.targets.join(",")
     };
-    let verdict = binary.verdict.as_ref().map(|verdict| explain(verdict, gpus)).unwrap_or_default();
+    let mut verdict = String::new();
+    if let Some(judged) = &binary.verdict {
+        verdict = explain(judged, gpus);
+        if binary.is_alternative {
+            verdict += "This does not count: the wheel has an alternative to it that runs.\n";
+        }
+    }
     format!("{}: {holds}\n{verdict}", binary.path)
 }
 
@@ -129,8 +141,11 @@ fn explain(verdict: &Verdict, targets: &[Target]) -> String {
                 .iter()
                 .map(|cause| format!("  cause:  {}\n  remedy: {}", cause.message, cause.remedy)),
         );
-        let entry =
-            format!("({}, wave {}): {outcome}\n{causes}", target.runs_as, target.wavefront_size);
+        let notes = text::lines(gpu.notes.iter().map(|note| format!("  note:   {note}")));
+        let entry = format!(
+            "({}, wave {}): {outcome}\n{causes}{notes}",
+            target.runs_as, target.wavefront_size
+        );
         match entries.iter_mut().find(|(_, known)| *known == entry) {
             Some((labels, _)) => labels.push(gpu.label.to_string()),
             None => entries.push((vec![gpu.label.to_string()], entry)),
