@@ -150,6 +150,8 @@ pub(crate) struct AerTotals {
 pub(crate) struct ConfigSpace {
     /// False where the header reads as all ones.
     pub responds: bool,
+    /// Whether it was seen to have the ACS capability. One without it redirects nothing.
+    pub has_acs: bool,
     /// Unknown after a short read.
     pub acs_redirects: Option<Redirects>,
     /// Whether it lets through the requests that a device has translated itself, with ATS.

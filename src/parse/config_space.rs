@@ -33,12 +33,14 @@ pub(crate) fn config_space(bytes: &[u8]) -> Result<ConfigSpace, ParseError> {
     // GNU tar pads a short read with NULs, which would pass for a function without ACS.
     let is_whole =
         responds && bytes.len() >= WHOLE && bytes[HEADER..].iter().any(|byte| *byte != 0);
-    let control = match extended_capabilities(bytes).find(|(id, _)| *id == ACS) {
+    let acs = extended_capabilities(bytes).find(|(id, _)| *id == ACS);
+    let control = match acs {
         Some((_, offset)) => word(bytes, offset + 6),
         None => is_whole.then_some(0),
     };
     Ok(ConfigSpace {
         responds,
+        has_acs: acs.is_some(),
         acs_redirects: control.map(|control| Redirects {
             requests: control & ACS_REQUEST_REDIRECT != 0,
             completions: control & ACS_COMPLETION_REDIRECT != 0,

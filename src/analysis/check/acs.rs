@@ -99,6 +99,9 @@ pub(super) fn data_direct(machine: &Subject<'_>, tally: &mut Tally) {
         for (port, wanted) in wanted {
             match machine.config(port).map(|config| config.acs_redirects) {
                 Ok(Some(set)) if set == wanted => tally.pass(),
+                Ok(Some(_)) if machine.config(port).is_ok_and(|config| !config.has_acs) => {
+                    tally.skip(port, "the port has no ACS to set")
+                }
                 Ok(Some(set)) => {
                     let message = format!(
                         "ACS on switch port {port} redirects {set}, and Data Direct function {} \

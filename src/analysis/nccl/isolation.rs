@@ -89,5 +89,8 @@ fn is_translated(gpu: AnyGpu<'_>, health: &Health) -> bool {
 }
 
 fn redirects(port: PciAddress, health: &Health) -> bool {
-    health.function(port).and_then(|port| port.config.ok()?.acs_redirects) == Some(true)
+    health
+        .function(port)
+        .and_then(|port| port.config.ok()?.acs_redirects)
+        .is_some_and(crate::model::Redirects::any)
 }

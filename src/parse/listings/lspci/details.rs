@@ -7,8 +7,12 @@ use crate::model::{
 };
 use crate::parse::config_space;
 
-pub(super) const ALL_ONES: ConfigSpace =
-    ConfigSpace { responds: false, acs_redirects: None, acs_passes_translated: false };
+pub(super) const ALL_ONES: ConfigSpace = ConfigSpace {
+    responds: false,
+    has_acs: false,
+    acs_redirects: None,
+    acs_passes_translated: false,
+};
 const RESPONDS: ConfigSpace = ConfigSpace { responds: true, ..ALL_ONES };
 
 /// The word after `key`, up to a space or a comma.
@@ -58,6 +62,7 @@ pub(super) fn read(function: &mut Function, line: &str) {
                 requests: value.contains("ReqRedir+"),
                 completions: value.contains("CmpltRedir+"),
             });
+            config.has_acs = true;
             config.acs_passes_translated = value.contains("DirectTrans+");
         }
         // The regions of a capability, such as those of SR-IOV, state no size.
