@@ -69,7 +69,9 @@ impl Machine {
     /// [`Io`](ErrorKind::Io) if `path` cannot be read, and as for `from_reader`.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let input = Opened::open(path).map_err(|error| error.in_file(path))?;
+        let input = Opened::open(path)
+            .and_then(Opened::unless_blank)
+            .map_err(|error| error.in_file(path))?;
         Ok(Self { path: Some(path.into()), ..Self::new(input.named(path)) })
     }
 
@@ -95,7 +97,7 @@ impl Machine {
     /// - [`Limit`](ErrorKind::Limit): it is past a stated limit.
     /// - [`NoMachine`](ErrorKind::NoMachine): it holds no machine, or several.
     pub fn from_reader(reader: impl Read) -> Result<Self, Error> {
-        Opened::read(reader).map(Self::new)
+        Opened::read(reader)?.unless_blank().map(Self::new)
     }
 
     /// A reference machine that is built in, for tests and first steps: `mi210`, `mi250` or `v100`.
@@ -174,6 +176,7 @@ impl Machine {
     /// Adds saved output of `nvidia-smi topo -m`, `nvlink --status`, `-q` or `pmon`, one or
     /// several to a file. The `listings` feature adds `lspci`, hwloc and NCCL XML, ROCm's tools, kernel
     /// logs and bug reports. [`topology`](Self::topology) checks that it is this machine's.
+    /// Empty output, as from `dmesg | grep Xid`, adds nothing.
     ///
     /// # Errors
     /// [`UnknownFormat`](ErrorKind::UnknownFormat) if it holds no such output,

@@ -19,7 +19,7 @@ pub struct Error {
     path: Option<PathBuf>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
     shortage: Option<Shortage>,
-    /// The format is not read, but was recognised, and the message says what to send instead.
+    /// What the input holds was recognised, and the message says what to send instead.
     names_the_format: bool,
 }
 
@@ -95,6 +95,19 @@ impl Error {
     /// Whether nothing at all is known of what the input is.
     pub(crate) fn is_unrecognised(&self) -> bool {
         self.kind == ErrorKind::UnknownFormat && !self.names_the_format
+    }
+
+    pub(crate) fn several_machines(message: impl AsRef<str>) -> Self {
+        Self { names_the_format: true, ..Self::new(ErrorKind::NoMachine, message) }
+    }
+
+    /// Whether a folder or an archive holds no machine's tree, rather than several.
+    pub(crate) fn finds_no_tree(&self) -> bool {
+        self.kind == ErrorKind::NoMachine && !self.names_the_format
+    }
+
+    pub(crate) fn is_past(&self, limit: super::limits::Limit) -> bool {
+        self.kind == ErrorKind::Limit && self.message.ends_with(&limit.to_string())
     }
 
     pub(crate) fn incomplete(message: impl AsRef<str>) -> Self {

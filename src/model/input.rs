@@ -59,6 +59,10 @@ impl Input {
         Self { may_hide_faults: false, ..self }
     }
 
+    pub(crate) fn is_incomplete(&self) -> bool {
+        self.status != InputStatus::Read
+    }
+
     /// The first reason stands.
     pub(crate) fn mark_partial(&mut self, reason: &str) {
         if self.status == InputStatus::Read {
@@ -71,15 +75,18 @@ impl Input {
     /// Names it as the file `name`, or as a member of the folder or archive of that name.
     pub(crate) fn place_in(&mut self, name: &str) {
         self.path = Some(Text::new(match &self.path {
-            Some(member) => format!("{}/{member}", name.trim_end_matches('/')),
+            Some(member) => {
+                format!("{}/{}", name.trim_end_matches('/'), member.trim_start_matches('/'))
+            }
             None => name.to_owned(),
         }));
     }
 
-    /// Its path, and the text that its reason quotes, can name a host or a customer.
+    /// Its path can name a host or a customer, and so can the text that a parser's error quotes.
     #[cfg(feature = "archive")]
     pub(crate) fn redacted(self) -> Self {
-        Self { path: None, reason: None, ..self }
+        let reason = self.reason.filter(|_| self.status == InputStatus::Partial);
+        Self { path: None, reason, ..self }
     }
 
     /// What the commands that do not judge health say of it.

@@ -24,7 +24,12 @@ const fn count(name: &'static str, max: u64) -> Limit {
 pub(crate) mod archive {
     use super::{Limit, MIB, bytes, count};
 
-    pub const SIZE: Limit = bytes("archive size", 1024 * MIB);
+    pub const SIZE: Limit = bytes("archive size", 8192 * MIB);
+    /// Of all the archives and compressed files within one another, together.
+    pub const UNPACKED: Limit = bytes("total unpacked size", 16_384 * MIB);
+    pub const NESTING: Limit = count("archive nesting depth", 6);
+    /// The index is at the end, so one that is not on disk is held in memory.
+    pub const PIPED_ZIP: Limit = bytes("piped zip file size", 160 * MIB);
     pub const HEADER: Limit = bytes("archive header size", MIB);
     pub const MEMBERS: Limit = count("compressed member count", 100_000);
     pub const WINDOW: Limit = bytes("decompression window", 128 * MIB);
@@ -44,6 +49,9 @@ pub(crate) const ENTRIES: Limit = count("entry count", 1_000_000);
 pub(crate) const RETAINED: Limit = bytes("retained bytes", 160 * MIB);
 pub(crate) const FILE_SIZE: Limit = bytes("file size", MIB);
 pub(crate) const TEXT_SIZE: Limit = bytes("text input size", 32 * MIB);
+pub(crate) const LINES: Limit = count("line count", 2_000_000);
+/// These two are streamed, and are bound by neither of the limits above.
+pub(crate) const LOG_SIZE: Limit = bytes("kernel log or bug report size", 512 * MIB);
 pub(crate) const SCAN: Limit = bytes("bytes read in one scan", 256 * MIB);
 pub(crate) const PATH_LENGTH: Limit = count("path length", 4096);
 pub(crate) const PATH_DEPTH: Limit = count("path depth", 256);
@@ -58,8 +66,8 @@ pub(crate) const NICS: Limit = count("NIC count", 1024);
 pub(crate) const KFD_NODES: Limit = count("KFD node count", 4096);
 pub(crate) const FABRIC_LINKS: Limit = count("links of one GPU", 256);
 pub(crate) const IMPORTS: Limit = count("saved output count", 256);
-/// A folder or an archive with no machine in it is read as saved output, if it has this few files.
-pub(crate) const LOOSE_FILES: Limit = count("loose file count", 64);
+/// The files of a folder or an archive that are no part of a machine's tree.
+pub(crate) const LOOSE_FILES: Limit = count("loose file count", 1024);
 #[cfg(feature = "listings")]
 pub(crate) const XML_DEPTH: Limit = count("XML nesting depth", 128);
 pub(crate) const IMPORTED_COLUMNS: Limit = count("saved matrix width", 256);

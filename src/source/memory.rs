@@ -114,6 +114,18 @@ fn child(nodes: &mut Nodes, dir: NodeId, name: &str) -> Option<NodeId> {
     nodes.child(dir, name).or_else(|| nodes.add(dir, name))
 }
 
+#[cfg(feature = "archive")]
+impl super::Source {
+    /// About how many bytes of memory its files take.
+    pub fn retained(&self) -> usize {
+        match &self.storage {
+            #[cfg(unix)]
+            super::Storage::Disk(_) => 0,
+            super::Storage::Memory(nodes) => nodes.retained(),
+        }
+    }
+}
+
 impl Default for Files {
     fn default() -> Self {
         Self::new()

@@ -13,6 +13,13 @@ pub(super) struct Root {
     is_sys: bool,
 }
 
+impl super::Source {
+    /// Where the machine's `/` is in the folder or archive that holds it. Empty for the top.
+    pub fn root_path(&self) -> &str {
+        self.root.prefix.trim_start_matches('/')
+    }
+}
+
 impl Root {
     /// Searches breadth first, and never below a machine that it has found.
     pub fn find(backend: &dyn Backend) -> Result<Self, Error> {
@@ -39,16 +46,18 @@ impl Root {
                 queue.push_back(format!("{dir}/{name}"));
             }
         }
-        let refuse = |message: String| Err(Error::new(ErrorKind::NoMachine, message));
         match &found[..] {
             [_] => Ok(found.remove(0)),
-            [] => refuse("holds no machine: there is no sys or proc tree in it".into()),
-            several => refuse(format!(
+            [] => Err(Error::new(
+                ErrorKind::NoMachine,
+                "holds no machine: there is no sys or proc tree in it",
+            )),
+            several => Err(Error::several_machines(format!(
                 "holds several machines ({}{}); name one of them, or unpack it and use `gputopo \
                  fleet`",
                 join(several.iter().take(3).map(|root| &root.prefix[1..]), ", "),
                 if several.len() > 3 { ", ..." } else { "" },
-            )),
+            ))),
         }
     }
 

@@ -8,7 +8,7 @@ use tar::{EntryType, Header};
 
 use crate::model::limits::archive::{HEADER, SIZE};
 
-pub(super) const BLOCK: usize = 512;
+const BLOCK: usize = 512;
 const BUFFER: usize = 128 << 10;
 
 /// Where a header states its checksum. The sum counts that field as spaces.

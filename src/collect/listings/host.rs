@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::collect::sysfs::nvidia::described;
 use crate::collect::{Account, Coverage, FunctionReport, GpuReport, Silence};
-use crate::model::{
-    Basis, Error, FunctionRecord, NicRecord, NumaNode, PciAddress, Unknown, Vendor,
-};
+use crate::model::{Basis, Error, FunctionRecord, NumaNode, PciAddress, Text, Unknown, Vendor};
+use crate::parse::listings::{ibstat, numactl};
 use crate::parse::{self, cpuinfo};
 
 /// An account that cannot show a GPU.
@@ -20,19 +19,22 @@ fn beside_gpus(name: &'static str) -> Account {
     }
 }
 
-pub(super) fn of_numactl(nodes: Vec<NumaNode>) -> Option<Account> {
+pub(super) fn of_numactl(text: &str) -> Option<Account> {
+    let nodes = numactl::parse(text);
     let mut account = beside_gpus("the saved numactl output");
     account.host.cpus = NumaNode::cpus_of_all(&nodes);
     account.host.numa_nodes = Some(nodes).filter(|nodes| !nodes.is_empty());
     account.host.numa_nodes.is_some().then_some(account)
 }
 
-pub(super) fn of_ibstat(nics: Vec<NicRecord>) -> Option<Account> {
+pub(super) fn of_ibstat(text: &str) -> Option<Account> {
+    let nics = ibstat::parse(text);
     if nics.is_empty() {
         return None;
     }
     Some(Account {
         nics: Some(nics.into_iter().map(Into::into).collect()),
+        partial: ibstat::shortfall(text).map(Text::new),
         ..beside_gpus("the saved ibstat output")
     })
 }

@@ -11,6 +11,7 @@ use crate::parse::listings::lspci::{Function, Lspci};
 pub(super) fn account(listing: Lspci) -> Account {
     let coverage = if listing.is_whole { Coverage::Machine } else { Coverage::Addressed };
     let mut account = Account::new(Basis::Imported, coverage, "the saved lspci output");
+    account.partial = listing.has_gap.then(|| Text::new("it is cut off, or lines were left out"));
     let names_devices =
         listing.functions.values().any(|function| function.id.is_some() || function.name.is_some());
     for (address, function) in listing.functions {

@@ -15,7 +15,10 @@ mod nvidia_smi;
 mod recognise;
 #[cfg(feature = "listings")]
 mod rocm;
+#[cfg(feature = "listings")]
+mod stream;
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use super::{Account, Bundle};
@@ -62,22 +65,90 @@ fn nvidia_smi_outputs(text: &str) -> Result<Vec<Output>, ParseError> {
 impl Saved {
     /// Every output in `text`, told apart by content. It is empty where `text` is something else.
     pub fn read(text: &str) -> Result<Self, Error> {
+        let text = paste::clean(text).map_err(damaged)?;
         let mut saved = Self::default();
         #[cfg(feature = "listings")]
-        recognise::add(&mut saved, text)?;
-        #[cfg(not(feature = "listings"))]
-        saved.add_nvidia_smi(&paste::clean(text).map_err(damaged)?)?;
-        if let Some(first) = saved.accounts.iter().find_map(|account| account.import.as_ref()) {
-            let mut input = match saved.bundle {
-                Some(_) => Input::read("bug-report"),
-                None => Input::read(first.kind),
-            };
-            for reason in saved.accounts.iter().filter_map(|account| account.partial.as_ref()) {
-                input.mark_partial(reason);
+        {
+            if crate::parse::listings::bug_report::is_report(&text) {
+                return stream::read(std::iter::once(Ok(text)));
             }
-            saved.inputs.insert(0, input);
+            recognise::add(&mut saved, &text)?;
         }
-        Ok(saved)
+        #[cfg(not(feature = "listings"))]
+        saved.add_nvidia_smi(&text)?;
+        Ok(saved.accounted())
+    }
+
+    /// Whether text that holds `block` is a log or a bug report, for [`read_blocks`](Self::read_blocks).
+    #[cfg(feature = "listings")]
+    pub fn is_streamed(block: &str) -> bool {
+        stream::is_streamed(block)
+    }
+
+    /// As [`read`](Self::read), for text that is too long to hold. Each block ends with a line.
+    #[cfg(feature = "listings")]
+    pub fn read_blocks(blocks: impl Iterator<Item = Result<String, Error>>) -> Result<Self, Error> {
+        stream::read(blocks)
+    }
+
+    /// Enters all that it holds as one input, which is partial if any part is.
+    fn accounted(mut self) -> Self {
+        let Some(first) = self.accounts.iter().find_map(|account| account.import.as_ref()) else {
+            return self;
+        };
+        let mut input = Input::read(first.kind);
+        for reason in self.accounts.iter().filter_map(|account| account.partial.as_ref()) {
+            input.mark_partial(reason);
+        }
+        self.inputs.insert(0, input);
+        self
+    }
+
+    /// One section of a sosreport, where what it should hold is known.
+    pub fn of_section(kind: ImportKind, text: &str) -> Self {
+        let mut saved = Self::default();
+        let text = match paste::clean(text) {
+            Ok(text) => text,
+            Err(error) => {
+                saved.leave_out(kind, error);
+                return saved;
+            }
+        };
+        #[cfg(feature = "listings")]
+        if kind == ImportKind::KernelLog && !recognise::has_log(&text) {
+            saved.leave_out_unless_blank(kind, &text);
+            return saved;
+        }
+        Self::of_clean_section(kind, &text)
+    }
+
+    fn of_clean_section(kind: ImportKind, text: &str) -> Self {
+        let mut saved = Self::default();
+        match saved.add_of_kind(kind, text) {
+            Err(error) => saved.leave_out(kind, error),
+            Ok(()) if saved.is_empty() => saved.leave_out_unless_blank(kind, text),
+            Ok(()) => {}
+        }
+        saved.accounted()
+    }
+
+    /// A command that printed nothing below its own name has nothing to hide.
+    fn leave_out_unless_blank(&mut self, kind: ImportKind, text: &str) {
+        let is_command = |line: &str| {
+            let program = crate::source::file_name(line.split(' ').next().unwrap_or_default());
+            ["lspci", "nvidia-smi", "numactl", "ibstat"].contains(&program)
+        };
+        if !text.lines().all(|line| line.trim().is_empty() || is_command(line)) {
+            self.leave_out(kind, "it is not understood");
+        }
+    }
+
+    /// Notes a section that was there, and was not read.
+    pub fn leave_out(&mut self, kind: ImportKind, reason: impl Display) {
+        let input = Input::unread(reason).of_kind(kind);
+        // These show how a machine is laid out, and not how it fares.
+        let is_layout = matches!(kind, ImportKind::Hwloc | ImportKind::Nccl | ImportKind::Numactl);
+        self.inputs.push(if is_layout { input.harmless() } else { input });
     }
 
     /// Adds nothing where `text` holds no output of nvidia-smi.
@@ -105,17 +176,21 @@ impl Saved {
         self.outputs.push(output);
     }
 
-    /// Adds a listing of a known kind, as one section of many: a fault costs it alone.
+    /// Adds a listing that a capture stored, as one of many: a fault costs it alone.
     pub fn add_section(&mut self, kind: ImportKind, text: &str) {
-        let added = paste::clean(text).map_err(damaged).and_then(|text| match kind {
-            ImportKind::Query => self.add_nvidia_smi(&text),
+        let cleaned = paste::clean(text).map_err(damaged);
+        if let Err(error) = cleaned.and_then(|text| self.add_of_kind(kind, &text)) {
+            self.leave_out(kind, error);
+        }
+    }
+
+    fn add_of_kind(&mut self, kind: ImportKind, text: &str) -> Result<(), Error> {
+        match kind {
+            ImportKind::Query => self.add_nvidia_smi(text),
             #[cfg(feature = "listings")]
-            _ => recognise::add_listing(self, kind, &text),
+            _ => recognise::add_listing(self, kind, text),
             #[cfg(not(feature = "listings"))]
             _ => Err(Error::incomplete("it needs the `listings` feature")),
-        });
-        if let Err(error) = added {
-            self.inputs.push(Input::unread(error).of_kind(kind));
         }
     }
 
@@ -144,6 +219,16 @@ impl Saved {
 
     pub fn is_empty(&self) -> bool {
         self.accounts.is_empty()
+    }
+
+    /// Whether any of it came in a bug report or a sosreport.
+    pub fn has_bundle(&self) -> bool {
+        self.accounts.iter().any(|account| account.bundle.is_some())
+    }
+
+    /// How many bytes of text it holds.
+    pub fn retained(&self) -> usize {
+        self.listings.iter().map(|listing| listing.text.len()).sum()
     }
 
     /// Marks all that it holds so far as of one machine.
@@ -178,6 +263,7 @@ impl Saved {
         self.inputs.append(&mut other.inputs);
         self.warnings.append(&mut other.warnings);
         self.accounts.append(&mut other.accounts);
+        limits::RETAINED.check(self.retained())?;
         limits::IMPORTS.check(self.accounts.len())
     }
 

@@ -1,10 +1,11 @@
 //! Telling the formats apart by content, and handing each to its parser and its collector.
 
+use std::borrow::Cow;
+
 use super::{Listing, Saved, damaged, host, hwloc, kernel_log, lspci, nccl, rocm};
 use crate::collect::Account;
 use crate::model::{Error, Import, ImportKind, ParseError};
 use crate::parse::listings::{self as parse, bug_report, xml};
-use crate::parse::paste;
 
 /// A file that people send by mistake.
 struct Related {
@@ -39,38 +40,11 @@ const RELATED: [Related; 4] = [
     },
 ];
 
+/// Adds every output in `text`, which has been cleaned. One paste can hold several commands'.
 pub(super) fn add(saved: &mut Saved, text: &str) -> Result<(), Error> {
-    if bug_report::is_report(text) {
-        // A report is too large to clean whole, but its sections are found by their lines.
-        let relined = (!text.contains('\n')).then(|| text.replace('\r', "\n"));
-        for section in bug_report::sections(relined.as_deref().unwrap_or(text)) {
-            saved.add_section(section.kind, &section.text);
-        }
-        *saved = std::mem::take(saved).bundled();
-        return Ok(());
-    }
-    let text = paste::clean(text).map_err(damaged)?;
-    match xml::root(&text) {
-        Some(("topology", root)) => return add_listing(saved, ImportKind::Hwloc, root),
-        Some(("system", root)) => return add_listing(saved, ImportKind::Nccl, root),
-        Some(("graphs", _)) => {
-            return Err(Error::wrong_file("an NCCL graph file", "NCCL_TOPO_DUMP_FILE=topo.xml"));
-        }
-        Some((_, root)) => return saved.add_nvidia_smi(root),
-        None => {}
-    }
-
-    // One paste can hold the output of several commands.
-    add_listing(saved, ImportKind::Rocm, &text)?;
-    // rocm-smi's tables have the header of nvidia-smi's matrix.
-    if saved.is_empty() {
-        saved.add_nvidia_smi(&text)?;
-    }
-    for kind in [ImportKind::Lspci, ImportKind::Numactl, ImportKind::Ibstat] {
-        add_listing(saved, kind, &text)?;
-    }
-    if parse::kernel_log::is_log(&text) && !text.contains(FABRIC_MANAGER_SIGN) {
-        add_listing(saved, ImportKind::KernelLog, &text)?;
+    add_tools(saved, text)?;
+    if has_log(text) {
+        add_listing(saved, ImportKind::KernelLog, text)?;
     }
     if saved.is_empty()
         && let Some(related) = RELATED.iter().find(|related| text.contains(related.sign))
@@ -80,9 +54,56 @@ pub(super) fn add(saved: &mut Saved, text: &str) -> Result<(), Error> {
     Ok(())
 }
 
+/// Whether `text` is a kernel log, or has one among other output.
+pub(super) fn has_log(text: &str) -> bool {
+    const RUN: usize = 8;
+    let is_log = |text: &str| parse::kernel_log::is_log(text);
+    if !text.contains(FABRIC_MANAGER_SIGN) && is_log(text) {
+        return true;
+    }
+    let lines: Vec<_> = text.lines().filter(|line| !line.contains(FABRIC_MANAGER_SIGN)).collect();
+    lines.chunks(RUN).any(|run| is_log(&run.join("\n")))
+}
+
+/// Adds every output but a kernel log.
+pub(super) fn add_tools(saved: &mut Saved, text: &str) -> Result<(), Error> {
+    let Some((name, root)) = xml::root(text) else { return add_plain_text(saved, text) };
+    let (before, after) = text.split_once(root).unwrap_or_default();
+    add_plain_text(saved, before)?;
+    match name {
+        "topology" => add_listing(saved, ImportKind::Hwloc, root)?,
+        "system" => add_listing(saved, ImportKind::Nccl, root)?,
+        "graphs" => {
+            return Err(Error::wrong_file("an NCCL graph file", "NCCL_TOPO_DUMP_FILE=topo.xml"));
+        }
+        _ => saved.add_nvidia_smi(root)?,
+    }
+    add_tools(saved, after)
+}
+
+fn add_plain_text(saved: &mut Saved, text: &str) -> Result<(), Error> {
+    let known = saved.accounts.len();
+    add_listing(saved, ImportKind::Rocm, text)?;
+    // rocm-smi's tables have the header of nvidia-smi's matrix.
+    if saved.accounts.len() == known {
+        saved.add_nvidia_smi(text)?;
+    }
+    for kind in [ImportKind::Lspci, ImportKind::Numactl, ImportKind::Ibstat] {
+        add_listing(saved, kind, text)?;
+    }
+    Ok(())
+}
+
 /// Adds nothing where `text` holds no output of that kind.
 pub(super) fn add_listing(saved: &mut Saved, kind: ImportKind, text: &str) -> Result<(), Error> {
-    let accounts = accounts(kind, text).map_err(damaged)?;
+    // A capture must not keep a line that is cut short, and read it later as a whole one.
+    let text: Cow<'_, str> = match kind {
+        ImportKind::Lspci => parse::lspci::with_cut_marked(text),
+        ImportKind::Ibstat => parse::ibstat::without_cut_line(text).into(),
+        ImportKind::Numactl => parse::numactl::without_cut_line(text).into(),
+        _ => text.into(),
+    };
+    let accounts = accounts(kind, &text).map_err(damaged)?;
     if accounts.is_empty() {
         return Ok(());
     }
@@ -104,8 +125,8 @@ fn accounts(kind: ImportKind, text: &str) -> Result<Vec<Account>, ParseError> {
         ImportKind::Rocm => parse::rocm::parse_any(text)?.map(rocm::accounts).unwrap_or_default(),
         ImportKind::KernelLog => vec![kernel_log::account(parse::kernel_log::events(text))],
         ImportKind::ReportFiles => Vec::from_iter(host::of_files(&bug_report::files(text))),
-        ImportKind::Numactl => Vec::from_iter(host::of_numactl(parse::numactl::parse(text))),
-        ImportKind::Ibstat => Vec::from_iter(host::of_ibstat(parse::ibstat::parse(text))),
+        ImportKind::Numactl => Vec::from_iter(host::of_numactl(text)),
+        ImportKind::Ibstat => Vec::from_iter(host::of_ibstat(text)),
         _ => Vec::new(),
     })
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::collect::{Account, Coverage, GpuReport, MatrixDevice, MatrixReport, ToolIndex};
 use crate::model::{
     Basis, Bytes, Fact, GpuRecord, KfdLink, KfdLinkKind, KfdNodeId, Link, MegabytesPerSecond,
-    StatedPair, Vendor, Warning, Weight,
+    StatedPair, Text, Vendor, Warning, Weight,
 };
 use crate::parse::listings::rocm::{Card, Measure, Rocm};
 
@@ -18,6 +18,9 @@ pub(super) fn accounts(rocm: Rocm) -> Vec<Account> {
     }
     if !rocm.agents.is_empty() {
         accounts.push(of_agents(&rocm.agents));
+    }
+    for account in &mut accounts {
+        account.partial = rocm.shortfall.map(Text::new);
     }
     accounts
 }

@@ -1,100 +1,220 @@
 //! `nvidia-bug-report.log`: the sections that say something of topology or health.
 
-use crate::model::ImportKind;
+use super::kernel_log::{self, Digest};
+use crate::model::{Error, ImportKind, limits};
 
 const RULE: &str = "____________________________________________";
 const START: &str = "Start of NVIDIA bug report log file";
+const END: &str = "End of NVIDIA bug report log file";
+const CPUINFO: &str = "/proc/cpuinfo";
 /// The files that are read, by the end of their path.
-const FILES: [&str; 5] =
-    ["/information", "/nvidia/version", "/./version", "/numa_node", "/local_cpulist"];
+const FILES: [&str; 6] =
+    ["/information", "/nvidia/version", "/./version", "/numa_node", "/local_cpulist", CPUINFO];
 
 pub(crate) fn is_report(text: &str) -> bool {
-    text.lines().take(40).any(|line| line.contains(START))
+    text.lines().take(400).any(|line| line.contains(START))
 }
 
 /// One part of a report, in a format that another parser reads. nvidia-smi's is of kind `Query`.
+#[derive(PartialEq)]
 pub(crate) struct Section {
     pub kind: ImportKind,
     pub text: String,
 }
 
-/// Most of a report is other things, which are skipped unread.
-pub(crate) fn sections(report: &str) -> Vec<Section> {
-    let mut sections = Vec::new();
-    let (mut lspci, mut files) = (String::new(), String::new());
-    for section in report.split(RULE).map(str::trim_start) {
-        let title = section.lines().next().unwrap_or_default();
-        let mut add = |kind, text: &str| sections.push(Section { kind, text: text.into() });
-        if title.starts_with("Skipping") {
-            continue;
-        } else if title.starts_with("*** ") {
-            add_files(&mut files, section);
-        } else if title.contains(START) {
-            add_uname(&mut files, section);
-        } else if title.contains("lspci") {
-            lspci += section;
-        } else if title.contains("numactl") {
-            add(ImportKind::Numactl, section);
-            add_files(&mut files, section);
-        } else if title.contains("nvidia-smi") {
-            add(ImportKind::Query, section);
-        } else if title.ends_with("ibstat") {
-            add(ImportKind::Ibstat, section);
-        } else if title.starts_with("dmesg") {
-            add(ImportKind::KernelLog, section);
-        } else if title.starts_with("Scanning kernel log files") {
-            for log in system_logs(section) {
-                add(ImportKind::KernelLog, &log);
-            }
-        }
-    }
-    sections.insert(0, Section { kind: ImportKind::Lspci, text: lspci });
-    sections.insert(1, Section { kind: ImportKind::ReportFiles, text: files });
-    sections
+/// Takes a report line by line. Most of one is other things, which are dropped as they pass.
+#[derive(Default)]
+pub(crate) struct Report {
+    place: Place,
+    sections: Vec<Section>,
+    /// The output of all its lspci commands, which is read as one.
+    lspci: String,
+    files: String,
+    /// The path of the quoted file that is being kept.
+    file: Option<String>,
+    /// The bytes in `sections`.
+    size: usize,
+    has_ended: bool,
 }
 
-/// Each log starts with an indented title. A rotated one, or an earlier boot's journal, is all past.
-fn system_logs(section: &str) -> Vec<String> {
-    let mut logs = Vec::<String>::new();
-    let mut ending = "";
-    for line in section.lines() {
-        let is_title = line.starts_with("  ") && line.trim_end().ends_with(':');
-        if let Some(log) = logs.last_mut() {
-            log.extend([if is_title { ending } else { line }, "\n"]);
+#[derive(Default)]
+enum Place {
+    /// Before the report, or after it.
+    #[default]
+    Outside,
+    /// Between a rule and the title below it.
+    Title,
+    Skipped,
+    Preamble,
+    Files,
+    Lspci,
+    Command(Section),
+    Dmesg(Log),
+    /// Lines picked from the system's logs. Each log starts with an indented title.
+    SystemLogs(Option<Log>),
+}
+
+#[derive(Default)]
+struct Log {
+    digest: Digest,
+    /// Whether any line is the kernel's. Without root, `dmesg` prints none.
+    is_shown: bool,
+    /// A rotated log, or an earlier boot's journal.
+    is_past: bool,
+}
+
+impl Report {
+    /// Returns false for a line that is no part of the report.
+    pub fn push(&mut self, line: &str) -> Result<bool, Error> {
+        // A quoted file may lack its last line end.
+        if let Some(before) = line.trim_end().strip_suffix(RULE)
+            && !matches!(self.place, Place::Outside)
+        {
+            if !before.trim_matches('_').is_empty() {
+                self.add_line(&format!("{before}\n"))?;
+            }
+            self.move_to(Place::Title)?;
+            return Ok(true);
         }
-        if is_title {
-            let is_past = line.contains("-b -") && !line.contains("-b -0") || line.contains(".1");
-            ending = if is_past { "-- Reboot --" } else { "" };
-            logs.push(String::new());
+        match self.place {
+            Place::Outside if !line.contains(START) => return Ok(false),
+            Place::Title if line.trim().is_empty() => return Ok(true),
+            Place::Outside | Place::Title => {
+                self.place = place_titled(line.trim());
+                self.has_ended = matches!(self.place, Place::Outside);
+                if matches!(self.place, Place::Dmesg(_)) {
+                    return Ok(true);
+                }
+            }
+            _ => {}
+        }
+        self.add_line(line)?;
+        Ok(true)
+    }
+
+    fn add_line(&mut self, line: &str) -> Result<(), Error> {
+        let mut pending = 0;
+        match &mut self.place {
+            Place::Outside | Place::Title | Place::Skipped => return Ok(()),
+            Place::Preamble => add_uname(&mut self.files, line),
+            Place::Files => self.add_file_line(line),
+            Place::Lspci => self.lspci += line,
+            // Some files follow numactl's output with no rule between.
+            Place::Command(section)
+                if section.kind == ImportKind::Numactl && line.starts_with("*** /") =>
+            {
+                self.move_to(Place::Files)?;
+                self.add_file_line(line);
+            }
+            Place::Command(section) => {
+                section.text += line;
+                pending = section.text.len();
+            }
+            Place::Dmesg(log) => {
+                log.is_shown = log.is_shown || kernel_log::is_log(line);
+                log.digest.push(line.trim_end());
+            }
+            Place::SystemLogs(_) if line.starts_with("  ") && line.trim_end().ends_with(':') => {
+                let is_past =
+                    line.contains("-b -") && !line.contains("-b -0") || line.contains(".1");
+                self.move_to(Place::SystemLogs(Some(Log { is_past, ..Log::default() })))?;
+            }
+            Place::SystemLogs(Some(log)) => {
+                log.is_shown = log.is_shown || line.contains("NVRM");
+                log.digest.push(line.trim_end());
+            }
+            Place::SystemLogs(None) => {}
+        }
+        limits::TEXT_SIZE
+            .check(self.size + pending + self.lspci.len() + self.files.len())
+            .map_err(|error| error.context("the bug report's sections other than logs"))
+    }
+
+    fn add_file_line(&mut self, line: &str) {
+        if line.starts_with("*** /") {
+            let path = line["*** ".len()..].trim();
+            self.file = FILES.iter().any(|end| path.ends_with(end)).then(|| path.into());
+        }
+        // Only the first processor is read.
+        self.file.take_if(|path| path == CPUINFO && line.trim().is_empty());
+        // A line that is cut off would give a wrong value.
+        if self.file.is_some() && line.ends_with('\n') && !line.starts_with("*** ls:") {
+            self.files += line;
         }
     }
-    if let Some(log) = logs.last_mut() {
-        *log += ending;
+
+    /// Ends the section that it is in.
+    fn move_to(&mut self, next: Place) -> Result<(), Error> {
+        self.file = None;
+        let section = match std::mem::replace(&mut self.place, next) {
+            Place::Command(section) => section,
+            Place::Dmesg(mut log) | Place::SystemLogs(Some(mut log)) if log.is_shown => {
+                if log.is_past {
+                    log.digest.push("-- Reboot --");
+                }
+                Section { kind: ImportKind::KernelLog, text: log.digest.finish() }
+            }
+            _ => return Ok(()),
+        };
+        // Output that is repeated says nothing new, but for being the latest.
+        self.sections.retain(|earlier| *earlier != section);
+        self.sections.push(section);
+        self.size = self.sections.iter().map(|section| section.text.len()).sum();
+        limits::IMPORTS.check(self.sections.len())
     }
-    logs.retain(|log| log.contains("NVRM"));
-    logs
+
+    /// Whether its last line has been seen.
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    pub fn finish(mut self) -> Result<Vec<Section>, Error> {
+        self.move_to(Place::Outside)?;
+        let mut sections = vec![
+            Section { kind: ImportKind::Lspci, text: self.lspci },
+            Section { kind: ImportKind::ReportFiles, text: self.files },
+        ];
+        sections.append(&mut self.sections);
+        Ok(sections)
+    }
+}
+
+fn place_titled(title: &str) -> Place {
+    let command = |kind| Place::Command(Section { kind, text: String::new() });
+    if title.starts_with("Skipping") {
+        Place::Skipped
+    } else if title.starts_with("*** ") {
+        Place::Files
+    } else if title.contains(START) {
+        Place::Preamble
+    } else if title.contains(END) {
+        Place::Outside
+    } else if title.contains("lspci") {
+        Place::Lspci
+    } else if title.contains("numactl") {
+        command(ImportKind::Numactl)
+    } else if title.contains("nvidia-smi") {
+        command(ImportKind::Query)
+    } else if title.ends_with("ibstat") {
+        command(ImportKind::Ibstat)
+    } else if title.starts_with("dmesg") {
+        Place::Dmesg(Log::default())
+    } else if title.starts_with("Scanning kernel log files") {
+        Place::SystemLogs(None)
+    } else {
+        Place::Skipped
+    }
 }
 
 /// `uname: Linux node1 6.14.0 … x86_64 GNU/Linux`, as the files that hold the same.
-fn add_uname(files: &mut String, preamble: &str) {
-    let Some(line) = preamble.lines().find_map(|line| line.strip_prefix("uname: ")) else { return };
+fn add_uname(files: &mut String, line: &str) {
+    let Some(line) = line.strip_prefix("uname: ") else { return };
     let mut words = line.split_whitespace();
     if let Some(name) = words.nth(1) {
         *files += &format!("*** /proc/sys/kernel/hostname\n{name}\n");
     }
     if let Some(arch) = words.rfind(|word| crate::parse::cpuinfo::machine(word).is_ok()) {
         *files += &format!("*** /proc/sys/kernel/arch\n{arch}\n");
-    }
-}
-
-fn add_files(kept: &mut String, section: &str) {
-    for (path, content) in files(section) {
-        if path == "/proc/cpuinfo" {
-            // Only the first processor is read.
-            *kept += &format!("*** {path}\n{}\n", content.split("\n\n").next().unwrap_or_default());
-        } else if FILES.iter().any(|end| path.ends_with(end)) {
-            *kept += &format!("*** {path}\n{content}\n");
-        }
     }
 }
 

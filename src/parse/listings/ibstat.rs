@@ -22,6 +22,30 @@ pub(crate) fn is_line(line: &str) -> bool {
         || line.split_once(':').is_some_and(|(key, _)| KEYS.contains(&key))
 }
 
+/// `text` without a last line that has no end and may be cut short, as `Rate: 20` is of `Rate: 200`.
+pub(crate) fn without_cut_line(text: &str) -> &str {
+    let Some((before, last)) = text.rsplit_once('\n') else { return text };
+    let is_whole = last.ends_with("InfiniBand") || last.ends_with("Ethernet");
+    // Below a heading, every port ends with its link layer.
+    if is_line(last) && !is_whole && before.contains("Number of ports") { before } else { text }
+}
+
+/// Why `text` is not all that ibstat printed, if that shows.
+pub(crate) fn shortfall(text: &str) -> Option<&'static str> {
+    let last = &text[text.rfind("CA '")?..];
+    if text[text.find("CA '")?..].lines().any(crate::parse::paste::is_elision) {
+        return Some("some of its lines were left out");
+    }
+    // Output that was filtered, as by grep, announces no ports.
+    if !text.contains("Number of ports") {
+        return None;
+    }
+    let announced =
+        crate::parse::field(last, ':', "Number of ports").and_then(|count| count.parse().ok());
+    let finished = last.matches("Link layer:").count().max(last.matches("Port GUID:").count());
+    announced.is_none_or(|ports: usize| finished < ports).then_some("it is cut off")
+}
+
 pub(crate) fn parse(text: &str) -> Vec<NicRecord> {
     let mut nics = Vec::new();
     for line in text.lines().filter(|line| is_line(line)).map(str::trim) {

@@ -13,6 +13,14 @@ pub(crate) fn is_line(line: &str) -> bool {
     line.starts_with("node ") || line.starts_with("available: ") || is_row
 }
 
+/// `text` without a last line that has no end, and may have lost some of its node's CPUs.
+pub(crate) fn without_cut_line(text: &str) -> &str {
+    match text.rsplit_once('\n') {
+        Some((before, last)) if last.starts_with("node ") && !last.ends_with("MB") => before,
+        _ => text,
+    }
+}
+
 /// Empty where `text` is something else, or lacks a node that it announces.
 pub(crate) fn parse(text: &str) -> Vec<NumaNode> {
     let mut nodes = BTreeMap::<NumaId, NumaNode>::new();

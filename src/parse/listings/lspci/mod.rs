@@ -1,5 +1,6 @@
 //! `lspci`: plain, verbose, with hex dumps, as a tree or with paths, and several in one file.
 
+mod cut;
 mod details;
 mod tree;
 
@@ -10,11 +11,16 @@ use crate::model::{
     hex, limits,
 };
 
+use crate::parse::paste::is_elision;
+pub(crate) use cut::with_cut_marked;
+
 #[derive(Debug, Default)]
 pub(crate) struct Lspci {
     pub functions: BTreeMap<PciAddress, Function>,
     /// Some output in it was not filtered by `-d` or `-s`, so it lists every function.
     pub is_whole: bool,
+    /// A mark in it stands for lines that are missing.
+    pub has_gap: bool,
 }
 
 #[derive(Debug, Default)]
@@ -71,7 +77,7 @@ fn heading(line: &str) -> Option<Heading<'_>> {
     if line.as_bytes().get(3) == Some(&b' ') || !line.starts_with(|c: char| c.is_ascii_hexdigit()) {
         return None;
     }
-    let (path, rest) = line.split_once([' ', '\t'])?;
+    let (path, rest) = without_remark(line).split_once([' ', '\t'])?;
     let mut chain: Vec<PciAddress> = Vec::new();
     for part in path.split('/').take(limits::PCI_DEPTH.max as usize) {
         let address: PciAddress = part.parse().ok().filter(|_| part.contains('.'))?;
@@ -86,6 +92,11 @@ fn heading(line: &str) -> Option<Heading<'_>> {
     })
 }
 
+/// People explain a line after a `#`. lspci's own, as in `Port #1`, have no space after them.
+fn without_remark(line: &str) -> &str {
+    line.split_once(" # ").map_or(line, |(line, _)| line)
+}
+
 /// The command line that a prompt or a bug report shows.
 pub(crate) fn is_command(line: &str) -> bool {
     line.contains("lspci") && line.split_whitespace().any(|word| word.ends_with("lspci"))
@@ -97,10 +108,10 @@ pub(crate) fn is_filtered(command: &str) -> bool {
         .any(|word| word.starts_with("-d") || word.starts_with("-s") || word == "grep")
 }
 
-/// Whether `line` starts a function's record, or is part of a tree.
+/// Whether `line` starts a function's record, is part of a tree, or marks a gap.
 #[cfg(feature = "archive")]
 pub(crate) fn is_entry(line: &str) -> bool {
-    heading(line).is_some() || tree::is_line(line)
+    heading(line).is_some() || tree::is_line(line) || line == cut::MARK
 }
 
 /// `None` where `text` is something else.
@@ -114,19 +125,22 @@ pub(crate) fn parse(text: &str) -> Result<Option<Lspci>, ParseError> {
         } else if tree::is_line(line) {
             tree.add_line(&mut listing, line)?;
             listing.is_whole |= !output.is_filtered;
+        } else if is_elision(line) {
+            listing.has_gap = true;
         } else if is_command(line) {
             std::mem::take(&mut output).finish(&mut listing);
             output.is_filtered = is_filtered(line);
         } else if let Some(function) =
             output.addresses.last().and_then(|address| listing.functions.get_mut(address))
         {
-            details::read(function, line.trim());
+            details::read(function, without_remark(line).trim());
         }
         if !limits::FUNCTIONS.allows(listing.functions.len()) {
             return Err(ParseError::new(limits::FUNCTIONS));
         }
     }
     output.finish(&mut listing);
+    listing.is_whole &= !listing.has_gap;
     Ok((!listing.functions.is_empty()).then_some(listing))
 }
 

@@ -24,6 +24,9 @@ pub(crate) struct Rocm {
     pub pairs: Vec<Pair>,
     /// rocminfo's GPU agents, which are in another order, and whose addresses have no domain.
     pub agents: Vec<Card>,
+    /// Why it is not all that the tools printed. A capture keeps that among its inputs.
+    #[serde(skip)]
+    pub shortfall: Option<&'static str>,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -151,6 +154,15 @@ pub(crate) fn parse_any(text: &str) -> Result<Option<Rocm>, ParseError> {
         return Ok(None);
     }
     let mut rocm = Rocm { agents: rocminfo::agents(text)?, ..Rocm::default() };
-    tables::read(&mut rocm, text)?;
+    let ends_in_table = tables::read(&mut rocm, text)?;
+    let lacks_end = |start, end| text.rfind(start).is_some_and(|at| !text[at..].contains(end));
+    if text.lines().any(crate::parse::paste::is_elision) {
+        rocm.shortfall = Some("some of its lines were left out");
+    } else if ends_in_table
+        || lacks_end("ROCm System Management Interface", "End of ROCm SMI Log")
+        || lacks_end("HSA Agents", "*** Done ***")
+    {
+        rocm.shortfall = Some("it is cut off");
+    }
     Ok((!rocm.cards.is_empty() || !rocm.agents.is_empty()).then_some(rocm))
 }

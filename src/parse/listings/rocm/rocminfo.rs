@@ -3,10 +3,29 @@
 use super::Card;
 use crate::model::{Bytes, DeviceId, ParseError, PciAddress, Text, limits};
 
+/// Each agent's lines, from its name on. Its heading is often among the lines that people leave out.
+fn split(text: &str) -> Vec<&str> {
+    let mut starts = Vec::new();
+    let (mut offset, mut name) = (0, None);
+    for line in text.split_inclusive('\n') {
+        let key = line.split(':').next().unwrap_or_default().trim();
+        // An instruction set has a `Name` too, which none of these follows.
+        if matches!(key, "Uuid" | "Marketing Name" | "Vendor Name") {
+            starts.extend(name);
+        } else if key.starts_with("Agent ") {
+            starts.push(offset);
+        }
+        name = (key == "Name").then_some(offset);
+        offset += line.len();
+    }
+    starts.push(text.len());
+    starts.windows(2).map(|bounds| &text[bounds[0]..bounds[1]]).collect()
+}
+
 /// The GPU agents. CPUs are agents too.
 pub(super) fn agents(text: &str) -> Result<Vec<Card>, ParseError> {
     let mut gpus = Vec::new();
-    for agent in text.split("Agent ").skip(1) {
+    for agent in split(text) {
         let get = |key| crate::parse::field(agent, ':', key);
         // A number is followed by its hex form: `64(0x40)`.
         let number = |key| get(key)?.split('(').next()?.trim().parse::<u32>().ok();

@@ -12,7 +12,9 @@ fn address(word: &str) -> Option<PciAddress> {
     word.parse().ok().filter(|_| word.contains('.'))
 }
 
-pub(super) fn read(rocm: &mut Rocm, text: &str) -> Result<(), ParseError> {
+/// Returns whether the last table stops short of a row or a cell.
+pub(super) fn read(rocm: &mut Rocm, text: &str) -> Result<bool, ParseError> {
+    let mut is_short = false;
     let mut table = None;
     let mut row = 0;
     // In `amd-smi xgmi`, the GPU whose rows of traffic follow.
@@ -21,6 +23,7 @@ pub(super) fn read(rocm: &mut Rocm, text: &str) -> Result<(), ParseError> {
         if line.starts_with("==") || line.ends_with("TABLE:") {
             table = Table::named(&line.to_ascii_lowercase());
             row = 0;
+            is_short = table.is_some();
             continue;
         }
         let words: Vec<_> =
@@ -55,6 +58,7 @@ pub(super) fn read(rocm: &mut Rocm, text: &str) -> Result<(), ParseError> {
         {
             let Some(from) = index(label).or(address(label).map(|_| row)) else { continue };
             row += 1;
+            is_short = cells.len().min(row.into()) < rocm.cards.len().max(cells.len());
             // A row that is cut off may end inside a cell, as at the 1 of 15.
             let is_cut = !text.ends_with('\n') && text.trim_end().ends_with(line);
             for (to, cell) in
@@ -64,7 +68,8 @@ pub(super) fn read(rocm: &mut Rocm, text: &str) -> Result<(), ParseError> {
             }
         }
     }
-    Ok(())
+    // Where there is no table at all, as on a machine with one GPU, none is cut.
+    Ok(is_short && !rocm.pairs.is_empty())
 }
 
 /// `key` is in lower case.
