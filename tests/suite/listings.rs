@@ -21,6 +21,7 @@ fn bug_report() -> String {
         "/usr/bin/env\nUSER=secret-user".into(),
         format!("/usr/bin/lspci -nnvvv\n{}", text("lspci.txt")),
         format!("dmesg:\n{}", text("dmesg.txt")),
+        "End of NVIDIA bug report log file.\n".into(),
     ];
     sections.join(rule)
 }

@@ -106,24 +106,23 @@ impl Saved {
 
     /// One section of a sosreport, where what it should hold is known.
     pub fn of_section(kind: ImportKind, text: &str) -> Self {
-        let mut saved = Self::default();
-        let text = match paste::clean(text) {
-            Ok(text) => text,
+        match paste::clean(text) {
+            Ok(text) => Self::of_clean_section(kind, &text),
             Err(error) => {
+                let mut saved = Self::default();
                 saved.leave_out(kind, error);
-                return saved;
+                saved
             }
-        };
-        #[cfg(feature = "listings")]
-        if kind == ImportKind::KernelLog && !recognise::has_log(&text) {
-            saved.leave_out_unless_blank(kind, &text);
-            return saved;
         }
-        Self::of_clean_section(kind, &text)
     }
 
     fn of_clean_section(kind: ImportKind, text: &str) -> Self {
         let mut saved = Self::default();
+        #[cfg(feature = "listings")]
+        if kind == ImportKind::KernelLog && !recognise::has_log(text) {
+            saved.leave_out_unless_blank(kind, text);
+            return saved;
+        }
         match saved.add_of_kind(kind, text) {
             Err(error) => saved.leave_out(kind, error),
             Ok(()) if saved.is_empty() => saved.leave_out_unless_blank(kind, text),

@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use super::{Listing, Saved, damaged, host, hwloc, kernel_log, lspci, nccl, rocm};
 use crate::collect::Account;
 use crate::model::{Error, Import, ImportKind, ParseError};
+use crate::parse::kernel_log::{events, is_log};
 use crate::parse::listings::{self as parse, bug_report, xml};
+use crate::parse::paste;
 
 /// A file that people send by mistake.
 struct Related {
@@ -43,7 +45,17 @@ const RELATED: [Related; 4] = [
 /// Adds every output in `text`, which has been cleaned. One paste can hold several commands'.
 pub(super) fn add(saved: &mut Saved, text: &str) -> Result<(), Error> {
     add_tools(saved, text)?;
-    if has_log(text) {
+    // A console or the journal stamps any program's lines as it does the kernel's.
+    let mut bare = Cow::from(text);
+    if saved.is_empty() {
+        let unstamped: String =
+            text.split_inclusive('\n').map(paste::without_kernel_stamp).collect();
+        if unstamped.len() < text.len() && add_tools(saved, &unstamped).is_ok() && !saved.is_empty()
+        {
+            bare = unstamped.into();
+        }
+    }
+    if has_log(&bare) {
         add_listing(saved, ImportKind::KernelLog, text)?;
     }
     if saved.is_empty()
@@ -56,13 +68,12 @@ pub(super) fn add(saved: &mut Saved, text: &str) -> Result<(), Error> {
 
 /// Whether `text` is a kernel log, or has one among other output.
 pub(super) fn has_log(text: &str) -> bool {
-    const RUN: usize = 8;
-    let is_log = |text: &str| parse::kernel_log::is_log(text);
     if !text.contains(FABRIC_MANAGER_SIGN) && is_log(text) {
         return true;
     }
-    let lines: Vec<_> = text.lines().filter(|line| !line.contains(FABRIC_MANAGER_SIGN)).collect();
-    lines.chunks(RUN).any(|run| is_log(&run.join("\n")))
+    let is_kernels =
+        |line: &&str| paste::has_kernel_stamp(line) && !line.contains(FABRIC_MANAGER_SIGN);
+    is_log(&text.split_inclusive('\n').filter(is_kernels).collect::<String>())
 }
 
 /// Adds every output but a kernel log.
@@ -123,7 +134,7 @@ fn accounts(kind: ImportKind, text: &str) -> Result<Vec<Account>, ParseError> {
         ImportKind::Hwloc => vec![hwloc::account(parse::hwloc::parse(root())?)],
         ImportKind::Nccl => vec![nccl::account(&parse::nccl::parse(root())?)],
         ImportKind::Rocm => parse::rocm::parse_any(text)?.map(rocm::accounts).unwrap_or_default(),
-        ImportKind::KernelLog => vec![kernel_log::account(parse::kernel_log::events(text))],
+        ImportKind::KernelLog => vec![kernel_log::account(events(text))],
         ImportKind::ReportFiles => Vec::from_iter(host::of_files(&bug_report::files(text))),
         ImportKind::Numactl => Vec::from_iter(host::of_numactl(text)),
         ImportKind::Ibstat => Vec::from_iter(host::of_ibstat(text)),

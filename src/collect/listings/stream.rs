@@ -1,9 +1,9 @@
 //! Text that is too long to hold: a bug report or a kernel log, with any other output around it.
 
 use super::{Saved, damaged, recognise};
-use crate::model::{Error, ImportKind, limits};
+use crate::model::{Error, ErrorKind, ImportKind, Input, limits};
+use crate::parse::kernel_log::Digest;
 use crate::parse::listings::bug_report::{self, Report};
-use crate::parse::listings::kernel_log::{self, Digest};
 use crate::parse::paste::{self, Prefixes};
 
 /// The lines that are not plainly the kernel's are searched for other output this much at a time.
@@ -48,14 +48,14 @@ pub(super) fn read(blocks: impl Iterator<Item = Result<String, Error>>) -> Resul
 }
 
 fn of_report(report: Report) -> Result<Saved, Error> {
-    let mut whole = crate::model::Input::read("bug-report");
+    let mut whole = Input::read("bug-report");
     if !report.has_ended() {
         whole.mark_partial("it is cut off before its last line");
     }
     let mut saved = Saved::default();
     for section in report.finish()? {
         let mut section = Saved::of_clean_section(section.kind, &section.text);
-        section.inputs.retain(crate::model::Input::is_incomplete);
+        section.inputs.retain(Input::is_incomplete);
         if section.inputs.iter().any(|input| input.may_hide_faults) {
             whole.mark_partial("a section of it is cut off or damaged");
         }
@@ -63,7 +63,7 @@ fn of_report(report: Report) -> Result<Saved, Error> {
     }
     if saved.is_empty() {
         return Err(Error::new(
-            crate::ErrorKind::Damaged,
+            ErrorKind::Damaged,
             "it is a bug report that is cut off, or has no section that can be read",
         ));
     }
@@ -110,8 +110,8 @@ impl Outside {
 
     fn finish(mut self) -> Result<Saved, Error> {
         self.read_batch()?;
-        let log = self.log.finish();
-        if self.has_log || recognise::has_log(&self.recent) || kernel_log::is_log(&log) {
+        if self.has_log || recognise::has_log(&self.recent) {
+            let log = self.log.finish();
             recognise::add_listing(&mut self.saved, ImportKind::KernelLog, &log)?;
         }
         Ok(self.saved.accounted())

@@ -1,7 +1,7 @@
 //! `nvidia-bug-report.log`: the sections that say something of topology or health.
 
-use super::kernel_log::{self, Digest};
 use crate::model::{Error, ImportKind, limits};
+use crate::parse::kernel_log::{self, Digest};
 
 const RULE: &str = "____________________________________________";
 const START: &str = "Start of NVIDIA bug report log file";
@@ -61,6 +61,18 @@ struct Log {
     is_shown: bool,
     /// A rotated log, or an earlier boot's journal.
     is_past: bool,
+    /// The first line that is not blank, which stands for the rest if none is the kernel's.
+    first_line: Option<String>,
+}
+
+impl Log {
+    fn push(&mut self, line: &str) {
+        if !self.is_shown && !line.trim().is_empty() {
+            self.is_shown = kernel_log::is_log(line);
+            self.first_line.get_or_insert_with(|| line.into());
+        }
+        self.digest.push(line);
+    }
 }
 
 impl Report {
@@ -110,18 +122,14 @@ impl Report {
                 section.text += line;
                 pending = section.text.len();
             }
-            Place::Dmesg(log) => {
-                log.is_shown = log.is_shown || kernel_log::is_log(line);
-                log.digest.push(line.trim_end());
-            }
             Place::SystemLogs(_) if line.starts_with("  ") && line.trim_end().ends_with(':') => {
                 let is_past =
                     line.contains("-b -") && !line.contains("-b -0") || line.contains(".1");
                 self.move_to(Place::SystemLogs(Some(Log { is_past, ..Log::default() })))?;
             }
-            Place::SystemLogs(Some(log)) => {
-                log.is_shown = log.is_shown || line.contains("NVRM");
-                log.digest.push(line.trim_end());
+            Place::Dmesg(log) | Place::SystemLogs(Some(log)) => {
+                log.push(line);
+                return Ok(());
             }
             Place::SystemLogs(None) => {}
         }
@@ -153,6 +161,9 @@ impl Report {
                     log.digest.push("-- Reboot --");
                 }
                 Section { kind: ImportKind::KernelLog, text: log.digest.finish() }
+            }
+            Place::Dmesg(Log { first_line: Some(text), .. }) => {
+                Section { kind: ImportKind::KernelLog, text }
             }
             _ => return Ok(()),
         };

@@ -9,5 +9,3 @@ pub(crate) mod numactl;
 pub(crate) mod rocm;
 pub(crate) mod smi_xml;
 pub(crate) mod xml;
-
-pub(crate) use super::kernel_log;

@@ -11,7 +11,7 @@ use nom::combinator::recognize;
 use crate::model::{ParseError, limits};
 pub(crate) use prefix::Prefixes;
 #[cfg(feature = "listings")]
-pub(crate) use prefix::has_kernel_stamp;
+pub(crate) use prefix::{has_kernel_stamp, without_kernel_stamp};
 
 /// `text` as the program printed it, with `\n` at the end of each line that had an end.
 ///

@@ -130,8 +130,20 @@ fn starts_as_kernel_message(line: &str) -> bool {
 /// Whether `line` is stamped as `dmesg` and syslog stamp the kernel's, and so is no other tool's.
 #[cfg(feature = "listings")]
 pub(crate) fn has_kernel_stamp(line: &str) -> bool {
-    let is_bracketed = line.starts_with('[') && line.contains("] ");
+    let is_bracketed = line.starts_with('[') && line.contains(']') && line.contains(['.', ':']);
     is_bracketed || time(line).is_some() || line.starts_with("kern  :")
+}
+
+/// `line` without its `[ 12.345678] `, or the journal's `Jan  2 10:00:00 node1 script[123]: `.
+#[cfg(feature = "listings")]
+pub(crate) fn without_kernel_stamp(line: &str) -> &str {
+    match line.split_once(']').filter(|_| has_kernel_stamp(line)) {
+        Some((_, rest)) => {
+            let rest = rest.strip_prefix(':').unwrap_or(rest);
+            rest.strip_prefix(' ').unwrap_or(rest)
+        }
+        None => line,
+    }
 }
 
 /// A time at the start of a line.
