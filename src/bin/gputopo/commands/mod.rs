@@ -35,14 +35,15 @@ pub enum Command {
     #[command(after_help = "Example:\n  gputopo tree --all")]
     Tree(tree::Args),
     /// Show how each pair of GPUs and NICs is connected
-    #[command(after_help = "Examples:\n  gputopo matrix --show bandwidth\n  gputopo matrix \
-                            --with <(nvidia-smi topo -m)")]
+    #[command(
+        after_help = "Examples:\n  gputopo matrix --show bandwidth\n  gputopo matrix --nvidia-smi"
+    )]
     Matrix(matrix::Args),
     /// Show one route, hop by hop, with its narrowest link
     #[command(after_help = "Example:\n  gputopo path GPU3 mlx5_0")]
     Path(path::Args),
     /// Predict NCCL's or RCCL's routes, NICs, P2P and GPUDirect RDMA
-    #[command(after_help = "Example:\n  gputopo nccl --with <(nvidia-smi topo -m)")]
+    #[command(after_help = "Example:\n  gputopo nccl --nvidia-smi")]
     Nccl,
     /// Print the whole topology as JSON, which --from reads back
     #[command(after_help = "Example:\n  gputopo dump > node17.json")]
@@ -55,10 +56,10 @@ pub enum Command {
                             main.hip\n  gputopo arch --built-for gfx90a,gfx942 --wave 64")]
     Arch(arch::Args),
     /// List each xGMI link or NVLink
-    #[command(after_help = "Example:\n  gputopo links --with <(nvidia-smi nvlink --status)")]
+    #[command(after_help = "Example:\n  gputopo links --nvidia-smi")]
     Links,
     /// Show clocks, power, temperature and throttling
-    #[command(after_help = "Example:\n  gputopo clocks --with <(nvidia-smi -q)")]
+    #[command(after_help = "Example:\n  gputopo clocks --nvidia-smi")]
     Clocks,
     /// Show which process uses which GPU
     #[command(after_help = "Example:\n  sudo gputopo procs")]
