@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::identify::Numbering;
 use super::{Draft, fabric, gpus};
 use crate::catalog::{self, Nvlink};
-use crate::collect::{Account, Coverage};
-use crate::model::{Error, Fact, GpuLabel, GpuRecord, Vendor, Warning, limits};
+use crate::collect::{Account, Coverage, Evidence};
+use crate::model::{Error, Fact, GpuLabel, GpuRecord, Input, Topology, Vendor, Warning, limits};
 
 /// Where no source has shown the whole machine, makes sure that there is a GPU for each number.
 pub(super) fn add_gpus(draft: &mut Draft, accounts: &[Account]) -> Result<(), Error> {
@@ -104,6 +105,58 @@ pub(super) fn add_facts(
         gpus::merge(&mut draft.records, account, label, theirs)?;
     }
     Ok(())
+}
+
+/// Output that is cut between two GPUs looks whole, and only the machine shows that it is not.
+/// Returns why `account` is partial, if that is so.
+pub(super) fn shortfall(
+    topology: &Topology,
+    listed: &Evidence,
+    account: &Account,
+) -> Option<String> {
+    if account.coverage != Coverage::SomeNumbered || account.promise.is_none() {
+        return None;
+    }
+    let shown = account.gpus.len();
+    // In a job or a container, the tool's other output has as few.
+    let sees_no_more = |other: &Account| match &other.promise {
+        Some(promise) => promise.gpu_count == Some(shown),
+        None => other.coverage == Coverage::AllNumbered && other.gpus.len() == shown,
+    };
+    if listed.accounts.iter().any(sees_no_more) {
+        return None;
+    }
+    let records = topology.records();
+    let numbering = Numbering::new(records, &listed.accounts, &listed.device_files);
+    let labels = numbering.gpus(records, account).ok()?;
+    let record = |label: &GpuLabel| &records.gpus[label.position()];
+    // A GPU of another model may have no NVLink, and then nothing is printed of it.
+    let is_alike = |gpu: &GpuRecord| {
+        labels.iter().flatten().map(record).any(|own| {
+            own.device_id == gpu.device_id
+                && (gpu.model.text().is_none() || own.model.text() == gpu.model.text())
+        })
+    };
+    let mut missing = numbering.order(records, account);
+    missing.retain(|label| {
+        !labels.contains(&Some(*label)) && record(label).may_be_usable() && is_alike(record(label))
+    });
+    (!missing.is_empty()).then(|| format!("it shows {shown} of {} GPUs", shown + missing.len()))
+}
+
+/// Marks the input that `account` came from. An account does not know its file, so where several
+/// could be it, it is listed by itself.
+pub(super) fn mark_partial(inputs: &mut Vec<Input>, account: &Account, reason: &str) {
+    let Some(import) = &account.import else { return };
+    let kind = import.kind.to_string();
+    let mut fitting: Vec<_> =
+        inputs.iter_mut().filter(|input| input.kind() == Some(&kind)).collect();
+    if let [only] = &mut fitting[..] {
+        return only.mark_partial(reason);
+    }
+    let mut input = Input::read(kind);
+    input.mark_partial(reason);
+    inputs.push(input);
 }
 
 /// Warns where an account that should describe every GPU falls short.

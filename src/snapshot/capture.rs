@@ -8,13 +8,14 @@ use flate2::Compression;
 use tar::EntryType;
 
 use crate::collect::Evidence;
-use crate::collect::listings::Saved;
+use crate::collect::listings::{Listing, Saved};
 use crate::collect::sysfs::{self, Settings};
-use crate::model::{Error, Warning};
+use crate::model::{Error, ImportKind, Warning};
 use crate::parse::smi::Output;
 use crate::parse::{config_space, status};
 use crate::source::{Entry, MANIFEST, Reader, Redaction, Rule};
-use crate::wire::manifest::{Manifest, Section, Sections, StoredOutput};
+use crate::wire::later::Word;
+use crate::wire::manifest::{Manifest, Section, Sections, StoredListing, StoredOutput};
 
 /// What [`Machine::capture`](crate::Machine::capture) keeps.
 #[derive(Debug, Clone, Copy, Default)]
@@ -34,6 +35,45 @@ impl CaptureOptions {
     #[must_use]
     pub fn processes(self, processes: bool) -> Self {
         Self { processes, ..self }
+    }
+}
+
+/// A capture that has been taken, and not yet written.
+///
+/// ```
+/// let snapshot = gputopo::Machine::example("mi250")?.snapshot(Default::default())?;
+/// let mode = if snapshot.is_privileged() { 0o600 } else { 0o644 };
+/// let mut archive = Vec::new();
+/// snapshot.write(&mut archive)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Snapshot(pub(crate) Capture);
+
+impl Snapshot {
+    /// Whether it holds what only root may read: config space past 64 bytes, a kernel log, or the
+    /// files that processes have open. Keep such a file from other users.
+    pub fn is_privileged(&self) -> bool {
+        self.0.entries.iter().any(|(path, entry)| is_privileged(path, entry))
+            || self.0.manifest.sections.listings.iter().any(super::listings::is_privileged)
+    }
+
+    /// The faults met while taking it.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.0.warnings
+    }
+
+    /// Writes it as a `.tar.gz`.
+    ///
+    /// # Errors
+    /// If `out` fails.
+    pub fn write(&self, out: impl Write) -> io::Result<()> {
+        self.0.write(out, if self.is_privileged() { 0o600 } else { 0o644 })
+    }
+}
+
+impl std::fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Snapshot").field("entries", &self.0.entries.len()).finish_non_exhaustive()
     }
 }
 
@@ -69,11 +109,10 @@ pub(crate) fn record(
     manifest.bundle = saved.bundle.is_some();
     manifest.inputs = saved.stored_inputs(options.redact);
     let sections = &mut manifest.sections;
-    #[cfg(feature = "listings")]
-    for listing in saved.listings.iter().filter(|listing| listing.kind != crate::ImportKind::Query)
-    {
-        sections.listings.push(super::listings::cut(listing));
+    for listing in &saved.listings {
+        sections.listings.push(super::listings::cut(listing, options.processes));
     }
+    sections.listings.retain(|listing| !listing.text.is_empty() || is_log(listing));
 
     reader.start_recording();
     let mut evidence = if manifest.listings_only {
@@ -85,7 +124,6 @@ pub(crate) fn record(
         account.bundle = saved.bundle_of_files();
     }
     evidence.accounts.extend(saved.accounts());
-    let outputs = saved.parsed_outputs();
     let topology = crate::join::topology(evidence)?;
     sections.topology = stamp(|sections| &sections.topology);
     let mut warnings = topology.warnings().to_vec();
@@ -107,19 +145,20 @@ pub(crate) fn record(
     let kept = |output: &Output| {
         if options.processes { Some(output.clone()) } else { output.clone().without_processes() }
     };
-    let saved: Vec<_> = outputs
-        .iter()
-        .filter(|output| !matches!(output, Output::Failures(_)))
-        .filter_map(kept)
-        .map(StoredOutput::Known)
-        .collect();
-    if saved.len() < outputs.len() {
+    // These are records, from a capture by a release that kept no text.
+    let outputs: Vec<_> = saved.outputs.iter().filter_map(kept).map(StoredOutput::Known).collect();
+    let has_pmon = |listing: &Listing| {
+        listing.kind == ImportKind::Query && super::smi::has_pmon(&listing.text)
+    };
+    if outputs.len() < saved.outputs.len()
+        || !options.processes && saved.listings.iter().any(has_pmon)
+    {
         warnings.push(Warning::incomplete(
             "saved pmon output is left out, since processes were not asked for",
         ));
     }
     sections.imports =
-        now().filter(|_| !saved.is_empty()).map(|imports| Section { outputs: saved, ..imports });
+        now().filter(|_| !outputs.is_empty()).map(|imports| Section { outputs, ..imports });
     sysfs::extras::read(reader, settings, &topology);
     warnings.extend(reader.take_warnings());
 
@@ -131,6 +170,25 @@ pub(crate) fn record(
         super::redact::redact(&mut capture, &topology)?;
     }
     Ok(capture)
+}
+
+/// A log with nothing left in it still shows that it held no fault.
+fn is_log(listing: &StoredListing) -> bool {
+    matches!(listing.kind, Word::Known(ImportKind::KernelLog))
+}
+
+/// Whether the kernel shows this to root alone.
+fn is_privileged(path: &str, entry: &Entry) -> bool {
+    const PUBLIC_CONFIG_BYTES: usize = 64;
+    let process = path.strip_prefix("/proc/").and_then(|rest| rest.split('/').next());
+    let is_of_process = process.is_some_and(|pid| pid.parse::<u32>().is_ok());
+    match entry {
+        Entry::File(_) if path == "/dev/kmsg" => true,
+        Entry::File(bytes) if path.ends_with("/config") => bytes.len() > PUBLIC_CONFIG_BYTES,
+        // Which files another user's process has open.
+        Entry::File(_) | Entry::Link(_) => is_of_process && path.contains("/fd"),
+        Entry::Dir | Entry::Unread => false,
+    }
 }
 
 /// Keeps the lines of `bytes` that pass `keep`.
@@ -147,6 +205,14 @@ impl Capture {
         for (path, entry) in &mut self.entries {
             let (Some(rule), Entry::File(bytes)) = (Rule::of(path), entry) else { continue };
             match rule.redaction {
+                // The other parameters include free text, and paths.
+                _ if path.ends_with("/nvidia/params") => {
+                    retain_lines(bytes, |line| line.starts_with("NvLinkDisable:"))
+                }
+                Redaction::BuildHost => {
+                    *bytes =
+                        super::redact::without_build_host(&String::from_utf8_lossy(bytes)).into()
+                }
                 Redaction::AlwaysSerialNumber => config_space::zero_serial_number(bytes),
                 Redaction::AlwaysAllButLimits => {
                     retain_lines(bytes, |line| status::KEYS.iter().any(|key| line.starts_with(key)))
@@ -159,7 +225,8 @@ impl Capture {
         }
     }
 
-    pub fn write(&self, out: impl Write) -> io::Result<()> {
+    /// `file_mode` is what its files get when they are unpacked.
+    fn write(&self, out: impl Write, file_mode: u32) -> io::Result<()> {
         let time =
             self.manifest.sections.topology.as_ref().map_or(0, |section| section.collected_at_unix);
         let header = |kind, mode, size: usize| {
@@ -177,7 +244,7 @@ impl Capture {
         let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(out, level));
         let manifest = serde_json::to_string_pretty(&self.manifest)? + "\n";
         tar.append_data(
-            &mut header(EntryType::Regular, 0o644, manifest.len()),
+            &mut header(EntryType::Regular, file_mode, manifest.len()),
             MANIFEST,
             manifest.as_bytes(),
         )?;
@@ -189,7 +256,7 @@ impl Capture {
                     tar.append_data(&mut header(EntryType::Directory, 0o755, 0), path, io::empty())
                 }
                 Entry::File(bytes) => tar.append_data(
-                    &mut header(EntryType::Regular, 0o644, bytes.len()),
+                    &mut header(EntryType::Regular, file_mode, bytes.len()),
                     path,
                     &bytes[..],
                 ),

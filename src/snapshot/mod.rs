@@ -4,11 +4,12 @@ mod capture;
 
 #[cfg(feature = "listings")]
 mod kernel_log;
-#[cfg(feature = "listings")]
 mod listings;
+mod names;
 mod redact;
+mod smi;
 
-pub use capture::CaptureOptions;
+pub use capture::{CaptureOptions, Snapshot};
 
 pub(crate) use capture::{Capture, record};
 #[cfg(all(fuzzing, feature = "listings"))]

@@ -5,19 +5,19 @@ use std::collections::{BTreeSet, HashMap};
 use std::mem::take;
 
 use super::capture::{Capture, retain_lines};
+use super::names::{self, ADDRESS_DIGITS, addressed_name};
 use crate::model::{Error, Text, Topology, Uuid, hex, join};
+use crate::parse::smi::Output;
 use crate::source::{Entry, Redaction, Rule};
 use crate::wire::manifest::StoredOutput;
-
-/// Interface and RDMA names that end in a MAC address or a GUID.
-const NAME_PREFIXES: [&str; 5] = ["enx", "wlx", "ibx", "rocex", "iwx"];
-const ADDRESS_DIGITS: std::ops::RangeInclusive<usize> = 12..=16;
 
 #[derive(Default)]
 pub(super) struct Redactor {
     numbers: HashMap<String, u64>,
     /// The interface names that a person chose, which can name a site or a customer.
     interfaces: BTreeSet<String>,
+    /// The same for RDMA devices, without the numbers at their ends.
+    rdma_stems: BTreeSet<String>,
 }
 
 /// The keys of NVIDIA's `information` that identify no one, once the UUID is replaced.
@@ -37,8 +37,31 @@ const INFORMATION_KEYS: [&str; 13] = [
     "Firmware",
 ];
 
-/// The names of the captured interfaces, less those that the kernel or udev would have given.
-fn chosen_interface_names(capture: &Capture) -> BTreeSet<String> {
+/// The keys of `cpuinfo` that identify no one. Arm boards add a serial number.
+#[rustfmt::skip]
+const CPUINFO_KEYS: [&str; 29] = [
+    "processor", "vendor_id", "cpu family", "model", "model name", "stepping", "microcode", "cpu MHz",
+    "cache size", "physical id", "siblings", "core id", "cpu cores", "apicid", "flags", "bugs",
+    "address sizes", "Features", "CPU implementer", "CPU architecture", "CPU variant", "CPU part",
+    "CPU revision", "cpu", "clock", "revision", "timebase", "isa", "hart",
+];
+
+fn has_key(line: &str, keys: &[&str]) -> bool {
+    line.split_once(':').is_some_and(|(key, _)| keys.contains(&key.trim()))
+}
+
+/// An open kernel module names the account and the host that built it.
+pub(super) fn without_build_host(text: &str) -> String {
+    let mut out = String::new();
+    for piece in text.split_inclusive(char::is_whitespace) {
+        let word = piece.trim_end();
+        out.extend([if word.contains('@') { "(redacted)" } else { word }, &piece[word.len()..]]);
+    }
+    out
+}
+
+/// A redactor that knows the names that people chose for the captured devices.
+fn redactor_of(capture: &Capture, topology: &Topology) -> Redactor {
     let mut paths: Vec<&str> = capture.manifest.faults.keys().map(|path| &**path).collect();
     for (path, entry) in &capture.entries {
         paths.push(path);
@@ -47,39 +70,48 @@ fn chosen_interface_names(capture: &Capture) -> BTreeSet<String> {
             paths.push(target);
         }
     }
-    let mut names = BTreeSet::new();
+    let mut redactor = Redactor::default();
+    let mut rdma_devices: Vec<&str> =
+        topology.records().nics.iter().map(|nic| &*nic.label).collect();
     for path in paths {
         let mut parent = "";
-        for part in path.split('/') {
+        for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
             let name = if parent == "net" { Some(part) } else { part.strip_prefix("lower_") };
             if let Some(name) =
-                name.filter(|name| !matches!(*name, "" | "." | "..") && !is_given(name))
+                name.filter(|name| *name != ".." && !names::is_given_interface(name))
             {
-                names.insert(name.to_owned());
+                redactor.interfaces.insert(name.to_owned());
             }
+            rdma_devices.extend(
+                (parent == "infiniband" && path.starts_with("/sys/") && part != "..")
+                    .then_some(part),
+            );
             parent = part;
         }
     }
-    names
+    for name in rdma_devices.into_iter().filter(|name| !names::is_given_rdma_device(name)) {
+        redactor.rdma_stems.insert(names::split_number(name).0.to_owned());
+    }
+    // Stand-ins are numbered in order, so that the devices keep theirs.
+    for stem in redactor.rdma_stems.clone() {
+        redactor.rdma_stem(&stem);
+    }
+    redactor
 }
 
-/// Whether the kernel or udev would have given an interface this name.
-pub(super) fn is_given(name: &str) -> bool {
-    const STEMS: [&str; 16] = [
-        "eth", "eno", "ens", "enp", "enP", "em", "ib", "ibs", "ibp", "ibP", "ibo", "hsn", "bond",
-        "wlan", "wlp", "br",
-    ];
-    let (stem, rest) = name.split_at(name.find(|c: char| c.is_ascii_digit()).unwrap_or(name.len()));
-    let is_location = rest.bytes().all(|byte| byte.is_ascii_digit() || b".dfnpsuv".contains(&byte));
-    name == "lo" || STEMS.contains(&stem) && is_location || addressed_name(name).is_some()
+/// Whether a file can hold the names of devices: a verbs device's `ibdev`, and NCCL's settings.
+fn names_devices(path: &str) -> bool {
+    ["/ibdev", ".conf", ".xml"].iter().any(|end| path.ends_with(end))
 }
 
 pub(super) fn redact(capture: &mut Capture, topology: &Topology) -> Result<(), Error> {
-    let mut redactor =
-        Redactor { interfaces: chosen_interface_names(capture), ..Redactor::default() };
+    let mut redactor = redactor_of(capture, topology);
     for (path, entry) in take(&mut capture.entries) {
         let entry = match entry {
             Entry::File(bytes) => match Rule::of(&path) {
+                Some(_) if names_devices(&path) => {
+                    Entry::File(redactor.device_names(&String::from_utf8_lossy(&bytes)).into())
+                }
                 Some(rule) => Entry::File(redactor.file(rule.redaction, bytes)),
                 None => Entry::Unread,
             },
@@ -96,16 +128,20 @@ pub(super) fn redact(capture: &mut Capture, topology: &Topology) -> Result<(), E
     let outputs = manifest.sections.imports.iter_mut().flat_map(|imports| &mut imports.outputs);
     for stored in outputs {
         let StoredOutput::Known(output) = stored else { continue };
+        if let Output::Topo(topo) = output {
+            for label in topo.matrix.labels.iter_mut().skip(topo.gpu_count) {
+                *label = Text::new(redactor.chosen_rdma_device(label).unwrap_or(label.to_string()));
+            }
+        }
         for name in output.processes_mut().into_iter().filter_map(|process| process.name.as_mut()) {
             *name = Text::new(redactor.process(name));
         }
     }
     // These already hold stand-ins, which must not be replaced again.
     let listings = take(&mut manifest.sections.listings);
-    #[cfg(feature = "listings")]
     let listings = listings
         .into_iter()
-        .map(|listing| super::listings::redact(listing, &mut redactor))
+        .filter_map(|listing| super::listings::redact(listing, &mut redactor))
         .collect();
     let view = manifest.sections.view.take();
     let text = serde_json::to_string(manifest).map_err(Error::io)?;
@@ -128,11 +164,68 @@ impl Redactor {
         if id == 0 { 0 } else { self.number(&format!("id {id}")) }
     }
 
-    fn process(&mut self, name: &str) -> String {
+    pub fn process(&mut self, name: &str) -> String {
         format!("process-{}", self.number(&format!("process {name}")))
     }
 
-    /// An interface's name is the entry of a `net` folder, or follows `lower_`.
+    /// A UUID keeps its form, so that it still joins. Any other identity becomes a number.
+    pub fn serial(&mut self, serial: &str) -> String {
+        if is_uuid(serial) {
+            return self.tokens(serial);
+        }
+        format!("redacted-{}", self.number(&format!("serial {serial}")))
+    }
+
+    pub fn interface(&mut self, name: &str) -> String {
+        if names::is_given_interface(name) {
+            return self.tokens(name);
+        }
+        format!("if{}", self.number(&format!("interface {name}")))
+    }
+
+    fn rdma_stem(&mut self, stem: &str) -> String {
+        format!("rdma{}_", self.number(&format!("rdma {stem}")))
+    }
+
+    /// Names that share a stem still do, since `NCCL_IB_HCA` selects devices by it.
+    pub fn rdma_device(&mut self, name: &str) -> String {
+        if names::is_given_rdma_device(name) {
+            return self.tokens(name);
+        }
+        let (stem, number) = names::split_number(name);
+        self.rdma_stem(stem) + number
+    }
+
+    /// The stand-in for `word`, if it is a chosen name of one of the machine's RDMA devices, or its stem.
+    fn chosen_rdma_device(&mut self, word: &str) -> Option<String> {
+        let stem = names::split_number(word).0;
+        if stem.is_empty() || names::is_given_rdma_device(word) || word.starts_with("NIC") {
+            return None;
+        }
+        let stem = [stem.to_owned(), format!("{word}_"), format!("{word}-")]
+            .into_iter()
+            .find(|stem| self.rdma_stems.contains(stem))?;
+        Some(self.rdma_stem(&stem) + word.get(stem.len()..).unwrap_or_default())
+    }
+
+    /// Replaces each word of a setting that is a chosen name.
+    fn device_names(&mut self, text: &str) -> String {
+        let is_separator = |c: char| !c.is_alphanumeric() && !"_-.".contains(c);
+        let mut out = String::new();
+        for piece in text.split_inclusive(is_separator) {
+            let word = piece.trim_end_matches(is_separator);
+            out += &match self.chosen_rdma_device(word) {
+                Some(stand_in) => stand_in,
+                None if self.interfaces.contains(word) => self.interface(word),
+                None => self.tokens(word),
+            };
+            out += &piece[word.len()..];
+        }
+        out
+    }
+
+    /// An interface's name is the entry of a `net` folder, or follows `lower_`. An RDMA device's
+    /// is the entry of an `infiniband` folder.
     fn path(&mut self, path: &str) -> String {
         let mut parts = Vec::new();
         let mut parent = "";
@@ -140,9 +233,14 @@ impl Redactor {
             let (prefix, name) =
                 part.strip_prefix("lower_").map_or(("", part), |name| ("lower_", name));
             let is_interface = matches!(parent, "net" | "..") || !prefix.is_empty();
-            parts.push(match is_interface && self.interfaces.contains(name) {
-                true => format!("{prefix}if{}", self.number(&format!("interface {name}"))),
-                false => self.tokens(part),
+            let is_rdma_device =
+                parent == "infiniband" && self.rdma_stems.contains(names::split_number(part).0);
+            parts.push(if is_interface && self.interfaces.contains(name) {
+                format!("{prefix}{}", self.interface(name))
+            } else if is_rdma_device {
+                self.rdma_device(part)
+            } else {
+                self.tokens(part)
             });
             parent = part;
         }
@@ -151,10 +249,12 @@ impl Redactor {
 
     pub fn file(&mut self, redaction: Redaction, mut bytes: Vec<u8>) -> Vec<u8> {
         match redaction {
-            Redaction::SerialLine => retain_lines(&mut bytes, |line| !line.starts_with("Serial")),
-            Redaction::KnownKeys => retain_lines(&mut bytes, |line| {
-                line.split_once(':').is_some_and(|(key, _)| INFORMATION_KEYS.contains(&key.trim()))
-            }),
+            Redaction::SerialLine => {
+                retain_lines(&mut bytes, |line| line.is_empty() || has_key(line, &CPUINFO_KEYS))
+            }
+            Redaction::KnownKeys => {
+                retain_lines(&mut bytes, |line| has_key(line, &INFORMATION_KEYS))
+            }
             Redaction::AlwaysSerialNumber => {
                 crate::parse::config_space::zero_vendor_bytes(&mut bytes)
             }
@@ -171,10 +271,7 @@ impl Redactor {
                 None => "redacted\n".into(),
             },
             Redaction::KfdIds => text.lines().map(|line| self.property(line) + "\n").collect(),
-            Redaction::BuildHost => join(
-                text.split(' ').map(|word| if word.contains('@') { "(redacted)" } else { word }),
-                " ",
-            ),
+            Redaction::BuildHost => without_build_host(&text),
             Redaction::Tokens
             | Redaction::KnownKeys
             | Redaction::SerialLine
@@ -198,7 +295,7 @@ impl Redactor {
     fn mask_item(&mut self, item: &str, topology: &Topology) -> String {
         let prefix = item.trim().to_ascii_lowercase();
         if !prefix.starts_with("gpu-") {
-            return self.tokens(item);
+            return self.device_names(item);
         }
         let known = topology
             .all_gpus()
@@ -249,9 +346,8 @@ fn is_guid(text: &str) -> bool {
     })
 }
 
-fn addressed_name(text: &str) -> Option<(&str, &str)> {
-    let (prefix, rest) =
-        NAME_PREFIXES.iter().find_map(|prefix| Some((*prefix, text.strip_prefix(prefix)?)))?;
-    let digits = rest.bytes().take_while(u8::is_ascii_hexdigit).count();
-    ADDRESS_DIGITS.contains(&digits).then(|| (prefix, &rest[..digits]))
+/// A GUID, bare or as NVIDIA's tools write it.
+fn is_uuid(text: &str) -> bool {
+    let guid = text.strip_prefix("GPU-").unwrap_or(text);
+    guid.len() == 36 && is_guid(guid)
 }

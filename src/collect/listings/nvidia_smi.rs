@@ -307,7 +307,7 @@ fn of_nvlink(gpus: &[NvlinkGpu]) -> Account {
             link_retries: gpu.retries.filter(|_| !is_partial),
             ..GpuHealth::default()
         });
-        report.whole = gpu.links.is_some() && !is_partial;
+        report.whole = (gpu.links.is_some() || gpu.counted_links > 0) && !is_partial;
         account.gpus.push(report);
     }
     if let Some(addresses) = addresses_by_remotes(gpus) {
@@ -316,11 +316,19 @@ fn of_nvlink(gpus: &[NvlinkGpu]) -> Account {
             report.record.address = Some(address);
         }
     }
-    if gpus.iter().any(|gpu| !gpu.remotes.is_empty() || gpu.failures.or(gpu.retries).is_some()) {
+    // A card that takes a bridge may rightly have no counters.
+    let may_be_alone = |gpu: &NvlinkGpu| {
+        gpu.is_selected
+            || !gpu.remotes.is_empty()
+            || gpu.is_one_links_counters() && gpus.len() == 1
+            || gpu.failures.or(gpu.retries).is_some()
+                && catalog::board_nvlinks(None, Some(&gpu.model)).is_none()
+    };
+    if gpus.iter().any(may_be_alone) {
         return account;
     }
     // `-L` has only headings, and promises no links.
-    let is_list = gpus.iter().all(|gpu| gpu.links.is_none());
+    let is_list = gpus.iter().all(|gpu| gpu.links.is_none() && gpu.counted_links == 0);
     account.promise = Some(Promise {
         is_kept_by_names: is_list,
         shortfall: "saved nvidia-smi nvlink output gives all links of",

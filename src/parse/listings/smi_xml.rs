@@ -96,12 +96,14 @@ pub(crate) fn parse(text: &str) -> Result<Vec<Output>, ParseError> {
     Ok(Vec::from_iter(smi::whole_query(&lines)?))
 }
 
+fn short_name<'a>(node: Node<'a, '_>) -> &'a str {
+    let name = node.tag_name().name();
+    name.trim_start_matches("clocks_event_reason_").trim_start_matches("clocks_throttle_reason_")
+}
+
 fn add_lines(lines: &mut Vec<String>, parent: Node<'_, '_>) {
     for node in parent.children().filter(Node::is_element) {
-        let name = node.tag_name().name();
-        let name = name
-            .trim_start_matches("clocks_event_reason_")
-            .trim_start_matches("clocks_throttle_reason_");
+        let name = short_name(node);
         if !node.children().any(|child| child.is_element()) {
             let value = match name {
                 "pci_device_id" => format!("0x{}", value(node)),
@@ -124,4 +126,64 @@ fn add_lines(lines: &mut Vec<String>, parent: Node<'_, '_>) {
             add_lines(lines, node);
         }
     }
+}
+
+/// The elements that a redacted capture keeps, beside those that are read.
+#[cfg(feature = "archive")]
+#[rustfmt::skip]
+const HARMLESS: &[&str] = &[
+    "timestamp", "driver_version", "cuda_version", "attached_gpus", "product_brand",
+    "product_architecture", "persistence_mode", "compute_mode", "pending_mig", "mig_device", "index",
+    "gpu_instance_id", "compute_instance_id", "board_part_number", "gpu_part_number", "platformInfo",
+    "slot_number", "tray_index", "module_id", "gpu_module_id", "gpu_virtualization_mode",
+    "virtualization_mode", "gpu_reset_status", "gsp_firmware_version", "pci_bus_id",
+    "pci_sub_system_id", "pci_gpu_link_info", "max_device_link_gen", "max_host_link_gen",
+    "replay_counter", "used", "free", "reserved", "bar1_memory_usage", "memory_util", "pending_ecc",
+    "ecc_errors", "aggregate", "single_bit", "sram_correctable", "dram_correctable",
+    "remapped_row_corr", "temperature", "memory_temp", "default_power_limit", "sm_clock", "cliqueId",
+];
+
+#[cfg(feature = "archive")]
+const IDENTITIES: [&str; 6] =
+    ["uuid", "serial", "pdi", "chassis_serial_number", "gpu_fabric_guid", "clusterUuid"];
+
+/// `text` without its comments, and with only as much as `keep` asks for.
+#[cfg(feature = "archive")]
+pub(crate) fn cut(text: &str, keep: &mut smi::Keep<'_>) -> String {
+    let mut out = String::new();
+    if let Ok(document) = xml::parse(text) {
+        write(&mut out, document.root_element(), keep);
+    }
+    out
+}
+
+#[cfg(feature = "archive")]
+fn write(out: &mut String, node: Node<'_, '_>, keep: &mut smi::Keep<'_>) {
+    let name = node.tag_name().name();
+    *out += &match xml::attribute::<crate::PciAddress>(node, "id") {
+        Some(address) => format!("<{name} id=\"{address}\">"),
+        None => format!("<{name}>"),
+    };
+    if node.first_element_child().is_none() {
+        let value = match name {
+            "process_name" => keep.process(&value(node)),
+            _ if IDENTITIES.contains(&name) => keep.identity(smi::Identity::Serial, &value(node)),
+            _ => value(node),
+        };
+        *out += &value.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    }
+    for child in node.children().filter(Node::is_element) {
+        let name = short_name(child);
+        let is_known = lookup(&SECTIONS, name).or(lookup(&KEYS, name)).is_some()
+            || [&GROUPS[..], HARMLESS, &IDENTITIES].iter().any(|names| names.contains(&name));
+        let is_kept = match name {
+            "processes" => keep.processes,
+            "accounted_processes" => false,
+            _ => is_known || !keep.is_redacting() && !node.has_tag_name("process_info"),
+        };
+        if is_kept {
+            write(out, child, keep);
+        }
+    }
+    *out += &format!("</{name}>\n");
 }

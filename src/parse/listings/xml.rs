@@ -80,6 +80,16 @@ pub(super) fn attribute<T: std::str::FromStr>(node: Node<'_, '_>, name: &str) ->
     node.attribute(name)?.parse().ok()
 }
 
+/// The only text that these formats have is in hwloc's matrices: `10`, or `OSDev:7`.
+#[cfg(feature = "archive")]
+fn numbers(node: Node<'_, '_>) -> String {
+    let is_of_matrix = node.has_tag_name("indexes") || node.has_tag_name("u64values");
+    let text = node.text().filter(|_| is_of_matrix).unwrap_or_default();
+    let is_number =
+        |word: &&str| word.rsplit(':').next().is_some_and(|last| last.parse::<u64>().is_ok());
+    crate::model::join(text.split_whitespace().filter(is_number), " ")
+}
+
 /// `text` again, with only the elements and attributes that `keep` passes. It may change a value.
 #[cfg(feature = "archive")]
 pub(crate) fn rewrite(
@@ -102,7 +112,7 @@ pub(crate) fn rewrite(
                 *out += &format!(" {}=\"{}\"", attribute.name(), escaped(&value));
             }
         }
-        *out += &format!(">{}\n", escaped(node.text().unwrap_or_default().trim()));
+        *out += &format!(">{}\n", escaped(&numbers(node)));
         for child in node.children().filter(|child| child.is_element() && !drop(*child)) {
             write(out, child, keep, drop);
         }

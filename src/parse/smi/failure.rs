@@ -55,12 +55,20 @@ pub(super) struct Message<'a> {
     /// The words that are known to be the tool's own.
     pub known: String,
     /// A reason that this release does not know, which could be anyone's words.
-    pub unknown_reason: Option<&'a str>,
+    unknown_reason: Option<&'a str>,
+    /// It tells only how the run ended.
+    is_bare_status: bool,
 }
 
 impl<'a> Message<'a> {
     fn new(cause: Cause, known: impl Into<String>) -> Self {
-        Self { cause, address: None, known: known.into(), unknown_reason: None }
+        Self {
+            cause,
+            address: None,
+            known: known.into(),
+            unknown_reason: None,
+            is_bare_status: false,
+        }
     }
 
     /// Whatever follows a known reason is someone's remark.
@@ -151,7 +159,8 @@ fn unfinished_run(line: &str) -> Option<Message<'_>> {
     if !is_number || !arguments.split(' ').all(super::prompt::is_argument) {
         return None;
     }
-    Some(Message::new(cause, format!("nvidia-smi {outcome}")).with_reason(reason))
+    let message = Message::new(cause, format!("nvidia-smi {outcome}")).with_reason(reason);
+    Some(Message { is_bare_status: cause == Cause::Other, ..message })
 }
 
 /// The words of bash, dash, zsh, sudo, env, Ubuntu's handler and container runtimes.
@@ -184,6 +193,10 @@ pub(super) fn parse(lines: &[&str]) -> Vec<ToolFailure> {
     let mut failures = Vec::new();
     for (number, line) in lines.iter().enumerate() {
         let Some(message) = message(line) else { continue };
+        // Where nvidia-smi has said why it failed, its status adds nothing.
+        if message.is_bare_status && !failures.is_empty() {
+            continue;
+        }
         let mut quote = message.line();
         if let Some(version) = lines.get(number + 1).and_then(|next| library_version(next)) {
             quote += &format!(" ({version})");

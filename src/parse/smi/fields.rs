@@ -91,6 +91,28 @@ pub(super) fn key(name: &str) -> Option<&'static str> {
     find(KEYS, name).or_else(|| find(IDENTITIES, name)).or_else(|| heading(name))
 }
 
+#[cfg(feature = "archive")]
+pub(super) fn is_identity(key: &str) -> bool {
+    IDENTITIES.contains(&key)
+}
+
+/// `value` without the words that someone added after a figure, or in brackets after a stock word.
+pub(super) fn without_addition(value: &str) -> &str {
+    if is_plain(value) {
+        return value;
+    }
+    let mut ends: Vec<usize> = value.match_indices(' ').map(|(end, _)| end).take(2).collect();
+    ends.reverse();
+    for end in ends {
+        let (start, rest) = value.split_at(end);
+        let is_figure = start.starts_with(|c: char| c.is_ascii_digit());
+        if is_plain(start) && (is_figure || rest.trim_start().starts_with('(')) {
+            return start;
+        }
+    }
+    value
+}
+
 /// Whether a heading or a key starts so.
 pub(super) fn begins_a_name(start: &str) -> bool {
     !start.is_empty()

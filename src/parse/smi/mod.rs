@@ -5,6 +5,8 @@
 
 mod affinity;
 mod condition;
+#[cfg(feature = "archive")]
+mod cut;
 mod extent;
 mod failure;
 mod fields;
@@ -19,6 +21,8 @@ mod wrapped;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use condition::Condition;
+#[cfg(feature = "archive")]
+pub(crate) use cut::{Identity, Keep, cut};
 pub(crate) use nvlink::NvlinkGpu;
 pub(crate) use p2p::P2p;
 pub(crate) use query::{Query, QueryClock, QueryGpu};
@@ -147,10 +151,13 @@ fn lines_of(text: &str) -> Vec<String> {
     wrapped::rejoin(&text.lines().filter(|line| !line.trim().is_empty()).collect::<Vec<_>>())
 }
 
+fn has_open_end(text: &str) -> bool {
+    !text.trim_end_matches([' ', '\t']).ends_with('\n')
+}
+
 /// `lines` are those of `text`, trimmed.
 fn parts<'a>(text: &str, lines: &[&'a str]) -> Result<Vec<Part<'a>>, ParseError> {
     let starts = starts(lines)?;
-    let has_open_end = !text.trim_end_matches([' ', '\t']).ends_with('\n');
     let mut parts = Vec::new();
     for (number, start) in starts.iter().enumerate() {
         let end = starts.get(number + 1).map_or(lines.len(), |next| next.line);
@@ -158,7 +165,7 @@ fn parts<'a>(text: &str, lines: &[&'a str]) -> Result<Vec<Part<'a>>, ParseError>
             kind: start.kind,
             prompt: lines[..start.line].last().copied().unwrap_or_default(),
             range: start.line..end,
-            may_be_cut: has_open_end && end == lines.len(),
+            may_be_cut: has_open_end(text) && end == lines.len(),
         });
     }
     Ok(parts)
@@ -233,7 +240,7 @@ fn is_elision(line: &str) -> bool {
 }
 
 /// `text` without what a person wrote at its end, as in `2  # on the bad node`.
-fn without_remark(text: &str) -> &str {
+pub(crate) fn without_remark(text: &str) -> &str {
     let marks = [" #", "\t#", " <-", " <=", " <<", " //", " ←"];
     let end = marks.iter().filter_map(|mark| text.find(mark)).min();
     text[..end.unwrap_or(text.len())].trim_end()
@@ -242,7 +249,7 @@ fn without_remark(text: &str) -> &str {
 /// A program's name, without its directory or its arguments.
 fn program_name(command: &str) -> Option<Text> {
     let program = command.split_whitespace().next().filter(|name| *name != "-")?;
-    program.rsplit('/').next().filter(|name| !name.is_empty()).map(Text::name)
+    program.rsplit(['/', '\\']).next().filter(|name| !name.is_empty()).map(Text::name)
 }
 
 #[cfg(test)]

@@ -150,7 +150,8 @@ pub(super) enum Line<'a> {
     Remote(Remote),
     Counter(Counter<'a>),
     AllInactive,
-    InMigMode,
+    /// It says why it lists no link, as in MIG mode.
+    Unsupported,
     /// A mark such as `...`, or a line that is garbled or breaks off.
     Gap,
     Foreign,
@@ -174,8 +175,11 @@ impl<'a> Line<'a> {
         if line.to_ascii_lowercase().contains("all links are inactive") {
             return Self::AllInactive;
         }
-        if line.contains("MIG") {
-            return Self::InMigMode;
+        if line.contains("MIG")
+            || line.to_ascii_lowercase().contains("support")
+                && line.to_ascii_lowercase().contains("nvlink")
+        {
+            return Self::Unsupported;
         }
         let is_link = line
             .strip_prefix("Link ")
@@ -199,7 +203,9 @@ struct Block {
     counters: BTreeMap<u16, usize>,
     /// It has a counter of replays, and not yet the one of CRC errors that always follows.
     awaits_crc: bool,
-    is_in_mig_mode: bool,
+    is_unsupported: bool,
+    /// The numbers of its links have a gap.
+    skips_a_link: bool,
 }
 
 impl Block {
@@ -212,7 +218,7 @@ impl Block {
                 if link == links.len() {
                     links.push(status);
                 } else {
-                    gpu.partial = true;
+                    self.skips_a_link = true;
                 }
                 super::within(limits::FABRIC_LINKS, link.max(links.len()))?;
             }
@@ -222,7 +228,7 @@ impl Block {
             }
             Line::Counter(counter) if counter.counts_errors() => self.add(&counter),
             Line::AllInactive => gpu.links = Some(Vec::new()),
-            Line::InMigMode => self.is_in_mig_mode = true,
+            Line::Unsupported => self.is_unsupported = true,
             Line::Gap => gpu.partial = true,
             Line::Counter(_) | Line::Foreign => {}
         }
@@ -247,7 +253,17 @@ impl Block {
 
     /// Whether it says why it lists no link.
     fn has_no_links(&self) -> bool {
-        self.is_in_mig_mode || self.gpu.links.as_ref().is_some_and(Vec::is_empty)
+        self.is_unsupported || self.gpu.links.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    fn finish(self) -> NvlinkGpu {
+        let lacks_counters = self.lacks_counters();
+        let mut gpu = NvlinkGpu { counted_links: self.counters.len(), ..self.gpu };
+        // Among counters, a status stands only for a link that has none.
+        let lists_counters = gpu.counted_links > 0;
+        gpu.links.take_if(|links| lists_counters && links.len() < gpu.counted_links);
+        gpu.partial |= lacks_counters || self.skips_a_link && !lists_counters;
+        gpu
     }
 
     /// Every link has as many counters as every other.
@@ -272,7 +288,8 @@ pub(super) fn parse(
                 gpu,
                 counters: BTreeMap::new(),
                 awaits_crc: false,
-                is_in_mig_mode: false,
+                is_unsupported: false,
+                skips_a_link: false,
             });
             super::within(limits::GPUS, blocks.len())?;
         } else if let Some(block) = blocks.last_mut() {
@@ -285,10 +302,5 @@ pub(super) fn parse(
             && !last.has_no_links()
             && last.line_count() < before.line_count();
     }
-    let finish = |block: Block| NvlinkGpu {
-        partial: block.gpu.partial || block.lacks_counters(),
-        counted_links: block.counters.len(),
-        ..block.gpu
-    };
-    Ok(blocks.into_iter().map(finish).collect())
+    Ok(blocks.into_iter().map(Block::finish).collect())
 }

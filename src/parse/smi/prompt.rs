@@ -11,6 +11,22 @@ pub(super) fn is_argument(word: &str) -> bool {
     ARGUMENTS.contains(&word)
 }
 
+/// `prompt` as a capture keeps it: the command's known arguments, with no user, host or folder.
+#[cfg(feature = "archive")]
+pub(super) fn command(prompt: &str) -> Option<String> {
+    if !["nvidia-smi", "topo", "p2p"].iter().any(|sign| prompt.contains(sign)) {
+        return None;
+    }
+    let mut command = String::from("$ nvidia-smi");
+    for word in prompt.split_whitespace().filter(|word| is_argument(word) && *word != "-i") {
+        command.extend([" ", word]);
+    }
+    if selects_gpus(prompt) {
+        command += " -i";
+    }
+    Some(command)
+}
+
 /// Whether it asks about chosen GPUs, so that the others are not missing.
 pub(super) fn selects_gpus(prompt: &str) -> bool {
     let Some((_, arguments)) = prompt.split_once("nvidia-smi") else { return false };

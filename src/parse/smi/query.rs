@@ -104,7 +104,7 @@ impl<'a> Line<'a> {
         let Some((key, value)) = line.split_once(':').filter(|_| !is_prompt) else {
             return Self::Heading(squeezed(without_remark(line)));
         };
-        let value = without_remark(value).trim_start();
+        let value = fields::without_addition(without_remark(value).trim_start());
         // nvidia-smi pads its keys. A mail's `Status: urgent` is not the fabric's.
         if !key.contains(char::is_whitespace) && key != "Timestamp" && !fields::is_plain(value) {
             return Self::Foreign;
@@ -190,8 +190,18 @@ impl Line<'_> {
     }
 }
 
+/// Whether a key is read for the section that it is in, whatever its name.
+#[cfg(feature = "archive")]
+pub(super) fn is_open_ended(section: &str, key: &str, value: &str) -> bool {
+    match section {
+        "Clocks Throttle Reasons" | "Clocks Event Reasons" => value == "Active",
+        "Volatile" => key.contains("Uncorrectable") && fields::is_plain(value),
+        _ => false,
+    }
+}
+
 /// `-q --unit` has the same preamble, and rightly names no GPU.
-pub(super) fn is_about_units(line: &str) -> bool {
+fn is_about_units(line: &str) -> bool {
     line.starts_with("HIC Info") || line.starts_with("Attached Units")
 }
 

@@ -37,11 +37,14 @@ pub(crate) struct Affinity {
     pub memory_node: Option<NumaId>,
 }
 
+pub(super) fn is_p2p_status(word: &str) -> bool {
+    matches!(word, "OK" | "CNS" | "GNS" | "TNS" | "NS" | "DR" | "U")
+}
+
 /// `topo -p2p` has the same header, and other cells.
 pub(super) fn is_p2p_table(lines: &[&str]) -> bool {
-    let is_status = |word| matches!(word, "OK" | "CNS" | "GNS" | "TNS" | "NS" | "DR" | "U");
     let mut rows = lines.iter().skip(1).filter(|line| line.starts_with("GPU"));
-    let has_status = rows.any(|row| row.split_whitespace().any(is_status));
+    let has_status = rows.any(|row| row.split_whitespace().any(is_p2p_status));
     // With one GPU its only cell is X, and the legend tells.
     !lines[0].contains("Affinity")
         && (has_status || lines.iter().any(|line| line.contains("Status Ok")))
@@ -53,7 +56,7 @@ pub(super) fn is_refused(lines: &[&str]) -> bool {
 }
 
 /// The header's names. Where a terminal wrapped it, two can have lost the space between them.
-fn columns<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+pub(super) fn columns<'a>(lines: &[&'a str]) -> Vec<&'a str> {
     let mut names = lines[0];
     for title in ["CPU Affinity", "NUMA Affinity", "GPU NUMA"] {
         if let Some((before, _)) = names.split_once(title) {

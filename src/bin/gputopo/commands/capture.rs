@@ -40,30 +40,55 @@ impl Args {
             Ok(_) if !self.force => return Err(named(&"it exists; --force replaces it").into()),
             _ => {}
         }
+        let options = CaptureOptions::default().redact(self.redact).processes(self.processes);
+        let snapshot = session.machine()?.snapshot(options)?;
+        session.warn(snapshot.warnings());
         let mut archive = Vec::new();
-        let warnings = session.machine()?.capture(
-            &mut archive,
-            CaptureOptions::default().redact(self.redact).processes(self.processes),
-        )?;
-        session.warn(&warnings);
+        snapshot.write(&mut archive)?;
+        let readers = if snapshot.is_privileged() { Readers::Owner } else { Readers::ByUmask };
         if is_dash(&self.output) {
+            if readers == Readers::Owner {
+                restrict_standard_output();
+            }
             return session.print_whole(&archive);
         }
-        save(&archive, &self.output, self.force).map_err(|error| named(&error))?;
+        save(&archive, &self.output, self.force, readers).map_err(|error| named(&error))?;
         session.answer(&Capture::new(&self.output), |_| String::new())
     }
 }
 
+/// Who may read the file.
+#[derive(Clone, Copy, PartialEq)]
+enum Readers {
+    Owner,
+    ByUmask,
+}
+
+/// With `-o - > FILE`, the shell has already made the file.
+fn restrict_standard_output() {
+    #[cfg(unix)]
+    {
+        use rustix::fs::{FileType, Mode, fchmod, fstat};
+        let out = std::io::stdout();
+        if fstat(&out).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file()) {
+            // Only its owner may change it, and the mode is then that person's choice.
+            let _ = fchmod(&out, Mode::RUSR | Mode::WUSR);
+        }
+    }
+}
+
 /// The file appears whole or not at all.
-fn save(bytes: &[u8], path: &Path, replace: bool) -> std::io::Result<()> {
+fn save(bytes: &[u8], path: &Path, replace: bool, readers: Readers) -> std::io::Result<()> {
     // Replacing a link, such as /dev/stdout, would destroy it; its target is what was meant.
     let path = &path.canonicalize().unwrap_or_else(|_| path.into());
     let builder = &mut tempfile::Builder::new();
-    // A temporary file is private by default; a new capture follows the umask.
+    // A temporary file is private unless it is told otherwise.
     #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    if readers == Readers::ByUmask {
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    }
     let mut file = builder.tempfile_in(path.parent().unwrap_or(path))?;
-    if let Ok(earlier) = path.metadata() {
+    if let (Ok(earlier), Readers::ByUmask) = (path.metadata(), readers) {
         file.as_file().set_permissions(earlier.permissions())?;
     }
     file.write_all(bytes)?;
