@@ -1,1 +1,288 @@
-//! nvidia-smi's failures and damaged output, and running it.
+//! nvidia-smi's failures, its output when cut off or wrapped, and `--nvidia-smi`.
+
+use std::os::unix::fs::PermissionsExt;
+
+use gputopo::Machine;
+use serde_json::{Value, json};
+
+use crate::common::{Run, Tree, V100_SAVED, command, each, run_from, run_on};
+
+const V100_ADDRESSES: [&str; 4] = ["18", "3B", "86", "AF"];
+
+fn check_with(text: &str) -> Run {
+    Run::of(&mut command("check --json --from example:v100 --with -"), text.as_bytes())
+}
+
+fn is_partial(run: &Run) -> bool {
+    each(&run.json()["inputs"], "/status").as_array().unwrap().contains(&json!("partial"))
+}
+
+fn messages(run: &Run) -> String {
+    each(&run.json()["findings"], "/message").to_string()
+}
+
+/// `nvidia-smi -q` of the four V100s, with `errors` uncorrectable errors on the last.
+fn query(errors: u32) -> String {
+    let mut text = String::from(
+        "==============NVSMI LOG==============\n\nTimestamp : Mon Nov 23 18:56:48 2020\n\
+         Driver Version : 450.51.06\n\nAttached GPUs : 4\n",
+    );
+    for bus in V100_ADDRESSES {
+        let errors = if bus == "AF" { errors } else { 0 };
+        text += &format!(
+            "GPU 00000000:{bus}:00.0
+    Product Name : Tesla V100-SXM2-32GB
+    Product Brand : Tesla
+    GPU Recovery Action : None
+    ECC Errors
+        Volatile
+            SRAM Correctable : 0
+            SRAM Uncorrectable : 0
+            DRAM Correctable : 0
+            DRAM Uncorrectable : {errors}
+    Fabric
+        State : Completed
+        Status : Success
+    Processes : None
+
+"
+        );
+    }
+    text
+}
+
+fn link_status() -> String {
+    let saved = std::fs::read_to_string(V100_SAVED).unwrap();
+    let lines = saved.lines().filter(|line| line.contains("(UUID:") || line.contains("Link "));
+    lines.flat_map(|line| [line, "\n"]).collect()
+}
+
+/// `nvidia-smi nvlink -e` of the four V100s, with these counters on every link.
+fn link_counters(counters: &[(&str, u32)]) -> String {
+    let mut text = String::new();
+    for heading in link_status().lines().filter(|line| line.starts_with("GPU")) {
+        text += &format!("{heading}\n");
+        for link in 0..6 {
+            for (name, count) in counters {
+                text += &format!("\t Link {link}: {name}: {count}\n");
+            }
+        }
+    }
+    text
+}
+
+/// Exit 0, 1 or 2, as `check` would give for the V100s with `saved`.
+fn verdict(machine: &Machine, saved: &[u8]) -> i32 {
+    let Ok(machine) = machine.clone().import(saved) else { return 2 };
+    let Ok(topology) = machine.topology_with(gputopo::Detail::Links) else { return 2 };
+    let health = machine.health(&topology).unwrap();
+    let report = gputopo::check::check(&topology, &health, &Default::default());
+    if report.findings().iter().any(|finding| finding.severity() != gputopo::check::Severity::Info)
+    {
+        return 1;
+    }
+    if report.inputs().iter().any(gputopo::Input::may_hide_faults) { 2 } else { 0 }
+}
+
+#[test]
+fn no_cut_of_a_faulty_output_passes_and_no_cut_of_a_healthy_one_fails() {
+    let machine = Machine::example("v100").unwrap();
+    let status = link_status();
+    let dead_link = status[..status.rfind("25.781").unwrap()].to_owned() + "<inactive>\n";
+    for (healthy, faulty) in [(query(0), query(12)), (status, dead_link)] {
+        assert_eq!(verdict(&machine, healthy.as_bytes()), 0);
+        assert_eq!(verdict(&machine, healthy.trim_end().as_bytes()), 0);
+        assert_eq!(verdict(&machine, faulty.as_bytes()), 1);
+        // Every line's end, and every byte of the last GPU.
+        let last_gpu = faulty.rfind("\nGPU ").unwrap();
+        for end in (1..faulty.len()).filter(|end| *end > last_gpu || faulty[..*end].ends_with('\n'))
+        {
+            assert_ne!(verdict(&machine, &faulty.as_bytes()[..end]), 0, "{}", &faulty[..end]);
+            let cut = &healthy[..end.min(healthy.len())];
+            assert_ne!(verdict(&machine, cut.as_bytes()), 1, "{cut}");
+        }
+    }
+}
+
+#[test]
+fn an_elided_block_is_partial_and_a_chosen_gpu_is_not() {
+    let whole = query(0);
+    assert!(!is_partial(&check_with(&format!("{whole}Any ideas...\nStatus: urgent\n"))));
+    assert!(is_partial(&check_with(&whole.replacen("DRAM Correctable : 0", "[...]", 1))));
+    let first = &whole[..whole.find("GPU 00000000:3B").unwrap()];
+    assert!(is_partial(&check_with(first)));
+    assert!(is_partial(&check_with(&format!("$ nvidia-smi -q | grep -i -A20 gpu\n{first}"))));
+    assert!(!is_partial(&check_with(&format!("$ nvidia-smi -q -i 0\n{first}"))));
+}
+
+#[test]
+fn a_remark_does_not_hide_a_count() {
+    let run = check_with(&query(12).replace(": 12", ": 12   <-- this one"));
+    assert!(run.code == 1 && messages(&run).contains("12 uncorrectable"), "{run:?}");
+}
+
+#[test]
+fn cut_counters_are_not_added_up() {
+    let whole = link_counters(&[("Replay Errors", 0), ("Recovery Errors", 0), ("CRC Errors", 250)]);
+    assert!(!is_partial(&check_with(&whole)));
+    for lost in ["0\n", "\t Link 5: CRC Errors: 250\n"] {
+        let run = check_with(whole.strip_suffix(lost).unwrap());
+        assert!(is_partial(&run) && !messages(&run).contains("GPU3"), "{run:?}");
+    }
+    assert!(is_partial(&check_with(&whole[..whole.find("GPU 3").unwrap()])));
+}
+
+#[test]
+fn nvlink_5s_errors_count_and_its_traffic_does_not() {
+    let normal = [
+        ("Tx packets", 9000),
+        ("FEC Errors - 0", 9000),
+        ("Raw Errors Lane 0", 82),
+        ("Rx Errors", 0),
+    ];
+    assert!(!messages(&check_with(&link_counters(&normal))).contains("NVLink"));
+    let run =
+        check_with(&link_counters(&[("Malformed packet Errors", 1), ("Rx remote Errors", 2)]));
+    assert!(messages(&run).contains("18 NVLink failures"), "{run:?}");
+}
+
+#[test]
+fn a_wrapped_matrix_reads_as_the_whole_one() {
+    let lines = [
+        "        GPU0    GPU1    NIC0    NIC1    CPU Affinity    NUMA Affinity",
+        "GPU0     X      NV12    PIX     NODE    0-31,64-95      0",
+        "GPU1    NV12     X      SYS     SYS     32-63,96-127    1",
+        "NIC0    PIX     SYS      X      NODE",
+        "NIC1    NODE    SYS     NODE     X ",
+    ];
+    let dump = |width: usize| {
+        let pieces = lines.iter().flat_map(|line| line.as_bytes().chunks(width));
+        let text: Vec<u8> = pieces.flat_map(|piece| [piece, b"\n"].concat()).collect();
+        run_on(&text, "dump").ok()
+    };
+    for width in [24, 27, 32, 34, 43, 50, 60] {
+        assert_eq!(dump(width), dump(200), "{width}");
+    }
+}
+
+#[test]
+fn a_failure_is_a_finding_beside_a_machine_or_alone() {
+    for failure in [
+        "No devices were found",
+        "Failed to initialize NVML: Driver/library version mismatch",
+        "NVIDIA-SMI couldn't find libnvidia-ml.so library in your system.",
+    ] {
+        let text = format!("{failure}\n");
+        for run in [check_with(&text), run_on(text.as_bytes(), "check --json")] {
+            assert!(run.code == 1 && messages(&run).contains(failure), "{run:?}");
+        }
+    }
+}
+
+/// A machine mounted in a folder, and a script in place of nvidia-smi that notes its arguments.
+struct Node(tempfile::TempDir);
+
+impl Node {
+    /// `cases` are those of a shell's `case "$*"`.
+    fn new(tree: &Tree, cases: &str) -> Self {
+        let node = Self(tempfile::tempdir().unwrap());
+        let folder = node.0.path();
+        std::fs::create_dir(folder.join("root")).unwrap();
+        tar::Archive::new(&tree.tar()[..]).unpack(folder.join("root")).unwrap();
+        std::fs::write(folder.join("query"), query(0)).unwrap();
+        std::fs::write(folder.join("faulty"), query(3)).unwrap();
+        std::fs::write(folder.join("status"), link_status()).unwrap();
+        let script = format!(
+            "#!/bin/sh\nPATH=/usr/bin:/bin\ncd {}\necho \"$*\" >> asked\ncase \"$*\" in\n{cases}\n\
+             -q) cat query;;\n'nvlink -s') cat status;;\nesac\n",
+            folder.display()
+        );
+        // Written by another process, so that no fork of this one holds it open when it is run.
+        let mut write = std::process::Command::new("sh");
+        Run::of(write.args(["-c", "cat > nvidia-smi"]).current_dir(folder), script.as_bytes()).ok();
+        std::fs::set_permissions(folder.join("nvidia-smi"), PermissionsExt::from_mode(0o755))
+            .unwrap();
+        node
+    }
+
+    fn v100(cases: &str) -> Self {
+        Self::new(&Tree::testdata("v100"), cases)
+    }
+
+    fn run(&self, args: &str) -> Run {
+        let mut command = command(&format!("{args} --nvidia-smi --root root"));
+        Run::of(command.env("PATH", self.0.path()).current_dir(self.0.path()), &[])
+    }
+
+    fn asked(&self) -> Value {
+        let asked = std::fs::read_to_string(self.0.path().join("asked")).unwrap_or_default();
+        asked.lines().collect()
+    }
+}
+
+#[test]
+fn the_flag_runs_each_query_once_and_reads_its_answer() {
+    let node = Node::v100("");
+    assert_eq!(node.run("check").code, 0);
+    assert_eq!(node.asked(), json!(["-q", "topo -m", "nvlink -s", "nvlink -e"]));
+    let run = Node::v100("-q) cat faulty;;").run("check --json");
+    assert!(run.code == 1 && messages(&run).contains("3 uncorrectable"), "{run:?}");
+    run_from("example:v100", "check --nvidia-smi").refused("--from");
+}
+
+#[test]
+fn a_hang_is_waited_for_once_and_survives_in_a_capture() {
+    let node = Node::v100("'topo -m') sleep 600;;");
+    node.run("capture --redact -o node.tar.gz --timeout 3").ok();
+    assert_eq!(node.asked(), json!(["-q", "topo -m"]));
+    let run = run_from(node.0.path().join("node.tar.gz"), "check --json");
+    assert!(run.code == 1 && messages(&run).contains("topo -m did not answer"), "{run:?}");
+}
+
+#[test]
+fn a_failed_query_is_one_finding_and_an_unsupported_one_is_none() {
+    for (cases, quote) in [
+        ("*) echo 'No devices were found'; exit 6;;", "No devices were found"),
+        ("-q) echo 'Out of luck' >&2; exit 255;;", "status 255: Out of luck"),
+        ("-q) ;;", "ended with status 0"),
+        ("'nvlink -e') kill -SEGV $$;;", "signal 11"),
+    ] {
+        let run = Node::v100(cases).run("check --json");
+        assert!(run.code == 1 && messages(&run).matches(quote).count() == 1, "{run:?}");
+    }
+    for cases in [
+        "nvlink*) echo 'Invalid option'; exit 2;;",
+        "'topo -m') printf 'GPU0 GPU1\\nFailed to run topology matrix\\n'; exit 255;;",
+        "'topo -m') printf 'GPU0 GPU1 CPU Affinity\\nGPU0 X NV2 0\\nGPU1 NV2 X 0\\n';;",
+    ] {
+        let run = Node::v100(cases).run("check");
+        assert_eq!(run.code, 0, "{run:?}");
+    }
+}
+
+#[test]
+fn nothing_is_run_without_an_nvidia_gpu_or_while_one_sleeps() {
+    let amd = Node::new(&Tree::testdata("mi250"), "");
+    amd.run("list").ok();
+    assert_eq!(amd.asked(), json!([]));
+
+    let asleep =
+        Node::new(Tree::testdata("v100").set_pci("3b:00.0", "power/runtime_status=suspended"), "");
+    assert!(asleep.run("list").err.contains("--wake"));
+    assert_eq!(asleep.asked(), json!([]));
+    asleep.run("list --wake").ok();
+    assert_eq!(asleep.asked()[0], "-q");
+}
+
+#[test]
+fn a_missing_nvidia_smi_is_a_finding() {
+    let node = Node::v100("");
+    std::fs::remove_file(node.0.path().join("nvidia-smi")).unwrap();
+    let run = node.run("check --json");
+    // Where the real one is installed, it is found, and these GPUs are not its own.
+    let is_installed = std::path::Path::new("/usr/bin/nvidia-smi").exists();
+    assert!(
+        is_installed || run.code == 1 && messages(&run).contains("command not found"),
+        "{run:?}"
+    );
+}

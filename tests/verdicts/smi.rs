@@ -1,1 +1,83 @@
-//! nvidia-smi's output.
+//! nvidia-smi's failures, and its output when cut off, elided or wrapped.
+
+use serde_json::json;
+
+use crate::common::{Run, command, corpus, each, run_from};
+
+fn is_partial(run: &Run) -> bool {
+    each(&run.json()["inputs"], "/status").as_array().unwrap().contains(&json!("partial"))
+}
+
+#[test]
+#[ignore = "needs the corpus: set GPUTOPO_CORPUS"]
+fn a_failure_of_nvidia_smi_is_quoted() {
+    for (machine, saved, quote) in [
+        (
+            "faults/base-v100.tgz",
+            "verdicts/smi-failed.txt",
+            "couldn't communicate with the NVIDIA driver",
+        ),
+        (
+            "reports/nvml-version-mismatch/machine.tar.gz",
+            "reports/nvml-version-mismatch/smi.txt",
+            "Driver/library version mismatch",
+        ),
+    ] {
+        let mut beside = command("check");
+        beside.arg("--from").arg(corpus(machine)).arg("--with").arg(corpus(saved));
+        for run in [Run::of(&mut beside, &[]), run_from(corpus(saved), "check")] {
+            assert!(run.code == 1 && run.out.contains(quote), "{run:?}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the corpus: set GPUTOPO_CORPUS"]
+fn a_cut_or_elided_list_of_links_is_neither_a_fault_nor_a_pass() {
+    for path in [
+        "verdicts/nvlink-cut.txt",
+        "pastes/nvlink/stas-s.txt",
+        "listings/nvidia/nvlink-s-azure.txt",
+    ] {
+        let run = run_from(corpus(path), "check --json");
+        assert!(run.code == 2 && is_partial(&run), "{path}: {run:?}");
+        assert_eq!(run.json()["findings"], json!([]), "{path}");
+    }
+}
+
+#[test]
+#[ignore = "needs the corpus: set GPUTOPO_CORPUS"]
+fn whole_output_is_not_partial() {
+    for path in [
+        "verdicts/smi-healthy.txt",
+        "verdicts/ecc-before.txt",
+        "verdicts/nvlink5-errors.txt",
+        "listings/nvidia/q-h100sxmx8-565.txt",
+        "listings/nvidia/q-h100nvlx2-550.txt",
+        "listings/nvidia/q-azure-bad.txt",
+        "listings/nvidia/qx-gb200.xml",
+        "listings/nvidia/nvlink-e-a6000x2.txt",
+        "listings/nvidia/nvlink-s-a6000x3-inactive.txt",
+        "nvidia-smi/query/exporter-h100-80gb-hbm3__590.48.01-load.txt",
+        "nvidia-smi/nvlink/exporter-h100-mig__590.48.01.txt",
+    ] {
+        assert!(!is_partial(&run_from(corpus(path), "check --json")), "{path}");
+    }
+}
+
+#[test]
+#[ignore = "needs the corpus: set GPUTOPO_CORPUS"]
+fn nvlink_5s_counters_are_read() {
+    // Five counters of 900 each.
+    let run = run_from(corpus("verdicts/nvlink5-errors.txt"), "check --json");
+    assert!(run.out.contains("4500 NVLink failures"), "{run:?}");
+}
+
+#[test]
+#[ignore = "needs the corpus: set GPUTOPO_CORPUS"]
+fn a_wrapped_matrix_has_all_its_nics() {
+    let path = corpus("verdicts/topo-m-wrapped80.txt");
+    let list = run_from(&path, "list --json").json();
+    assert_eq!(each(&list["nics"], "/label"), json!(["mlx5_0", "mlx5_1", "mlx5_2", "mlx5_3"]));
+    assert_eq!(run_from(&path, "matrix --json").json()["cpus"][7], "32-63,96-127");
+}
