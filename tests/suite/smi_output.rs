@@ -2,7 +2,8 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use gputopo::Machine;
+use gputopo::check::{Options, Outcome, check};
+use gputopo::{Detail, Machine};
 use serde_json::{Value, json};
 
 use crate::common::{Run, Tree, V100_SAVED, command, each, run_from, run_on};
@@ -71,17 +72,13 @@ fn link_counters(counters: &[(&str, u32)]) -> String {
     text
 }
 
-/// Exit 0, 1 or 2, as `check` would give for the V100s with `saved`.
-fn verdict(machine: &Machine, saved: &[u8]) -> i32 {
-    let Ok(machine) = machine.clone().import(saved) else { return 2 };
-    let Ok(topology) = machine.topology_with(gputopo::Detail::Links) else { return 2 };
-    let health = machine.health(&topology).unwrap();
-    let report = gputopo::check::check(&topology, &health, &Default::default());
-    if report.findings().iter().any(|finding| finding.severity() != gputopo::check::Severity::Info)
-    {
-        return 1;
-    }
-    if report.inputs().iter().any(gputopo::Input::may_hide_faults) { 2 } else { 0 }
+/// What `check` makes of `machine` with `saved`.
+fn outcome(machine: &Machine, saved: &str) -> Outcome {
+    let Ok(machine) = machine.clone().import(saved.as_bytes()) else {
+        return Outcome::Inconclusive;
+    };
+    let Ok(topology) = machine.topology_with(Detail::Links) else { return Outcome::Inconclusive };
+    check(&topology, &machine.health(&topology).unwrap(), &Options::default()).outcome
 }
 
 #[test]
@@ -90,16 +87,16 @@ fn no_cut_of_a_faulty_output_passes_and_no_cut_of_a_healthy_one_fails() {
     let status = link_status();
     let dead_link = status[..status.rfind("25.781").unwrap()].to_owned() + "<inactive>\n";
     for (healthy, faulty) in [(query(0), query(12)), (status, dead_link)] {
-        assert_eq!(verdict(&machine, healthy.as_bytes()), 0);
-        assert_eq!(verdict(&machine, healthy.trim_end().as_bytes()), 0);
-        assert_eq!(verdict(&machine, faulty.as_bytes()), 1);
+        assert_eq!(outcome(&machine, &healthy), Outcome::Healthy);
+        assert_eq!(outcome(&machine, healthy.trim_end()), Outcome::Healthy);
+        assert_eq!(outcome(&machine, &faulty), Outcome::Faulty);
         // Every line's end, and every byte of the last GPU.
         let last_gpu = faulty.rfind("\nGPU ").unwrap();
         for end in (1..faulty.len()).filter(|end| *end > last_gpu || faulty[..*end].ends_with('\n'))
         {
-            assert_ne!(verdict(&machine, &faulty.as_bytes()[..end]), 0, "{}", &faulty[..end]);
+            assert_ne!(outcome(&machine, &faulty[..end]), Outcome::Healthy, "{}", &faulty[..end]);
             let cut = &healthy[..end.min(healthy.len())];
-            assert_ne!(verdict(&machine, cut.as_bytes()), 1, "{cut}");
+            assert_ne!(outcome(&machine, cut), Outcome::Faulty, "{cut}");
         }
     }
 }

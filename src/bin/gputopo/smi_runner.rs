@@ -55,21 +55,28 @@ pub struct Runner {
 
 impl Runner {
     /// `machine` with what nvidia-smi says of it. What is left out, and why, goes to `notes`.
-    pub fn add_to(&self, machine: Machine, notes: &mut Vec<String>) -> Result<Machine, gputopo::Error> {
+    pub fn add_to(
+        &self,
+        machine: Machine,
+        notes: &mut Vec<String>,
+    ) -> Result<Machine, gputopo::Error> {
         let answers = match (survey(&machine), find_program()) {
             (Gpus::None, _) | (Gpus::Unseen, None) => return Ok(machine),
             (Gpus::Asleep(name), _) if !self.wake => {
-                notes.push(format!("nvidia-smi was not run, since it would wake {name}; add --wake"));
+                notes.push(format!(
+                    "nvidia-smi was not run, since it would wake {name}; add --wake"
+                ));
                 return Ok(machine);
             }
             (_, None) => return machine.import(&b"nvidia-smi: command not found\n"[..]),
             (_, Some(program)) => self.ask_all(&program),
         };
         let whole = machine.clone().import(transcript(answers.iter()).as_bytes());
-        let error = match whole.and_then(|whole| whole.topology_with(Detail::Distances).map(|_| whole)) {
-            Ok(whole) => return Ok(whole),
-            Err(error) => error,
-        };
+        let error =
+            match whole.and_then(|whole| whole.topology_with(Detail::Distances).map(|_| whole)) {
+                Ok(whole) => return Ok(whole),
+                Err(error) => error,
+            };
         // A matrix that does not fit must not cost the faults that the other queries show.
         let others = answers.iter().filter(|answer| answer.query != TOPO);
         notes.push(format!("the output of nvidia-smi {TOPO} is left out: {error}"));
@@ -99,7 +106,9 @@ impl Runner {
             }
             Err(error) => {
                 let errno = error.raw_os_error().unwrap_or_default();
-                return last(format!("nvidia-smi {query} could not start, with errno {errno}: {error}\n"));
+                return last(format!(
+                    "nvidia-smi {query} could not start, with errno {errno}: {error}\n"
+                ));
             }
         };
         if query != QUERY && !run.status.success() && run.is_unsupported() {
@@ -131,7 +140,9 @@ enum Gpus {
 
 fn survey(machine: &Machine) -> Gpus {
     let topology = machine.topology_with(Detail::Links).ok();
-    let Some(topology) = topology.filter(|topology| topology.functions().next().is_some() || topology.all_gpus().next().is_some()) else {
+    let Some(topology) = topology.filter(|topology| {
+        topology.functions().next().is_some() || topology.all_gpus().next().is_some()
+    }) else {
         let has_driver = DRIVER_FILES.iter().any(|file| Path::new(file).exists());
         return if has_driver { Gpus::Unseen } else { Gpus::None };
     };
@@ -181,7 +192,8 @@ impl Run {
     fn is_unsupported(&self) -> bool {
         let Some(code) = self.status.code() else { return false };
         let text = self.text.to_ascii_lowercase();
-        UNSUPPORTED_STATUSES.contains(&code) || UNSUPPORTED_WORDS.iter().any(|words| text.contains(words))
+        UNSUPPORTED_STATUSES.contains(&code)
+            || UNSUPPORTED_WORDS.iter().any(|words| text.contains(words))
     }
 
     fn ending(&self) -> String {
@@ -192,7 +204,9 @@ impl Run {
         let code = self.status.code().unwrap_or_default();
         // A field is no message, and can hold a process's command line.
         match self.text.lines().map(str::trim).rfind(|line| !line.is_empty()) {
-            Some(words) if !words.contains("  : ") => format!("ended with status {code}: {words:.200}"),
+            Some(words) if !words.contains("  : ") => {
+                format!("ended with status {code}: {words:.200}")
+            }
             _ => format!("ended with status {code}"),
         }
     }
@@ -202,7 +216,11 @@ impl Run {
 fn run(program: &Path, query: &str, timeout: Duration) -> io::Result<Option<Run>> {
     const POLL: Duration = Duration::from_millis(2);
     let mut command = Command::new(program);
-    command.args(query.split(' ')).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .args(query.split(' '))
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     // In a group of its own, a wrapper script can be killed together with what it started.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
