@@ -133,13 +133,15 @@ pub fn amdgpu(bytes: &[u8]) {
     assert!(parse::fdinfo::drm_client(&text).vram.is_none() || text.contains("drm-"));
 }
 
-/// Saved `nvidia-smi` output, which a capture stores as JSON.
+/// Saved `nvidia-smi` output. A capture keeps something of whatever is read.
 pub fn nvidia_smi(text: &str) {
-    if let Ok(outputs) = parse::paste::clean(text).and_then(|text| parse::smi::outputs(&text)) {
-        assert_eq!(
-            serde_json::from_str::<Vec<_>>(&serde_json::to_string(&outputs).unwrap()).ok(),
-            Some(outputs)
-        );
+    let Ok(text) = parse::paste::clean(text) else { return };
+    let _outputs = parse::smi::outputs(&text);
+    #[cfg(feature = "archive")]
+    if let Ok(outputs) = _outputs {
+        let kept = parse::smi::cut(&text, &mut parse::smi::Keep { processes: true, replace: None });
+        assert!(outputs.is_empty() || !kept.is_empty());
+        drop(parse::smi::outputs(&kept));
     }
 }
 
@@ -154,7 +156,7 @@ pub fn listing(selector: u8, text: &str) {
     saved.add_section(kind, text);
     let mut again = Saved::default();
     for listing in &saved.listings {
-        again.add_section(kind, &crate::snapshot::cut(listing).text);
+        again.add_section(kind, &crate::snapshot::cut(listing, true).text);
     }
     let gpus =
         |saved: &Saved| saved.accounts().iter().map(|account| account.gpus.len()).sum::<usize>();

@@ -75,7 +75,7 @@ pub use model::{
     Unknown, Uuid, VariableOrigin, Vendor, VendorId, View, Warning, WarningKind, Weight,
 };
 #[cfg(feature = "archive")]
-pub use snapshot::CaptureOptions;
+pub use snapshot::{CaptureOptions, Snapshot};
 pub use source::Files;
 
 #[cfg(doctest)]

@@ -25,6 +25,9 @@ pub(crate) fn add(health: &mut Health, topology: &Topology, listed: &Evidence) {
                 merge(health.gpus.entry(gpu.label()).or_default(), theirs.clone());
             }
         }
+        if let Some(reason) = super::numbered::shortfall(topology, listed, account) {
+            super::numbered::mark_partial(&mut health.inputs, account, &reason);
+        }
         health.tool_failures.extend(account.tool_failures.iter().cloned());
     }
     super::log::add(health, &listed.accounts);

@@ -334,6 +334,18 @@ impl Machine {
         out: impl std::io::Write,
         options: crate::CaptureOptions,
     ) -> Result<Vec<Warning>, Error> {
+        let snapshot = self.snapshot(options)?;
+        snapshot.write(out).map_err(Error::io)?;
+        Ok(snapshot.warnings().to_vec())
+    }
+
+    /// Takes a [`capture`](Self::capture) without writing it, for a caller that must first know
+    /// whether it [is privileged](crate::Snapshot::is_privileged).
+    ///
+    /// # Errors
+    /// As for `capture`.
+    #[cfg(feature = "archive")]
+    pub fn snapshot(&self, options: crate::CaptureOptions) -> Result<crate::Snapshot, Error> {
         let (source, earlier) = match &self.base {
             Base::Tree(source, earlier) => (source.clone(), earlier.clone()),
             Base::None => (
@@ -360,8 +372,7 @@ impl Machine {
         };
         let capture: crate::snapshot::Capture =
             self.watchdog.run(&source, record).map_err(|error| self.named(error))?;
-        capture.write(out).map_err(Error::io)?;
-        Ok(capture.warnings)
+        Ok(crate::Snapshot(capture))
     }
 
     /// The saved output, with what it takes to tell which GPUs it means.

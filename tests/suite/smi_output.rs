@@ -115,7 +115,7 @@ fn an_elided_block_is_partial_and_a_chosen_gpu_is_not() {
 #[test]
 fn a_remark_does_not_hide_a_count() {
     let run = check_with(&query(12).replace(": 12", ": 12   <-- this one"));
-    assert!(run.code == 1 && messages(&run).contains("12 uncorrectable"), "{run:?}");
+    assert!(run.code == 1 && messages(&run).contains("uncorrectable errors: 12"), "{run:?}");
 }
 
 #[test]
@@ -140,7 +140,7 @@ fn nvlink_5s_errors_count_and_its_traffic_does_not() {
     assert!(!messages(&check_with(&link_counters(&normal))).contains("NVLink"));
     let run =
         check_with(&link_counters(&[("Malformed packet Errors", 1), ("Rx remote Errors", 2)]));
-    assert!(messages(&run).contains("18 NVLink failures"), "{run:?}");
+    assert!(messages(&run).contains("NVLink failures: 18"), "{run:?}");
 }
 
 #[test]
@@ -223,7 +223,7 @@ fn the_flag_runs_each_query_once_and_reads_its_answer() {
     assert_eq!(node.run("check").code, 0);
     assert_eq!(node.asked(), json!(["-q", "topo -m", "nvlink -s", "nvlink -e"]));
     let run = Node::v100("-q) cat faulty;;").run("check --json");
-    assert!(run.code == 1 && messages(&run).contains("3 uncorrectable"), "{run:?}");
+    assert!(run.code == 1 && messages(&run).contains("uncorrectable errors: 3"), "{run:?}");
     run_from("example:v100", "check --nvidia-smi").refused("--from");
 }
 

@@ -70,7 +70,7 @@ fn whole_output_is_not_partial() {
 fn nvlink_5s_counters_are_read() {
     // Five counters of 900 each.
     let run = run_from(corpus("verdicts/nvlink5-errors.txt"), "check --json");
-    assert!(run.out.contains("4500 NVLink failures"), "{run:?}");
+    assert!(run.out.contains("NVLink failures: 4500"), "{run:?}");
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod grid;
 mod hostlist;
 mod output;
 mod session;
+mod smi_runner;
 mod text;
 
 use std::process::ExitCode;

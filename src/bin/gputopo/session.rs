@@ -8,6 +8,7 @@ use gputopo::{Detail, Machine, Topology, View, Warning};
 
 use crate::Failure;
 use crate::output::{self, Status};
+use crate::smi_runner::Runner;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -22,6 +23,9 @@ pub struct Globals {
     /// Add saved output of nvidia-smi, lspci, lstopo, NCCL, rocm-smi or dmesg; repeatable
     #[arg(long, global = true, value_name = "FILE")]
     with: Vec<PathBuf>,
+    /// Run nvidia-smi's read-only queries, each under --timeout, where there is an NVIDIA GPU
+    #[arg(long, global = true)]
+    nvidia_smi: bool,
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
@@ -58,11 +62,13 @@ pub struct Session {
     files: Vec<PathBuf>,
     machine: Option<Machine>,
     warnings: Vec<Warning>,
+    /// What `--nvidia-smi` left out, and why.
+    notes: Vec<String>,
 }
 
 impl Session {
     pub fn new(globals: Globals) -> Self {
-        Self { globals, files: Vec::new(), machine: None, warnings: Vec::new() }
+        Self { globals, files: Vec::new(), machine: None, warnings: Vec::new(), notes: Vec::new() }
     }
 
     /// Takes `files` as the machine, or as saved output where an option has named the machine.
@@ -95,6 +101,9 @@ impl Session {
 
     /// For the commands that take snapshots as arguments.
     pub fn refuse_source(&self) -> Result<(), Failure> {
+        if self.globals.nvidia_smi {
+            return Err("--nvidia-smi does not apply to snapshots: give it to `capture`".into());
+        }
         match self.globals.from.is_some()
             || self.globals.root.is_some()
             || !self.globals.with.is_empty()
@@ -142,7 +151,11 @@ impl Session {
     }
 
     pub fn machine(&mut self) -> Result<&Machine, Failure> {
-        let machine = match self.machine.take() {
+        let runs_nvidia_smi = self.globals.nvidia_smi && self.machine.is_none();
+        if runs_nvidia_smi && !self.is_live() {
+            return Err("--nvidia-smi asks this machine, not the one in --from; give saved output with --with".into());
+        }
+        let mut machine = match self.machine.take() {
             Some(machine) => machine,
             None if self.globals.from.is_some() && self.globals.root.is_some() => {
                 return Err("--from and --root name two machines; give one".into());
@@ -166,6 +179,10 @@ impl Session {
                     import(machine, path)
                 })?,
         };
+        if runs_nvidia_smi {
+            let runner = Runner { timeout: self.globals.timeout, wake: self.globals.wake };
+            machine = runner.add_to(machine, &mut self.notes)?;
+        }
         Ok(self.machine.insert(machine))
     }
 
@@ -248,6 +265,7 @@ impl Session {
 
     /// Warnings come last, so that `check`'s reason is the first line of both streams together.
     fn finish(&self, written: std::io::Result<()>) -> Result<Status, Failure> {
+        self.notes.iter().for_each(output::warning);
         output::warnings(&self.warnings);
         written
             .map(|()| Status::Answered)

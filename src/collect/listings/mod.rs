@@ -160,16 +160,6 @@ impl Saved {
         Ok(())
     }
 
-    /// All of nvidia-smi's output, parsed.
-    #[cfg(feature = "archive")]
-    pub fn parsed_outputs(&self) -> Vec<Output> {
-        let mut outputs = self.outputs.clone();
-        for listing in self.listings.iter().filter(|listing| listing.kind == ImportKind::Query) {
-            outputs.extend(nvidia_smi_outputs(&listing.text).unwrap_or_default());
-        }
-        outputs
-    }
-
     pub fn add_output(&mut self, output: Output) {
         self.accounts.push(nvidia_smi::account(&output));
         self.outputs.push(output);
