@@ -296,6 +296,35 @@ fn a_nic_whose_device_file_is_missing_is_named() {
 }
 
 #[test]
+fn a_gpu_in_mig_mode_with_no_instance_gets_no_rank() {
+    let tree = Tree::testdata("v100");
+    let saved = "==============NVSMI LOG==============\n\nGPU 00000000:3B:00.0\n    MIG Mode\n        \
+                 Current : Enabled\n    MIG Device : None\n";
+    let lone = tree.run_with(saved, "plan --ranks 1 --json");
+    assert_eq!(lone.json()["ranks"][0]["gpus"], json!(["GPU0", "GPU2", "GPU3"]));
+    assert!(lone.err.contains("GPU1 is in MIG mode"), "{}", lone.err);
+    tree.run_with(saved, "plan --gpus 4").refused("MIG mode is on");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn exec_keeps_within_the_list_in_nccls_own_files() {
+    let mut tree = Tree::testdata("v100");
+    tree.set("etc/nccl.conf", "NCCL_IB_HCA=mlx5_0\n")
+        .set("home/ann/.nccl.conf", "NCCL_IB_HCA=^mlx5_0\n")
+        .set("home/bob/.nccl.conf", "NCCL_IB_HCA=mlx4\n");
+    let root = tree.unpacked();
+    let list = |home: &str| {
+        let mut exec = command(&format!("exec --ranks 1 --root {}", root.path().display()));
+        Run::of(exec.args(["--", "sh", "-c", "echo $NCCL_IB_HCA"]).env("HOME", home), &[]).ok()
+    };
+    assert_eq!(list("/root"), "=mlx5_0:1\n");
+    assert_eq!(list("/home/ann"), "=mlx5_1:1\n");
+    // The list allows no NIC, and nothing is set over it.
+    assert_eq!(list("/home/bob"), "\n");
+}
+
+#[test]
 fn a_topology_that_was_read_in_part_gives_no_plan() {
     let machine = Tree::testdata("v100").machine().unwrap();
     for detail in [Detail::Distances, Detail::Links] {

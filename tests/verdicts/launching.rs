@@ -38,3 +38,17 @@ fn a_nic_with_no_device_file_is_given_to_no_rank() {
     let control = plan("control").json();
     assert_eq!(each(&control["ranks"], "/nics/0"), json!(["mlx5_bond_0", "mlx5_bond_0"]));
 }
+
+#[test]
+#[ignore = "needs the corpus: set GPUTOPO_CORPUS"]
+fn gpus_left_in_mig_mode_get_no_rank() {
+    let plan = |saved: &str| {
+        let folder = corpus("reports/mig-left-enabled");
+        let mut plan = command("plan --json --from");
+        Run::of(plan.arg(folder.join("machine.tar.gz")).arg("--with").arg(folder.join(saved)), &[])
+    };
+    let left_on = plan("smi.txt");
+    assert_eq!(each(&left_on.json()["ranks"], "/gpu"), json!(["GPU0"]));
+    assert!(left_on.err.contains("MIG mode"), "{}", left_on.err);
+    assert_eq!(plan("control.txt").json()["ranks"].as_array().unwrap().len(), 4);
+}

@@ -3,7 +3,7 @@
 use super::{Mask, Options, placement, search};
 use crate::analysis::links::nvlink_shortfall;
 use crate::analysis::runtime::{self, Agent};
-use crate::model::{Error, GpuLabel, GpuState, PartitionId, Topology, View, Warning};
+use crate::model::{Error, GpuLabel, GpuState, PartitionId, Topology, View, Warning, join};
 
 /// A GPU, or one partition of it.
 struct Name {
@@ -61,6 +61,14 @@ pub(super) fn choose<'t>(
     warnings: &mut Vec<Warning>,
 ) -> Result<Choice<'t>, Error> {
     let mut free = usable(topology, view)?;
+    let without_instance: Vec<_> = free.extract_if(.., |agent| lacks_instance(agent)).collect();
+    for agent in &without_instance {
+        let message = format!(
+            "{} is in MIG mode with no instance, so CUDA cannot use it, and it gets no rank",
+            agent.gpu.label()
+        );
+        warnings.push(Warning::incomplete(message).about(agent.gpu.address()));
+    }
     let count_in_view = free.len();
     for gpu in topology.all_gpus().filter(|gpu| gpu.state() == Some(GpuState::Lost)) {
         warnings.push(
@@ -68,7 +76,14 @@ pub(super) fn choose<'t>(
                 .about(gpu.address()),
         );
     }
-    let why = if runtime::is_masked(view) { " under the visibility mask" } else { "" };
+    let mut why = String::new();
+    if runtime::is_masked(view) {
+        why += " under the visibility mask";
+    }
+    if !without_instance.is_empty() {
+        let labels = join(without_instance.iter().map(|agent| agent.gpu.label()), ", ");
+        why += &format!("; MIG mode is on, with no instance, for {labels}");
+    }
     if [options.gpus, options.ranks, options.cores_per_rank].contains(&Some(0)) {
         return Err(Error::invalid("a plan needs at least one GPU, rank and core"));
     }
@@ -141,8 +156,14 @@ pub(super) fn choose<'t>(
         chosen,
         left_in_view,
         is_all_in_view: total == count_in_view,
-        is_whole_machine: usable(topology, &View::default()).is_ok_and(|all| all.len() == total),
+        is_whole_machine: usable(topology, &View::default())
+            .is_ok_and(|all| all.iter().filter(|agent| !lacks_instance(agent)).count() == total),
     })
+}
+
+/// A mask that names an instance is newer than any saved output that lists none.
+fn lacks_instance(agent: &Agent<'_>) -> bool {
+    agent.gpu.lacks_mig_instances() && !agent.is_mig_instance
 }
 
 /// Intel's GPUs get ranks only where there is no other card, and built-in graphics only where there
