@@ -15,10 +15,13 @@ const COMMANDS: [&str; 9] = [
     "list",
     "tree --all",
     "matrix",
-    "check",
+    "check --expect-gpus 0",
     "clocks",
     "procs",
 ];
+
+const FAULT: &str =
+    "NVRM: Xid (PCI:0000:23:00): 79, pid=7, name=secret, GPU has fallen off the bus.";
 
 fn boot(work: &Path) -> Tree {
     let binary = std::env::var("GPUTOPO_STATIC").expect("set GPUTOPO_STATIC");
@@ -27,7 +30,37 @@ fn boot(work: &Path) -> Tree {
         commands += &format!("gputopo {args} --json > {number}.json\n");
     }
     commands += "gputopo capture --processes -o capture.tar.gz\n";
+    commands += &format!(
+        "echo '{FAULT}' > /dev/kmsg
+         gputopo check --expect-gpus 0 --json > fault.json; echo $? > fault.code
+         gputopo capture -o fault.tar.gz\n"
+    );
     common::qemu::run(work, &[&binary], &commands)
+}
+
+/// Root reads a clean log, and then finds the line that it wrote. A user may not read the log.
+fn assert_log_is_read(results: &Tree, work: &Path) {
+    let report = |path: &str| serde_json::from_str::<Value>(&results.text(path)).unwrap();
+    let of_log = |report: &Value, list: &str| -> Vec<Value> {
+        let items = report[list].as_array().unwrap().iter();
+        items.filter(|item| *item == "kernel-log" || item["id"] == "kernel-log").cloned().collect()
+    };
+    assert_eq!(of_log(&report("root/6.json"), "passed").len(), 1);
+
+    let faulty = report("root/fault.json");
+    let findings = of_log(&faulty, "findings");
+    assert_eq!(common::each(&json!(findings), "/address"), json!(["0000:23:00.0"]));
+    assert_eq!(findings[0]["severity"], "error");
+    assert_eq!(results.text("root/fault.code").trim(), "1");
+    let capture = work.join("results/root/fault.tar.gz");
+    assert_eq!(of_log(&run_from(&capture, "check --json").json(), "findings"), findings);
+    let kept = Tree::untar(&std::fs::read(capture).unwrap()).text("dev/kmsg");
+    assert!(kept.contains("Xid") && !kept.contains("secret"), "{kept}");
+
+    let denied = report("user/fault.json");
+    assert!(of_log(&denied, "passed").is_empty() && of_log(&denied, "findings").is_empty());
+    let reason = &of_log(&denied, "not_checked")[0]["reason"];
+    assert!(reason.as_str().unwrap().contains("may not read /dev/kmsg"), "{reason}");
 }
 
 #[test]
@@ -36,6 +69,7 @@ fn live_answers_match_the_machine_and_their_own_capture() {
     let work = Path::new(env!("CARGO_TARGET_TMPDIR")).join("kernel");
     let results = boot(&work);
     results.write(&work.join("results"));
+    assert_log_is_read(&results, &work);
     for (who, config_size) in [("root", 4096), ("user", 64)] {
         let live: Vec<Value> = (0..COMMANDS.len())
             .map(|at| serde_json::from_str(&results.text(&format!("{who}/{at}.json"))).unwrap())

@@ -21,6 +21,7 @@ const INIT: &str = r#"#!/busybox sh
 /busybox --install -s /bin
 mount -t proc p /proc; mount -t sysfs s /sys; mount -t devtmpfs d /dev
 chmod 777 /out/*; hostname qemu
+echo 1 > /proc/sys/kernel/dmesg_restrict
 for who in root user; do su $who -c "cd /out/$who; sh /commands"; done
 stty -F /dev/ttyS1 raw; tar cz -C /out root user > /dev/ttyS1; poweroff -f
 "#;

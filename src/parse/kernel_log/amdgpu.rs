@@ -17,6 +17,7 @@ const MESSAGES: &[(&str, Sign)] = {
     &[
         // amdgpu_ras.c, amdgpu_aca.c, kfd_int_process_v9.c
         ("uncorrectable hardware error(ERREVENT_ATHUB_INTERRUPT) detected!", fault(FatalInterrupt)),
+        ("uncorrectable hardware error(", fault(FatalInterrupt)),
         ("Uncorrectable error detected in UMC", fault(Uncorrectable)),
         ("RAS poison consumption", fault(PoisonConsumed)),
         ("poison is consumed by client", fault(PoisonConsumed)),

@@ -171,6 +171,8 @@ pub(super) struct Paragraph {
     stamp: Stamp,
     address: Option<PciAddress>,
     refusal: Option<Refusal>,
+    /// Only the message for a lost GPU goes on from "installed in this system has".
+    ends_with_has: bool,
     /// The client's and the module's.
     versions: Vec<String>,
 }
@@ -194,6 +196,7 @@ impl Paragraph {
         }
         self.address = self.address.or(address);
         self.refusal = self.refusal.or(refusal);
+        self.ends_with_has |= self.address.is_some() && text.ends_with("in this system has");
         if self.refusal == Some(Refusal::VersionMismatch) {
             let versions = text.split("the version ").skip(1).filter_map(version);
             self.versions.extend(versions.take(2 - self.versions.len()));
@@ -202,8 +205,9 @@ impl Paragraph {
     }
 
     pub fn finish(&mut self) -> Option<Entry> {
-        let Self { stamp, address, refusal, versions } = std::mem::take(self);
-        let refusal = refusal.or(address.map(|_| Refusal::Unstated))?;
+        let Self { stamp, address, refusal, ends_with_has, versions } = std::mem::take(self);
+        let implied = if ends_with_has { Refusal::OffTheBus } else { Refusal::Unstated };
+        let refusal = refusal.or(address.and(Some(implied)))?;
         let words = match (refusal, &versions[..]) {
             (Refusal::VersionMismatch, [client, module]) => format!(
                 "API mismatch: the client has the version {client}, but this kernel module has \
