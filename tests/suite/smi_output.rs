@@ -176,6 +176,36 @@ fn a_failure_is_a_finding_beside_a_machine_or_alone() {
     }
 }
 
+#[test]
+fn a_failure_is_no_fault_of_another_vendors_machine_and_a_lost_gpu_counts_once() {
+    let missing = b"bash: nvidia-smi: command not found\n";
+    Run::of(&mut command("check --from example:mi250 --with -"), missing).ok();
+    let run =
+        check_with("Unable to determine the device handle for GPU0000:86:00.0: Unknown Error\n");
+    assert_eq!(each(&run.json()["findings"], "/severity"), json!(["error", "info"]), "{run:?}");
+}
+
+#[test]
+fn a_file_that_breaks_off_as_its_next_output_begins_is_partial() {
+    assert!(is_partial(&check_with(&(query(0) + "GPU 0: Tesla V1"))));
+    assert!(is_partial(&check_with(&(link_status() + "==============NVS"))));
+}
+
+#[test]
+fn a_mig_devices_counts_are_not_added_to_its_gpus() {
+    let device = "MIG Device\nIndex : 0\nECC Errors\nVolatile\nSRAM Uncorrectable : 2\n";
+    let saved = |devices: usize| {
+        format!(
+            "GPU 00000000:18:00.0\nMIG Mode\nCurrent : Enabled\n{}Accounting Mode : Disabled\n\
+             ECC Errors\nVolatile\nSRAM Uncorrectable : 2\nDRAM Uncorrectable : 0\n",
+            device.repeat(devices)
+        )
+    };
+    let with_devices = messages(&check_with(&saved(2)));
+    assert!(with_devices.contains("errors: 2") && !with_devices.contains("MIG"), "{with_devices}");
+    assert!(messages(&check_with(&saved(0))).contains("MIG"));
+}
+
 /// A machine mounted in a folder, and a script in place of nvidia-smi that notes its arguments.
 struct Node(tempfile::TempDir);
 

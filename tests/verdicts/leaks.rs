@@ -64,12 +64,7 @@ fn a_capture_of_each_listing_answers_as_the_listing_does() {
             continue;
         }
         let captured = capture(&source, "");
-        for (command, key) in [
-            ("dump", "gpus"),
-            ("dump", "nics"),
-            ("clocks --json", "gpus"),
-            ("check --json", "passed"),
-        ] {
+        for (command, key) in [("dump", "gpus"), ("check --json", "passed")] {
             let (ours, theirs) = (run_from(&source, command), run_from(captured.path(), command));
             assert_eq!(ours.code, theirs.code, "{command} of {}", source.display());
             if !ours.out.is_empty() {

@@ -1,5 +1,7 @@
 //! nvidia-smi's failures, and its output when cut off, elided or wrapped.
 
+use gputopo::Machine;
+use gputopo::check::{Options, Outcome, check};
 use serde_json::json;
 
 use crate::common::{Run, command, corpus, each, run_from};
@@ -80,4 +82,30 @@ fn a_wrapped_matrix_has_all_its_nics() {
     let list = run_from(&path, "list --json").json();
     assert_eq!(each(&list["nics"], "/label"), json!(["mlx5_0", "mlx5_1", "mlx5_2", "mlx5_3"]));
     assert_eq!(run_from(&path, "matrix --json").json()["cpus"][7], "32-63,96-127");
+}
+
+fn outcome(saved: &str) -> Outcome {
+    let Ok(machine) = Machine::from_reader(saved.as_bytes()) else { return Outcome::Inconclusive };
+    let Ok(topology) = machine.topology() else { return Outcome::Inconclusive };
+    check(&topology, &machine.health(&topology).unwrap(), &Options::default()).outcome
+}
+
+#[test]
+#[ignore = "needs the corpus: set GPUTOPO_CORPUS"]
+fn no_cut_of_a_real_query_hides_a_fault_or_makes_one() {
+    for path in [
+        "listings/nvidia/q-h100nvlx2-550.txt",
+        "nvidia-smi/query/exporter-h100-80gb-hbm3__590.48.01-load.txt",
+    ] {
+        let healthy = std::fs::read_to_string(corpus(path)).unwrap();
+        let key = healthy.rfind("Remapping Failure Occurred").unwrap();
+        let faulty = healthy[..key].to_owned() + &healthy[key..].replacen("No", "Yes", 1);
+        assert_eq!([outcome(&healthy), outcome(&faulty)], [Outcome::Healthy, Outcome::Faulty]);
+        for (line_end, _) in healthy.match_indices('\n').step_by(3) {
+            for end in [line_end.saturating_sub(2), line_end + 1] {
+                assert_ne!(outcome(&faulty[..end]), Outcome::Healthy, "{path} to byte {end}");
+                assert_ne!(outcome(&healthy[..end]), Outcome::Faulty, "{path} to byte {end}");
+            }
+        }
+    }
 }

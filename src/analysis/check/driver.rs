@@ -40,6 +40,13 @@ pub(super) fn driver_query(machine: &Subject<'_>, tally: &mut Tally) {
     // A host that lends every GPU to guests has no use for the driver.
     let is_host_of_guests = nvidia_gpus(machine).next().is_some()
         && nvidia_gpus(machine).all(|gpu| gpu.state() == Some(GpuState::Passthrough));
+    // One script may run nvidia-smi on every node of a mixed fleet.
+    let has_only_other_gpus =
+        nvidia_gpus(machine).next().is_none() && machine.topology.all_gpus().next().is_some();
+    let is_lost = |address| {
+        nvidia_gpus(machine)
+            .any(|gpu| gpu.address() == Some(address) && gpu.state() == Some(GpuState::Lost))
+    };
     let mut told = Vec::new();
     for failure in &machine.health.tool_failures {
         if told.contains(&(failure.cause, failure.address)) {
@@ -47,7 +54,9 @@ pub(super) fn driver_query(machine: &Subject<'_>, tally: &mut Tally) {
         }
         told.push((failure.cause, failure.address));
         let severity = match failure.cause {
-            _ if is_host_of_guests => Severity::Info,
+            _ if is_host_of_guests || has_only_other_gpus => Severity::Info,
+            // The loss is a finding of its own, and one fault should count once.
+            _ if failure.address.is_some_and(is_lost) => Severity::Info,
             ToolFailureCause::NotInstalled => Severity::Warning,
             _ => Severity::Error,
         };

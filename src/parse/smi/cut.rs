@@ -55,6 +55,7 @@ const GAP: &str = "...";
 /// `text` has been [cleaned](crate::parse::paste::clean).
 pub(crate) fn cut(text: &str, keep: &mut Keep<'_>) -> String {
     let whole_lines = super::lines_of(text);
+    let whole_lines: Vec<&str> = whole_lines.iter().map(AsRef::as_ref).collect();
     let lines: Vec<&str> = whole_lines.iter().map(|line| line.trim()).collect();
     // For each line, what is kept of it. Failures can come anywhere.
     let mut kept: Vec<Option<String>> = lines.iter().map(|line| keep.failure(line)).collect();
@@ -93,7 +94,7 @@ fn of_pmon(rows: &[(super::SmiIndex, super::SmiProcess)], keep: &mut Keep<'_>) -
     table
 }
 
-fn of_matrix(body: &[String], keep: &mut Keep<'_>) -> Vec<Option<String>> {
+fn of_matrix(body: &[&str], keep: &mut Keep<'_>) -> Vec<Option<String>> {
     let lines: Vec<&str> = body.iter().map(|line| line.trim()).collect();
     let columns = topo::columns(&lines);
     // Older drivers head a NIC's column with its name.
@@ -146,7 +147,7 @@ fn cells(row: &str) -> &str {
     &row[..row.len() - rest.len()]
 }
 
-fn of_nvlink(body: &[String], part: &Part<'_>, keep: &mut Keep<'_>) -> Vec<Option<String>> {
+fn of_nvlink(body: &[&str], part: &Part<'_>, keep: &mut Keep<'_>) -> Vec<Option<String>> {
     let mut kept = Vec::new();
     for (number, line) in body.iter().enumerate() {
         let line = super::without_remark(line.trim());
@@ -194,7 +195,7 @@ fn colon_column(line: &str) -> Option<usize> {
     line.find(':').filter(|column| line[..*column].ends_with(' '))
 }
 
-fn of_query(body: &[String], keep: &mut Keep<'_>) -> Vec<Option<String>> {
+fn of_query(body: &[&str], keep: &mut Keep<'_>) -> Vec<Option<String>> {
     let mut cutter = QueryCutter {
         keep,
         is_padded: body.iter().any(|line| colon_column(line).is_some()),
@@ -209,7 +210,7 @@ fn of_query(body: &[String], keep: &mut Keep<'_>) -> Vec<Option<String>> {
                 cutter.section = None;
                 Some(format!("GPU {address}"))
             }
-            Line::Heading(name) => Some(cutter.heading(line, &name, body.get(number + 1))),
+            Line::Heading(name) => Some(cutter.heading(line, &name, body.get(number + 1).copied())),
             Line::Field { key, value } => cutter.field(line, &key, value),
             Line::Elision => Some(GAP.into()),
             Line::Foreign => None,
@@ -242,7 +243,7 @@ impl QueryCutter<'_, '_> {
             && colon_column(line) == self.column
     }
 
-    fn heading(&mut self, line: &str, name: &str, next: Option<&String>) -> String {
+    fn heading(&mut self, line: &str, name: &str, next: Option<&str>) -> String {
         let known = fields::heading(name);
         let heads_fields = indentation(line) > 0
             && next.is_some_and(|next| {

@@ -18,6 +18,8 @@ mod query;
 mod topo;
 mod wrapped;
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 pub(crate) use condition::Condition;
@@ -147,7 +149,7 @@ struct Part<'a> {
 }
 
 /// The lines of `text` that are not blank, with any that were wrapped joined again.
-fn lines_of(text: &str) -> Vec<String> {
+fn lines_of(text: &str) -> Vec<Cow<'_, str>> {
     wrapped::rejoin(&text.lines().filter(|line| !line.trim().is_empty()).collect::<Vec<_>>())
 }
 
@@ -197,6 +199,13 @@ pub(crate) fn outputs(text: &str) -> Result<Vec<Output>, ParseError> {
     for part in parts(text, &lines)? {
         found.extend(part.parse(&lines)?);
     }
+    if !found.is_empty()
+        && has_open_end(text)
+        && lines.last().is_some_and(|line| begins_output(line))
+    {
+        // A query with no GPU stands for an output that is cut off before it says anything.
+        found.push(Output::Query(Query::default()));
+    }
     let lost: Vec<_> = lines
         .iter()
         .filter_map(|line| failure::lost_gpu(line))
@@ -210,6 +219,15 @@ pub(crate) fn outputs(text: &str) -> Result<Vec<Output>, ParseError> {
         found.push(Output::Failures(failures));
     }
     Ok(found)
+}
+
+/// Whether `line` is the start of a banner or of a GPU's heading, and not yet all of one.
+fn begins_output(line: &str) -> bool {
+    let is_numbered = line
+        .strip_prefix("GPU ")
+        .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    is_numbered && !nvlink::is_heading(line) && query::heading(line).is_none()
+        || line.contains("==NV") && !line.contains("NVSMI LOG")
 }
 
 /// The lines of a `-q` that is known to be all that nvidia-smi printed, as well-formed XML is.

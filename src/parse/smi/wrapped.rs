@@ -1,5 +1,7 @@
 //! A matrix whose lines a terminal or a mail program has wrapped.
 
+use std::borrow::Cow;
+
 use super::topo;
 
 const TAB_STOP: usize = 8;
@@ -55,13 +57,13 @@ fn pieces_of_each_line(lines: &[&str]) -> Vec<usize> {
 }
 
 /// `lines`, none of them blank, with the pieces of each line of a matrix joined again.
-pub(super) fn rejoin(mut lines: &[&str]) -> Vec<String> {
+pub(super) fn rejoin<'a>(mut lines: &[&'a str]) -> Vec<Cow<'a, str>> {
     let mut joined = Vec::new();
     while let Some(first) = lines.first() {
         let counts =
             if topo::is_header(first.trim()) { pieces_of_each_line(lines) } else { Vec::new() };
         if counts.is_empty() {
-            joined.push(first.to_string());
+            joined.push(Cow::Borrowed(*first));
             lines = &lines[1..];
             continue;
         }
@@ -77,7 +79,8 @@ pub(super) fn rejoin(mut lines: &[&str]) -> Vec<String> {
         let first_width = widths.next();
         let is_by_column = widths.all(|width| Some(width) == first_width);
         for pieces in rows {
-            joined.push(if is_by_column { pieces.concat() } else { join_at_spaces(pieces) });
+            let row = if is_by_column { pieces.concat() } else { join_at_spaces(pieces) };
+            joined.push(Cow::Owned(row));
         }
     }
     joined
