@@ -121,6 +121,7 @@ impl KernelEvent {
     }
 
     /// Whose GPU it is about, if the line shows that it is about one.
+    #[cfg(feature = "listings")]
     pub fn gpu_vendor(&self) -> Option<Vendor> {
         match (self.driver, self.kind) {
             (_, EventKind::Sxid { .. }) => None,
@@ -207,6 +208,8 @@ pub(crate) enum Refusal {
     GuestUnlikeHost,
     InvalidBar,
     NoPowerCable,
+    /// The kernel says so, and the driver may not have said why.
+    ProbeFailed,
     /// The rest of the message is missing.
     Unstated,
 }

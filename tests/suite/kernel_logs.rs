@@ -149,6 +149,9 @@ fn each_fault_has_its_level_and_a_capture_keeps_it() {
         (amd("device lost from bus!"), Error),
         (amd("ERROR: System is going to shutdown due to GPU HW CTF!"), Error),
         (amd("socket: 0, aid: 1, fw_status: 0x1, xgmi link training failed"), Error),
+        ("nvidia: probe of 0000:18:00.0 failed with error -1".into(), Error),
+        ("nvidia 0000:18:00.0: probe with driver nvidia failed with error -1".into(), Error),
+        ("NVRM: NVRM_RPC: SetGuestSystemInfo: The host version (38.1) is too old.".into(), Error),
         (nic("Fatal error 1 detected"), Error),
         (nic("synd 0x10: High temperature"), Info),
         (nic("Fatal error 1 detected").replace("5e:", "e1:"), Info),
@@ -370,6 +373,8 @@ fn a_boot_shows_across_a_new_year_and_in_a_falling_uptime() {
     let before = line("Mar  1 10:00:00", &format!("[ 9.000000] {fault}"));
     let after = line("Mar  1 10:02:00", &format!("[ 4.000000] {QUIET}"));
     assert_eq!(levels(&format!("{before}{after}")), [Info]);
+    let of_guest = format!("Mar  1 10:02:00 node qemu[77]: [ 0.000000] {BOOT}\n");
+    assert_eq!(levels(&format!("{before}{of_guest}")), [Error]);
     let two_files = with_log("v100", &before).import(line("Mar  2 10:00:00", BOOT).as_bytes());
     assert_eq!(findings(report(&two_files.unwrap()))[0].severity, Info);
 }
@@ -380,6 +385,9 @@ fn a_log_passes_only_the_gpus_whose_faults_it_would_show() {
     let of_programs = "Jan  2 10:00:00 node systemd[1]: Started cron.\n";
     for (log, expected) in [
         (&*dmesg(&[QUIET]), [true, true]),
+        (&format!("[<    0.000012>] {QUIET}\n"), [true, true]),
+        (&format!("{BOOT}\n... version: 4\n"), [true, true]),
+        (&format!("{BOOT}\n... 200 lines omitted\n"), [false, false]),
         (&of_nvidia, [true, false]),
         (&of_amd, [false, true]),
         ("-- No entries --\n", [false, false]),

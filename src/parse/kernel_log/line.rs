@@ -9,7 +9,7 @@ use crate::model::{PciAddress, Stamp, WallClock};
 const LONGEST_HEADER: usize = 256;
 
 /// How lines that every kernel prints start, for a log that has no stamps.
-const KERNEL_WORDS: [&str; 24] = [
+const KERNEL_WORDS: &[&str] = &[
     "Linux version ",
     "Command line: ",
     "BIOS-e820: ",
@@ -34,6 +34,18 @@ const KERNEL_WORDS: [&str; 24] = [
     "x86/",
     "clocksource: ",
     "perf: ",
+    "systemd[1]: ",
+    "systemd-journald[",
+    "overlayfs: ",
+    "IPVS: ",
+    "TCP: ",
+    "nfs: ",
+    "Lustre: ",
+    "[UFW ",
+    "device veth",
+    "eth0: ",
+    "hrtimer: ",
+    "workqueue: ",
 ];
 
 /// What shows that a line is the kernel's.
@@ -75,7 +87,7 @@ impl<'a> Line<'a> {
         let mut fields = header.rsplit(' ').next()?.split(',');
         let mut number = || fields.next()?.parse::<u64>().ok();
         let (_priority, _sequence, micros) = (number()?, number()?, number()?);
-        fields.next().filter(|flags| flags.len() == 1)?;
+        fields.next().filter(|flags| ["-", "c", "+"].contains(flags))?;
         self.stamp.uptime = Some(Duration::from_micros(micros));
         (self.proof, self.message) = (Some(Proof::Tag), message);
         Some(())
@@ -105,8 +117,11 @@ impl<'a> Line<'a> {
     }
 
     fn take_dmesg_stamp(&mut self) {
-        let Some((stamp, message)) = bracketed_stamp(self.message).or(iso_stamp(self.message))
-        else {
+        // After a tag, only the message itself can follow.
+        let longest_prefix = if self.proof.is_some() { 0 } else { LONGEST_HEADER };
+        let stamped = bracketed_stamp(self.message, longest_prefix)
+            .or_else(|| iso_stamp(self.message, longest_prefix));
+        let Some((stamp, message)) = stamped else {
             // `dmesg -x -t` prints `kern  :info  : ` and no time.
             if let Some(rest) = self.message.strip_prefix("kern  :") {
                 self.message = rest.split_once(": ").map_or(rest, |(_level, message)| message);
@@ -121,20 +136,27 @@ impl<'a> Line<'a> {
     }
 }
 
-fn bracketed_stamp(text: &str) -> Option<(Stamp, &str)> {
+fn bracketed_stamp(text: &str, longest_prefix: usize) -> Option<(Stamp, &str)> {
     for (start, _) in text.match_indices('[').take(4) {
         let (inside, message) = text[start + 1..].split_once(']')?;
-        if start > LONGEST_HEADER {
+        if start > longest_prefix || is_of_program(&text[..start]) {
             return None;
         }
         // `dmesg -d` adds the time since the last line, in angle brackets.
-        let inside = inside.split('<').next()?.trim();
+        let (inside, delta) = inside.split_once('<').unwrap_or((inside, ""));
+        let (inside, delta) = (inside.trim(), delta.trim_end_matches('>').trim());
         let stamp = Stamp { uptime: time::seconds(inside), clock: time::ctime(inside) };
-        if stamp != Stamp::default() || is_unread_stamp(inside) {
+        if stamp != Stamp::default() || is_unread_stamp(inside) || time::seconds(delta).is_some() {
             return Some((stamp, message));
         }
     }
     None
+}
+
+/// Whether `prefix` has a tag such as `qemu[123]: `. That program may be quoting another kernel.
+pub(super) fn is_of_program(prefix: &str) -> bool {
+    let tag = prefix.split_once("]: ").and_then(|(before, _)| before.rsplit_once('['));
+    tag.is_some_and(|(_, pid)| pid.parse::<u32>().is_ok())
 }
 
 /// The `+0.000123` and `Dec29 06:25` of `dmesg -H`, or `dmesg -T` in another language.
@@ -155,11 +177,11 @@ fn is_unread_stamp(inside: &str) -> bool {
 }
 
 /// Only dmesg puts a comma before six places of a second.
-fn iso_stamp(text: &str) -> Option<(Stamp, &str)> {
+fn iso_stamp(text: &str, longest_prefix: usize) -> Option<(Stamp, &str)> {
     let comma = text.find(',').filter(|comma| *comma < LONGEST_HEADER)?;
     text.as_bytes().get(comma + ",123456".len()).filter(|sign| b"+-".contains(sign))?;
     let start = text[..comma].rfind(' ').map_or(0, |space| space + 1);
-    let (word, message) = text[start..].split_once(' ')?;
+    let (word, message) = text[start..].split_once(' ').filter(|_| start <= longest_prefix)?;
     Some((Stamp { clock: Some(time::iso(word)?), uptime: None }, message))
 }
 

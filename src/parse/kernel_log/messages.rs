@@ -1,7 +1,7 @@
 //! Handing each of the kernel's messages to the parser of its driver.
 
 use super::entry::{Entry, Sign};
-use super::{aer, amdgpu, mlx5, nvidia};
+use super::{aer, amdgpu, line, mlx5, nvidia};
 use crate::model::Stamp;
 
 const AER_WORDS: [&str; 5] = ["AER", "PCIe Bus Error", "aer_", "[Hardware Error]", "DPC: "];
@@ -18,6 +18,7 @@ pub(super) fn is_boot(message: &str) -> bool {
     if let Some((before, version)) = message.split_once("Linux version ") {
         // After a colon, it is another program's line.
         return version.starts_with(|c: char| c.is_ascii_digit())
+            && !line::is_of_program(before)
             && (before.is_empty() || before.ends_with("] ") || before.ends_with('>'));
     }
     message.ends_with(" --") && (message.contains("-- Boot ") || message.contains("-- Reboot"))
@@ -34,6 +35,8 @@ impl Messages {
             amdgpu::read(message)
         } else if message.contains("mlx5_core") {
             mlx5::read(message)
+        } else if message.contains("nvidia") {
+            nvidia::failed_probe(message)
         } else {
             None
         };

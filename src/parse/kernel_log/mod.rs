@@ -33,9 +33,6 @@ use order::Timeline;
 const FILTER_WORDS: [&str; 12] =
     ["nvrm", "xid", "nvidia", "nvlink", "gpu", "drm", "kfd", "mlx", "aer", "pcie", "error", "fail"];
 
-const ELISIONS: [&str; 8] =
-    ["...", "…", "[...]", "[…]", "(...)", "<snip>", "[snip]", "[truncated]"];
-
 /// What dmesg and journalctl print in place of a log that they may not read.
 const REFUSALS: [&str; 3] = [
     "dmesg: read kernel buffer failed",
@@ -113,7 +110,7 @@ impl Digest {
         self.messages.read(message, stamp, |entry| self.timeline.add(entry));
         if line.proof.is_some() {
             self.note_coverage(message);
-        } else if ELISIONS.contains(&message) {
+        } else if is_elision(message) {
             self.gap = Some(LogGap::Elided);
         } else if REFUSALS.iter().any(|refusal| message.contains(refusal)) {
             self.gap = Some(LogGap::Refused);
@@ -161,6 +158,16 @@ impl Digest {
     pub fn finish(mut self) -> String {
         let entries = self.take_entries();
         stored::write(&entries, &self.covers, self.gap)
+    }
+}
+
+/// A person's mark for lines left out. The kernel starts some lines of its own with dots.
+fn is_elision(line: &str) -> bool {
+    const MARKS: [&str; 7] = ["[...", "[…", "(...", "<snip", "[snip", "[truncated", "<truncated"];
+    const WORDS: [&str; 4] = ["omitted", "truncated", "snip", "lines"];
+    match line.strip_prefix("...").or(line.strip_prefix('…')) {
+        Some(rest) => rest.is_empty() || WORDS.iter().any(|word| rest.contains(word)),
+        None => MARKS.iter().any(|mark| line.starts_with(mark)),
     }
 }
 

@@ -100,6 +100,7 @@ pub(super) fn read(message: &str) -> Option<Entry> {
         ("has fallen off the bus.", EventKind::FellOffBus),
         ("RmInitAdapter failed! (*:*:*)", EventKind::FailedToStart),
         ("RmInitAdapter failed", EventKind::FailedToStart),
+        ("The host version (*) is too old", EventKind::Refused(Refusal::GuestUnlikeHost)),
         (
             "GPU does not have the necessary power cables connected",
             EventKind::Refused(Refusal::NoPowerCable),
@@ -109,6 +110,20 @@ pub(super) fn read(message: &str) -> Option<Entry> {
     let device = first_address(text);
     let name = device.map_or(String::new(), |device| format!("GPU {device}: "));
     Some(entry(Sign::Fault(kind), device, format!("NVRM: {name}{words}")))
+}
+
+/// The driver core's line, which it has worded in two ways.
+pub(super) fn failed_probe(message: &str) -> Option<Entry> {
+    let (_, rest) = message.split_once("nvidia: probe of ").unwrap_or(("", ""));
+    let device = if message.contains("probe with driver nvidia failed") {
+        first_address(message)?
+    } else {
+        first_address(rest).filter(|_| rest.contains(" failed"))?
+    };
+    // The driver turns virtual functions down as a matter of course.
+    let sign = Sign::Fault(EventKind::Refused(Refusal::ProbeFailed));
+    let words = "probe with driver nvidia failed";
+    (device.function() == 0).then(|| Entry::of_device(sign, LogDriver::Nvidia, Some(device), words))
 }
 
 fn sxid(text: &str) -> Option<Entry> {

@@ -36,7 +36,7 @@ pub(crate) fn is_log(text: &str) -> bool {
         }
     }
     let is_stamped = stamped * 2 > lines && !NVIDIA_SMI_WORDS.iter().any(|it| text.contains(it));
-    is_stamped || worded * 5 > lines || has_fault(text)
+    is_stamped || worded * 10 > lines || has_fault(text)
 }
 
 /// A line that a tool prints about a log, or in place of one.

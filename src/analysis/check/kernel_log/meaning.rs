@@ -84,6 +84,7 @@ pub(super) fn explains_failed_start(kind: EventKind) -> bool {
         EventKind::Xid(number, _) => {
             matches!(catalog::xid(number).action, XidAction::CheckPower | XidAction::UpdateSoftware)
         }
+        EventKind::Refused(Refusal::ProbeFailed | Refusal::VersionMismatch) => false,
         EventKind::Refused(_) | EventKind::Amd(AmdFault::BadPageLimit) => true,
         _ => false,
     }
@@ -153,6 +154,7 @@ fn refusal(cause: Refusal) -> Meaning {
              pci=realloc, or widen the guest's 64-bit MMIO window",
         ),
         Refusal::NoPowerCable => not_started(CONNECT_POWER),
+        Refusal::ProbeFailed => not_started("read the driver's lines before this one for a cause"),
         Refusal::Unstated => not_started("read the rest of the driver's message, which says why"),
     }
 }

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 
 use super::{Severity, Subject, Tally};
 use crate::model::{
-    AmdFault, AnyGpu, Cure, Device, EventKind, KernelEvent, KernelLog, LogDriver, PciAddress, Role,
-    Topology, Unknown, Vendor,
+    AmdFault, AnyGpu, Cure, Device, EventKind, KernelEvent, KernelLog, LogDriver, PciAddress,
+    Refusal, Role, Topology, Unknown, Vendor,
 };
 use meaning::Meaning;
 
@@ -112,14 +112,16 @@ fn name(topology: &Topology, event: &KernelEvent) -> String {
 /// Whether it only follows from another event, which names the cause and its remedy.
 fn is_explained(event: &KernelEvent, log: &KernelLog) -> bool {
     let is_cause: fn(EventKind) -> bool = match event.kind {
-        EventKind::FailedToStart => meaning::explains_failed_start,
+        EventKind::FailedToStart | EventKind::Refused(Refusal::ProbeFailed) => {
+            meaning::explains_failed_start
+        }
         EventKind::Amd(AmdFault::ResetBegun) => {
             |kind| matches!(kind, EventKind::Amd(AmdFault::Hang | AmdFault::ResetFailed))
         }
         _ => return false,
     };
     log.events.iter().any(|other| {
-        other.address == event.address
+        other.address.is_none_or(|address| Some(address) == event.address)
             && other.cure.is_some() == event.cure.is_some()
             && is_cause(other.kind)
     })
