@@ -38,6 +38,14 @@ fn boot(work: &Path) -> Tree {
     common::qemu::run(work, &[&binary], &commands)
 }
 
+/// `inputs` says whether an answer is of the live machine or of a capture.
+fn without_inputs(mut answer: Value) -> Value {
+    if let Some(keys) = answer.as_object_mut() {
+        keys.remove("inputs");
+    }
+    answer
+}
+
 /// Root reads a clean log, and then finds the line that it wrote. A user may not read the log.
 fn assert_log_is_read(results: &Tree, work: &Path) {
     let report = |path: &str| serde_json::from_str::<Value>(&results.text(path)).unwrap();
@@ -103,11 +111,8 @@ fn live_answers_match_the_machine_and_their_own_capture() {
 
         let capture = work.join(format!("results/{who}/capture.tar.gz"));
         for (args, live) in COMMANDS.iter().zip(&live) {
-            assert_eq!(
-                &run_from(&capture, &format!("{args} --json")).json(),
-                live,
-                "{who}: {args}"
-            );
+            let captured = run_from(&capture, &format!("{args} --json")).json();
+            assert_eq!(without_inputs(captured), without_inputs(live.clone()), "{who}: {args}");
         }
         let files = Tree::untar(&std::fs::read(&capture).unwrap());
         assert_eq!(files.bytes(&format!("{}/config", files.pci("24:00.0"))).len(), config_size);

@@ -404,6 +404,19 @@ fn a_log_passes_only_the_gpus_whose_faults_it_would_show() {
 }
 
 #[test]
+fn a_log_that_is_cut_inside_a_fault_does_not_pass() {
+    let whole = dmesg(&[QUIET, QUIET]);
+    assert!(passes(&with_log("mi250", whole.trim_end())));
+    for fault in [xid(119, "Timeout"), amd("GPU reset(3) failed")] {
+        let line = TIMED_FORMS[0](5, &fault);
+        for end in (1..line.len()).step_by(3) {
+            let machine = with_log("mi250", &(whole.clone() + &line[..end]));
+            assert!(!passes(&machine), "{}", &line[..end]);
+        }
+    }
+}
+
+#[test]
 fn only_its_time_shows_that_an_event_is_an_earlier_captures() {
     let fault = xid(48, "DBE");
     let since = |earlier: &str, now: &str| {

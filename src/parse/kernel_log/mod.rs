@@ -57,6 +57,9 @@ impl Digest {
     pub fn of(text: &str) -> Self {
         let mut digest = Self::default();
         text.lines().for_each(|line| digest.push(line));
+        if text.rsplit('\n').next().is_some_and(may_start_a_fault) {
+            digest.gap = Some(LogGap::Cut);
+        }
         digest
     }
 
@@ -159,6 +162,27 @@ impl Digest {
         let entries = self.take_entries();
         stored::write(&entries, &self.covers, self.gap)
     }
+}
+
+/// Whether a last line that has no end may be the start of a fault. People also save whole logs
+/// without the last line end, so that alone is no sign of a cut.
+fn may_start_a_fault(text: &str) -> bool {
+    const STARTS: [&str; 6] = ["NVRM", "nvidia", "amdgpu", "mlx5_core", "pcieport", "[drm:amdgpu"];
+    let line = Line::read(text, None);
+    let message = line.message;
+    if message.is_empty() {
+        return line.proof.is_some();
+    }
+    let mut messages = Messages::default();
+    let mut is_understood = false;
+    messages.read(message, line.stamp, |_| is_understood = true);
+    if is_understood
+        || message.strip_suffix(['.', '!']).is_some_and(|it| it.ends_with(char::is_alphabetic))
+    {
+        return false;
+    }
+    STARTS.iter().any(|start| start.starts_with(message) || message.starts_with(start))
+        || message.starts_with('[') && !message.contains(']')
 }
 
 /// A person's mark for lines left out. The kernel starts some lines of its own with dots.
