@@ -134,7 +134,7 @@ fn a_hive_id_alone_puts_a_gpu_in_its_hive() {
     // A listing shows the links, and no id.
     let topo = run_from("testdata/mi210.tree", "rocm-smi --showtopo").ok();
     let report = run_on(topo.as_bytes(), "check --rules 2 --json").json();
-    assert!(report["passed"].as_array().unwrap().contains(&json!("xgmi-hive")), "{report}");
+    assert!(entries(&report, "not_checked", "xgmi-hive").to_string().contains("xGMI errors"));
 }
 
 #[test]

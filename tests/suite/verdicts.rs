@@ -156,7 +156,8 @@ fn samples() -> Vec<Sample> {
          --query\n\n{query}{rule}End of NVIDIA bug report log file.\n",
         nvidia_log.concat()
     );
-    let lspci = std::fs::read_to_string("testdata/listings/lspci.txt").unwrap();
+    let narrow = std::fs::read_to_string("testdata/listings/lspci.txt").unwrap();
+    let lspci = narrow.replace("x8 (downgraded)", "x16");
     let v100 = Some("v100");
     let ecc = ("Uncorrectable : 0", "Uncorrectable : 12");
     let pairs = [
