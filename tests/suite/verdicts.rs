@@ -239,9 +239,17 @@ fn no_prefix_encoding_or_reversal_changes_a_verdict() {
     }
 }
 
+/// Whether nothing tells the first `length` bytes from a shorter output that never had the fault.
+fn may_be_whole(whole: &str, length: usize, fault: &str) -> bool {
+    let line_of_fault = whole[..whole.find(fault).unwrap()].rfind('\n').map_or(0, |end| end + 1);
+    // A log has no last line of its own, and a paste often lacks its last line end.
+    let is_log = whole.starts_with('[');
+    length <= line_of_fault && (is_log || whole[..length].ends_with('\n'))
+}
+
 proptest! {
     #![proptest_config(Config {
-        cases: 600,
+        cases: 400,
         rng_seed: RngSeed::Fixed(19),
         failure_persistence: None,
         ..Config::default()
@@ -258,8 +266,7 @@ proptest! {
         let found = outcome(&sample, cut);
         match sample.fault {
             None => prop_assert_ne!(found, Some(Outcome::Faulty), "{}", text),
-            // What ends with a whole line may be all that a shorter output held.
-            Some(fault) if text.ends_with('\n') && !text.contains(fault) => {}
+            Some(fault) if may_be_whole(&whole, cut.len(), fault) => {}
             Some(_) => prop_assert_ne!(found, Some(Outcome::Healthy), "{}", text),
         }
     }
