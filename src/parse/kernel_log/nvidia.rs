@@ -135,7 +135,12 @@ fn sxid(text: &str) -> Option<Entry> {
 }
 
 fn xid(text: &str) -> Option<Entry> {
+    /// No Xid's number begins with a greater one.
+    const LONGEST_START: u32 = 19;
     let (device, number, rest) = numbered(text)?;
+    if rest.is_empty() && number <= LONGEST_START {
+        return None;
+    }
     let plain = Sign::Fault(EventKind::Xid(Xid(number), None));
     let (sign, words) = stated(Xid(number), rest).unwrap_or((plain, String::new()));
     let name = device.to_string();
