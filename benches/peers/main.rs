@@ -15,12 +15,13 @@ use measure::{Peer, row};
 /// With this and a list of paths, the benchmark is the minimal loop.
 const LOOP: &str = "--minimal-loop";
 
-const GROUPS: [(&str, fn()); 8] = [
+const GROUPS: [(&str, fn()); 9] = [
     ("trees", trees),
     ("rocm-smi", rocm_smi),
     ("fleet", fleet),
     ("binaries", binaries),
     ("listings", listings),
+    ("logs", logs),
     ("scaling", scaling),
     ("limits", limits),
     ("live", live),
@@ -160,7 +161,10 @@ fn padded_report(folder: &Path, megabytes: u32) -> String {
         "printf '%s\\n' {} nvidia-debugdump; seq 9000000 | base64 | head -c {megabytes}000000",
         "_".repeat(44)
     );
-    shell(&format!("(zcat {}; {padding}) | gzip > {path}", cut.display())).ok();
+    // It goes before the report's last rule and line.
+    let cut = cut.display();
+    let parts = format!("zcat {cut} | head -n -3; {padding}; echo; zcat {cut} | tail -n 3");
+    shell(&format!("({parts}) | gzip > {path}")).ok();
     path
 }
 
@@ -178,6 +182,38 @@ fn listings() {
         &lstopo(&xml),
         20,
     );
+}
+
+/// Just under the limit. One line in a hundred is a fault.
+fn logs() {
+    let work = tempfile::tempdir().unwrap();
+    let folder = work.path().display();
+    let report = corpus("listings/bug-report/rtx5000x8-460.log.gz");
+    let lspci = corpus("listings/lspci/rtx5000x8.nn.txt");
+    let (report, lspci) = (report.display(), lspci.display());
+    shell(&format!(
+        r#"set -e; cd {folder}
+        mkdir -p sos/sos_commands/{{kernel,pci}}
+        cp {lspci} sos/sos_commands/pci/lspci_-nnvv
+        log=sos/sos_commands/kernel/dmesg
+        awk 'BEGIN {{ for (i = 1; size < 511 * 2^20; i++) {{
+            text = i % 100 ? "docker0: port 1(veth" i ") entered forwarding state" \
+                : "NVRM: Xid (PCI:0000:1a:00): 13, pid=" i ", Graphics Exception"
+            line = sprintf("[%12.6f] %s", i / 100, text); print line; size += length(line) + 1
+        }} }}' > $log
+        gzip -1 < $log > log.gz
+        (zcat {report} | sed '/^dmesg:/q'; cat $log; zcat {report} | sed '1,/^dmesg:/d') | gzip -1 > report.gz
+        tar c sos | gzip -1 > sos.tar.gz"#
+    ))
+    .ok();
+    for (work, name) in [
+        ("`list`, a 511 MiB kernel log", "log.gz"),
+        ("`list`, a bug report that holds it", "report.gz"),
+        ("`list`, a sosreport that holds it", "sos.tar.gz"),
+    ] {
+        let gzip = Peer { name: "`gzip -t`", line: format!("gzip -t {folder}/{name}") };
+        row(work, &format!("list --from {folder}/{name}"), &gzip, 1);
+    }
 }
 
 fn scaling() {
