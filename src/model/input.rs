@@ -96,7 +96,7 @@ impl Input {
             return None;
         }
         let subject = match &self.kind {
-            Some(kind) => format!("the saved {kind} output"),
+            Some(kind) => format!("the {kind} input"),
             None if self.path.is_some() => "the file".to_owned(),
             None => "one file".to_owned(),
         };

@@ -134,6 +134,10 @@ impl Manifest {
             }
         }
         add(&mut saved, later);
+        // A capture of a capture lists what reading it has just shown again.
+        saved.inputs.retain(|found| {
+            !self.inputs.iter().any(|own| (&own.kind, &own.reason) == (&found.kind, &found.reason))
+        });
         saved.inputs.extend(self.inputs.iter().cloned());
         saved.warnings.extend(losses.into_warnings());
         if self.bundle { saved.bundled() } else { saved }

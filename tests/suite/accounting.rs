@@ -114,9 +114,9 @@ fn a_link_in_a_ticket_is_read_or_named() {
     assert_eq!(lost(run_from(&ticket, "list --json")), 1);
 
     let mut tar = Tree::default();
-    tar.set("t/lspci.txt", lspci()).link("t/latest", "lspci.txt");
+    tar.set("t/lspci.txt", lspci()).link("t/latest", "t/lspci.txt");
     assert_eq!(statuses(&check(tar.tar())), json!(["read"]));
-    let run = check(tar.link("t/dmesg", "/var/log/dmesg").tar());
+    let run = check(tar.link("t/dmesg", "var/log/dmesg").tar());
     assert_eq!((run.code, statuses(&run)), (2, json!(["unread", "read"])));
 }
 
@@ -127,8 +127,9 @@ fn saved_output_beside_a_machines_tree_is_read() {
     for (root, log) in [("", "dmesg.txt"), ("t/node/", "t/a/dmesg"), ("t/node/", "t/z/dmesg")] {
         let mut tree = v100.renamed(|path| Some(format!("{root}{path}")));
         tree.set(log, &xid);
-        assert_eq!(lost(tree.run("list --json")), 1, "{log}");
-        assert_eq!(lost(run_from(tree.unpacked().path(), "list --json")), 1, "{log}");
+        for run in [tree.run("check"), run_from(tree.unpacked().path(), "check")] {
+            assert!(run.code == 1 && run.out.contains("Xid 79"), "{log}: {run:?}");
+        }
     }
 }
 
@@ -281,12 +282,15 @@ fn other_output_that_lacks_its_end_is_partial() {
     let rocminfo = "HSA Agents\nAgent 1\n  Name: gfx942\n  Device Type: GPU\n  BDFID: 9728\n";
     let rocm_smi = "== ROCm System Management Interface ==\nGPU[0] : PCI Bus: 0000:26:00.0\n";
     let amd_smi = "LINK TYPE TABLE:\n 0000:0c:00.0 0000:22:00.0\n0000:0c:00.0 SELF XGMI\n";
+    let xgmi = "LINK METRIC TABLE:\n bdf link_type 0000:0c:00.0 0000:22:00.0\nGPU0 0000:0c:00.0 XGMI\n \
+                Write N/A 1 KB\nGPU1 0000:22:00.0 XGMI\n";
     let ibstat = lspci() + "\nCA 'mlx5_0'\n\tNumber of ports: 1\n\tPort 1:\n\t\tState: Active\n";
     for (start, end) in [
         (tree, "           \\-1f.0  Intel Corporation Device [8086:1b81]\n"),
         (rocminfo, "*** Done ***\n"),
         (rocm_smi, "== End of ROCm SMI Log ==\n"),
         (amd_smi, "0000:22:00.0 XGMI SELF\n"),
+        (xgmi, " Write 1 KB N/A\n"),
         (&ibstat, "\t\tRate: 200\n\t\tLink layer: InfiniBand\n"),
     ] {
         assert_eq!(statuses(&check(start)), json!(["partial"]), "{start}");

@@ -161,7 +161,14 @@ impl Saved {
     }
 
     pub fn add_output(&mut self, output: Output) {
-        self.accounts.push(nvidia_smi::account(&output));
+        let account = nvidia_smi::account(&output);
+        // The releases that stored records kept no list of inputs.
+        if let Some(reason) = &account.partial {
+            let mut input = Input::read(output.kind());
+            input.mark_partial(reason);
+            self.inputs.push(input);
+        }
+        self.accounts.push(account);
         self.outputs.push(output);
     }
 
@@ -258,8 +265,6 @@ impl Saved {
 
     pub fn accounts(&self) -> Vec<Account> {
         let mut accounts = self.accounts.clone();
-        // A capture stores the two sorts apart, and must give the same answers.
-        accounts.sort_by_key(|account| account.name == nvidia_smi::NAME);
         if let Some(first) = accounts.first_mut() {
             first.warnings.extend(self.all_warnings());
         }

@@ -1,9 +1,9 @@
 //! Text that is too long to hold: a bug report or a kernel log, with any other output around it.
 
 use super::{Saved, damaged, recognise};
-use crate::model::{Error, ErrorKind, ImportKind, Input, limits};
+use crate::model::{Error, ErrorKind, ImportKind, Input, InputStatus, limits};
 use crate::parse::kernel_log::Digest;
-use crate::parse::listings::bug_report::{self, Report};
+use crate::parse::listings::bug_report::{self, Report, Section};
 use crate::parse::paste::{self, Prefixes};
 
 /// The lines that are not plainly the kernel's are searched for other output this much at a time.
@@ -53,12 +53,15 @@ fn of_report(report: Report) -> Result<Saved, Error> {
         whole.mark_partial("it is cut off before its last line");
     }
     let mut saved = Saved::default();
-    for section in report.finish()? {
-        let mut section = Saved::of_clean_section(section.kind, &section.text);
-        section.inputs.retain(Input::is_incomplete);
-        if section.inputs.iter().any(|input| input.may_hide_faults) {
-            whole.mark_partial("a section of it is cut off or damaged");
+    for Section { kind, text } in report.finish()? {
+        let mut section = Saved::of_clean_section(kind, &text);
+        for input in section.inputs.iter().filter(|input| input.may_hide_faults) {
+            whole.mark_partial(&match (input.status, &input.reason) {
+                (InputStatus::Partial, Some(reason)) => format!("in its {kind} section, {reason}"),
+                _ => format!("its {kind} section is left out"),
+            });
         }
+        section.inputs.retain(|input| input.status == InputStatus::Unread);
         saved.append(section)?;
     }
     if saved.is_empty() {
@@ -104,7 +107,10 @@ impl Outside {
 
     fn read_batch(&mut self) -> Result<(), Error> {
         let mut saved = Saved::default();
-        recognise::add_tools(&mut saved, &std::mem::take(&mut self.batch))?;
+        // Damaged output beside a log costs only itself.
+        if let Err(error) = recognise::add_tools(&mut saved, &std::mem::take(&mut self.batch)) {
+            saved.inputs.push(Input::unread(error));
+        }
         self.saved.append(saved)
     }
 

@@ -10,9 +10,9 @@ use crate::model::{Error, ErrorKind, limits};
 use crate::source::{MANIFEST, Source};
 
 pub(super) fn open(folder: &Path) -> Result<Opened, Error> {
-    let mut ticket = Ticket::default();
     let source = match Source::directory(folder) {
         Err(error) if error.finds_no_tree() => {
+            let mut ticket = Ticket::default();
             add_files(&mut ticket, folder, None)?;
             return ticket.finish(error);
         }
@@ -20,8 +20,10 @@ pub(super) fn open(folder: &Path) -> Result<Opened, Error> {
     };
     let root = folder.join(source.root_path());
     let long_log = sosreport::long_log_in(&root);
-    ticket = Ticket::around(Opened::tree_with_log(source, long_log)?);
-    if !root.join(sosreport::COMMANDS).exists() {
+    let mut ticket = Ticket::around(Opened::tree_with_log(source, long_log)?);
+    // What lies at the top of a sosreport, or of this very machine, is no one's saved output.
+    let is_own_machine = root.canonicalize().is_ok_and(|root| root.parent().is_none());
+    if !is_own_machine && !root.join(sosreport::COMMANDS).exists() {
         add_files_beside_sys(&mut ticket, folder, &root)?;
     }
     if root != folder {

@@ -80,7 +80,7 @@ impl Report {
     pub fn push(&mut self, line: &str) -> Result<bool, Error> {
         // A quoted file may lack its last line end.
         if let Some(before) = line.trim_end().strip_suffix(RULE)
-            && !matches!(self.place, Place::Outside)
+            && (self.has_ended || !matches!(self.place, Place::Outside))
         {
             if !before.trim_matches('_').is_empty() {
                 self.add_line(&format!("{before}\n"))?;
@@ -93,9 +93,11 @@ impl Report {
             Place::Title if line.trim().is_empty() => return Ok(true),
             Place::Outside | Place::Title => {
                 self.place = place_titled(line.trim());
-                self.has_ended = matches!(self.place, Place::Outside);
-                if matches!(self.place, Place::Dmesg(_)) {
-                    return Ok(true);
+                match self.place {
+                    Place::Preamble => self.has_ended = false,
+                    Place::Outside => self.has_ended = true,
+                    Place::Dmesg(_) => return Ok(true),
+                    _ => {}
                 }
             }
             _ => {}

@@ -91,7 +91,7 @@ fn leaves_branch_open(line: &str) -> bool {
 fn is_cut_address(line: &str) -> bool {
     let first = line.split(' ').next().unwrap_or_default();
     let is_address = first.bytes().all(|byte| byte.is_ascii_hexdigit() || b":./".contains(&byte));
-    let is_only_word = first == line && line.starts_with(|c: char| c.is_ascii_digit());
+    let is_only_word = first == line && line.starts_with(|c: char| c.is_ascii_hexdigit());
     is_address
         && (is_only_word || first.contains(':') && first.contains('.'))
         && heading(line).is_none()
@@ -125,7 +125,9 @@ fn is_cut_detail(line: &str, earlier: &str) -> bool {
     }
     let line = line.trim();
     if line.is_empty() {
-        return false;
+        // Only its indentation is left. No detail follows those on the driver.
+        let before = earlier.lines().next_back().unwrap_or_default();
+        return before.starts_with([' ', '\t']) && !before.trim_start().starts_with("Kernel ");
     }
     if is_hex_row(line) {
         return line.split(' ').filter(|word| word.len() == 2).count() < 16;

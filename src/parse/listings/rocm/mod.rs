@@ -154,11 +154,11 @@ pub(crate) fn parse_any(text: &str) -> Result<Option<Rocm>, ParseError> {
         return Ok(None);
     }
     let mut rocm = Rocm { agents: rocminfo::agents(text)?, ..Rocm::default() };
-    let ends_in_table = tables::read(&mut rocm, text)?;
+    tables::read(&mut rocm, text)?;
     let lacks_end = |start, end| text.rfind(start).is_some_and(|at| !text[at..].contains(end));
     if text.lines().any(crate::parse::paste::is_elision) {
         rocm.shortfall = Some("some of its lines were left out");
-    } else if ends_in_table
+    } else if tables::stops_short(text)
         || lacks_end("ROCm System Management Interface", "End of ROCm SMI Log")
         || lacks_end("HSA Agents", "*** Done ***")
     {

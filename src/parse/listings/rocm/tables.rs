@@ -12,9 +12,7 @@ fn address(word: &str) -> Option<PciAddress> {
     word.parse().ok().filter(|_| word.contains('.'))
 }
 
-/// Returns whether the last table stops short of a row or a cell.
-pub(super) fn read(rocm: &mut Rocm, text: &str) -> Result<bool, ParseError> {
-    let mut is_short = false;
+pub(super) fn read(rocm: &mut Rocm, text: &str) -> Result<(), ParseError> {
     let mut table = None;
     let mut row = 0;
     // In `amd-smi xgmi`, the GPU whose rows of traffic follow.
@@ -23,7 +21,6 @@ pub(super) fn read(rocm: &mut Rocm, text: &str) -> Result<bool, ParseError> {
         if line.starts_with("==") || line.ends_with("TABLE:") {
             table = Table::named(&line.to_ascii_lowercase());
             row = 0;
-            is_short = table.is_some();
             continue;
         }
         let words: Vec<_> =
@@ -58,7 +55,6 @@ pub(super) fn read(rocm: &mut Rocm, text: &str) -> Result<bool, ParseError> {
         {
             let Some(from) = index(label).or(address(label).map(|_| row)) else { continue };
             row += 1;
-            is_short = cells.len().min(row.into()) < rocm.cards.len().max(cells.len());
             // A row that is cut off may end inside a cell, as at the 1 of 15.
             let is_cut = !text.ends_with('\n') && text.trim_end().ends_with(line);
             for (to, cell) in
@@ -68,8 +64,27 @@ pub(super) fn read(rocm: &mut Rocm, text: &str) -> Result<bool, ParseError> {
             }
         }
     }
-    // Where there is no table at all, as on a machine with one GPU, none is cut.
-    Ok(is_short && !rocm.pairs.is_empty())
+    Ok(())
+}
+
+/// Whether amd-smi's last table lacks a row or a cell. Its output has no last line.
+pub(super) fn stops_short(text: &str) -> bool {
+    let Some((_, table)) = text.rsplit_once(" TABLE:") else { return false };
+    let names_gpu = |word: &str| address(word).is_some() || index(word).is_some();
+    let mut lines = table.lines().filter(|line| !line.trim().is_empty());
+    let Some(header) = lines.next() else { return true };
+    let columns = header.split_whitespace().filter(|word| names_gpu(word)).count();
+    // In `amd-smi xgmi`, a GPU has three rows.
+    let has_traffic = header.contains("link_type");
+    let mut rows = 0;
+    for line in lines {
+        let mut words = line.split_whitespace();
+        let label = words.next().unwrap_or_default();
+        let is_row = if has_traffic { label == "Write" } else { names_gpu(label) };
+        let cells = words.filter(|word| !word.ends_with('B')).count();
+        rows += usize::from(is_row && cells >= columns);
+    }
+    rows < columns.max(1)
 }
 
 /// `key` is in lower case.
