@@ -220,6 +220,12 @@ fn a_log_past_its_limit_is_refused_by_name_before_it_is_read() {
 }
 
 #[test]
+fn endless_binary_input_is_refused_at_its_start() {
+    let error = Machine::from_reader(std::io::repeat(0x89)).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::UnknownFormat);
+}
+
+#[test]
 fn archives_may_not_nest_without_end() {
     let nested = (0..8).fold(lspci().into_bytes(), |bytes, _| gzip(&bytes));
     run_on(&nested, "list").refused("archive nesting depth");

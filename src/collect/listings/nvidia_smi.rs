@@ -17,7 +17,7 @@ use crate::parse::smi::{
     NvlinkGpu, Output, Query, QueryClock, QueryGpu, SmiIndex, SmiProcess, Topo,
 };
 
-pub(super) const NAME: &str = "the saved nvidia-smi output";
+const NAME: &str = "the saved nvidia-smi output";
 
 const CUT_OFF: &str = "it is cut off or elided";
 

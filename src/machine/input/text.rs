@@ -45,15 +45,19 @@ pub(super) fn read(input: &mut dyn Read, _size: Option<u64>) -> Result<Opened, E
     let input = encoding_rs_io::DecodeReaderBytes::new(input);
     let mut blocks = Blocks { input, rest: Vec::new() };
     let mut text = blocks.next().transpose()?.unwrap_or_default();
-    let mut _latest = 0;
+    let mut latest = 0;
     while let Some(block) = blocks.next().transpose()? {
+        // A picture or a core dump in a ticket is not worth reading to its end.
+        if latest == 0 && text.matches(char::REPLACEMENT_CHARACTER).count() > BLOCK / 8 {
+            return of_saved(Saved::default());
+        }
         #[cfg(feature = "listings")]
-        if !is_tree(&text) && Saved::is_streamed(&text[_latest..]) {
+        if !is_tree(&text) && Saved::is_streamed(&text[latest..]) {
             limits::LOG_SIZE.check(_size.unwrap_or(0))?;
             let saved = Saved::read_blocks([Ok(text), Ok(block)].into_iter().chain(blocks))?;
             return of_saved(saved);
         }
-        _latest = text.len();
+        latest = text.len();
         limits::TEXT_SIZE.check(text.len() + block.len()).map_err(|error| {
             error.context(
                 "it is no archive, kernel log or bug report, and is too long for other text",
