@@ -261,7 +261,10 @@ proptest! {
         length in any::<prop::sample::Index>(),
     ) {
         let whole = sample.parts.concat();
-        let cut = &whole.as_bytes()[..length.index(whole.len())];
+        // Before the command that shows the fault has begun, nothing says that there was one.
+        let sound = sample.parts.iter().take_while(|part| sample.fault.is_some_and(|fault| !part.contains(fault)));
+        let kept = sound.map(String::len).sum::<usize>() + "GPU 0".len();
+        let cut = &whole.as_bytes()[..kept + length.index(whole.len() - kept)];
         let text = String::from_utf8_lossy(cut);
         let found = outcome(&sample, cut);
         match sample.fault {

@@ -226,7 +226,8 @@ fn begins_output(line: &str) -> bool {
     let is_numbered = line
         .strip_prefix("GPU ")
         .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-    is_numbered && !nvlink::is_heading(line) && query::heading(line).is_none()
+    let is_whole_heading = nvlink::is_heading(line) && line.contains(')');
+    is_numbered && !is_whole_heading && query::heading(line).is_none()
         || line.contains("==NV") && !line.contains("NVSMI LOG")
 }
 
