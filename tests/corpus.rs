@@ -183,7 +183,7 @@ fn every_archive_answers_as_its_directory_and_its_capture_do() {
         assert!(capture.metadata().unwrap().len() < 300_000, "{name}");
         for args in COMMANDS {
             let (source, offline) = (run(name, args), run_from(&capture, args));
-            assert_eq!((source.code, source.out), (offline.code, offline.out), "{name} {args}");
+            assert_eq!(source.answer(), offline.answer(), "{name} {args}");
         }
         common::invariants::of_machine(&gputopo::Machine::open(&archive).unwrap());
     }
@@ -381,6 +381,7 @@ fn every_saved_output_answers_alone() {
             );
         }
     }
+    let answers = answers.replace(&format!("{}/", corpus("nvidia-smi").display()), "");
     insta::assert_snapshot!(answers);
 }
 

@@ -324,8 +324,9 @@ impl Section {
             ("Clocks Throttle Reasons" | "Clocks Event Reasons", _)
                 if matches!(value, "Active" | "Not Active") =>
             {
-                self.reasons_complete |=
-                    matches!(key, "SW Thermal Slowdown" | "Display Clock Setting" | "Unknown");
+                // A mark after the last reason stands for the other GPUs.
+                self.reasons_complete |= !self.elided
+                    && matches!(key, "SW Thermal Slowdown" | "Display Clock Setting" | "Unknown");
                 self.active_reasons
                     .extend((value == "Active" && key != "Idle").then(|| Text::name(key)));
             }
@@ -364,7 +365,7 @@ impl Section {
 
     fn close(self, gpu: Option<&mut QueryGpu>, ends_output: bool) {
         let Some(gpu) = gpu else { return };
-        if self.reasons_complete && !self.elided || !self.active_reasons.is_empty() {
+        if self.reasons_complete || !self.active_reasons.is_empty() {
             gpu.throttle = Some(self.active_reasons);
         }
         if self.name == "Supported Clocks" {
