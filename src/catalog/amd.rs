@@ -38,6 +38,15 @@ pub(crate) fn partitions_of_mode(mode: &str) -> Option<u32> {
     }
 }
 
+/// Whether code for `other` is known not to run on `arch`. Close relatives may run some of it.
+pub(crate) fn instruction_sets_clash(arch: Arch, other: Arch) -> bool {
+    let (Isa::Gfx(own), Isa::Gfx(other)) = (arch.0, other.0) else { return true };
+    let is_instinct = |number| matches!(number, 0x906 | 0x908 | 0x90a | 0x942 | 0x950);
+    own >> 8 != other >> 8
+        || own >> 4 == 0x101 && other >> 4 == 0x103
+        || own != other && is_instinct(own) && is_instinct(other)
+}
+
 /// The processors whose code `arch` can run unchanged, likeliest first.
 pub(crate) fn same_instruction_set(arch: Arch) -> Vec<Arch> {
     let numbers: &[_] = match arch.0 {

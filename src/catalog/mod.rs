@@ -12,7 +12,7 @@ mod nvidia;
 mod processors;
 mod xid;
 
-pub(crate) use amd::same_instruction_set;
+pub(crate) use amd::{instruction_sets_clash, same_instruction_set};
 pub(crate) use amd::{is_instinct, never_gets_xnack, partitions_of_mode};
 #[cfg(feature = "listings")]
 pub(crate) use by_name::{Named, product_named};

@@ -4,18 +4,24 @@ use super::{CpuSet, NumaId, Warning};
 
 /// The variables that change which GPUs a runtime shows, which code it loads, or NCCL's routes.
 pub(crate) fn is_gpu_variable(name: &str) -> bool {
-    const NAMES: [&str; 18] = [
+    const NAMES: [&str; 24] = [
         "NCCL_IB_DATA_DIRECT",
         "NCCL_IB_DISABLE",
         "NCCL_IB_HCA",
         "NCCL_IGNORE_DISABLED_P2P",
+        "NCCL_NET",
         "NCCL_NET_GDR_C2C",
         "NCCL_NET_GDR_LEVEL",
         "NCCL_P2P_DISABLE",
         "NCCL_P2P_LEVEL",
         "NCCL_PXN_DISABLE",
         "CUDA_DEVICE_ORDER",
+        "CUDA_DISABLE_JIT",
+        "CUDA_DISABLE_PTX_JIT",
+        "CUDA_FORCE_JIT",
+        "CUDA_FORCE_PTX_JIT",
         "CUDA_VISIBLE_DEVICES",
+        "GPU_DEVICE_ORDINAL",
         "HIP_VISIBLE_DEVICES",
         "HSA_ENABLE_SRAMECC",
         "HSA_XNACK",

@@ -2,7 +2,7 @@ use gputopo::View;
 use gputopo::target::targets;
 use serde_json::json;
 
-use crate::common::{Tree, each};
+use crate::common::{Run, Tree, command, each};
 use crate::discovery::kfd;
 
 #[test]
@@ -79,10 +79,6 @@ fn features_follow_the_gpu_and_the_environment() {
         ["gfx90a:xnack+", "gfx90a:xnack-", "gfx90a:sramecc-", "gfx9-generic"].map(runs),
         [false, true, false, false].map(Some)
     );
-    assert_eq!(
-        under("HSA_OVERRIDE_GFX_VERSION", "9.0.8").judge(&"gfx908".parse().unwrap()).runs,
-        Some(true)
-    );
 
     // Without KFD's capability bits, SRAM ECC is unknown.
     assert_eq!(kfd(&["gfx_target_version 90010"]).run("arch --built-for gfx90a:sramecc+").code, 2);
@@ -118,5 +114,47 @@ fn recent_products_are_in_the_catalogue() {
         let gpu = &tree.json("list")["gpus"][0];
         assert_eq!(gpu["arch"], arch);
         assert!(model.is_none_or(|model| gpu["model"] == model), "{gpu}");
+    }
+}
+
+#[test]
+fn an_override_runs_only_code_of_the_same_instruction_set() {
+    for (gpu, version, build, runs) in [
+        (90_010, "10.3.0", "gfx1030", Some(false)),
+        (90_010, "10.3.0", "gfx90a", Some(false)),
+        (90_010, "9.0.8", "gfx908", Some(false)),
+        (90_010, "9.0.10", "gfx90a", Some(true)),
+        (100_100, "10.3.0", "gfx1030", Some(false)),
+        (100_302, "10.3.0", "gfx1030", Some(true)),
+        (110_003, "11.0.0", "gfx1100", None),
+        (110_003, "11.0.0", "gfx11-generic", Some(true)),
+    ] {
+        let topology = kfd(&[&format!("gfx_target_version {gpu}")]).topology();
+        let view = View::default().with_variable("HSA_OVERRIDE_GFX_VERSION", version);
+        let verdict = targets(&topology, &view).unwrap().judge(&build.parse().unwrap());
+        assert_eq!(verdict.runs, runs, "{gpu} {version} {build}");
+        assert!(verdict.gpus[0].causes.iter().all(|cause| cause.remedy.starts_with("unset HSA")));
+    }
+}
+
+#[test]
+fn the_jit_variables_leave_only_ptx_or_only_cubins() {
+    let root = Tree::testdata("v100").unpacked();
+    for (variables, build, code) in [
+        ("CUDA_FORCE_PTX_JIT=1", "sm_70", 1),
+        ("CUDA_FORCE_PTX_JIT=1", "sm_70+PTX", 0),
+        ("CUDA_FORCE_JIT=1", "sm_70", 1),
+        ("CUDA_FORCE_JIT=1 CUDA_FORCE_PTX_JIT=0", "sm_70", 0),
+        ("CUDA_DISABLE_PTX_JIT=1", "compute_60", 1),
+        ("CUDA_DISABLE_JIT=1", "sm_60+PTX", 1),
+        ("CUDA_DISABLE_PTX_JIT=1", "sm_70", 0),
+        // Driver 450 loads this toolkit's cubins, and cannot compile its PTX.
+        ("CUDA_FORCE_PTX_JIT=1", "sm_70+PTX --cuda 11.8", 1),
+    ] {
+        let mut arch = command(&format!("arch --built-for {build} --root"));
+        arch.arg(root.path()).envs(variables.split(' ').filter_map(|pair| pair.split_once('=')));
+        let run = Run::of(&mut arch, &[]);
+        assert_eq!(run.code, code, "{variables} {build}: {run:?}");
+        assert_eq!(run.out.contains(variables), code == 1, "{run:?}");
     }
 }

@@ -26,7 +26,7 @@ pub(crate) fn judge_containers(
         let target = targets.iter().find(|target| target.label == gpu.label)?;
         let mut covering = Vec::new();
         for alike in containers {
-            if alike.build.code.iter().any(|code| code.covers(target.runs_as)) {
+            if alike.build.code.iter().any(|code| target.loads(code)) {
                 covering.push(alike);
             }
         }

@@ -23,10 +23,10 @@ impl Need {
     /// What asks the most of the driver, among the build's code that `target` would load.
     pub fn of(target: &Target, build: &Build) -> Option<Self> {
         let mut loaded: Vec<_> =
-            build.code.iter().filter(|code| code.has_cubin_for(target.arch)).collect();
+            build.code.iter().filter(|code| target.loads_cubin(code)).collect();
         let has_cubin = !loaded.is_empty();
         if !has_cubin {
-            loaded = build.code.iter().filter(|code| code.has_ptx_for(target.arch)).collect();
+            loaded = build.code.iter().filter(|code| target.loads_ptx(code)).collect();
         }
         if loaded.is_empty() {
             return None;
@@ -88,7 +88,10 @@ impl Need {
     }
 
     fn describe(self, target: &Target) -> String {
-        let no_cubin = format!("the build has no cubin for {}, only PTX", target.arch);
+        let no_cubin = match target.jit.forced_by {
+            Some(name) => format!("{name}=1 leaves the build only PTX"),
+            None => format!("the build has no cubin for {}, only PTX", target.arch),
+        };
         match self {
             Self::Toolkit(cuda) => format!("the build is from CUDA {cuda}"),
             Self::Ptx(version) => format!("{no_cubin} {version}"),

@@ -26,10 +26,13 @@ fn code_fault(target: &Target, build: &Build) -> Option<Fault> {
     if build.code.is_empty() {
         return None;
     }
-    let covering: Vec<&Code> =
-        build.code.iter().filter(|code| code.covers(target.runs_as)).collect();
+    let covering: Vec<&Code> = build.code.iter().filter(|code| target.loads(code)).collect();
+    if let Some(fault) = override_fault(target, build, &covering) {
+        return Some(fault);
+    }
     if covering.is_empty() {
-        return Some(Fault { cause: no_code(target, build), is_certain: true });
+        let cause = ignored_code(target, build).unwrap_or_else(|| no_code(target, build));
+        return Some(Fault { cause, is_certain: true });
     }
     let mut is_certain = true;
     for code in &covering {
@@ -44,6 +47,54 @@ fn code_fault(target: &Target, build: &Build) -> Option<Fault> {
         }
     }
     Some(Fault { cause: wrong_features(target, &covering), is_certain })
+}
+
+/// `HSA_OVERRIDE_GFX_VERSION` changes which code is loaded, and translates none of it.
+fn override_fault(target: &Target, build: &Build, loaded: &[&Code]) -> Option<Fault> {
+    let Target { arch, runs_as, .. } = *target;
+    let is_generic = |code: &&Code| code.name.contains("generic") && code.covers(arch);
+    if runs_as == arch
+        || catalog::same_instruction_set(arch).contains(&runs_as)
+        || !loaded.is_empty() && loaded.iter().all(is_generic)
+    {
+        return None;
+    }
+    let is_foreign = catalog::instruction_sets_clash(arch, runs_as);
+    let outcome = if loaded.is_empty() {
+        "and the build has none"
+    } else if is_foreign {
+        "whose instruction set is another"
+    } else {
+        "which is not the same processor: some kernels may run, and others crash or go wrong"
+    };
+    let message =
+        format!("HSA_OVERRIDE_GFX_VERSION makes this {arch} load code for {runs_as}, {outcome}");
+    let mut remedy = String::from("unset HSA_OVERRIDE_GFX_VERSION");
+    if !build.code.iter().any(|code| code.covers(arch)) {
+        remedy += &format!(", and rebuild with {}", compiler_flag(arch));
+    }
+    let cause = Cause { kind: CauseKind::Arch, message, remedy };
+    Some(Fault { cause, is_certain: is_foreign || loaded.is_empty() })
+}
+
+/// Where the build has code for an NVIDIA GPU, and a variable makes the driver pass over it.
+fn ignored_code(target: &Target, build: &Build) -> Option<Cause> {
+    let arch = target.arch;
+    let (name, ignored, lacking) = if build.code.iter().any(|code| code.has_cubin_for(arch)) {
+        (target.jit.forced_by?, "cubins", "PTX")
+    } else if build.code.iter().any(|code| code.has_ptx_for(arch)) {
+        (target.jit.disabled_by?, "PTX", "cubin")
+    } else {
+        return None;
+    };
+    let message = format!(
+        "{name}=1 makes the driver ignore the build's {ignored}, and no {lacking} is left for {arch}"
+    );
+    let mut remedy = format!("unset {name}");
+    if let Some(cubin) = cubin_whose_ptx_would_run(build, target) {
+        remedy += &ptx_advice(cubin);
+    }
+    Some(Cause { kind: CauseKind::Arch, message, remedy })
 }
 
 /// Whether the GPU has each feature as the code needs it.
@@ -93,13 +144,17 @@ fn no_code(target: &Target, build: &Build) -> Cause {
     if is_amd && build.code.iter().any(|code| code.vendor() == Vendor::Amd) {
         remedy += &override_advice(target, build);
     }
-    if let Some(name) = cubin_whose_ptx_would_run(build, arch) {
-        remedy += &format!(
-            "; {name} here means a cubin alone, and if it was built with nvcc -arch={name} it has \
-             PTX too, and runs: ask for {name}+PTX"
-        );
+    if let Some(name) = cubin_whose_ptx_would_run(build, target) {
+        remedy += &ptx_advice(name);
     }
     Cause { kind: CauseKind::Arch, message, remedy }
+}
+
+fn ptx_advice(name: &str) -> String {
+    format!(
+        "; {name} here means a cubin alone, and if it was built with nvcc -arch={name} it has PTX \
+         too, and runs: ask for {name}+PTX"
+    )
 }
 
 /// What `HSA_OVERRIDE_GFX_VERSION` could do for a build with no code for this GPU.
@@ -121,13 +176,13 @@ fn override_advice(target: &Target, build: &Build) -> String {
 }
 
 /// `nvcc -arch=sm_80` embeds PTX too, which someone who types `sm_80` may not know.
-fn cubin_whose_ptx_would_run(build: &Build, arch: Arch) -> Option<&str> {
+fn cubin_whose_ptx_would_run<'b>(build: &'b Build, target: &Target) -> Option<&'b str> {
     if build.is_read {
         return None;
     }
     for code in build.code.iter().rev() {
         if let Ok(with_ptx) = format!("{}+PTX", code.name).parse::<Build>()
-            && with_ptx.code[0].covers(arch)
+            && target.loads(&with_ptx.code[0])
         {
             return Some(&code.name);
         }

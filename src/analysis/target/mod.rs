@@ -19,6 +19,7 @@ mod cuda;
 mod driver;
 mod faults;
 mod features;
+mod jit;
 mod verdict;
 
 pub use crate::catalog::CudaVersion;
@@ -38,6 +39,7 @@ use crate::model::{
     WarningKind,
 };
 use features::Feature;
+use jit::Jit;
 
 /// The targets of the GPUs that a process can use.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -80,6 +82,8 @@ pub struct Target {
     /// The version of the machine's NVIDIA driver.
     #[serde(skip)]
     driver: Option<DriverVersion>,
+    #[serde(skip)]
+    jit: Jit,
 }
 
 impl Targets {
@@ -176,6 +180,7 @@ impl Target {
             integrated: gpu.integrated(),
             indices: None,
             driver: topology.nvidia_driver().and_then(|version| version.parse().ok()),
+            jit: if arch.vendor() == Vendor::Nvidia { Jit::of(view) } else { Jit::default() },
         };
         for feature in Feature::all_of(arch) {
             let setting =
@@ -185,6 +190,22 @@ impl Target {
             }
         }
         Ok(target)
+    }
+
+    /// Whether the runtime would take `code` for this GPU.
+    fn loads(&self, code: &build::Code) -> bool {
+        match self.arch.vendor() {
+            Vendor::Nvidia => self.loads_cubin(code) || self.loads_ptx(code),
+            _ => code.covers(self.runs_as),
+        }
+    }
+
+    fn loads_cubin(&self, code: &build::Code) -> bool {
+        self.jit.forced_by.is_none() && code.has_cubin_for(self.arch)
+    }
+
+    fn loads_ptx(&self, code: &build::Code) -> bool {
+        self.jit.disabled_by.is_none() && code.has_ptx_for(self.arch)
     }
 
     /// Whether `feature` is on, for the code that this GPU loads.
