@@ -426,3 +426,41 @@ fn no_devices_is_said_only_where_the_input_could_have_shown_one() {
     sandbox.set("sys/bus/platform/devices/17000000.gpu/uevent", "OF_COMPATIBLE_0=nvidia,ga10b");
     assert_eq!(counts(sandbox.machine().unwrap())[0], None);
 }
+
+#[test]
+fn nccl_net_allows_only_the_network_that_it_names() {
+    let root = server().unpacked();
+    for (network, count) in [("Socket", 0), ("socket", 0), ("IB", 4), ("IBext_v8", 4)] {
+        let prediction = live(root.path(), &[("NCCL_NET", network)], "nccl --json").json();
+        assert_eq!(nics(&prediction).len(), count, "{network}");
+        assert_eq!(prediction["notes"].to_string().contains("use sockets"), count == 0);
+    }
+    let run = live(root.path(), &[("NCCL_NET", "IB"), ("NCCL_IB_DISABLE", "1")], "nccl");
+    assert!(run.err.contains("network IB not found"), "{run:?}");
+}
+
+#[test]
+fn no_topology_file_changes_the_verdict_of_check() {
+    let mut flat = Tree::default();
+    flat.set("sys/devices/system/node/online", "0-1");
+    for node in 0..2 {
+        flat.set(format!("sys/devices/system/node/node{node}/cpulist"), node.to_string());
+        let path = format!("pci0000:0{0}/0000:0{0}:00.0", node + 1);
+        let gpu = flat.add_pci(&path, "10de:26b9", "030200", -1);
+        flat.bind(&gpu, "nvidia");
+    }
+    for mut tree in [server(), flat] {
+        let other = TOPOLOGY.replace("0x030200\">", "0x030200\" vendor=\"0x1002\">");
+        tree.set("opt/own.xml", TOPOLOGY).set("opt/cut.xml", &TOPOLOGY[..200]);
+        tree.set("opt/other.xml", other.replace("numaid=\"0\"", "numaid=\"7\""));
+        tree.set("opt/far.xml", TOPOLOGY.replace("0000:", "0009:"));
+        let root = tree.unpacked();
+        let verdict = |run: Run| (run.code, run.out.split([':', ' ']).next().map(String::from));
+        let plain = verdict(live(root.path(), &[], "check"));
+        for name in ["own", "cut", "other", "far", "missing"] {
+            let path = format!("/opt/{name}.xml");
+            let run = live(root.path(), &[("NCCL_TOPO_FILE", &path)], "check");
+            assert_eq!(verdict(run), plain, "{name}");
+        }
+    }
+}

@@ -117,7 +117,8 @@ fn is_in_hive(gpu: AnyGpu<'_>) -> Option<bool> {
     {
         return Some(true);
     }
-    let is_of_job = gpu.function().is_some_and(|function| function.layout().is_some());
+    let is_of_job =
+        gpu.function().is_some_and(|own| own.layout().is_some() && own.root_bus().is_none());
     (gpu.edges_are_complete() || !is_of_job && gpu.edges().count() + 1 >= likes(gpu).count().max(2))
         .then_some(false)
 }

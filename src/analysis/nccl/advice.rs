@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::system::System;
+use super::variables::NamedNetwork;
 use super::{Prediction, variables};
 use crate::analysis::plan;
 use crate::model::{Nic, Topology, View, Warning, WarningKind, join};
@@ -13,7 +14,24 @@ pub(super) const DATA_DIRECT: &str =
 pub(super) fn add(prediction: &mut Prediction, system: &System<'_>) {
     let (topology, view) = (system.topology, system.view);
     let barred: Vec<_> = topology.nics().filter_map(|nic| why_barred(nic, view)).collect();
-    if !barred.is_empty() && system.nics.is_empty() && !system.variables.disables_verbs {
+    let library = &prediction.library;
+    match system.variables.network {
+        Some(NamedNetwork::Socket) => {
+            prediction
+                .notes
+                .push(format!("{library} will use sockets between nodes, and no RDMA."));
+        }
+        Some(NamedNetwork::Plugin) => prediction.notes.push(format!(
+            "NCCL_NET names a plugin, which may choose other NICs. Without it, {library} fails."
+        )),
+        _ => {}
+    }
+    if system.variables.network == Some(NamedNetwork::Verbs) && system.nics.is_empty() {
+        prediction.warnings.push(placement(format!(
+            "NCCL_NET allows only RDMA, and the job has no NIC for it in view; without one, \
+             {library} fails with \"network IB not found\""
+        )));
+    } else if !barred.is_empty() && system.nics.is_empty() && !system.variables.disables_verbs {
         prediction.warnings.push(placement(format!(
             "{} can open no RDMA device, so it will use sockets between nodes; give the job its \
              files in /dev/infiniband",

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::PathType;
 use super::job::Job;
 use super::place::{Place, between_nodes, may_use_data_direct};
-use super::variables::Variables;
+use super::variables::{NamedNetwork, Variables};
 use crate::analysis::hca;
 use crate::model::{
     AnyGpu, CpuArch, LinkKind, LinkLayer, MegabitsPerSecond, MegabytesPerSecond, Nic, NicKind,
@@ -165,8 +165,13 @@ fn port_speed(nic: Nic<'_>, view: &View, variables: &Variables) -> Option<Megaby
     {
         return None;
     }
-    let allows =
-        |port| !is_verbs(nic) || !variables.disables_verbs && hca::allows(view, nic.label(), port);
+    let allows = |port| {
+        if is_verbs(nic) {
+            !variables.disables_verbs && hca::allows(view, nic.label(), port)
+        } else {
+            variables.network.is_none_or(|network| network == NamedNetwork::Plugin)
+        }
+    };
     let ports = nic.ports().unwrap_or_default();
     let mut fastest = (ports.is_empty() && allows(1)).then_some(UNSTATED_RATE);
     for port in ports {

@@ -3,8 +3,27 @@
 use super::PathType;
 use crate::model::{Text, VariableOrigin, View};
 
+/// The network that `NCCL_NET` names. NCCL takes no other, and fails if that one has no device.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum NamedNetwork {
+    Socket,
+    Verbs,
+    Plugin,
+}
+
+impl NamedNetwork {
+    fn of(name: &str) -> Self {
+        match name.to_ascii_lowercase().as_str() {
+            "socket" => Self::Socket,
+            "ib" => Self::Verbs,
+            _ => Self::Plugin,
+        }
+    }
+}
+
 /// What the variables that the prediction honours come to.
 pub(super) struct Variables {
+    pub network: Option<NamedNetwork>,
     pub disables_verbs: bool,
     pub uses_data_direct: bool,
     pub uses_pxn: bool,
@@ -21,8 +40,11 @@ impl Variables {
         let level = |name| level(view.variable(name)?, is_rccl);
         // Some switches take any number but 0, and others only 1.
         let disables_p2p = number("NCCL_P2P_DISABLE", 0) == 1;
+        let network = view.variable("NCCL_NET").map(NamedNetwork::of);
         Self {
-            disables_verbs: number("NCCL_IB_DISABLE", 0) != 0,
+            network,
+            disables_verbs: number("NCCL_IB_DISABLE", 0) != 0
+                || network == Some(NamedNetwork::Socket),
             uses_data_direct: !is_rccl && number("NCCL_IB_DATA_DIRECT", 1) > 0,
             uses_pxn: number("NCCL_PXN_DISABLE", i64::from(is_rccl)) != 1,
             allows_gdr_over_c2c: number("NCCL_NET_GDR_C2C", 1) != 0,
@@ -78,11 +100,12 @@ fn level(text: &str, is_rccl: bool) -> Option<PathType> {
 
 /// A sentence for each of them that is set, with where.
 pub(super) fn notes(view: &View) -> Vec<String> {
-    const NAMES: [&str; 9] = [
+    const NAMES: [&str; 10] = [
         "NCCL_IB_DATA_DIRECT",
         "NCCL_IB_DISABLE",
         "NCCL_IB_HCA",
         "NCCL_IGNORE_DISABLED_P2P",
+        "NCCL_NET",
         "NCCL_NET_GDR_C2C",
         "NCCL_NET_GDR_LEVEL",
         "NCCL_P2P_DISABLE",
