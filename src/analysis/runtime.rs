@@ -10,6 +10,7 @@ use crate::model::{
 const ROCR: &str = "ROCR_VISIBLE_DEVICES";
 const HIP: &str = "HIP_VISIBLE_DEVICES";
 const CUDA: &str = "CUDA_VISIBLE_DEVICES";
+const OPENCL: &str = "GPU_DEVICE_ORDINAL";
 const CUDA_ORDER: &str = "CUDA_DEVICE_ORDER";
 const ZE: &str = "ZE_AFFINITY_MASK";
 const ZE_HIERARCHY: &str = "ZE_FLAT_DEVICE_HIERARCHY";
@@ -68,8 +69,9 @@ pub(super) fn mask(agents: &[Agent<'_>], view: &View, by_index: bool) -> Option<
             // HIP's masks index the list that ROCr's leaves.
             let all_of_those = join(0..agents.len(), ",");
             variables.extend([(ROCR, names), (HIP, all_of_those.clone())]);
-            if view.variable(CUDA).is_some() {
-                variables.push((CUDA, all_of_those));
+            // So do these, which would otherwise name places in a list that is gone.
+            for name in [CUDA, OPENCL].into_iter().filter(|name| view.variable(name).is_some()) {
+                variables.push((name, all_of_those.clone()));
             }
         }
         // An ordinal means a card or a tile, and follows PCI order, only where these two say so.

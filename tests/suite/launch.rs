@@ -251,9 +251,8 @@ fn any_number_of_ranks_uses_every_gpu_and_nic_and_shares_no_core() {
 
 #[test]
 fn a_program_that_indexes_by_local_rank_finds_its_gpu_there_and_loses_none() {
-    let mut tree = Tree::testdata("v100");
-    tree.set_variable("CUDA_VISIBLE_DEVICES", "0,2,3");
-    let flags = "--ranks 2 --mask job --mask-by-index";
+    let tree = Tree::testdata("v100");
+    let flags = "--ranks 2 --mask job --mask-by-index --exclude-gpu GPU1";
     assert_eq!(each_rank(&tree, flags, "/gpus"), json!([["GPU2"], ["GPU3"]]));
     assert_eq!(tree.json(&format!("plan {flags} --env"))["env"]["CUDA_VISIBLE_DEVICES"], "2,3,0");
 }

@@ -24,6 +24,7 @@ mod gentle_reading;
 mod imports;
 mod kernel_logs;
 mod launch;
+mod launchers;
 mod leaks;
 mod limits;
 mod listings;

@@ -4,15 +4,28 @@ use std::collections::BTreeSet;
 
 use super::cpus::Host;
 use super::rails::Network;
+use crate::analysis::hca;
 use crate::analysis::runtime::Variable;
-use crate::model::{LinkLayer, NicKind, join};
+use crate::model::{LinkLayer, NicKind, View, join};
 
-/// `mlx5_0:1,mlx5_1:1`. EFA is left out: NCCL reaches it through a plugin, and to UCX the list
+/// One port of an RDMA device. It prints as `mlx5_0:1`.
+struct VerbsPort<'t> {
+    nic: &'t str,
+    number: u32,
+}
+
+impl std::fmt::Display for VerbsPort<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.nic, self.number)
+    }
+}
+
+/// EFA is left out: NCCL reaches it through a plugin, and to UCX the list
 /// would forbid TCP as well as name devices that older versions cannot open.
-fn verbs_ports(
-    network: &Network<'_>,
+fn verbs_ports<'t>(
+    network: &Network<'t>,
     positions: impl IntoIterator<Item = usize>,
-) -> Option<String> {
+) -> Option<Vec<VerbsPort<'t>>> {
     let mut ports = Vec::new();
     for rail in positions.into_iter().map(|position| &network.rails[position]) {
         // An inferred NIC has only an address for a name, which no library knows it by.
@@ -22,26 +35,32 @@ fn verbs_ports(
         {
             continue;
         }
-        ports.extend(
-            rail.ports.iter().map(|port| format!("{}:{}", rail.nic.label(), port.number())),
-        );
+        let nic = rail.nic.label();
+        ports.extend(rail.ports.iter().map(|port| VerbsPort { nic, number: port.number() }));
         // Every RDMA device has a port 1, and UCX needs one named.
         if rail.ports.is_empty() {
-            ports.push(format!("{}:1", rail.nic.label()));
+            ports.push(VerbsPort { nic, number: 1 });
         }
     }
-    (!ports.is_empty()).then(|| ports.join(","))
+    (!ports.is_empty()).then_some(ports)
 }
 
 /// NCCL knows a NIC by its place in each rank's own list, so all ranks must have the same list.
-pub(super) fn of_job(network: &Network<'_>, mut positions: BTreeSet<usize>) -> Vec<Variable> {
+pub(super) fn of_job(
+    network: &Network<'_>,
+    view: &View,
+    mut positions: BTreeSet<usize>,
+) -> Vec<Variable> {
     if network.pairing_is_wrong {
         positions.extend(0..network.rails.len());
     }
+    let Some(ports) = verbs_ports(network, positions) else { return Vec::new() };
+    let items = ports.iter().map(|port| match hca::rail_and_plane(view, port.nic, port.number) {
+        Some(fields) => format!("{port}:{fields}"),
+        None => port.to_string(),
+    });
     // Without the `=`, NCCL takes names as prefixes, and mlx5_1 would select mlx5_10 too.
-    Vec::from_iter(
-        verbs_ports(network, positions).map(|ports| ("NCCL_IB_HCA", format!("={ports}"))),
-    )
+    vec![("NCCL_IB_HCA", format!("={}", join(items, ",")))]
 }
 
 pub(super) fn of_rank(network: &Network<'_>, own: &[usize], host: &Host) -> Vec<Variable> {
@@ -49,7 +68,7 @@ pub(super) fn of_rank(network: &Network<'_>, own: &[usize], host: &Host) -> Vec<
     if !network.pairing_is_wrong
         && let Some(ports) = verbs_ports(network, own.iter().copied())
     {
-        variables.push(("UCX_NET_DEVICES", ports));
+        variables.push(("UCX_NET_DEVICES", join(ports, ",")));
     }
     variables.push((
         "GPUTOPO_NICS",

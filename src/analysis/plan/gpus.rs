@@ -105,9 +105,12 @@ pub(super) fn choose<'t>(
     let required_count = free.iter().filter(|agent| required.cover(agent)).count();
     // A program that indexes by local rank uses the first GPUs of its mask, so those must be the
     // best-connected, and the ones that the ranks are bound beside.
-    let indexing_ranks = options
-        .ranks
-        .filter(|ranks| options.mask == Some(Mask::Job) && options.gpus.is_none() && *ranks > 1);
+    let indexing_ranks = options.ranks.filter(|ranks| {
+        options.is_indexed_by_rank()
+            && !options.is_masked_by_launcher
+            && options.gpus.is_none()
+            && *ranks > 1
+    });
     let count = match indexing_ranks {
         Some(ranks) => free.len().min(ranks.max(required_count)),
         None => options.gpus.unwrap_or(free.len()),
@@ -128,22 +131,20 @@ pub(super) fn choose<'t>(
         ));
     }
 
-    let sound: Vec<_> = free
-        .iter()
-        .copied()
-        .filter(|agent| required.cover(agent) || nvlink_shortfall(agent.gpu).is_none())
-        .collect();
-    let mut left_in_view = if indexing_ranks.is_some() { free.clone() } else { Vec::new() };
-    if sound.len() >= count {
-        free = sound;
+    let follows_runtime = options.mask == Some(Mask::None)
+        && free.len() == count_in_view
+        && options.ranks.map_or(options.gpus.is_none(), |ranks| ranks > 1);
+    if follows_runtime {
+        sort_as_runtime(topology, view, &mut free, warnings);
     }
-    let required: Vec<_> =
-        (0..free.len()).filter(|position| required.cover(&free[*position])).collect();
-    let gpus: Vec<_> = free.iter().map(|agent| agent.gpu).collect();
-    let chosen: Vec<_> = search::best_connected(&gpus, count, &required)
-        .into_iter()
-        .map(|position| free[position])
-        .collect();
+    // Whoever wrote a mask has already said which GPU each index means.
+    let is_order_fixed = follows_runtime || indexing_ranks.is_some() && runtime::is_masked(view);
+    let mut left_in_view = if indexing_ranks.is_some() { free.clone() } else { Vec::new() };
+    let chosen = if is_order_fixed && !free[count..].iter().any(|agent| required.cover(agent)) {
+        free[..count].to_vec()
+    } else {
+        best_connected(free, count, &required)
+    };
     for agent in &chosen {
         warn_of(agent, warnings);
     }
@@ -159,6 +160,42 @@ pub(super) fn choose<'t>(
         is_whole_machine: usable(topology, &View::default())
             .is_ok_and(|all| all.iter().filter(|agent| !lacks_instance(agent)).count() == total),
     })
+}
+
+fn best_connected<'t>(mut free: Vec<Agent<'t>>, count: usize, required: &Names) -> Vec<Agent<'t>> {
+    let sound: Vec<_> = free
+        .iter()
+        .copied()
+        .filter(|agent| required.cover(agent) || nvlink_shortfall(agent.gpu).is_none())
+        .collect();
+    if sound.len() >= count {
+        free = sound;
+    }
+    let required: Vec<_> =
+        (0..free.len()).filter(|position| required.cover(&free[*position])).collect();
+    let gpus: Vec<_> = free.iter().map(|agent| agent.gpu).collect();
+    let positions = search::best_connected(&gpus, count, &required);
+    positions.into_iter().map(|position| free[position]).collect()
+}
+
+/// With no mask of the plan's own, a program's indices are those that its runtime has now.
+fn sort_as_runtime(
+    topology: &Topology,
+    view: &View,
+    agents: &mut [Agent<'_>],
+    warnings: &mut Vec<Warning>,
+) {
+    let order = runtime::in_order(topology, view, agents[0].gpu.vendor()).unwrap_or_default();
+    let index = |agent: &Agent<'_>| order.iter().position(|seen| seen.device() == agent.device());
+    agents.sort_by_cached_key(|agent| index(agent).unwrap_or(usize::MAX));
+    let is_exact = agents.iter().enumerate().all(|(rank, agent)| index(agent) == Some(rank));
+    if agents.len() > 1 && !is_exact {
+        warnings.push(placement(
+            "the masks are left as they are, and a local rank is not sure to be its GPU's index, \
+             so a rank may be bound beside another GPU"
+                .into(),
+        ));
+    }
 }
 
 /// A mask that names an instance is newer than any saved output that lists none.

@@ -1,5 +1,7 @@
 //! A process's place among the ranks of its node, as its launcher states it.
 
+use super::Mask;
+
 /// A process's number on its node.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -11,18 +13,23 @@ pub struct LocalRank {
     /// How many ranks the node has.
     pub count: Option<usize>,
     /// The mask that this launcher's programs expect.
-    pub mask: super::Mask,
+    pub mask: Mask,
     /// Whether the launcher has given each rank CPUs of its own; `None` if it does not say.
     pub is_bound: Option<bool>,
     /// Whether it says that it has given each rank GPUs of its own.
     pub is_masked: bool,
+    /// How many GPUs each rank asked for, where the launcher does not say whether it masks them.
+    pub gpus_per_rank: Option<usize>,
 }
 
-/// Each launcher with its variables for the rank and the count. One that runs inside another, and
+/// PyTorch's launchers, each with its variable for the count. They run inside all the others.
+const TORCH_LAUNCHERS: [[&str; 2]; 2] =
+    [["torchrun", "LOCAL_WORLD_SIZE"], ["DeepSpeed", "LOCAL_SIZE"]];
+
+/// Each other launcher with its variables for the rank and the count. One that runs inside another, and
 /// so inherits its variables, comes first.
 #[rustfmt::skip]
-const LAUNCHERS: [[&str; 3]; 7] = [
-    ["torchrun", "LOCAL_RANK", "LOCAL_WORLD_SIZE"],
+const LAUNCHERS: [[&str; 3]; 6] = [
     ["Open MPI", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"],
     ["MVAPICH", "MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_SIZE"],
     ["MPICH or Intel MPI", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"],
@@ -34,11 +41,41 @@ const LAUNCHERS: [[&str; 3]; 7] = [
 impl LocalRank {
     /// Asks `variable` for each launcher's variables. The innermost launcher wins, and is not passed
     /// over if its rank is no number. Slurm's batch script and `salloc`'s shell are no ranks.
+    /// Images and shells leave `LOCAL_RANK` lying about, so without a count it comes last.
     ///
     /// ```
     /// let rank = gputopo::plan::LocalRank::detect(|name| std::env::var(name).ok());
     /// ```
     pub fn detect(variable: impl Fn(&str) -> Option<String>) -> Option<Self> {
+        let number = |name: &str| variable(name)?.trim().parse::<usize>().ok();
+        let Some(rank) = number("LOCAL_RANK") else { return Self::of_outer(&variable) };
+        for [launcher, count] in TORCH_LAUNCHERS {
+            if let Some(count) = number(count).filter(|count| rank < *count) {
+                return Some(Self::new(launcher, rank, Some(count), Mask::Job, &variable));
+            }
+        }
+        let Some(mut outer) = Self::of_outer(&variable) else {
+            return Some(Self::new("torchrun", rank, None, Mask::Job, &variable));
+        };
+        // A wrapper has copied the rank for PyTorch, which will index by it.
+        if outer.rank == rank && number("WORLD_SIZE") > Some(1) {
+            outer.mask = Mask::Job;
+        }
+        Some(outer)
+    }
+
+    fn new(
+        launcher: &'static str,
+        rank: usize,
+        count: Option<usize>,
+        mask: Mask,
+        variable: &impl Fn(&str) -> Option<String>,
+    ) -> Self {
+        let is_bound = variable("OMPI_MCA_orte_bound_at_launch").map(|_| true);
+        Self { launcher, rank, count, mask, is_bound, is_masked: false, gpus_per_rank: None }
+    }
+
+    fn of_outer(variable: &impl Fn(&str) -> Option<String>) -> Option<Self> {
         let number = |name: &str| variable(name)?.trim().parse::<usize>().ok();
         let [launcher, rank, count] = LAUNCHERS
             .into_iter()
@@ -50,10 +87,8 @@ impl LocalRank {
                 .map(|(size, nodes)| size / nodes),
             _ => number(count),
         };
-        let mask = if launcher == "torchrun" { super::Mask::Job } else { super::Mask::Rank };
-        let is_bound = variable("OMPI_MCA_orte_bound_at_launch").map(|_| true);
-        let own = Self { launcher, rank: number(rank)?, count, mask, is_bound, is_masked: false };
-        if launcher == "Slurm" { own.in_slurm_step(&variable) } else { Some(own) }
+        let own = Self::new(launcher, number(rank)?, count, Mask::Rank, variable);
+        if launcher == "Slurm" { own.in_slurm_step(variable) } else { Some(own) }
     }
 
     /// Slurm sets `SLURM_LOCALID` outside steps too. See `setup_env` in its `env.c`.
@@ -82,12 +117,37 @@ impl LocalRank {
         let masks = variable("SLURM_CPU_BIND_LIST").unwrap_or_default();
         let is_bound = masks.split(',').any(|mask| Some(mask) != masks.split(',').next())
             || variable("SLURM_CPU_BIND_TYPE").is_some_and(|kind| kind.contains("rank"));
-        // As `gres/gpu:per_task:2` or `gpu:verbose,none`, with `+` between resources.
-        let is_masked = variable("SLURMD_TRES_BIND").is_some_and(|bindings| {
-            bindings.split('+').any(|one| one.contains("gpu:") && !one.ends_with("none"))
-        });
-        Some(Self { count, is_bound: Some(is_bound), is_masked, ..self })
+        let binds_gpus = slurm_binds_gpus(variable);
+        Some(Self {
+            count,
+            is_bound: Some(is_bound),
+            is_masked: binds_gpus == Some(true),
+            gpus_per_rank: slurm_gpus_per_task(variable).filter(|_| binds_gpus.is_none()),
+            ..self
+        })
     }
+}
+
+/// The step's own binding comes first: the others are requests, which may be the whole job's.
+fn slurm_binds_gpus(variable: &impl Fn(&str) -> Option<String>) -> Option<bool> {
+    // As `gres/gpu:per_task:2` or `gpu:verbose,none`, with `+` between resources.
+    let of_gpus = |name: &str| {
+        variable(name)?.split('+').find_map(|one| Some(one.split_once("gpu:")?.1.to_owned()))
+    };
+    let binding = of_gpus("SLURMD_TRES_BIND")
+        .or_else(|| variable("SLURM_GPU_BIND").filter(|binding| !binding.is_empty()))
+        .or_else(|| of_gpus("SLURM_TRES_BIND"))?;
+    Some(!binding.ends_with("none") && binding != "verbose")
+}
+
+/// From `4` or `a100:4`, or else from `cpu=8,gres/gpu:a100=4`.
+fn slurm_gpus_per_task(variable: &impl Fn(&str) -> Option<String>) -> Option<usize> {
+    let count = |request: &str| request.rsplit([':', '=']).next()?.trim().parse::<usize>().ok();
+    if let Some(requests) = variable("SLURM_GPUS_PER_TASK") {
+        return requests.split(',').map(count).sum();
+    }
+    let requests = variable("SLURM_TRES_PER_TASK")?;
+    count(requests.split(',').find(|request| request.contains("gpu"))?)
 }
 
 /// From `slurm.h`. The batch script and the interactive shell have ids above it.

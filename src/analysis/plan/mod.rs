@@ -180,7 +180,7 @@ pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan,
     if options.is_masked_by_launcher {
         job_rails.extend(0..network.rails.len());
     }
-    let shared = env::of_job(&network, job_rails);
+    let shared = env::of_job(&network, view, job_rails);
     let masks = masks::Masks::new(&choice, &seats, view, options.by_index);
     let job_mask = masks.of_job();
 
@@ -252,7 +252,7 @@ pub(super) struct SoundNics {
 pub(super) fn sound_nics(topology: &Topology, view: &View) -> Option<SoundNics> {
     let network = rails::Network::of(topology, view, &Options::default(), &mut Vec::new()).ok()?;
     let hca_list =
-        env::of_job(&network, (0..network.rails.len()).collect()).pop().map(|(_, list)| list);
+        env::of_job(&network, view, (0..network.rails.len()).collect()).pop().map(|(_, list)| list);
     Some(SoundNics {
         labels: network.rails.iter().map(|rail| rail.nic.label().into()).collect(),
         hca_list,

@@ -7,7 +7,7 @@ keywords! {
         Rank = "rank",
         /// All of the job's, in rank order, for programs that index by local rank.
         Job = "job",
-        /// The masks are left as they are.
+        /// The masks are left as they are, so a program is taken to index them by local rank.
         None = "none",
     }
 }
@@ -62,7 +62,8 @@ impl Options {
     }
 
     /// Places `count` ranks in all: in even runs on each GPU, or with several GPUs each if there
-    /// are fewer ranks than GPUs. [`gpus`](Self::gpus) limits how many are shared out.
+    /// are fewer ranks than GPUs. [`gpus`](Self::gpus) limits how many are shared out. Under
+    /// [`Mask::Job`] and [`Mask::None`] they take the GPUs in turn.
     #[must_use]
     pub fn ranks(self, count: usize) -> Self {
         Self { ranks: Some(count), ..self }
@@ -118,5 +119,10 @@ impl Options {
     #[must_use]
     pub fn strict(self, strict: bool) -> Self {
         Self { strict, ..self }
+    }
+
+    /// Whether each rank sees its peers' GPUs, and so picks its own by its local rank.
+    pub(super) fn is_indexed_by_rank(&self) -> bool {
+        matches!(self.mask, Some(Mask::Job | Mask::None))
     }
 }

@@ -18,6 +18,9 @@ pub(super) fn seats<'t>(gpus: &[Agent<'t>], ranks: usize, options: &Options) -> 
         for rank in 0..ranks {
             seats.extend(gpus.iter().map(|&agent| Seat { rank, agent }));
         }
+    } else if ranks >= gpus.len() && options.is_indexed_by_rank() {
+        // Such a program takes `local_rank % device_count`.
+        seats.extend((0..ranks).map(|rank| Seat { rank, agent: gpus[rank % gpus.len()] }));
     } else if ranks >= gpus.len() {
         seats.extend((0..ranks).map(|rank| Seat { rank, agent: gpus[rank * gpus.len() / ranks] }));
     } else {

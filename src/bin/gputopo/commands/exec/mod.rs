@@ -33,10 +33,13 @@ impl Args {
         let rank = self.take_rank(launched)?;
         let topology = session.topology(Detail::Full)?;
         let mut view = session.view()?;
-        if !session.is_live()
-            && let Some(list) = Machine::live().view()?.variable("NCCL_IB_HCA")
-        {
-            view = view.with_variable("NCCL_IB_HCA", list);
+        if !session.is_live() {
+            let own = Machine::live().view()?;
+            for name in ["NCCL_IB_HCA", "GPU_DEVICE_ORDINAL"] {
+                if let Some(value) = own.variable(name) {
+                    view = view.with_variable(name, value);
+                }
+            }
         }
         // Without /proc/self in view, the plan must still keep within this process's CPUs.
         if session.is_live()
@@ -63,9 +66,12 @@ impl Args {
             view = view.with_cpus(all.clone());
         }
         // A rank that cannot see its peers' GPUs cannot tell which cores they will take.
-        let is_masked = among_others.is_some_and(|launched| launched.is_masked);
+        let seen = gpus_in_view(&topology, &view);
+        let is_masked = among_others.is_some_and(|launched| {
+            launched.is_masked || seen.is_some() && seen == launched.gpus_per_rank
+        });
         let may_be_masked =
-            is_masked || among_others.is_some() && sees_one_of_several(&topology, &view);
+            is_masked || among_others.is_some() && seen == Some(1) && has_several_cards(&topology);
         if is_masked {
             notes.push(
                 "the launcher has already given each rank its GPUs, so they and its CPUs are \
@@ -184,11 +190,13 @@ fn within_quota(threads: Option<usize>, ranks: usize) -> Option<usize> {
     if unlimited.is_some_and(|unlimited| unlimited <= share) { threads } else { Some(share) }
 }
 
-fn sees_one_of_several(topology: &Topology, view: &View) -> bool {
+fn gpus_in_view(topology: &Topology, view: &View) -> Option<usize> {
     let order = RuntimeOrder::of(topology, view);
-    let seen: Option<usize> = topology.all_gpus().map(|gpu| Some(order.indices(gpu)?.len())).sum();
-    seen == Some(1)
-        && topology.all_gpus().filter(|gpu| !gpu.integrated().unwrap_or(false)).count() > 1
+    topology.all_gpus().map(|gpu| Some(order.indices(gpu)?.len())).sum()
+}
+
+fn has_several_cards(topology: &Topology) -> bool {
+    topology.all_gpus().filter(|gpu| !gpu.integrated().unwrap_or(false)).count() > 1
 }
 
 #[cfg(target_os = "linux")]
