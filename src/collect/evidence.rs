@@ -45,6 +45,10 @@ pub(crate) struct Account {
     /// `None` unless it is a kernel log.
     pub log: Option<KernelLog>,
     pub tool_failures: Vec<ToolFailure>,
+    /// When it was printed, by the machine's own clock.
+    pub time: Option<crate::model::WallClock>,
+    /// The process that read the machine ran the tool too.
+    pub is_own_run: bool,
     /// Why it is not all that the tool printed, such as `it is cut off`.
     pub partial: Option<Text>,
     /// Set where it should describe every GPU, so that the join can say when it does not.
@@ -63,6 +67,8 @@ impl Account {
             bundle: None,
             log: None,
             tool_failures: Vec::new(),
+            time: None,
+            is_own_run: false,
             partial: None,
             host: Host::default(),
             functions: Vec::new(),
@@ -133,6 +139,8 @@ pub(crate) struct FunctionReport {
     pub removable: bool,
     /// What the source says of its config space, where it is saved output.
     pub config: Option<ConfigSpace>,
+    /// A memory BAR was given no address.
+    pub has_unassigned_bar: bool,
 }
 
 impl FunctionReport {
@@ -144,6 +152,7 @@ impl FunctionReport {
             directory: None,
             removable: false,
             config: None,
+            has_unassigned_bar: false,
         }
     }
 }

@@ -79,6 +79,12 @@ pub(super) fn merge_function(ours: &mut FunctionRecord, theirs: FunctionRecord) 
 }
 
 pub(super) fn merge_gpu(ours: &mut GpuRecord, theirs: GpuRecord) {
+    // Links go down over time, and their listings carry none, so the worst one stands.
+    let down = |gpu: &GpuRecord| {
+        let wires = gpu.stated_wires.as_ref()?;
+        Some((wires.is_empty(), wires.iter().filter(|wire| !wire.active).count(), wires.len()))
+    };
+    let has_more_links_down = down(&theirs) >= down(ours);
     fill(&mut ours.device_id, theirs.device_id);
     offer(&mut ours.model, theirs.model);
     offer(&mut ours.arch, theirs.arch);
@@ -103,8 +109,7 @@ pub(super) fn merge_gpu(ours: &mut GpuRecord, theirs: GpuRecord) {
     ours.mig_mode = theirs.mig_mode.or(ours.mig_mode);
     ours.has_mig_devices = theirs.has_mig_devices.or(ours.has_mig_devices);
     fill(&mut ours.mig_instances, theirs.mig_instances);
-    // Links go down over time, so here the output that was given last is the one to believe.
-    if theirs.stated_wires.is_some() {
+    if has_more_links_down {
         ours.stated_wires = theirs.stated_wires;
     }
 }

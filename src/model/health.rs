@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{GpuLabel, Input, KernelLog, Milliwatts, PciAddress, PcieLink, Reading, Text, Warning};
 
@@ -15,6 +15,12 @@ pub struct Health {
     pub(crate) log: Option<KernelLog>,
     /// Why the vendor's tool could not ask the driver, in its own words.
     pub(crate) tool_failures: Vec<ToolFailure>,
+    /// The GPUs that the vendor's tool left out of its list of all that it could reach.
+    pub(crate) unlisted: BTreeMap<GpuLabel, Unlisted>,
+    /// The vendor's tool has been asked all that it can be, whatever it answered.
+    pub(crate) has_asked_tool: bool,
+    /// The functions with a memory BAR that was given no address.
+    pub(crate) unassigned_bars: BTreeSet<PciAddress>,
     pub(crate) inputs: Vec<Input>,
     /// The machine was opened from a dump, which holds its topology alone.
     pub(crate) is_of_dump: bool,
@@ -93,6 +99,21 @@ pub(crate) struct GpuHealth {
     pub power_limit: Option<Milliwatts>,
     /// Its slot's link and the best that both ends allow, where only the driver states them.
     pub slot: Option<(PcieLink, PcieLink)>,
+    /// The first value that a sound GPU always gives, and this one did not; empty for none.
+    pub failed_reading: Option<Text>,
+    /// Its board has fabric links, and the tool listed its peers' and none of its own.
+    pub omits_links: bool,
+}
+
+/// Why the vendor's tool does not list a GPU. Worse sorts last.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Unlisted {
+    /// The process may not open it.
+    Barred,
+    /// The tool may have run in a job or a container.
+    Unexplained,
+    /// Nothing kept the tool from it.
+    Unreached,
 }
 
 /// A run of the vendor's tool that failed or hung.
@@ -127,6 +148,30 @@ pub(crate) struct FabricRegistration {
     pub state: Text,
     pub status: Option<Text>,
     pub summary: Option<Text>,
+    /// The rows of its health that say that traffic cannot pass.
+    pub faults: Vec<Text>,
+    /// Those that say that traffic is slowed or held up.
+    pub impairments: Vec<Text>,
+}
+
+impl FabricRegistration {
+    pub fn has_joined(&self) -> bool {
+        &*self.state == "Completed" && self.status.as_deref().is_none_or(|word| word == "Success")
+    }
+
+    /// The summary, where that is a bad one.
+    pub fn bad_summary(&self) -> Option<&str> {
+        self.summary
+            .as_deref()
+            .filter(|words| words.contains("Unhealthy") || words.contains("Limited"))
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.has_joined()
+            && self.bad_summary().is_none()
+            && self.faults.is_empty()
+            && self.impairments.is_empty()
+    }
 }
 
 /// The error counters of one RDMA port, by the kernel's names.

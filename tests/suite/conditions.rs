@@ -71,18 +71,115 @@ fn only_a_count_of_memory_errors_passes_their_check() {
 }
 
 #[test]
-fn the_last_reading_of_a_counter_wins() {
+fn the_latest_reading_wins_and_without_times_the_fault_stands() {
     let tree = Tree::testdata("v100");
     let counted = |count: u32| {
         query(&tree, |_| {
             format!("    ECC Errors\n        Volatile\n            DRAM Uncorrectable : {count}")
         })
     };
-    assert_eq!(
-        tree.run_with(&(counted(0) + &counted(2)), "check --json").faults(),
-        ["memory-errors"]
-    );
-    assert_eq!(tree.run_with(&(counted(2) + &counted(0)), "check --json").faults(), NONE);
+    let at = |time: &str, count| {
+        counted(count).replacen("\n\n", &format!("\n\nTimestamp : {time}\n"), 1)
+    };
+    let (july, august) = ("Wed Jul 31 11:22:39 2024", "Thu Aug  1 09:00:00 2024");
+    for (clean, faulty, ids) in [
+        (at(july, 0), at(august, 2), &["memory-errors"][..]),
+        (at(august, 0), at(july, 2), &[]),
+        (at(july, 0), at(july, 2), &["memory-errors"]),
+        (at(august, 0), counted(2), &["memory-errors"]),
+        (counted(0), counted(2), &["memory-errors"]),
+    ] {
+        for text in [format!("{clean}{faulty}"), format!("{faulty}{clean}")] {
+            assert_eq!(tree.run_with(&text, "check --json").faults(), ids, "{text}");
+        }
+    }
+}
+
+#[test]
+fn an_error_in_place_of_a_vital_value_is_a_fault() {
+    let counts = |dram: &str| {
+        format!(
+            "    ECC Errors\n        Volatile\n            SRAM Uncorrectable : 0\n            DRAM Uncorrectable : {dram}"
+        )
+    };
+    for error in ["GPU is lost", "Unknown Error", "ERR!"] {
+        let run = with_odd_gpu(&counts("0"), &counts(error), "check --json");
+        assert_eq!(run.faults(), ["driver-query"], "{error}");
+        assert!(!passes(&run, "memory-errors"));
+    }
+    for harmless in ["    Addressing Mode : Unknown Error", "    GPU Current Temp : N/A"] {
+        assert_eq!(with_odd_gpu(harmless, harmless, "check --json").faults(), NONE);
+    }
+}
+
+#[test]
+fn each_row_of_the_fabrics_health_counts() {
+    let fabric = |row: &str| {
+        format!(
+            "    Fabric\n        State : Completed\n        Status : Success\n        Health\n            {row}"
+        )
+    };
+    for (sound, faulty) in [
+        ("Summary : Healthy", "Summary : Limited Capacity"),
+        ("Bandwidth : Full", "Bandwidth : Degraded"),
+        ("Route Unhealthy : False", "Route Unhealthy : True"),
+        ("Incorrect Configuration : None", "Incorrect Configuration : No Partition"),
+        ("Incorrect Configuration : N/A", "Incorrect Configuration : Incorrect SysGUID"),
+    ] {
+        let run = with_odd_gpu(&fabric(sound), &fabric(faulty), "check --json");
+        assert_eq!(run.faults(), ["fabric-state"], "{faulty}");
+        let summary = run.json()["summary"].to_string();
+        assert!(!summary.contains("not joined") && !summary.contains("more)"), "{summary}");
+    }
+}
+
+/// `check` of `text` alone.
+fn check_alone(text: &str) -> Run {
+    Run::of(&mut crate::common::command("check --json --from -"), text.as_bytes())
+}
+
+#[test]
+fn peers_show_a_narrow_link_unless_it_may_be_wired_so() {
+    for (model, lanes, ids) in [
+        ("H100 80GB HBM3", 8, &["link-width"][..]),
+        ("H100 PCIe", 1, &["link-width"]),
+        ("H100 PCIe", 8, &[]),
+        ("GeForce RTX 3090", 1, &[]),
+    ] {
+        let text = query(&Tree::testdata("v100"), |gpu| {
+            let lanes = if gpu == 2 { lanes } else { 16 };
+            format!(
+                "    Product Name : NVIDIA {model}\n    Link Width\n        Max : 16x\n        Current : {lanes}x"
+            )
+        });
+        assert_eq!(check_alone(&text).faults(), ids, "{model}");
+    }
+}
+
+#[test]
+fn a_gpus_memory_bar_needs_an_address_and_its_rom_does_not() {
+    for (line, ids) in [
+        ("Region 1: Memory at <unassigned> (64-bit, prefetchable)", &["bar-size"][..]),
+        ("Expansion ROM at <unassigned> [disabled]", &[]),
+    ] {
+        let text = format!(
+            "18:00.0 3D controller [0302]: NVIDIA Corporation Device [10de:2330] (rev a1)\n\t{line}\n\tKernel driver in use: nvidia\n\n"
+        );
+        assert_eq!(check_alone(&text).faults(), ids);
+    }
+}
+
+#[test]
+fn ecc_that_is_on_in_the_baseline_must_be_on() {
+    let tree = Tree::testdata("v100");
+    let ecc = |mode: &str| query(&tree, |_| format!("    ECC Mode\n        Current : {mode}"));
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("healthy.tar.gz");
+    tree.run_with(&ecc("Enabled"), &format!("capture -o {}", path.display())).ok();
+    for (mode, ids) in [("Disabled", &["baseline"][..]), ("Enabled", &[]), ("N/A", &[])] {
+        let run = tree.run_with(&ecc(mode), &format!("check --json --baseline {}", path.display()));
+        assert_eq!(run.faults(), ids, "{mode}");
+    }
 }
 
 #[test]

@@ -313,3 +313,36 @@ fn a_missing_nvidia_smi_is_a_finding() {
         "{run:?}"
     );
 }
+
+#[test]
+fn a_gpu_that_nvidia_smi_leaves_out_is_a_fault_only_where_nothing_confines_it() {
+    let whole = query(0).replace("Attached GPUs : 4", "Attached GPUs : 3");
+    let three = &whole[..whole.rfind("GPU 0000").unwrap()];
+    assert_eq!(check_with(three).code, 2);
+    // With no /dev in view, with all of it, and with a job's share.
+    for (device_files, code) in [(0, 2), (4, 1), (3, 0)] {
+        let mut tree = Tree::testdata("v100");
+        let topology = tree.topology();
+        for gpu in topology.gpus().take(device_files) {
+            tree.set(&gpu.device_nodes().next().unwrap()[1..], "");
+        }
+        let node = Node::new(&tree, "'nvlink -s') ;;");
+        std::fs::write(node.0.path().join("query"), three).unwrap();
+        let run = node.run("check --json");
+        assert_eq!(run.code, code, "{run:?}");
+        assert!(!run.json().to_string().contains("--nvidia-smi"), "{run:?}");
+    }
+}
+
+#[test]
+fn links_that_are_unlisted_or_carry_nothing_never_pass_in_any_order() {
+    let status = link_status();
+    let lines = status.lines().enumerate().filter(|(number, _)| !(8..14).contains(number));
+    let unlisted: String = lines.flat_map(|(_, line)| [line, "\n"]).collect();
+    assert_eq!(check_with(&unlisted).code, 2);
+    let [sound, dead] = [status.clone(), status.replacen("25.781", "0", 1)]
+        .map(|text| format!("$ nvidia-smi nvlink -s\n{text}"));
+    for text in [format!("{sound}{dead}"), format!("{dead}{sound}")] {
+        assert_eq!(check_with(&text).faults(), ["nvlink-down"]);
+    }
+}

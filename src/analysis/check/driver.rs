@@ -4,8 +4,12 @@ use super::subject::ask_driver;
 use super::{Severity, Subject, Tally};
 use crate::catalog;
 use crate::model::{
-    AnyGpu, Arch, GpuState, ImportKind, KernelModule, ToolFailure, ToolFailureCause, Vendor,
+    AnyGpu, Arch, GpuState, ImportKind, KernelModule, ToolFailure, ToolFailureCause, Unlisted,
+    Vendor,
 };
+
+const READ_LOG: &str =
+    "drain the node, read the kernel log for an Xid, and reset the GPU or reboot";
 
 fn nvidia_gpus<'t>(machine: &'t Subject<'t>) -> impl Iterator<Item = AnyGpu<'t>> {
     machine.topology.all_gpus().filter(|gpu| gpu.vendor() == Vendor::Nvidia)
@@ -63,20 +67,49 @@ pub(super) fn driver_query(machine: &Subject<'_>, tally: &mut Tally) {
         let message = format!("nvidia-smi failed: \"{}\"", failure.quote);
         tally.find(severity, failure.address, message, remedy(failure));
     }
-    if !told.is_empty() {
-        return;
-    }
     let has_answered = machine.topology.imports().iter().any(|import| {
         matches!(import.kind(), ImportKind::Query | ImportKind::Topo | ImportKind::Nvlink)
     });
     for gpu in nvidia_gpus(machine) {
-        if !has_answered {
+        let failed_reading = machine
+            .condition(gpu)
+            .and_then(|condition| condition.failed_reading.as_deref())
+            .filter(|reading| !reading.is_empty() && gpu.state() != Some(GpuState::Lost));
+        if let Some(reading) = failed_reading {
+            let message = format!("nvidia-smi cannot read {}: \"{reading}\"", gpu.name());
+            tally.find(Severity::Error, gpu.address(), message, READ_LOG);
+        } else if !told.is_empty() {
+            continue;
+        } else if let Some(why) = machine.health.unlisted.get(&gpu.label()) {
+            judge_unlisted(tally, gpu, *why);
+        } else if !has_answered {
             ask_driver(tally, gpu);
         } else if gpu.function().is_some() {
             tally.pass();
         } else {
             tally.skip(gpu.label(), "nothing but nvidia-smi says which GPUs it should reach");
         }
+    }
+}
+
+fn judge_unlisted(tally: &mut Tally, gpu: AnyGpu<'_>, why: Unlisted) {
+    let message = format!("nvidia-smi does not list {}", gpu.name());
+    match why {
+        Unlisted::Barred => tally.ask(
+            gpu.label(),
+            "this process may not open it",
+            "run outside any job or container",
+        ),
+        Unlisted::Unexplained => tally.suspect(
+            gpu.label(),
+            format!("{message}: it has failed, or nvidia-smi ran in a job or a container"),
+        ),
+        Unlisted::Unreached => tally.find(
+            Severity::Error,
+            gpu.address(),
+            format!("{message}, which the driver and PCI show"),
+            READ_LOG,
+        ),
     }
 }
 

@@ -3,7 +3,7 @@
 use super::subject::{POLL, ask_driver};
 use super::{Severity, Subject, Tally};
 use crate::analysis::links::{Nvlinks, judge_nvlinks, likes};
-use crate::model::{AnyGpu, Arch, LinkKind, Peer, Vendor};
+use crate::model::{AnyGpu, Arch, LinkKind, Peer, Vendor, join};
 
 const RESEAT: &str =
     "drain the node and power-cycle it; if it recurs, reseat the GPU, its bridge or its board";
@@ -36,6 +36,13 @@ pub(super) fn nvlink_down(machine: &Subject<'_>, tally: &mut Tally) {
                 ),
                 RESEAT,
             ),
+            _ if machine.condition(gpu).is_some_and(|condition| condition.omits_links)
+                && gpu.active_links().is_none() =>
+            {
+                let message =
+                    format!("nvidia-smi lists no NVLink of {}, unlike its peers", gpu.name());
+                tally.suspect(gpu.label(), message)
+            }
             Nvlinks::Sound => tally.pass(),
             Nvlinks::NoStandard => tally.skip(gpu.label(), "nothing says how many should be up"),
             Nvlinks::Unseen => ask_driver(tally, gpu),
@@ -83,28 +90,34 @@ pub(super) fn fabric_state(machine: &Subject<'_>, tally: &mut Tally) {
             }
             continue;
         };
-        let summary = fabric
-            .summary
-            .as_deref()
-            .filter(|summary| summary.contains("Unhealthy") || summary.contains("Limited"));
-        let (severity, words) = match (&*fabric.state, fabric.status.as_deref(), summary) {
-            ("Not Supported", ..) => continue,
-            ("Completed", None | Some("Success"), None) => {
-                tally.pass();
-                continue;
-            }
-            ("Completed", None | Some("Success"), Some(words)) | ("Completed", Some(words), _) => {
-                (Severity::Error, words)
-            }
-            (state @ "In Progress", ..) => (Severity::Warning, state),
-            (state, ..) => (Severity::Error, state),
-        };
-        tally.find(
-            severity,
-            gpu.address(),
-            format!("{} has not joined the NVLink fabric: {words}", gpu.name()),
-            "check that nvidia-fabricmanager runs, at the driver's version, and read its log",
-        );
+        if &*fabric.state == "Not Supported" {
+            continue;
+        }
+        if fabric.is_sound() {
+            tally.pass();
+        } else if fabric.has_joined() {
+            let is_broken = !fabric.faults.is_empty() || fabric.bad_summary().is_some();
+            let rows = fabric.faults.iter().chain(&fabric.impairments).map(|row| &**row);
+            let words = join(fabric.bad_summary().into_iter().chain(rows), "; ");
+            tally.find(
+                if is_broken { Severity::Error } else { Severity::Warning },
+                gpu.address(),
+                format!("{} is in the NVLink fabric, which reports: {words}", gpu.name()),
+                "read the fabric manager's log, and check the GPU's NVLinks and their switches",
+            );
+        } else {
+            let (severity, words) = match (&*fabric.state, fabric.status.as_deref()) {
+                ("Completed", Some(status)) => (Severity::Error, status),
+                (state @ "In Progress", _) => (Severity::Warning, state),
+                (state, _) => (Severity::Error, state),
+            };
+            tally.find(
+                severity,
+                gpu.address(),
+                format!("{} has not joined the NVLink fabric: {words}", gpu.name()),
+                "check that nvidia-fabricmanager runs, at the driver's version, and read its log",
+            );
+        }
     }
 }
 

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use super::subject::NOT_IN_TREE;
 use super::{Severity, Subject, Tally};
-use crate::analysis::links::{is_consumer, may_have_narrowed_at_idle};
-use crate::model::{Device, Hop, PciAddress, PcieLink};
+use crate::analysis::links::{is_consumer, likes, may_have_narrowed_at_idle};
+use crate::catalog;
+use crate::model::{AnyGpu, Device, Hop, Lanes, PciAddress, PcieLink};
 
 /// From this load on, a GPU has no reason to save power on its link.
 const BUSY_PERCENT: u8 = 50;
@@ -39,12 +40,25 @@ impl Uplink<'_> {
     }
 }
 
+/// Whether its peers show that the slot of `gpu` is wired for more lanes than it has.
+fn is_narrower_than_wired(machine: &Subject<'_>, gpu: AnyGpu<'_>) -> bool {
+    let width = |gpu| machine.condition(gpu)?.slot?.0.width;
+    let Some(own) = width(gpu) else { return false };
+    let wider = likes(gpu).filter(|peer| width(*peer) > Some(own)).count();
+    // A board wires all of its GPUs alike. Cards may sit in x4 or x8 slots, or on a miner's risers.
+    match catalog::board_nvlinks(gpu.id(), gpu.model()) {
+        Some(_) => wider > 0,
+        None => !is_consumer(gpu) && own < Lanes(4) && wider * 2 > likes(gpu).count(),
+    }
+}
+
 /// Without a PCI tree, the driver's report still has the slot.
 fn stated_slot(machine: &Subject<'_>, device: Device<'_>) -> Option<Vec<Hop>> {
-    let (link, best) = machine.condition(device.as_any_gpu()?)?.slot?;
+    let gpu = device.as_any_gpu()?;
+    let (link, best) = machine.condition(gpu)?.slot?;
     // The report's widest link is the card's, and says nothing of a slot that is wired narrower.
-    let max_link =
-        Some(PcieLink { width: best.width.filter(|_| best.width == link.width), ..best });
+    let is_allowed = best.width == link.width || is_narrower_than_wired(machine, gpu);
+    let max_link = Some(PcieLink { width: best.width.filter(|_| is_allowed), ..best });
     Some(vec![Hop { device: device.address()?, port: None, link: Some(link), max_link }])
 }
 

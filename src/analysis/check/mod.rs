@@ -223,7 +223,8 @@ pub fn check(topology: &Topology, health: &Health, options: &Options) -> Report 
         }
         match tally.shortfall(row.without_subject) {
             Some(reason) => {
-                let remedy = tally.remedy.map(String::from);
+                let is_spent = |remedy: &str| health.has_asked_tool && remedy == subject::GIVE_SMI;
+                let remedy = tally.remedy.filter(|remedy| !is_spent(remedy)).map(String::from);
                 not_checked.push(NotChecked { id, reason, required, remedy });
             }
             None if tally.findings.is_empty() => passed.push(id),

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use super::CheckId;
 use crate::analysis::compare::Baseline;
-use crate::model::{GpuLabel, Health, ParseError, PciAddress, Topology};
+use crate::model::{GpuLabel, Health, ParseError, PciAddress, PciId, Topology};
 
 /// A set of checks. Each release that adds checks adds a set, which a site can pin.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
@@ -63,6 +63,8 @@ pub struct Options {
     pub(super) nics: Option<usize>,
     pub(super) ports: Option<usize>,
     pub(super) baseline: Option<Baseline>,
+    /// The models that have ECC on throughout the baseline.
+    pub(super) models_with_ecc: Vec<PciId>,
     pub(super) earlier: Option<Earlier>,
 }
 
@@ -127,6 +129,19 @@ impl Options {
     #[must_use]
     pub fn baseline(self, healthy: &Topology) -> Self {
         Self { baseline: Some(Baseline::of(healthy)), ..self }
+    }
+
+    /// As [`baseline`](Self::baseline), and ECC that is on there must be on here.
+    #[must_use]
+    pub fn baseline_with_health(self, healthy: &Topology, health: &Health) -> Self {
+        let has_ecc =
+            |label| health.gpus.get(&label).is_some_and(|gpu| gpu.has_ecc_on == Some(true));
+        let models_with_ecc = healthy
+            .all_gpus()
+            .filter(|gpu| crate::analysis::links::likes(*gpu).all(|like| has_ecc(like.label())))
+            .filter_map(|gpu| gpu.id())
+            .collect();
+        Self { models_with_ecc, ..self.baseline(healthy) }
     }
 
     /// An earlier reading of this node, so that counters are judged by their growth.

@@ -4,6 +4,10 @@ use super::{Severity, Subject, Tally};
 use crate::analysis::links::likes;
 use crate::model::{AnyGpu, Device, GpuState};
 
+const MEND: &str = "mend it, or take a new baseline if the change was meant";
+const MAKE_ROOM: &str =
+    "enable above-4G decoding and resizable BAR in the firmware, and read dmesg";
+
 /// Another value that at least as many of `all` have as have `own`. Of two, the commoner.
 pub(super) fn outnumbering<'a, T: Ord>(own: &T, all: &'a [T]) -> Option<&'a T> {
     let mut counts = std::collections::BTreeMap::<&T, usize>::new();
@@ -20,13 +24,16 @@ pub(super) fn outnumbering<'a, T: Ord>(own: &T, all: &'a [T]) -> Option<&'a T> {
 pub(super) fn baseline(machine: &Subject<'_>, tally: &mut Tally) {
     let Some(baseline) = &machine.options.baseline else { return };
     tally.pass();
+    for gpu in machine.driven_gpus() {
+        if machine.condition(gpu).is_some_and(|condition| condition.has_ecc_on == Some(false))
+            && gpu.id().is_some_and(|id| machine.options.models_with_ecc.contains(&id))
+        {
+            let message = format!("against the baseline, {} has ECC off", gpu.name());
+            tally.find(Severity::Error, gpu.address(), message, MEND);
+        }
+    }
     for loss in baseline.losses(machine.topology) {
-        tally.find(
-            Severity::Error,
-            loss.address,
-            format!("against the baseline, {loss}"),
-            "mend it, or take a new baseline if the change was meant",
-        );
+        tally.find(Severity::Error, loss.address, format!("against the baseline, {loss}"), MEND);
     }
 }
 
@@ -68,6 +75,14 @@ pub(super) fn bar_size(machine: &Subject<'_>, tally: &mut Tally) {
             .max()
     };
     for gpu in machine.topology.all_gpus() {
+        if gpu.address().is_some_and(|address| machine.health.unassigned_bars.contains(&address))
+            && gpu.state() != Some(GpuState::Lost)
+        {
+            let message = format!("a BAR of {} has no address", gpu.name());
+            let severity = if gpu.is_integrated() { Severity::Info } else { Severity::Error };
+            tally.find(severity, gpu.address(), message, MAKE_ROOM);
+            continue;
+        }
         let sizes: Vec<_> = likes(gpu).filter_map(largest).collect();
         let Some((own, best)) = largest(gpu).zip(sizes.iter().max()).filter(|_| sizes.len() > 1)
         else {
@@ -83,12 +98,7 @@ pub(super) fn bar_size(machine: &Subject<'_>, tally: &mut Tally) {
             own.rounded(),
             best.rounded()
         );
-        tally.find(
-            Severity::Warning,
-            gpu.address(),
-            message,
-            "enable above-4G decoding and resizable BAR in the firmware, and read dmesg",
-        );
+        tally.find(Severity::Warning, gpu.address(), message, MAKE_ROOM);
     }
 }
 

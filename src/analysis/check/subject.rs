@@ -8,7 +8,7 @@ use crate::model::{
 
 pub(super) const NOT_IN_TREE: &str = "not in the PCI tree";
 
-const GIVE_SMI: &str = "add --nvidia-smi on the machine itself, to `capture` too";
+pub(super) const GIVE_SMI: &str = "add --nvidia-smi on the machine itself, to `capture` too";
 pub(super) const POLL: &str = "read or capture the machine itself, without --no-poll";
 
 fn is_driven(gpu: AnyGpu<'_>) -> bool {

@@ -178,7 +178,9 @@ struct Answer {
 }
 
 fn transcript<'a>(answers: impl Iterator<Item = &'a Answer>) -> String {
-    answers.map(|answer| format!("$ nvidia-smi {}\n{}", answer.query, answer.text)).collect()
+    answers
+        .map(|answer| format!("$ nvidia-smi {} # run by gputopo\n{}", answer.query, answer.text))
+        .collect()
 }
 
 /// A run that came to an end.

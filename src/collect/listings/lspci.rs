@@ -47,6 +47,7 @@ pub(super) fn account(listing: Lspci) -> Account {
             numa_node,
             local_cpus: Err(Unknown::Absent),
             config: function.config,
+            has_unassigned_bar: function.has_unassigned_bar,
             ..FunctionReport::new(record)
         });
     }

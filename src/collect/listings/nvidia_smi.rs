@@ -12,6 +12,7 @@ use crate::model::{
     Vendor, Warning,
 };
 use crate::model::{FabricRegistration, FarEnd, GpuHealth, StatedEnd, Text, ToolFailure};
+use crate::parse::kernel_log::time::ctime;
 use crate::parse::smi::{Condition, P2p};
 use crate::parse::smi::{
     NvlinkGpu, Output, Query, QueryClock, QueryGpu, SmiIndex, SmiProcess, Topo,
@@ -65,6 +66,8 @@ fn shortfall(query: &Query) -> Option<Text> {
 
 fn of_query(query: &Query) -> Account {
     let mut account = Account::new(Basis::Imported, Coverage::Addressed, NAME);
+    account.time = query.timestamp.as_deref().and_then(ctime);
+    account.is_own_run = query.is_own_run;
     account.host.nvidia_driver.clone_from(&query.driver);
     account.gpus = query.gpus.iter().map(|(address, gpu)| queried_gpu(*address, gpu)).collect();
     if !query.lost.is_empty() {
@@ -119,6 +122,9 @@ fn queried_gpu(address: PciAddress, gpu: &QueryGpu) -> GpuReport {
     let mut health = GpuHealth {
         throttle: readings.throttle.clone(),
         power_limit: gpu.power_cap_mw,
+        // Only output that asked for its sensors can show that a GPU answers again.
+        failed_reading: (gpu.condition.failed_reading.clone())
+            .or(gpu.temperature_millicelsius.map(|_| Text::new(""))),
         ..health(&gpu.condition)
     };
     if gpu.partial {
@@ -142,11 +148,8 @@ fn keep_only_faults(health: &mut GpuHealth) {
     health.throttle.take_if(|reasons| {
         !reasons.is_empty() && !reasons.iter().any(|reason| reason.contains("Slowdown"))
     });
-    health.fabric.take_if(|fabric| {
-        &*fabric.state == "Completed"
-            && fabric.status.as_deref().is_none_or(|status| status == "Success")
-            && fabric.summary.is_none()
-    });
+    health.failed_reading.take_if(|reading| reading.is_empty());
+    health.fabric.take_if(|fabric| fabric.is_sound());
 }
 
 fn health(condition: &Condition) -> GpuHealth {
@@ -156,7 +159,9 @@ fn health(condition: &Condition) -> GpuHealth {
         flags.iter().any(|(flag, _)| flag.is_some()).then(|| set.collect())
     };
     GpuHealth {
-        uncorrectable_errors: condition.uncorrectable_errors,
+        uncorrectable_errors: condition
+            .uncorrectable_errors
+            .filter(|count| *count > 0 || !condition.lacks_a_count),
         failed_repairs: named(&[
             (condition.remap_failed, "a row that could not be remapped"),
             (condition.sram_worn_out, "SRAM errors past the threshold"),
@@ -174,6 +179,8 @@ fn health(condition: &Condition) -> GpuHealth {
             state,
             status: condition.fabric_status.clone(),
             summary: condition.fabric_summary.clone(),
+            faults: condition.fabric_faults.clone(),
+            impairments: condition.fabric_impairments.clone(),
         }),
         slot: condition.link.known().zip(condition.max_link.known()),
         has_ecc_on: condition.ecc_enabled,
@@ -279,6 +286,21 @@ fn lacks_board_links(gpu: &NvlinkGpu) -> bool {
     listed > 0 && !gpu.is_one_links_counters() && board.is_some_and(|board| listed < board as usize)
 }
 
+/// A card without a bridge lists no link, but the GPUs of one board all do.
+fn omits_links(gpu: &NvlinkGpu, all: &[NvlinkGpu]) -> bool {
+    let is_silent = |gpu: &NvlinkGpu| {
+        gpu.links.is_none()
+            && gpu.counted_links == 0
+            && gpu.remotes.is_empty()
+            && !gpu.is_unsupported
+    };
+    catalog::board_nvlinks(None, Some(&gpu.model)).is_some()
+        && all.iter().filter(|other| other.index == gpu.index).all(is_silent)
+        && all.iter().any(|peer| {
+            peer.model == gpu.model && peer.links.iter().flatten().any(|link| link.active)
+        })
+}
+
 fn of_nvlink(gpus: &[NvlinkGpu]) -> Account {
     let mut account = Account::new(Basis::Imported, Coverage::SomeNumbered, NAME);
     for gpu in gpus {
@@ -305,6 +327,7 @@ fn of_nvlink(gpus: &[NvlinkGpu]) -> Account {
         report.health = Some(GpuHealth {
             link_failures: gpu.failures.filter(|_| !is_partial),
             link_retries: gpu.retries.filter(|_| !is_partial),
+            omits_links: omits_links(gpu, gpus),
             ..GpuHealth::default()
         });
         report.whole = (gpu.links.is_some() || gpu.counted_links > 0) && !is_partial;

@@ -16,7 +16,7 @@ mod order;
 #[cfg(feature = "listings")]
 mod recognise;
 mod stored;
-mod time;
+pub(crate) mod time;
 
 #[cfg(feature = "listings")]
 pub(crate) use recognise::is_log;

@@ -67,7 +67,7 @@ pub(super) fn iso(word: &str) -> Option<WallClock> {
 }
 
 /// `Sat Jan  7 14:25:56 2023`, as `dmesg -T` prints it.
-pub(super) fn ctime(text: &str) -> Option<WallClock> {
+pub(crate) fn ctime(text: &str) -> Option<WallClock> {
     let mut words = text.split_ascii_whitespace().skip(1);
     let (month, day, time, year) = (words.next()?, words.next()?, words.next()?, words.next()?);
     Some(WallClock(named_date(number(year)?, month, day)? + time_of_day(time)?))

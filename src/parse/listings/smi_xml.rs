@@ -23,7 +23,7 @@ const SECTIONS: [(&str, &str); 23] = [
 
 /// The elements that hold a value, with the text form's key for each.
 #[rustfmt::skip]
-const KEYS: [(&str, &str); 58] = [
+const KEYS: [(&str, &str); 63] = [
     ("product_name", "Product Name"), ("uuid", "GPU UUID"), ("minor_number", "Minor Number"),
     ("vbios_version", "VBIOS Version"), ("performance_state", "Performance State"),
     ("gpu_recovery_action", "GPU Recovery Action"), ("reset_required", "Reset Required"),
@@ -50,6 +50,9 @@ const KEYS: [(&str, &str); 58] = [
     ("status", "Status"), ("summary", "Summary"), ("pid", "Process ID"), ("process_name", "Name"),
     ("used_memory", "Used GPU Memory"), ("pci_device_id", "Device Id"), ("processes", "Processes"),
     ("current_ecc", "Current"), ("gpu_util", "Gpu"), ("mig_devices", "MIG Device"),
+    ("bandwidth", "Bandwidth"), ("route_recovery_in_progress", "Route Recovery in progress"),
+    ("route_unhealthy", "Route Unhealthy"), ("access_timeout_recovery", "Access Timeout Recovery"),
+    ("incorrect_configuration", "Incorrect Configuration"),
 ];
 
 /// The elements whose children belong to the heading above them.

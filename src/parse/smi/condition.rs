@@ -30,10 +30,45 @@ pub(crate) struct Condition {
     pub fabric_state: Option<Text>,
     pub fabric_status: Option<Text>,
     pub fabric_summary: Option<Text>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fabric_faults: Vec<Text>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fabric_impairments: Vec<Text>,
+    /// The first line with an error in place of a value that a sound GPU always gives.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_reading: Option<Text>,
+    /// One of the counts in `uncorrectable_errors` could not be read.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_a_count: bool,
 }
 
 /// What a GPU that awaits a reset prints in place of many of its values.
 const NEEDS_RESET: &str = "GPU requires reset";
+
+const LOST: &str = "GPU is lost";
+
+/// The error that stands in place of a value, if one does.
+pub(super) fn error(value: &str) -> Option<&'static str> {
+    let value = value.trim_matches(['[', ']']);
+    [LOST, NEEDS_RESET, "Unknown Error", "ERR!"].into_iter().find(|error| value == *error)
+}
+
+/// Whether an error here is the GPU's fault. Sound GPUs print `Unknown Error` for features that
+/// they lack, such as `Addressing Mode`.
+fn is_vital(section: &str, key: &str) -> bool {
+    key.contains("Uncorrectable")
+        || key.ends_with("Power Draw")
+        || matches!(
+            (section, key),
+            (_, "Product Name" | "Performance State" | "GPU Current Temp")
+                | (_, "GPU Recovery Action" | "Remapping Failure Occurred")
+                | ("PCIe Generation" | "Link Width" | "ECC Mode" | "Ecc Mode", "Current")
+                | ("FB Memory Usage" | "Double Bit", "Total")
+                | ("Remapped Rows" | "Retired Pages", "Pending" | "Pending Page Blacklist")
+                | ("Clocks", "Graphics" | "SM" | "Memory")
+                | ("Fabric" | "GPU Fabric", "Status")
+        )
+}
 
 fn add(total: &mut Option<u64>, value: &str) {
     if let Ok(count) = value.parse::<u64>() {
@@ -45,12 +80,23 @@ impl Condition {
     /// `section` is the nearest heading above the line, and `is_volatile` whether that is within
     /// the volatile ECC counts.
     pub(super) fn read(&mut self, section: &str, is_volatile: bool, key: &str, value: &str) {
-        let text =
-            (!matches!(value, "" | "N/A" | "Unknown Error" | "Not Supported" | "GPU is lost")
-                && !value.contains("??")
-                && !value.contains("deprecated")
-                && !value.contains(NEEDS_RESET))
-            .then(|| Text::name(value));
+        if let Some(error) = error(value) {
+            self.lacks_a_count |= is_volatile
+                && (key.contains("Uncorrectable") || (section, key) == ("Double Bit", "Total"));
+            if error == LOST || error != NEEDS_RESET && is_vital(section, key) {
+                // These keys mean nothing without their heading.
+                let is_bare = !key.contains(' ') && !section.is_empty();
+                let field = if is_bare { format!("{section} {key}") } else { key.into() };
+                self.failed_reading.get_or_insert_with(|| Text::name(&format!("{field}: {error}")));
+            }
+        }
+        let row = || Text::name(&format!("{key}: {value}"));
+        let text = (!matches!(value, "" | "N/A" | "Not Supported")
+            && error(value).is_none()
+            && !value.contains("??")
+            && !value.contains("deprecated")
+            && !value.contains(NEEDS_RESET))
+        .then(|| Text::name(value));
         let flag = match value {
             "Yes" | "Enabled" => Some(true),
             "No" | "Disabled" => Some(false),
@@ -110,6 +156,19 @@ impl Condition {
             ("Fabric" | "GPU Fabric", "State") => self.fabric_state = text,
             ("Fabric" | "GPU Fabric", "Status") => self.fabric_status = text,
             ("Health", "Summary") => self.fabric_summary = text,
+            ("Health", "Route Unhealthy") if value == "True" => self.fabric_faults.push(row()),
+            ("Health", "Incorrect Configuration")
+                if text.is_some() && !"None".starts_with(value) && value != "False" =>
+            {
+                self.fabric_faults.push(row())
+            }
+            ("Health", "Bandwidth") if value == "Degraded" => self.fabric_impairments.push(row()),
+            // A recovery that the driver itself calls healthy is no fault.
+            ("Health", "Route Recovery in progress" | "Access Timeout Recovery")
+                if value == "True" && self.fabric_summary.as_deref() != Some("Healthy") =>
+            {
+                self.fabric_impairments.push(row())
+            }
             _ => {}
         }
     }

@@ -72,7 +72,7 @@ const KEYS: &[&str] = &[
 const WORDS: &[&str] = &[
     "Active", "Completed", "Default", "Disabled", "Enabled", "False", "Healthy", "In Progress", "N/A",
     "No", "None", "Not Active", "Not Started", "Not Supported", "Success", "True", "Unhealthy",
-    "Unknown Error", "Yes", "disabled", "enabled",
+    "Unknown Error", "Yes", "disabled", "enabled", "Degraded", "ERR!", "GPU is lost",
 ];
 
 const UNITS: &[&str] =

@@ -24,6 +24,9 @@ pub(crate) struct NvlinkGpu {
     /// It was asked about by name, with `-i`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_selected: bool,
+    /// It says why it lists no link, as in MIG mode.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unsupported: bool,
     /// How many of its links have error counters.
     #[serde(default)]
     pub counted_links: usize,
@@ -70,6 +73,7 @@ pub(super) fn heading(line: &str) -> Option<NvlinkGpu> {
         links: None,
         partial: false,
         is_selected: false,
+        is_unsupported: false,
         counted_links: 0,
         remotes: Vec::new(),
         failures: None,
@@ -88,7 +92,9 @@ fn link(line: &str) -> Option<(usize, NvlinkStatus)> {
     let rate =
         whole("", state, (decimal, space1, tag("GB/s")).map(|parts| MegabytesPerSecond(parts.0)))
             .ok();
-    let status = NvlinkStatus { active: rate.is_some(), mb_s: rate };
+    // A link that carries nothing is down, whatever it is called.
+    let mb_s = rate.filter(|rate| rate.get() > 0);
+    let status = NvlinkStatus { active: mb_s.is_some(), mb_s };
     (rate.is_some() || state.eq_ignore_ascii_case("<inactive>")).then_some((number.into(), status))
 }
 
@@ -203,7 +209,6 @@ struct Block {
     counters: BTreeMap<u16, usize>,
     /// It has a counter of replays, and not yet the one of CRC errors that always follows.
     awaits_crc: bool,
-    is_unsupported: bool,
     /// The numbers of its links have a gap.
     skips_a_link: bool,
 }
@@ -228,7 +233,7 @@ impl Block {
             }
             Line::Counter(counter) if counter.counts_errors() => self.add(&counter),
             Line::AllInactive => gpu.links = Some(Vec::new()),
-            Line::Unsupported => self.is_unsupported = true,
+            Line::Unsupported => gpu.is_unsupported = true,
             Line::Gap => gpu.partial = true,
             Line::Counter(_) | Line::Foreign => {}
         }
@@ -253,7 +258,7 @@ impl Block {
 
     /// Whether it says why it lists no link.
     fn has_no_links(&self) -> bool {
-        self.is_unsupported || self.gpu.links.as_ref().is_some_and(Vec::is_empty)
+        self.gpu.is_unsupported || self.gpu.links.as_ref().is_some_and(Vec::is_empty)
     }
 
     fn finish(self) -> NvlinkGpu {
@@ -288,7 +293,6 @@ pub(super) fn parse(
                 gpu,
                 counters: BTreeMap::new(),
                 awaits_crc: false,
-                is_unsupported: false,
                 skips_a_link: false,
             });
             super::within(limits::GPUS, blocks.len())?;

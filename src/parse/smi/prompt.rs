@@ -7,6 +7,13 @@ const ARGUMENTS: [&str; 19] = [
     "--matrix", "-mp", "-p2p", "--p2pstatus", "r", "w", "rw", "-i",
 ];
 
+/// The remark that `--nvidia-smi` puts after each command line.
+const OWN_RUN: &str = " # run by gputopo";
+
+pub(super) fn is_own_run(prompt: &str) -> bool {
+    prompt.trim_end().ends_with(OWN_RUN)
+}
+
 pub(super) fn is_argument(word: &str) -> bool {
     ARGUMENTS.contains(&word)
 }
@@ -23,6 +30,9 @@ pub(super) fn command(prompt: &str) -> Option<String> {
     }
     if selects_gpus(prompt) {
         command += " -i";
+    }
+    if is_own_run(prompt) {
+        command += OWN_RUN;
     }
     Some(command)
 }

@@ -24,6 +24,9 @@ pub(crate) struct Query {
     pub elided: bool,
     /// It was asked about chosen GPUs, with `-i`.
     pub is_selection: bool,
+    /// gputopo ran it, so it was confined as the process that read the machine was.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_own_run: bool,
     /// The GPUs that the driver could not reach. Any command can say so.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub lost: Vec<PciAddress>,
@@ -120,7 +123,11 @@ pub(super) fn parse(
     prompt: &str,
     may_be_cut: bool,
 ) -> Result<Option<Query>, ParseError> {
-    let mut query = Query { is_selection: prompt::selects_gpus(prompt), ..Query::default() };
+    let mut query = Query {
+        is_selection: prompt::selects_gpus(prompt),
+        is_own_run: prompt::is_own_run(prompt),
+        ..Query::default()
+    };
     let mut section = Section::default();
     let mut extents: Vec<Extent> = Vec::new();
     for (number, line) in lines.iter().enumerate() {
@@ -283,7 +290,8 @@ impl Section {
         gpu.condition.read(&self.name, self.is_volatile, key, value);
         let known = || {
             Some(value)
-                .filter(|value| !matches!(*value, "" | "N/A" | "Unknown Error"))
+                .filter(|value| !matches!(*value, "" | "N/A"))
+                .filter(|value| super::condition::error(value).is_none())
                 .map(Text::name)
         };
         let watts =

@@ -73,7 +73,8 @@ impl Flags {
         options = self.expect_gpus.into_iter().fold(options, Options::expect_gpus);
         options = self.expect_nics.into_iter().fold(options, Options::expect_nics);
         if let Some(path) = &self.baseline {
-            options = options.baseline(&session.snapshot(path)?);
+            let (healthy, health) = session.snapshot_with_health(path)?;
+            options = options.baseline_with_health(&healthy, &health);
         }
         if let Some(path) = &self.since {
             let (earlier, health) = session.snapshot_with_health(path)?;

@@ -27,6 +27,8 @@ pub(super) fn read(function: &mut Function, line: &str) {
     if line.starts_with("Memory at") || line.starts_with("I/O ports at") {
         function.is_verbose = true;
     }
+    // An expansion ROM or I/O ports often go without an address, and nothing needs them.
+    function.has_unassigned_bar |= line.contains("Memory at <unassigned>");
     let Some((key, value)) = line.split_once(':') else { return };
     if key.len() <= 3 && hex::<usize>(key) == Some(function.hex.len()) {
         let bytes = value.split(' ').filter_map(|byte| u8::from_str_radix(byte, 16).ok());

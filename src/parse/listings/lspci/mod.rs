@@ -44,6 +44,7 @@ pub(crate) struct Function {
     pub link: Option<PcieLink>,
     pub max_link: Option<PcieLink>,
     pub bars: Vec<Bar>,
+    pub has_unassigned_bar: bool,
     pub config: Option<ConfigSpace>,
     /// It neither decodes memory nor masters the bus, as after a reset.
     pub is_disabled: bool,
