@@ -7,6 +7,8 @@ use crate::model::Xid;
 pub(crate) enum XidAction {
     Ignore,
     RestartProgram,
+    /// The same, for a fault that the program has most likely caused.
+    DebugProgram,
     /// A reset, for a fault on which NVIDIA's own DCGM fails a node.
     ResetNow,
     Reset,
@@ -36,9 +38,9 @@ const XIDS: &[XidEntry] = {
     &[
         row(&[8], RestartProgram, "it stopped processing"),
         row(&[11, 25, 32], RestartProgram, "a bad command stream"),
-        row(&[13, 69], RestartProgram, "a graphics engine exception"),
+        row(&[13, 69], DebugProgram, "a graphics engine exception"),
         row(&[14], Ignore, "an unused code"),
-        row(&[31], RestartProgram, "a page fault"),
+        row(&[31], DebugProgram, "a page fault"),
         row(&[37, 38], Ignore, "a driver firmware error"),
         row(&[39, 40, 41, 70, 71, 72, 75, 76, 77, 85], RestartProgram, "a copy engine error"),
         row(&[126, 127, 128, 129, 130, 131, 132, 133, 134, 135], RestartProgram, "a copy engine error"),

@@ -32,10 +32,19 @@ pub(crate) enum LogGap {
     Elided,
     Refused,
     TooManyFaults,
+    ClockFell,
+    SeveralHosts,
 }
 
 impl LogGap {
-    pub const ALL: [Self; 4] = [Self::Cut, Self::Elided, Self::Refused, Self::TooManyFaults];
+    pub const ALL: [Self; 6] = [
+        Self::Cut,
+        Self::Elided,
+        Self::Refused,
+        Self::TooManyFaults,
+        Self::ClockFell,
+        Self::SeveralHosts,
+    ];
 
     /// Captures store these words.
     pub fn reason(self) -> &'static str {
@@ -44,6 +53,8 @@ impl LogGap {
             Self::Elided => "lines of the log are left out",
             Self::Refused => "the tool that saved the log was not allowed to read it",
             Self::TooManyFaults => "the log has more unlike faults than are kept",
+            Self::ClockFell => "the log's clock goes back, so a fault may be later than its cure",
+            Self::SeveralHosts => "the log has the lines of several hosts",
         }
     }
 }
@@ -158,6 +169,7 @@ pub(crate) struct Xid(pub u32);
 impl Xid {
     pub const REMAPPING_FAILED: Self = Self(64);
     pub const FELL_OFF_BUS: Self = Self(79);
+    pub const CONTAINED: Self = Self(94);
     pub const RECOVERY_ACTION: Self = Self(154);
 }
 
@@ -187,13 +199,26 @@ pub(crate) enum EventKind {
         is_fatal: bool,
     },
     Refused(Refusal),
+    Nvidia(NvidiaFault),
     Amd(AmdFault),
     Aer(AerSeverity),
     FellOffBus,
+    /// The PCI core read all ones from it.
+    Inaccessible,
     FailedToStart,
     NicFailure,
     /// Heat, or too little power from the slot.
     NicStrain,
+}
+
+/// What NVIDIA's driver reports without an Xid, and without naming the GPU.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum NvidiaFault {
+    GpuLost,
+    NeedsReset,
+    NeedsReboot,
+    LinkDetection,
+    DisplayHang,
 }
 
 /// Why NVIDIA's driver says that it will not drive a GPU, or serve a program.
@@ -229,6 +254,9 @@ pub(crate) enum AmdFault {
     SoftRecovered,
     ResetBegun,
     ResetFailed,
+    ResumeFailed,
+    RingTestFailed,
+    VideoTestFailed,
     PageFault,
     SmuSilent,
     Overheated,

@@ -152,6 +152,20 @@ fn each_fault_has_its_level_and_a_capture_keeps_it() {
         ("nvidia: probe of 0000:18:00.0 failed with error -1".into(), Error),
         ("nvidia 0000:18:00.0: probe with driver nvidia failed with error -1".into(), Error),
         ("NVRM: NVRM_RPC: SetGuestSystemInfo: The host version (38.1) is too old.".into(), Error),
+        ("NVRM: Check failed: Reset required [NV_ERR_RESET_REQUIRED] (0x00000062)".into(), Error),
+        ("NVRM: Check failed: GPU lost from the bus [NV_ERR_GPU_IS_LOST]".into(), Error),
+        ("NVRM: Back to back GSP RPC timeout detected! GPU marked for reset".into(), Error),
+        ("NVRM: uvm encountered global fatal error 0x60, requiring os reboot to".into(), Error),
+        ("NVRM: Getting peer0's postRxDetLinkMask failed!".into(), Warning),
+        ("nvidia-modeset: ERROR: GPU:0: Error while waiting for GPU progress: 0".into(), Warning),
+        (xid(154, "GPU recovery action changed from 0x0 (None) to 0x2 (OS Reboot)"), Error),
+        (xid(94, "Contained: SM (0x1). RST: Yes, D-RST: No"), Warning),
+        (aer(gpu, "Unable to change power state from D3cold to D0, device inaccessible"), Error),
+        (aer("vfio-pci 0000:18:00.0", "not ready 65535ms after bus reset; giving up"), Error),
+        ("amdgpu: [powerplay] Failed to send message 0x7, response 0xffffffff".into(), Warning),
+        (amd("*ERROR* IB test failed on comp_1.0.0 (-110)."), Error),
+        (amd("*ERROR* IB test failed on uvd (-110)."), Info),
+        (amd("resume of IP block <psp> failed -62"), Error),
         (nic("Fatal error 1 detected"), Error),
         (nic("synd 0x10: High temperature"), Info),
         (nic("Fatal error 1 detected").replace("5e:", "e1:"), Info),
@@ -178,6 +192,8 @@ fn a_healthy_drivers_lines_are_no_faults() {
     let log = dmesg(&[
         &amd("socket: 0, die: 0, 0 uncorrectable hardware errors detected in total in umc block"),
         &amd("RAS: optional ras ta ucode is not available"),
+        "NVRM: Assertion failed: (status == NV_OK) || (status == NV_ERR_GPU_IS_LOST)",
+        "xhci_hcd 0000:f7:00.0: Unable to change power state from D3cold to D0, device inaccessible",
         "BUG: unable to handle page fault in amdgpu_job_run",
         "pcieport 0000:00:01.1: AER: enabled with IRQ 29",
         "pcieport 0000:00:01.1: DPC: error containment capabilities: Int Msg #0",
@@ -287,6 +303,7 @@ fn a_fault_ends_only_with_its_own_cure() {
         (&action("None", "Drain P2P"), &action("Drain P2P", "None"), true),
         (&action("None", "Node Reboot Required"), LOAD, false),
         (pcie, LOAD, false),
+        (&xid(64, "Row Remapper Error"), LOAD, false),
         (&failure, LOAD, false),
         (&failure, &nic("health recovery succeeded"), true),
         (&hang, &reset, true),
@@ -377,6 +394,50 @@ fn a_boot_shows_across_a_new_year_and_in_a_falling_uptime() {
     assert_eq!(levels(&format!("{before}{of_guest}")), [Error]);
     let two_files = with_log("v100", &before).import(line("Mar  2 10:00:00", BOOT).as_bytes());
     assert_eq!(findings(report(&two_files.unwrap()))[0].severity, Info);
+}
+
+#[test]
+fn a_log_of_several_hosts_is_refused_but_not_that_of_a_renamed_one() {
+    let fault = xid(79, "lost");
+    let log = |lines: &[(&str, &str, &str)]| -> String {
+        let line =
+            |(time, host, text): &(_, _, _)| format!("Mar  1 {time}:00 {host} kernel: {text}\n");
+        lines.iter().map(line).collect()
+    };
+    for several in [
+        log(&[("10:00", "n1", &fault), ("11:00", "n2", BOOT)]),
+        log(&[("10:00", "n1", BOOT), ("10:01", "n1", &fault), ("10:02", "n2", LOAD)]),
+        log(&[("10:00", "n1", &fault), ("11:00", "n2", BOOT), ("11:01", "n1", QUIET)]),
+    ] {
+        let error = Machine::example("v100").unwrap().import(several.as_bytes()).err().unwrap();
+        assert!(error.to_string().contains("several hosts"), "{error}");
+    }
+    for first in ["localhost", "localhost.localdomain", "ubuntu", "n1.cluster"] {
+        let one = log(&[("10:00", first, BOOT), ("10:01", "n1", LOAD), ("12:00", "n1", &fault)]);
+        assert_eq!(levels(&one), [Error]);
+    }
+}
+
+#[test]
+fn a_clock_that_is_set_back_cures_nothing() {
+    let fault = xid(79, "lost");
+    let mut lines = [("18:00:00", 0, BOOT), ("18:00:05", 5, LOAD), ("12:00:00", 7200, &fault)];
+    let plain = lines.map(|(time, _, text)| format!("Mar  1 {time} n1 kernel: {text}\n"));
+    assert!(!passes(&with_log("v100", &plain.concat())));
+    for _ in 0..2 {
+        let log = lines
+            .map(|(time, up, text)| format!("Mar  1 {time} n1 kernel: [{up}.000000] {text}\n"));
+        assert_eq!(levels(&log.concat()), [Error]);
+        lines.reverse();
+    }
+}
+
+#[test]
+fn a_memory_fault_is_not_blamed_on_the_program_or_mended_by_a_restart() {
+    let contained = logged(&dmesg(&[&xid(94, "Contained: SM (0x1). RST: No, D-RST: No")]));
+    assert!(contained[0].remedy.contains("the GPU's memory"), "{contained:?}");
+    let not_remapped = logged(&dmesg(&[&xid(64, "Row Remapper Error"), BOOT]));
+    assert!(not_remapped[0].remedy.contains("repairs no memory"), "{not_remapped:?}");
 }
 
 #[test]

@@ -3,7 +3,18 @@
 use std::collections::BTreeMap;
 
 use crate::collect::{Account, Coverage, GpuReport, Silence};
-use crate::model::{Basis, Error, GpuRecord, KernelLog, Text};
+use crate::model::{Basis, Error, GpuRecord, KernelLog, LogGap, Text};
+
+/// One host's boot would seem to cure another's fault.
+pub(super) fn require_one_host(account: &Account) -> Result<(), Error> {
+    match account.log.as_ref().and_then(|log| log.gap) {
+        Some(gap @ LogGap::SeveralHosts) => Err(Error::several_machines(format!(
+            "{}; keep one host's lines, or give its `dmesg`",
+            gap.reason()
+        ))),
+        _ => Ok(()),
+    }
+}
 
 pub(super) fn account(log: KernelLog) -> Account {
     let mut account = Account::new(Basis::Imported, Coverage::Logged, "the kernel log");

@@ -115,6 +115,7 @@ pub(super) fn add_listing(saved: &mut Saved, kind: ImportKind, text: &str) -> Re
         _ => text.into(),
     };
     let accounts = accounts(kind, &text).map_err(damaged)?;
+    accounts.iter().try_for_each(kernel_log::require_one_host)?;
     if accounts.is_empty() {
         return Ok(());
     }

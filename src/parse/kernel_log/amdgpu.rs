@@ -35,7 +35,15 @@ const MESSAGES: &[(&str, Sign)] = {
         ("MES might be in unrecoverable state", fault(Hang)),
         ("Ring * reset succeeded", Sign::QueueReset),
         ("GPU Recovery Failed: *", fault(ResetFailed)),
+        // amdgpu_ib.c
+        ("IB test failed on uvd", fault(VideoTestFailed)),
+        ("IB test failed on vce", fault(VideoTestFailed)),
+        ("IB test failed on vcn", fault(VideoTestFailed)),
+        ("IB test failed on vpe", fault(VideoTestFailed)),
+        ("IB test failed on jpeg", fault(VideoTestFailed)),
+        ("IB test failed on *", fault(RingTestFailed)),
         // amdgpu_device.c, amdgpu_kms.c
+        ("resume of IP block <*> failed", fault(ResumeFailed)),
         ("GPU reset begin!", fault(ResetBegun)),
         ("GPU reset(*) succeeded", Sign::DeviceReset),
         ("GPU reset(*) failed", fault(ResetFailed)),
@@ -54,6 +62,8 @@ const MESSAGES: &[(&str, Sign)] = {
         // smu_cmn.c, amdgpu_smu.c, smu_v*.c
         ("SMU: I'm not done with your previous command", fault(SmuSilent)),
         ("SMU: response:0xFFFFFFFF", fault(SmuSilent)),
+        ("Failed to send message *, response 0xffffffff", fault(SmuSilent)),
+        ("SMU is in hanged state", fault(SmuSilent)),
         ("GPU over temperature range(SW CTF) detected", fault(Overheated)),
         ("GPU HW Critical Temperature Fault(aka CTF) detected", fault(Overheated)),
         ("System is going to shutdown due to GPU * CTF", fault(Overheated)),

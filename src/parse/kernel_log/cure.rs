@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::entry::{Entry, Sign};
 use crate::model::{
-    AmdFault, Cure, EventKind, KernelEvent, RecoveryAction, Refusal, Text, Xid, XidNote,
+    AmdFault, Cure, EventKind, KernelEvent, LogDriver, NvidiaFault, RecoveryAction, Refusal, Text,
+    Xid, XidNote,
 };
 
 /// Loading NVIDIA's driver takes no longer than this.
@@ -61,7 +62,13 @@ fn first_cure(fault: &Entry, kind: EventKind, later: &[Entry]) -> Option<Cure> {
             is_own_driver && fault.address.is_none_or(|own| entry.address == Some(own));
         match entry.sign {
             Sign::Boot | Sign::UptimeFell => return Some(Cure::Restart),
-            Sign::DriverLoaded if is_own_driver && !needs_reboot(kind) => {
+            // It had no driver then. One that loads says so itself if it is still silent.
+            Sign::DriverLoaded
+                if kind == EventKind::Inaccessible && fault.driver == LogDriver::Other =>
+            {
+                return Some(Cure::DriverLoad);
+            }
+            Sign::DriverLoaded if is_own_driver && !outlasts_load(kind) => {
                 if !(is_first_load && is_of_load(fault, kind, entry)) {
                     return Some(Cure::DriverLoad);
                 }
@@ -75,13 +82,18 @@ fn first_cure(fault: &Entry, kind: EventKind, later: &[Entry]) -> Option<Cure> {
             Sign::DeviceReset if is_own_device && ends_with_reset(kind) => {
                 return Some(Cure::Reset);
             }
+            // The tests of a start can come before the line that ends it, which so cures none.
+            Sign::DeviceReset if is_own_device && is_ring_test(kind) => return Some(Cure::Reset),
             Sign::QueueReset if is_own_device && kind == EventKind::Amd(AmdFault::Hang) => {
                 return Some(Cure::Reset);
             }
             Sign::Recovered { by_reset } if is_own_device => match kind {
                 EventKind::Xid(Xid::RECOVERY_ACTION, _) => return Some(Cure::Recovery),
                 EventKind::Xid(Xid::FELL_OFF_BUS | Xid::REMAPPING_FAILED, _) => {}
-                EventKind::Xid(..) if by_reset => return Some(Cure::Reset),
+                EventKind::Xid(..)
+                | EventKind::Nvidia(
+                    NvidiaFault::NeedsReset | NvidiaFault::LinkDetection | NvidiaFault::DisplayHang,
+                ) if by_reset => return Some(Cure::Reset),
                 _ => {}
             },
             _ => {}
@@ -90,8 +102,17 @@ fn first_cure(fault: &Entry, kind: EventKind, later: &[Entry]) -> Option<Cure> {
     None
 }
 
-fn needs_reboot(kind: EventKind) -> bool {
-    matches!(kind, EventKind::Xid(_, Some(XidNote::Calls(RecoveryAction::Reboot))))
+fn outlasts_load(kind: EventKind) -> bool {
+    matches!(
+        kind,
+        EventKind::Xid(_, Some(XidNote::Calls(RecoveryAction::Reboot)))
+            | EventKind::Xid(Xid::REMAPPING_FAILED, _)
+            | EventKind::Nvidia(NvidiaFault::NeedsReboot)
+    )
+}
+
+fn is_ring_test(kind: EventKind) -> bool {
+    matches!(kind, EventKind::Amd(AmdFault::RingTestFailed | AmdFault::VideoTestFailed))
 }
 
 /// amdgpu resets a GPU after an uncorrectable error too, which mends no hardware.
@@ -99,7 +120,8 @@ fn ends_with_reset(kind: EventKind) -> bool {
     use AmdFault::*;
     matches!(
         kind,
-        EventKind::Amd(Hang | ResetBegun | ResetFailed | SmuSilent)
+        EventKind::Amd(Hang | ResetBegun | ResetFailed | ResumeFailed | SmuSilent)
+            | EventKind::Inaccessible
             | EventKind::FellOffBus
             | EventKind::NicFailure
     )

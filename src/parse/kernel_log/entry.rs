@@ -9,6 +9,11 @@ pub(super) enum Sign {
     Boot,
     /// The uptime fell back to that of a boot. Lines that are out of order do the same.
     UptimeFell,
+    /// The clock and the uptime went opposite ways from one line to the next. By the way that the
+    /// log runs, that is a boot or a clock that was set back.
+    Crossing {
+        clock_fell: bool,
+    },
     DriverLoaded,
     DeviceStarted,
     DeviceReset,

@@ -10,6 +10,7 @@ pub(super) struct Record {
     pub message: String,
     pub stamp: Stamp,
     pub boot_id: Option<String>,
+    pub host: Option<String>,
     /// `None` where the record does not say.
     pub is_kernel: Option<bool>,
 }
@@ -17,7 +18,8 @@ pub(super) struct Record {
 type Object = Map<String, Value>;
 
 const MESSAGE_KEYS: [&str; 4] = ["MESSAGE", "msg", "message", "log"];
-const OTHER_KEYS: [&str; 8] = [
+const OTHER_KEYS: [&str; 9] = [
+    "_HOSTNAME",
     "_BOOT_ID",
     "_TRANSPORT",
     "__REALTIME_TIMESTAMP",
@@ -89,6 +91,7 @@ fn record(object: &Object) -> Option<Record> {
     Some(Record {
         message,
         stamp: Stamp { clock: micros("__REALTIME_TIMESTAMP").map(WallClock), uptime },
+        host: text("_HOSTNAME").map(String::from),
         boot_id: text("_BOOT_ID").map(String::from),
         is_kernel: text("_TRANSPORT").map(|name| name == "kernel").or(is_dmesg.then_some(true)),
     })

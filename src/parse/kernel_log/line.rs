@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::time;
+use super::{hosts, time};
 use crate::model::{PciAddress, Stamp, WallClock};
 
 /// Headers, with a pod's or a CI job's prefix before them, are no longer than this.
@@ -62,6 +62,7 @@ pub(super) enum Proof {
 pub(super) struct Line<'a> {
     pub stamp: Stamp,
     pub proof: Option<Proof>,
+    pub host: Option<&'a str>,
     /// It can still start with a prefix that is not known.
     pub message: &'a str,
 }
@@ -69,7 +70,7 @@ pub(super) struct Line<'a> {
 impl<'a> Line<'a> {
     /// `previous` is the last clock time, which supplies a missing year.
     pub fn read(text: &'a str, previous: Option<WallClock>) -> Self {
-        let mut line = Self { stamp: Stamp::default(), proof: None, message: text };
+        let mut line = Self { stamp: Stamp::default(), proof: None, host: None, message: text };
         if line.take_record_header().is_none() {
             line.take_tag(previous);
             line.take_dmesg_stamp();
@@ -103,7 +104,8 @@ impl<'a> Line<'a> {
         if header.len() > LONGEST_HEADER {
             return None;
         }
-        let mut stamped = Self { stamp: Stamp::default(), proof: None, message: header };
+        let mut stamped =
+            Self { stamp: Stamp::default(), proof: None, host: None, message: header };
         stamped.take_dmesg_stamp();
         let clock = time::of_header(stamped.message, previous);
         // Prose has the word too. A header has a time, or is only a host's name.
@@ -111,6 +113,7 @@ impl<'a> Line<'a> {
         if words.clone().count() > 1 && clock.is_none() {
             words.filter_map(time::time_of_day).next()?;
         }
+        self.host = hosts::of_header(stamped.message);
         self.stamp = Stamp { clock: clock.or(stamped.stamp.clock), ..stamped.stamp };
         (self.proof, self.message) = (Some(Proof::Tag), message);
         Some(())

@@ -1,7 +1,7 @@
 //! Handing each of the kernel's messages to the parser of its driver.
 
 use super::entry::{Entry, Sign};
-use super::{aer, amdgpu, line, mlx5, nvidia};
+use super::{aer, amdgpu, line, mlx5, nvidia, pci};
 use crate::model::Stamp;
 
 const AER_WORDS: [&str; 5] = ["AER", "PCIe Bus Error", "aer_", "[Hardware Error]", "DPC: "];
@@ -31,12 +31,14 @@ impl Messages {
             Some(Entry::boot(Sign::Boot, stamp))
         } else if is_nvidia {
             nvidia::read(message)
+        } else if pci::WORDS.iter().any(|word| message.contains(word)) {
+            pci::read(message)
         } else if message.contains("amdgpu") {
             amdgpu::read(message)
         } else if message.contains("mlx5_core") {
             mlx5::read(message)
         } else if message.contains("nvidia") {
-            nvidia::failed_probe(message)
+            nvidia::failed_probe(message).or_else(|| nvidia::unnumbered(message))
         } else {
             None
         };

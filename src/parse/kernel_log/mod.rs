@@ -7,12 +7,14 @@ mod aer;
 mod amdgpu;
 mod cure;
 mod entry;
+mod hosts;
 mod json;
 mod line;
 mod messages;
 mod mlx5;
 mod nvidia;
 mod order;
+mod pci;
 #[cfg(feature = "listings")]
 mod recognise;
 mod stored;
@@ -25,6 +27,7 @@ use std::collections::BTreeSet;
 
 use crate::model::{KernelLog, LogGap, Stamp, Vendor};
 use entry::{Entry, Sign};
+use hosts::Hosts;
 use line::Line;
 use messages::Messages;
 use order::Timeline;
@@ -48,6 +51,7 @@ pub(crate) struct Digest {
     records: json::Records,
     messages: Messages,
     timeline: Timeline,
+    hosts: Hosts,
     boot_id: Option<String>,
     covers: BTreeSet<Vendor>,
     gap: Option<LogGap>,
@@ -101,6 +105,7 @@ impl Digest {
             clock: line.stamp.clock.or(record.stamp.clock),
             uptime: line.stamp.uptime.or(record.stamp.uptime),
         };
+        line.host = line.host.or(record.host.as_deref());
         line.proof = line.proof.or(record.is_kernel.map(|_| line::Proof::Tag));
         let before = std::mem::replace(&mut self.boot_id, record.boot_id);
         let has_new_boot_id = before.is_some() && self.boot_id.is_some() && before != self.boot_id;
@@ -110,7 +115,11 @@ impl Digest {
     fn push_line(&mut self, line: Line<'_>, has_new_boot_id: bool) {
         let message = line.message;
         let stamp = self.timeline.advance(line.stamp, messages::is_boot(message), has_new_boot_id);
-        self.messages.read(message, stamp, |entry| self.timeline.add(entry));
+        self.hosts.note_line(line.host, stamp);
+        self.messages.read(message, stamp, |entry| {
+            self.hosts.note_sign(entry.sign);
+            self.timeline.add(entry);
+        });
         if line.proof.is_some() {
             self.note_coverage(message);
         } else if is_elision(message) {
@@ -155,11 +164,24 @@ impl Digest {
         if self.timeline.has_overflowed {
             self.gap = Some(LogGap::TooManyFaults);
         }
+        if self.timeline.is_order_in_doubt() {
+            self.gap = Some(LogGap::ClockFell);
+        }
         std::mem::take(&mut self.timeline).finish()
+    }
+
+    /// For a log that is known to be one machine's, whatever names that has had.
+    #[cfg(feature = "listings")]
+    pub fn finish_as_one_host(mut self) -> String {
+        self.hosts = Hosts::default();
+        self.finish()
     }
 
     pub fn finish(mut self) -> String {
         let entries = self.take_entries();
+        if self.hosts.are_several() {
+            return stored::write(&[], &BTreeSet::new(), Some(LogGap::SeveralHosts));
+        }
         stored::write(&entries, &self.covers, self.gap)
     }
 }

@@ -3,15 +3,31 @@
 use super::entry::{Entry, Sign, find, look_up};
 use super::line::address;
 use crate::model::{
-    EventKind, LogDriver, PciAddress, RecoveryAction, Refusal, Stamp, Xid, XidNote,
+    EventKind, LogDriver, NvidiaFault, PciAddress, RecoveryAction, Refusal, Stamp, Xid, XidNote,
 };
 
-const ACTIONS: [(&str, RecoveryAction); 5] = [
+const ACTIONS: [(&str, RecoveryAction); 7] = [
     ("(GPU Reset Required)", RecoveryAction::Reset),
     ("(Node Reboot Required)", RecoveryAction::Reboot),
+    ("(PF FLR)", RecoveryAction::Reset),
+    ("(OS Reboot)", RecoveryAction::Reboot),
     ("(Drain P2P)", RecoveryAction::DrainPeers),
     ("(Drain and Reset)", RecoveryAction::DrainAndReset),
     ("(Recover IMEX Domain)", RecoveryAction::RecoverImexDomain),
+];
+
+/// A status is in brackets only where it was returned. Assertions also name those they allow.
+const UNNUMBERED: [(&str, NvidiaFault); 7] = [
+    ("GPU lost from the bus [NV_ERR_GPU_IS_LOST]", NvidiaFault::GpuLost),
+    ("Reset required [NV_ERR_RESET_REQUIRED]", NvidiaFault::NeedsReset),
+    // kernel_gsp.c, nv_gpu_ops.c
+    ("GPU marked for reset", NvidiaFault::NeedsReset),
+    ("uvm encountered global fatal error *, requiring os reboot", NvidiaFault::NeedsReboot),
+    // kernel_nvlink.c, kernel_nvlink_gh100.c
+    ("Failed to update Rx Detect Link mask", NvidiaFault::LinkDetection),
+    ("postRxDetLinkMask failed", NvidiaFault::LinkDetection),
+    // nvidia-modeset
+    ("Error while waiting for GPU progress", NvidiaFault::DisplayHang),
 ];
 
 const GUEST_UNLIKE_HOST: &str = "Guest driver is incompatible with host driver";
@@ -106,10 +122,15 @@ pub(super) fn read(message: &str) -> Option<Entry> {
             EventKind::Refused(Refusal::NoPowerCable),
         ),
     ];
-    let (kind, words) = look_up(text, &messages)?;
+    let Some((kind, words)) = look_up(text, &messages) else { return unnumbered(text) };
     let device = first_address(text);
     let name = device.map_or(String::new(), |device| format!("GPU {device}: "));
     Some(entry(Sign::Fault(kind), device, format!("NVRM: {name}{words}")))
+}
+
+pub(super) fn unnumbered(message: &str) -> Option<Entry> {
+    let (fault, words) = look_up(message, &UNNUMBERED)?;
+    Some(entry(Sign::Fault(EventKind::Nvidia(fault)), None, format!("NVRM: {words}")))
 }
 
 /// The driver core's line, which it has worded in two ways.
@@ -159,6 +180,7 @@ fn stated(xid: Xid, rest: &str) -> Option<(Sign, String)> {
             let kind = EventKind::Refused(Refusal::GuestUnlikeHost);
             return Some((Sign::Fault(kind), GUEST_UNLIKE_HOST.into()));
         }
+        94 => &[("D-RST: Yes", XidNote::AwaitsReset), ("RST: Yes", XidNote::AwaitsReset)],
         144..=150 => &[(" Nonfatal", XidNote::Nonfatal), (" Fatal", XidNote::Fatal)],
         _ if xid == Xid::RECOVERY_ACTION => return recovery(rest),
         _ => return None,

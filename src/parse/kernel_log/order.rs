@@ -10,7 +10,9 @@ use crate::model::{LogDriver, Stamp, WallClock};
 /// Lines of different CPUs can be a little out of order.
 const SLACK: Duration = Duration::from_secs(60);
 /// The drivers have loaded by this uptime.
-const END_OF_BOOT: Duration = Duration::from_secs(300);
+pub(super) const END_OF_BOOT: Duration = Duration::from_secs(300);
+/// The least by which a change of time zone, or of summer time, shows in a log.
+const ZONE_STEP: Duration = Duration::from_secs(20 * 60);
 const MOST_KEYS: usize = 1024;
 const MOST_ENTRIES: usize = 4 * MOST_KEYS;
 
@@ -28,6 +30,7 @@ pub(super) struct Timeline {
     /// How often a line was later than the one before it, and how often earlier.
     rises: u64,
     falls: u64,
+    has_crossing: bool,
 }
 
 impl Timeline {
@@ -40,10 +43,7 @@ impl Timeline {
         self.clock = stamp.clock.or(self.clock);
         let filled = Stamp { clock: self.clock, ..stamp };
         let step = match (previous.clock.zip(stamp.clock), previous.uptime.zip(stamp.uptime)) {
-            (Some(_), _) => {
-                self.note_boot_between(previous.min(stamp), previous.max(stamp), has_new_boot_id);
-                stamp.cmp(&previous)
-            }
+            (Some(_), _) => self.step_between(previous, stamp, has_new_boot_id),
             // An uptime falls at each boot, whichever way the log runs.
             (None, Some(_)) if is_boot => Ordering::Equal,
             (None, Some((before, now))) => {
@@ -59,18 +59,26 @@ impl Timeline {
         filled
     }
 
-    fn note_boot_between(&mut self, earlier: Stamp, later: Stamp, has_new_boot_id: bool) {
-        let (Some(before), Some(after)) = (earlier.clock, later.clock) else { return };
+    /// Notes any boot between two lines, and returns what they show of the way that the log runs.
+    fn step_between(&mut self, previous: Stamp, next: Stamp, has_new_boot_id: bool) -> Ordering {
+        let (earlier, later, step) = (previous.min(next), previous.max(next), next.cmp(&previous));
+        let (Some(before), Some(after)) = (earlier.clock, later.clock) else { return step };
         let start = WallClock(after.0.saturating_sub(later.uptime.unwrap_or_default()));
         // A small fall is a boot only if the clock leaves time for one.
         let slack = if start > before { Duration::ZERO } else { SLACK };
         let fell = earlier.uptime.zip(later.uptime).is_some_and(|(old, new)| new + slack < old);
         if !fell && !has_new_boot_id {
-            return;
+            return step;
         }
         let just_after = WallClock(before.0 + Duration::from_micros(1));
         let stamp = Stamp { clock: Some(start.max(just_after).min(after)), uptime: None };
-        self.add(Entry::boot(Sign::Boot, stamp));
+        if has_new_boot_id || after.0 - before.0 > WallClock::DAY {
+            self.add(Entry::boot(Sign::Boot, stamp));
+            return step;
+        }
+        self.has_crossing = true;
+        self.add(Entry::boot(Sign::Crossing { clock_fell: step.is_lt() }, stamp));
+        Ordering::Equal
     }
 
     pub fn add(&mut self, entry: Entry) {
@@ -132,11 +140,33 @@ impl Timeline {
         self.repeats.clear();
     }
 
+    /// Whether a log that runs forward ends with a fault that is dated before an earlier line's
+    /// cure. A clock that was set back looks the same as files that were joined newest first.
+    pub fn is_order_in_doubt(&self) -> bool {
+        if self.falls == 0 || self.falls > self.rises.div_ceil(4) {
+            return false;
+        }
+        let is_boot = |entry: &Entry| entry.sign == Sign::Boot;
+        let is_fault = |entry: &&Entry| matches!(entry.sign, Sign::Fault(_));
+        let last_boot = &self.entries[self.entries.iter().rposition(is_boot).unwrap_or(0)..];
+        let is_after = |cure: Stamp, fault: Stamp| {
+            let lead = cure.clock.zip(fault.clock).and_then(|(a, b)| a.0.checked_sub(b.0));
+            lead.is_some_and(|lead| match fault.uptime {
+                Some(uptime) => lead > WallClock::DAY && cure.uptime.is_none_or(|it| it <= uptime),
+                None => (ZONE_STEP..WallClock::DAY).contains(&lead),
+            })
+        };
+        last_boot.iter().enumerate().filter(|(_, entry)| is_fault(entry)).any(|(at, fault)| {
+            let mut cures = last_boot[..at].iter().filter(|entry| !is_fault(entry));
+            cures.any(|cure| is_after(cure.stamp, fault.stamp))
+        })
+    }
+
     /// The entries, oldest first.
     pub fn finish(self) -> Vec<Entry> {
-        let Self { mut entries, rises, falls, clock, .. } = self;
+        let Self { mut entries, rises, falls, clock, has_crossing, .. } = self;
         // A stored log is in order already, and so is one with no times.
-        if rises + falls == 0 {
+        if rises + falls == 0 && !has_crossing {
             return entries;
         }
         if falls > rises {
@@ -147,8 +177,17 @@ impl Timeline {
         if !is_forward {
             entries.retain(|entry| entry.sign != Sign::UptimeFell);
         }
+        let is_crossing = |entry: &Entry| matches!(entry.sign, Sign::Crossing { .. });
+        let set_back = (!is_shuffled).then_some(Sign::Crossing { clock_fell: is_forward });
+        for entry in entries.iter_mut().filter(|it| is_crossing(it) && Some(it.sign) != set_back) {
+            entry.sign = Sign::Boot;
+        }
         if clock.is_some() || is_shuffled {
-            entries.sort_by_key(|entry| entry.stamp);
+            // A clock orders only the lines up to where it was set back.
+            for stretch in entries.split_mut(is_crossing) {
+                stretch.sort_by_key(|entry| entry.stamp);
+            }
+            entries.retain(|entry| !is_crossing(entry));
             return entries;
         }
         // An uptime orders only the lines of one boot.

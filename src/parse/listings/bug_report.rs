@@ -162,7 +162,7 @@ impl Report {
                 if log.is_past {
                     log.digest.push("-- Reboot --");
                 }
-                Section { kind: ImportKind::KernelLog, text: log.digest.finish() }
+                Section { kind: ImportKind::KernelLog, text: log.digest.finish_as_one_host() }
             }
             Place::Dmesg(Log { first_line: Some(text), .. }) => {
                 Section { kind: ImportKind::KernelLog, text }

@@ -3,7 +3,8 @@
 use super::Severity::{self, Error, Info, Warning};
 use crate::catalog::{self, XidAction};
 use crate::model::{
-    AerSeverity, AmdFault, EventKind, KernelEvent, RecoveryAction, Refusal, Xid, XidNote,
+    AerSeverity, AmdFault, EventKind, KernelEvent, NvidiaFault, RecoveryAction, Refusal, Xid,
+    XidNote,
 };
 
 pub(super) struct Meaning {
@@ -22,6 +23,11 @@ const CONNECT_POWER: &str = "power the node off, and connect the GPU's power cab
 const MATCH_GUEST: &str = "install a guest driver that is compatible with the host's vGPU manager";
 const OWN_FAULT: &str = "restart the program; it is usually the program's own fault, unless it \
                          recurs with different programs";
+const RESTART_PROGRAM: &str = "restart the program; if it recurs, run the vendor's diagnostics";
+const CONTAINED: &str = "restart the program that it stopped; the fault is in the GPU's memory, so \
+                         read `nvidia-smi -q -d ECC,ROW_REMAPPER`, and reset the GPU when it is idle";
+const NOT_REMAPPED: &str = "drain the node and reset the GPU; if `nvidia-smi -q -d ROW_REMAPPER` \
+                            shows a remapping failure, have the vendor service it";
 const WATCH: &str = "nothing, unless it keeps recurring";
 const RAS: &str = "drain the node and read `amd-smi metric --ecc`; if errors recur after a reboot, \
                    report them to the vendor";
@@ -42,6 +48,8 @@ pub(super) fn of(event: &KernelEvent) -> Meaning {
         ),
         EventKind::Sxid { number, .. } => meaning(Info, format!("non-fatal SXid {number}"), WATCH),
         EventKind::Refused(cause) => refusal(cause),
+        EventKind::Nvidia(fault) => nvidia(fault),
+        EventKind::Inaccessible => meaning(Error, "that it does not answer on the bus", RESEAT),
         EventKind::Amd(fault) => amd(fault),
         EventKind::Aer(AerSeverity::Fatal) => {
             meaning(Error, "a fatal uncorrectable PCIe error", CHECK_SLOT)
@@ -66,6 +74,24 @@ pub(super) fn of(event: &KernelEvent) -> Meaning {
         EventKind::NicStrain => {
             meaning(Info, "heat or a lack of power", "check the NIC's cooling and its slot's power")
         }
+    }
+}
+
+/// What is left to do once the log shows a fault to be over. No restart repairs memory.
+pub(super) fn remedy_after_cure(kind: EventKind) -> &'static str {
+    use AmdFault::*;
+    match kind {
+        EventKind::Xid(Xid::REMAPPING_FAILED, _) => {
+            "a restart repairs no memory: if `nvidia-smi -q -d ROW_REMAPPER` shows a remapping \
+             failure, have the vendor service the GPU"
+        }
+        EventKind::Xid(Xid(48 | 63 | 94 | 95 | 140 | 171 | 172), _) => {
+            "see in `nvidia-smi -q -d ROW_REMAPPER,PAGE_RETIREMENT` that no repair is pending or failed"
+        }
+        EventKind::Amd(BadPageLimit | NearBadPageLimit) => {
+            "a restart repairs no memory: read `amd-smi bad-pages`, and show it to the vendor"
+        }
+        _ => "nothing, unless it recurs",
     }
 }
 
@@ -99,8 +125,11 @@ fn xid(number: Xid, note: Option<XidNote>) -> Meaning {
             (Warning, "reset the GPU (`nvidia-smi -r`) when it is idle, to finish the repair")
         }
         (Some(XidNote::Calls(action)), _) => (Error, recovery(action)),
+        (None, _) if number == Xid::CONTAINED => (Info, CONTAINED),
+        (None, _) if number == Xid::REMAPPING_FAILED => (Error, NOT_REMAPPED),
         (None, XidAction::Ignore) => (Info, WATCH),
-        (None, XidAction::RestartProgram) => (Info, OWN_FAULT),
+        (None, XidAction::RestartProgram) => (Info, RESTART_PROGRAM),
+        (None, XidAction::DebugProgram) => (Info, OWN_FAULT),
         (None, XidAction::ResetNow) => (Error, RESET),
         (None, XidAction::Reset) => (Warning, RESET),
         (None, XidAction::RestartMachine) => (Error, RESEAT),
@@ -159,6 +188,18 @@ fn refusal(cause: Refusal) -> Meaning {
     }
 }
 
+fn nvidia(fault: NvidiaFault) -> Meaning {
+    match fault {
+        NvidiaFault::GpuLost => meaning(Error, "that a GPU fell off the bus", RESEAT),
+        NvidiaFault::NeedsReset => meaning(Error, "that a GPU needs a reset", RESET),
+        NvidiaFault::NeedsReboot => meaning(Error, "that the node needs a reboot", REBOOT),
+        NvidiaFault::LinkDetection => {
+            meaning(Warning, "that it could not detect a GPU's NVLinks", REBOOT)
+        }
+        NvidiaFault::DisplayHang => meaning(Warning, "a hang of a GPU's display engine", REBOOT),
+    }
+}
+
 fn amd(fault: AmdFault) -> Meaning {
     match fault {
         AmdFault::Uncorrectable => meaning(Error, "an uncorrectable hardware error", RAS),
@@ -181,6 +222,13 @@ fn amd(fault: AmdFault) -> Meaning {
         AmdFault::SoftRecovered => meaning(Info, "a hang that the driver ended", OWN_FAULT),
         AmdFault::ResetBegun => meaning(Warning, "the start of a reset", REBOOT),
         AmdFault::ResetFailed => meaning(Error, "a reset that failed", REBOOT),
+        AmdFault::ResumeFailed => meaning(Error, "that it could not resume", REBOOT),
+        AmdFault::RingTestFailed => meaning(Error, "an engine that failed its test", REBOOT),
+        AmdFault::VideoTestFailed => meaning(
+            Info,
+            "a video engine that failed its test",
+            "reboot, if jobs encode or decode video",
+        ),
         AmdFault::PageFault => meaning(Info, "a page fault in a program", OWN_FAULT),
         AmdFault::SmuSilent => meaning(Warning, "that its power controller is silent", REBOOT),
         AmdFault::Overheated => meaning(

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 
 use super::{Severity, Subject, Tally};
 use crate::model::{
-    AmdFault, AnyGpu, Cure, Device, EventKind, KernelEvent, KernelLog, LogDriver, PciAddress,
-    Refusal, Role, Topology, Unknown, Vendor,
+    AmdFault, AnyGpu, Cure, Device, EventKind, KernelEvent, KernelLog, LogDriver, NvidiaFault,
+    PciAddress, Refusal, Role, Topology, Unknown, Vendor,
 };
 use meaning::Meaning;
 
@@ -23,6 +23,9 @@ pub(super) fn kernel_log(machine: &Subject<'_>, tally: &mut Tally) {
     tally_coverage(machine, log, tally);
     let routes = routes(machine);
     for event in log.events.iter().filter(|event| !is_explained(event, log)) {
+        if is_another_device_asleep(machine, event) {
+            continue;
+        }
         let Meaning { mut severity, what, mut remedy } = meaning::of(event);
         let mut message = format!("{} logged {what}", name(machine.topology, event));
         match event.kind {
@@ -35,7 +38,7 @@ pub(super) fn kernel_log(machine: &Subject<'_>, tally: &mut Tally) {
         }
         if let Some(cure) = event.cure {
             severity = Severity::Info;
-            remedy = "nothing, unless it recurs";
+            remedy = meaning::remedy_after_cure(event.kind);
             message += match cure {
                 Cure::Restart => ", before the last restart",
                 Cure::DriverLoad => ", before its driver last loaded",
@@ -112,6 +115,7 @@ fn name(topology: &Topology, event: &KernelEvent) -> String {
 /// Whether it only follows from another event, which names the cause and its remedy.
 fn is_explained(event: &KernelEvent, log: &KernelLog) -> bool {
     let is_cause: fn(EventKind) -> bool = match event.kind {
+        EventKind::Nvidia(fault) => return is_stated_with_its_gpu(fault, event, log),
         EventKind::FailedToStart | EventKind::Refused(Refusal::ProbeFailed) => {
             meaning::explains_failed_start
         }
@@ -125,6 +129,25 @@ fn is_explained(event: &KernelEvent, log: &KernelLog) -> bool {
             && other.cure.is_some() == event.cure.is_some()
             && is_cause(other.kind)
     })
+}
+
+/// The driver's lines that name no GPU add nothing to one that does, and calls for as much.
+fn is_stated_with_its_gpu(fault: NvidiaFault, event: &KernelEvent, log: &KernelLog) -> bool {
+    let named =
+        log.events.iter().filter(|it| it.driver == LogDriver::Nvidia && it.address.is_some());
+    named.filter(|other| other.cure.is_some() == event.cure.is_some()).any(|other| {
+        other.is_loss()
+            || !matches!(fault, NvidiaFault::GpuLost | NvidiaFault::NeedsReboot)
+                && matches!(other.kind, EventKind::Xid(..))
+                && meaning::of(other).severity == Severity::Error
+    })
+}
+
+/// Healthy machines log this of idle ports, and of a card's audio function.
+fn is_another_device_asleep(machine: &Subject<'_>, event: &KernelEvent) -> bool {
+    event.kind == EventKind::Inaccessible
+        && matches!(event.driver, LogDriver::Nvme | LogDriver::Other)
+        && !machine.endpoints().any(|device| device.address() == event.address)
 }
 
 /// Only its time shows that an event is the one that the earlier capture has.
