@@ -15,7 +15,7 @@ fn main() -> Result<(), gputopo::Error> {
     let machine =
         std::env::args().nth(1).map_or_else(|| Machine::example("mi250"), Machine::open)?;
     let topology = machine.topology()?;
-    let mut free: BTreeSet<GpuLabel> = topology.all_gpus().map(|gpu| gpu.label()).collect();
+    let mut free: BTreeSet<GpuLabel> = topology.gpus().map(|gpu| gpu.label()).collect();
     let mut jobs = BTreeMap::new();
 
     use Event::{End, Start};

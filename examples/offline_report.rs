@@ -9,7 +9,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let topology = Machine::open(path)?.topology()?;
 
     for gpu in topology.gpus() {
-        println!("{} at {}: {}", gpu.label(), gpu.address(), gpu.model().unwrap_or("unknown"));
+        println!("{}: {}", gpu.name(), gpu.model().unwrap_or("unknown"));
         if let Some(link) = gpu.slot_link() {
             println!("  slot: {link}");
         } else if let Err(reason) = gpu.basis(Field::SlotLink) {

@@ -68,7 +68,7 @@ impl Tool {
                 let gpus: Vec<_> = topology.gpus().collect();
                 format!(
                     "[ 1.0] NVRM: Xid (PCI:{}): {xid}, pid=42, an error\n",
-                    gpu.of(&gpus).address()
+                    gpu.of(&gpus).address().unwrap()
                 )
             }
             Self::Lspci { has_domain, is_lost } => lspci(topology, has_domain, is_lost),
@@ -102,7 +102,7 @@ fn query(topology: &Topology, has_uuids: bool, is_failing: bool) -> String {
         String::from("==============NVSMI LOG==============\n\nDriver Version : 550.54.15\n");
     text += &format!("Attached GPUs : {}\n", topology.gpus().count());
     for gpu in topology.gpus() {
-        text += &format!("GPU 0000{}\n    Product Name : Tesla V100\n", gpu.address());
+        text += &format!("GPU 0000{}\n    Product Name : Tesla V100\n", gpu.address().unwrap());
         if let Some(uuid) = gpu.uuid().filter(|_| has_uuids) {
             text += &format!("    GPU UUID : {uuid}\n");
         }
@@ -116,7 +116,7 @@ fn query(topology: &Topology, has_uuids: bool, is_failing: bool) -> String {
 fn lspci(topology: &Topology, has_domain: bool, is_lost: bool) -> String {
     let mut text = String::new();
     for gpu in topology.gpus() {
-        let address = gpu.address().to_string();
+        let address = gpu.address().unwrap().to_string();
         let address = if has_domain { &address } else { &address[5..] };
         let id = gpu.id().map(|id| id.to_string()).unwrap_or_default();
         let revision = if is_lost { "ff" } else { "a1" };

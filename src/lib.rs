@@ -5,7 +5,7 @@
 //! let machine = gputopo::Machine::open("testdata/mi250.tree")?; // or Machine::live()
 //! let topology = machine.topology()?;
 //! for gpu in topology.gpus() {
-//!     println!("{} {:?} {:?}", gpu.address(), gpu.arch(), gpu.numa_node());
+//!     println!("{} {:?} {:?}", gpu.name(), gpu.arch(), gpu.numa_node());
 //! }
 //!
 //! let route = topology.route(topology.find("GPU0")?, topology.find("GPU1")?);
@@ -64,15 +64,15 @@ mod wire;
 pub use analysis::{Route, RuntimeDevice, RuntimeOrder, check, compare, nccl, plan, target};
 pub use machine::Machine;
 pub use model::{
-    AnyGpu, Arch, Bar, Basis, Bytes, ClassCode, Clock, CpuArch, CpuId, CpuSet, Detail, Device,
-    DeviceId, DeviceMinor, Error, ErrorKind, Evidence, FabricLink, Field, Function, Gpu, GpuLabel,
-    GpuState, GpuTelemetry, GpuUser, Health, HiveId, Hop, Import, ImportKind, Input, InputStatus,
-    IommuGroup, KfdLink, KfdLinkKind, KfdNode, KfdNodeId, KfdNodeKind, Lanes, Link, LinkKind,
-    LinkLayer, MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond,
-    MigInstance, Millicelsius, Milliwatts, Nic, NicKind, NicPurpose, NumaId, NumaNode, Package,
-    PackageId, ParseError, Partition, PartitionId, PciAddress, PciClass, PciId, PcieLink, Peer,
-    Pid, Port, PortState, Processes, Role, RootBus, RuntimeIndex, Shortage, Telemetry, Topology,
-    Unknown, Uuid, VariableOrigin, Vendor, VendorId, View, Warning, WarningKind, Weight,
+    Arch, Bar, Basis, Bytes, ClassCode, Clock, CpuArch, CpuId, CpuSet, Detail, Device, DeviceId,
+    DeviceMinor, Error, ErrorKind, Evidence, FabricLink, Field, Function, Gpu, GpuLabel, GpuState,
+    GpuTelemetry, GpuUser, Health, HiveId, Hop, Import, ImportKind, Input, InputStatus, IommuGroup,
+    KfdLink, KfdLinkKind, KfdNode, KfdNodeId, KfdNodeKind, Lanes, Link, LinkKind, LinkLayer,
+    MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond, MigInstance,
+    Millicelsius, Milliwatts, Nic, NicKind, NicPurpose, NumaId, NumaNode, Package, PackageId,
+    ParseError, Partition, PartitionId, PciAddress, PciClass, PciId, PcieLink, Peer, Pid, Port,
+    PortState, Processes, Role, RootBus, RuntimeIndex, Shortage, Telemetry, Topology, Unknown,
+    Uuid, VariableOrigin, Vendor, VendorId, View, Warning, WarningKind, Weight,
 };
 #[cfg(feature = "archive")]
 pub use snapshot::{CaptureOptions, Snapshot};

@@ -62,11 +62,11 @@ fn each_file_agrees_with_its_independent_reading_and_with_its_capture() {
             truth["gpus"].as_array().unwrap().iter().filter_map(Value::as_str).collect();
         addresses.sort();
         assert_eq!(
-            topology.gpus().map(|gpu| gpu.address().to_string()).collect::<Vec<_>>(),
+            topology.gpus().map(|gpu| gpu.address().unwrap().to_string()).collect::<Vec<_>>(),
             addresses
         );
         for gpu in topology.gpus() {
-            let node = &truth["numa"][gpu.address().to_string()];
+            let node = &truth["numa"][gpu.address().unwrap().to_string()];
             assert!(
                 node.as_i64().is_none_or(|node| node < 0) || *node == json!(gpu.numa_node()),
                 "{gpu:?}"

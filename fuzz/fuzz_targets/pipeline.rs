@@ -7,7 +7,7 @@ use arbitrary::Arbitrary;
 use gputopo::export::report::{self, Links, List, Matrix};
 use gputopo::export::{self, SlurmCores, nvidia_smi, rocm_smi};
 use gputopo::{
-    AnyGpu, Basis, CaptureOptions, CpuSet, Field, GpuState, Machine, Package, Topology, View,
+    Gpu, Basis, CaptureOptions, CpuSet, Field, GpuState, Machine, Package, Topology, View,
     WarningKind, check, compare, nccl, plan, target,
 };
 use gputopo_fuzz::invariants;
@@ -114,7 +114,7 @@ impl Node {
             serde_json::to_string(&theirs.cells).unwrap()
         );
         assert_eq!(ours.cpus, theirs.cpus);
-        for (before, after) in self.topology.all_gpus().zip(redacted.all_gpus()) {
+        for (before, after) in self.topology.gpus().zip(redacted.gpus()) {
             assert_eq!(before.state(), after.state());
             assert_eq!(before.arch(), after.arch());
         }
@@ -145,7 +145,7 @@ impl Node {
         };
         assert!(report.findings.iter().all(|finding| finding.id != check::CheckId::Baseline));
         assert!(report.findings.is_sorted_by_key(|finding| finding.severity));
-        if self.topology.all_gpus().any(|gpu| gpu.state() == Some(GpuState::Lost)) {
+        if self.topology.gpus().any(|gpu| gpu.state() == Some(GpuState::Lost)) {
             assert_ne!(report.outcome, check::Outcome::Healthy);
         }
         assert_is_text(&export::health_labels(&report, "2030-01-01T00:00:00Z"));
@@ -168,7 +168,7 @@ impl Node {
     }
 
     fn documents_agree(&self) {
-        let count = self.topology.all_gpus().count();
+        let count = self.topology.gpus().count();
         assert_eq!(List::seen_from(&self.topology, &self.view()).gpus.len(), count);
         assert_eq!(Links::of(&self.topology).gpus.len(), count);
         assert_eq!(self.machine.telemetry(&self.topology).unwrap().gpus.len(), count);
@@ -226,13 +226,13 @@ fn assert_is_text(text: &str) {
 }
 
 fn no_observed_value_differs(before: &Topology, after: &Topology) {
-    for old in before.all_gpus() {
+    for old in before.gpus() {
         let Some(new) =
-            after.all_gpus().find(|new| old.address().is_some() && new.address() == old.address())
+            after.gpus().find(|new| old.address().is_some() && new.address() == old.address())
         else {
             continue;
         };
-        let is_observed = |gpu: AnyGpu<'_>, field| gpu.basis(field) == Ok(Basis::Observed);
+        let is_observed = |gpu: Gpu<'_>, field| gpu.basis(field) == Ok(Basis::Observed);
         let fields = [
             (Field::NumaNode, old.numa_node() == new.numa_node()),
             (Field::Arch, old.arch() == new.arch()),

@@ -1,7 +1,7 @@
 //! Which GPU is HIP's or CUDA's device N.
 
 use super::runtime;
-use crate::model::{AnyGpu, GpuLabel, PartitionId, RuntimeIndex, Topology, Vendor, View};
+use crate::model::{Gpu, GpuLabel, PartitionId, RuntimeIndex, Topology, Vendor, View};
 
 /// What a runtime calls one device.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,7 +22,7 @@ pub struct RuntimeDevice {
 /// let view = View::default().with_variable("CUDA_VISIBLE_DEVICES", "2,0");
 /// let order = RuntimeOrder::of(&topology, &view);
 /// assert_eq!(order.devices(Vendor::Nvidia).unwrap()[0].gpu.to_string(), "GPU2");
-/// let first = topology.all_gpus().next().unwrap();
+/// let first = topology.gpus().next().unwrap();
 /// assert_eq!(order.indices(first), Some(vec![RuntimeIndex::new(1)]));
 /// # Ok::<(), gputopo::Error>(())
 /// ```
@@ -57,7 +57,7 @@ impl RuntimeOrder {
     }
 
     /// The index of each of its partitions. It is empty for a GPU that the process cannot see.
-    pub fn indices(&self, gpu: AnyGpu<'_>) -> Option<Vec<RuntimeIndex>> {
+    pub fn indices(&self, gpu: Gpu<'_>) -> Option<Vec<RuntimeIndex>> {
         let mut own: Vec<_> = (0..)
             .zip(self.devices(gpu.vendor())?)
             .filter(|(_, device)| device.gpu == gpu.label())

@@ -2,7 +2,7 @@
 
 use crate::catalog;
 use crate::model::{
-    AnyGpu, Arch, Basis, Device, Hop, LinkKind, MegabytesPerSecond, PcieLink, Peer, Vendor,
+    Arch, Basis, Device, Gpu, Hop, LinkKind, MegabytesPerSecond, PcieLink, Peer, Vendor,
 };
 
 /// No board has more NVLinks for each GPU, so a row of a matrix that adds up to more is switched.
@@ -16,7 +16,7 @@ pub(super) struct Shortfall {
 }
 
 /// How many of its NVLinks are up, from their status or else from a saved matrix.
-pub(super) fn active_nvlinks(gpu: AnyGpu<'_>) -> Option<u32> {
+pub(super) fn active_nvlinks(gpu: Gpu<'_>) -> Option<u32> {
     // MIG takes the links down.
     if gpu.vendor() != Vendor::Nvidia || gpu.is_in_mig_mode() {
         return None;
@@ -24,7 +24,7 @@ pub(super) fn active_nvlinks(gpu: AnyGpu<'_>) -> Option<u32> {
     gpu.active_links().or_else(|| by_matrix(gpu))
 }
 
-fn by_matrix(gpu: AnyGpu<'_>) -> Option<u32> {
+fn by_matrix(gpu: Gpu<'_>) -> Option<u32> {
     let mut counts = Vec::new();
     for (peer, link) in gpu.edges() {
         if matches!(peer, Peer::Gpu(_)) && link.basis == Basis::Imported {
@@ -42,8 +42,8 @@ fn by_matrix(gpu: AnyGpu<'_>) -> Option<u32> {
 }
 
 /// The GPUs of its model, itself among them.
-pub(super) fn likes(gpu: AnyGpu<'_>) -> impl Iterator<Item = AnyGpu<'_>> {
-    gpu.topology().all_gpus().filter(move |other| {
+pub(super) fn likes(gpu: Gpu<'_>) -> impl Iterator<Item = Gpu<'_>> {
+    gpu.topology().gpus().filter(move |other| {
         other.vendor() == gpu.vendor()
             && other.id() == gpu.id()
             && (gpu.id().is_some() || other.model() == gpu.model())
@@ -61,14 +61,14 @@ pub(super) enum Nvlinks {
 }
 
 /// `None` where its links are all there, or where nothing says that they are not.
-pub(super) fn nvlink_shortfall(gpu: AnyGpu<'_>) -> Option<Shortfall> {
+pub(super) fn nvlink_shortfall(gpu: Gpu<'_>) -> Option<Shortfall> {
     match judge_nvlinks(gpu) {
         Nvlinks::Short(shortfall) => Some(shortfall),
         Nvlinks::Sound | Nvlinks::NoStandard | Nvlinks::Unseen => None,
     }
 }
 
-pub(super) fn judge_nvlinks(gpu: AnyGpu<'_>) -> Nvlinks {
+pub(super) fn judge_nvlinks(gpu: Gpu<'_>) -> Nvlinks {
     let Some(active) = active_nvlinks(gpu) else { return Nvlinks::Unseen };
     if gpu.topology().has_nvlink_disabled() {
         return Nvlinks::NoStandard;
@@ -80,7 +80,7 @@ pub(super) fn judge_nvlinks(gpu: AnyGpu<'_>) -> Nvlinks {
 
     let is_from_matrix = gpu.active_links().is_none();
     let linked_peers =
-        |gpu: &AnyGpu<'_>| gpu.edges().filter(|(_, link)| link.kind == LinkKind::Nvlink).count();
+        |gpu: &Gpu<'_>| gpu.edges().filter(|(_, link)| link.kind == LinkKind::Nvlink).count();
     if is_from_matrix {
         // A job's part of a mesh is uneven too, so only the pattern of a whole board is judged.
         let linked = counts.iter().filter(|count| **count > 0).count();
@@ -121,7 +121,7 @@ pub(super) fn judge_nvlinks(gpu: AnyGpu<'_>) -> Nvlinks {
 
 /// An idle Radeon narrows its slot's link as well as slowing it.
 pub(super) fn may_have_narrowed_at_idle(device: Device<'_>, slot: &Hop) -> bool {
-    let is_radeon = device.as_any_gpu().is_some_and(|gpu| {
+    let is_radeon = device.as_gpu().is_some_and(|gpu| {
         gpu.vendor() == Vendor::Amd && !gpu.id().is_some_and(catalog::is_instinct)
     });
     let speed = |link: Option<PcieLink>| link?.speed;
@@ -147,7 +147,7 @@ pub(super) fn capacities(device: Device<'_>) -> Vec<(Hop, Option<MegabytesPerSec
 }
 
 /// Whether it is a card for desktops, which many makers build to designs of their own.
-pub(super) fn is_consumer(gpu: AnyGpu<'_>) -> bool {
+pub(super) fn is_consumer(gpu: Gpu<'_>) -> bool {
     match gpu.vendor() {
         Vendor::Nvidia => gpu.model().is_some_and(|model| model.contains("GeForce")),
         Vendor::Amd => !gpu.id().is_some_and(catalog::is_instinct),

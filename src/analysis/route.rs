@@ -36,9 +36,7 @@ impl Topology {
     /// Whether the PCI tree looks like a hypervisor's invention, which says nothing of distance.
     pub fn layout_is_hidden(&self) -> bool {
         let mut depths = Vec::new();
-        for gpu in
-            self.all_gpus().filter(|gpu| gpu.vendor() != Vendor::Intel && !gpu.is_integrated())
-        {
+        for gpu in self.gpus().filter(|gpu| gpu.vendor() != Vendor::Intel && !gpu.is_integrated()) {
             if let Some(function) = gpu.function()
                 && function.root_bus().is_some()
                 && !function.layout().is_some_and(|layout| layout.overrides_pci)
@@ -118,8 +116,8 @@ impl Route<'_> {
     }
 
     fn kfd_weight(self) -> Option<Weight> {
-        let from = self.from.as_any_gpu()?.kfd_node()?;
-        let to = self.to.as_any_gpu()?.kfd_node()?;
+        let from = self.from.as_gpu()?.kfd_node()?;
+        let to = self.to.as_gpu()?.kfd_node()?;
         if self.from == self.to {
             Some(Weight(0))
         } else {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::model::{
-    AnyGpu, Basis, Error, Field, GpuState, KfdNode, KfdNodeKind, Partition, PartitionId,
-    RuntimeIndex, Topology, Uuid, Vendor, View, WarningKind, join,
+    Basis, Error, Field, Gpu, GpuState, KfdNode, KfdNodeKind, Partition, PartitionId, RuntimeIndex,
+    Topology, Uuid, Vendor, View, WarningKind, join,
 };
 
 const ROCR: &str = "ROCR_VISIBLE_DEVICES";
@@ -21,7 +21,7 @@ pub(super) type Variable = (&'static str, String);
 /// What a runtime calls one device: a GPU, or a partition of one.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Agent<'t> {
-    pub gpu: AnyGpu<'t>,
+    pub gpu: Gpu<'t>,
     pub partition: Option<&'t Partition>,
     /// Its place in ROCr's list, or in another runtime's when that is in PCI order, before any mask.
     pub index: Option<RuntimeIndex>,
@@ -32,7 +32,7 @@ pub(super) struct Agent<'t> {
 }
 
 impl<'t> Agent<'t> {
-    fn new(gpu: AnyGpu<'t>, partition: Option<&'t Partition>) -> Self {
+    fn new(gpu: Gpu<'t>, partition: Option<&'t Partition>) -> Self {
         Self { gpu, partition, index: None, unique_uuid: None, is_mig_instance: false }
     }
 
@@ -156,7 +156,7 @@ pub(super) fn in_order<'t>(
 /// Whether the input would have shown a usable GPU of `vendor`. A sandbox has no PCI tree, and one
 /// vendor's tool says nothing of another's GPUs.
 fn shows_absence(topology: &Topology, view: &View, vendor: Vendor) -> bool {
-    if topology.all_gpus().any(|gpu| gpu.vendor() == vendor && gpu.function().is_some()) {
+    if topology.gpus().any(|gpu| gpu.vendor() == vendor && gpu.function().is_some()) {
         return true;
     }
     let has_pci_tree =
@@ -183,8 +183,8 @@ pub(super) fn is_masked(view: &View) -> bool {
 }
 
 /// A lost GPU keeps its place in its driver's list, so masks still count it.
-fn listed(topology: &Topology, vendor: Vendor) -> impl Iterator<Item = AnyGpu<'_>> {
-    topology.all_gpus().filter(move |gpu| {
+fn listed(topology: &Topology, vendor: Vendor) -> impl Iterator<Item = Gpu<'_>> {
+    topology.gpus().filter(move |gpu| {
         gpu.vendor() == vendor && (gpu.may_be_usable() || gpu.state() == Some(GpuState::Lost))
     })
 }
@@ -241,9 +241,8 @@ fn cuda_is_in_pci_order(agents: &[Agent<'_>], view: &View) -> bool {
 
 /// Intel's GPUs, a whole card to each agent.
 pub(super) fn level_zero<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error> {
-    let is_barred = |gpu: &AnyGpu<'_>| {
-        gpu.device_nodes().any(|node| node.contains("renderD") && view.bars(node))
-    };
+    let is_barred =
+        |gpu: &Gpu<'_>| gpu.device_nodes().any(|node| node.contains("renderD") && view.bars(node));
     let mut agents: Vec<_> = listed(topology, Vendor::Intel)
         .filter(|gpu| !is_barred(gpu))
         .map(|gpu| Agent::new(gpu, None))

@@ -52,8 +52,8 @@ pub(crate) struct Account {
     /// Why it is not all that the tool printed, such as `it is cut off`.
     pub partial: Option<Text>,
     /// Set where it should describe every GPU, so that the join can say when it does not.
-    pub promise: Option<Promise>,
-    pub silence: Silence,
+    pub expected_gpus: Option<ExpectedGpus>,
+    pub if_no_gpu: IfNoGpu,
     pub warnings: Vec<Warning>,
 }
 
@@ -80,8 +80,8 @@ impl Account {
             nics: None,
             unresponsive: Vec::new(),
             matrix: None,
-            promise: None,
-            silence: Silence::Refusal(Error::incomplete(format!("{name} names no GPU"))),
+            expected_gpus: None,
+            if_no_gpu: IfNoGpu::Refuse(Error::incomplete(format!("{name} names no GPU"))),
             warnings: Vec::new(),
         }
     }
@@ -104,8 +104,9 @@ pub(crate) enum Coverage {
     Logged,
 }
 
+/// What an output that should describe every GPU says of how many there are.
 #[derive(Debug, Clone)]
-pub(crate) struct Promise {
+pub(crate) struct ExpectedGpus {
     /// The start of the warning, up to `3 of 8 GPUs`.
     pub shortfall: &'static str,
     /// How many GPUs the source itself says that there are.
@@ -113,18 +114,18 @@ pub(crate) struct Promise {
     /// Its end was left out, so the GPUs that it shows are the first ones.
     pub shows_first_gpus: bool,
     /// It only names the GPUs, so another account may well say the rest.
-    pub is_kept_by_names: bool,
+    pub only_names_them: bool,
 }
 
 /// What it means when an account shows no GPU.
 #[derive(Debug, Clone)]
-pub(crate) enum Silence {
+pub(crate) enum IfNoGpu {
     /// It would have shown one, so there is none.
-    Proof,
+    ThereIsNone,
     /// There may be one; the rest of the answer still stands.
-    Doubt(Warning),
+    Warn(Warning),
     /// Nothing useful can be said.
-    Refusal(Error),
+    Refuse(Error),
 }
 
 #[derive(Debug, Clone)]

@@ -6,7 +6,7 @@ use std::fmt;
 
 use super::outline::{Node, NodeKind, Scope, outline};
 use super::{linked_pairs, quoted};
-use crate::model::{AnyGpu, Basis, Link, LinkKind, Peer, Topology};
+use crate::model::{Basis, Gpu, Link, LinkKind, Peer, Topology};
 
 const PREAMBLE: [&str; 4] = [
     "graph gputopo {",
@@ -116,7 +116,7 @@ impl Graph {
         self.add_children(node, Some(id));
     }
 
-    fn id_of(&self, gpu: AnyGpu<'_>) -> Option<Id> {
+    fn id_of(&self, gpu: Gpu<'_>) -> Option<Id> {
         self.gpus.get(&gpu.label().to_string()).copied()
     }
 

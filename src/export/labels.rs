@@ -21,9 +21,9 @@ fn label(name: impl Display, value: Option<impl Display>) -> String {
 
 /// The compiler target, the fabric and the distance from GPUs to NICs. Unknown values are left out.
 pub fn labels(topology: &Topology) -> String {
-    let has_card = topology.all_gpus().any(|gpu| !gpu.is_integrated());
+    let has_card = topology.gpus().any(|gpu| !gpu.is_integrated());
     let gpus: Vec<_> = topology
-        .all_gpus()
+        .gpus()
         .filter(|gpu| gpu.may_be_usable() && gpu.is_integrated() != has_card)
         .collect();
     let mut out = label("gpu.count", Some(gpus.len()));

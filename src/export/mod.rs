@@ -22,20 +22,20 @@ pub use labels::{health_labels, labels};
 pub use prometheus::{prometheus, prometheus_with_findings};
 pub use slurm::{SlurmCores, slurm};
 
-use crate::model::{AnyGpu, Link, Topology};
+use crate::model::{Gpu, Link, Topology};
 
 /// Two GPUs that a fabric joins.
 struct LinkedPair<'t> {
-    from: AnyGpu<'t>,
-    to: AnyGpu<'t>,
+    from: Gpu<'t>,
+    to: Gpu<'t>,
     link: Link,
 }
 
 /// Each such pair, once.
 fn linked_pairs(topology: &Topology) -> Vec<LinkedPair<'_>> {
     let mut pairs = Vec::new();
-    for from in topology.all_gpus() {
-        for to in topology.all_gpus().filter(|to| to.label() > from.label()) {
+    for from in topology.gpus() {
+        for to in topology.gpus().filter(|to| to.label() > from.label()) {
             pairs.extend(topology.route(from, to).fabric().map(|link| LinkedPair {
                 from,
                 to,

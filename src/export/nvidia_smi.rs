@@ -1,7 +1,7 @@
 //! nvidia-smi's layouts. Scripts ignore warnings, so what is unknown here is an error.
 
 use crate::model::{
-    AnyGpu, Device, Error, FabricLink, LinkKind, NicKind, PciClass, Topology, Vendor, View, join,
+    Device, Error, FabricLink, Gpu, LinkKind, NicKind, PciClass, Topology, Vendor, View, join,
 };
 
 const LEGEND: &str = "
@@ -21,9 +21,9 @@ const NUMBERED_NICS: u32 = 525;
 const GPU_NUMA_COLUMN: u32 = 535;
 
 /// Inside a job, nvidia-smi lists and numbers the job's GPUs alone.
-fn gpus<'t>(topology: &'t Topology, view: &View) -> Result<Vec<AnyGpu<'t>>, Error> {
+fn gpus<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Gpu<'t>>, Error> {
     let listed =
-        topology.all_gpus().filter(|gpu| gpu.vendor() == Vendor::Nvidia && !view.bars_gpu(*gpu));
+        topology.gpus().filter(|gpu| gpu.vendor() == Vendor::Nvidia && !view.bars_gpu(*gpu));
     // Leaving it out would give its number to the next GPU.
     if let Some(lost) = listed.clone().find(|gpu| gpu.state() == Some(crate::GpuState::Lost)) {
         return Err(Error::incomplete(format!("{} is lost", lost.name())));
@@ -36,7 +36,7 @@ fn gpus<'t>(topology: &'t Topology, view: &View) -> Result<Vec<AnyGpu<'t>>, Erro
     }
 }
 
-fn heading(index: usize, gpu: AnyGpu<'_>) -> Result<String, Error> {
+fn heading(index: usize, gpu: Gpu<'_>) -> Result<String, Error> {
     let unknown = || {
         Error::incomplete(format!(
             "the model or UUID of {} is unknown; give saved `nvidia-smi -q` output with --with, \
@@ -126,7 +126,7 @@ pub fn topo(topology: &Topology, view: &View, nvlink: bool) -> Result<String, Er
         let cells: Vec<_> =
             devices.iter().map(|to| cell(*from, *to, nvlink)).collect::<Result<_, _>>()?;
         let known = |value: Option<String>| value.unwrap_or("N/A".into());
-        let affinity = from.as_any_gpu().map(|gpu| {
+        let affinity = from.as_gpu().map(|gpu| {
             let memory_node =
                 format!("\t{}", known(gpu.memory_node().map(|node| node.to_string())));
             [

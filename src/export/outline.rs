@@ -268,7 +268,7 @@ fn numa_node(topology: &Topology, id: NumaId) -> Node {
         node.cpus = known.cpus.clone();
         node.memory_bytes = known.memory_bytes;
     }
-    if let Some(gpu) = topology.all_gpus().find(|gpu| gpu.memory_node() == Some(id)) {
+    if let Some(gpu) = topology.gpus().find(|gpu| gpu.memory_node() == Some(id)) {
         node.model = Some(format!("the memory of {}", gpu.label()));
     }
     node

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use super::{LinkedPair, linked_pairs, quoted};
-use crate::model::{AnyGpu, Device, GpuState, Link, Port, PortState, Topology, join};
+use crate::model::{Device, Gpu, GpuState, Link, Port, PortState, Topology, join};
 
 /// A gauge's name, less the prefix, and its help text.
 type Gauge = (&'static str, &'static str);
@@ -73,7 +73,7 @@ pub fn prometheus_with_findings(topology: &Topology, report: &crate::check::Repo
 
 fn gauges(topology: &Topology, mut samples: Samples) -> String {
     let counts = [
-        (GPUS, topology.all_gpus().count()),
+        (GPUS, topology.gpus().count()),
         (NICS, topology.nics().count()),
         (WARNINGS, topology.warnings().len()),
     ];
@@ -131,7 +131,7 @@ impl Samples {
             self.add(lanes, &labels, link.width.map(|width| width.0));
             self.add(speed, &labels, link.speed.map(|speed| u64::from(speed.0) * MEGA));
         }
-        if let Some(gpu) = device.as_any_gpu() {
+        if let Some(gpu) = device.as_gpu() {
             self.add_gpu(&labels, gpu);
         }
         for port in device.as_nic().and_then(|nic| nic.ports()).unwrap_or_default() {
@@ -139,7 +139,7 @@ impl Samples {
         }
     }
 
-    fn add_gpu(&mut self, labels: &Labels, gpu: AnyGpu<'_>) {
+    fn add_gpu(&mut self, labels: &Labels, gpu: Gpu<'_>) {
         let info = labels
             .clone()
             .with("vendor", Some(gpu.vendor()))

@@ -1,6 +1,6 @@
 //! The topology tables of rocm-smi 7.0, byte for byte. Its hop counts are not true hop counts.
 
-use crate::model::{AnyGpu, Basis, Error, Field, KfdLink, KfdNode, Topology, Weight, join};
+use crate::model::{Basis, Error, Field, Gpu, KfdLink, KfdNode, Topology, Weight, join};
 
 const WIDTH: usize = 90;
 const UNKNOWN: &str = "N/A";
@@ -38,7 +38,7 @@ pub struct Cards<'t> {
 
 #[derive(Debug)]
 struct Card<'t> {
-    gpu: AnyGpu<'t>,
+    gpu: Gpu<'t>,
     node: &'t KfdNode,
 }
 
@@ -96,7 +96,7 @@ impl<'t> Cards<'t> {
     /// [`Incomplete`](crate::ErrorKind::Incomplete) if KFD lists no GPU.
     pub fn of(topology: &'t Topology) -> Result<Self, Error> {
         let mut cards = Vec::new();
-        for gpu in topology.all_gpus() {
+        for gpu in topology.gpus() {
             for partition in gpu.partitions() {
                 if let Some(node) = topology.kfd_node(partition.kfd_node()) {
                     cards.push(Card { gpu, node });

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use crate::model::{AnyGpu, CpuId, CpuSet, Error, Partition, Topology, Vendor, join};
+use crate::model::{CpuId, CpuSet, Error, Gpu, Partition, Topology, Vendor, join};
 
 keywords! {
     /// What `Cores=` covers.
@@ -22,9 +22,9 @@ keywords! {
 /// [`Incomplete`](crate::ErrorKind::Incomplete) if no GPU is usable, or the device file of one is
 /// unknown: Slurm would then leave it open to every job.
 pub fn slurm(topology: &Topology, cores: SlurmCores) -> Result<String, Error> {
-    let any_discrete = topology.all_gpus().any(|gpu| gpu.may_be_usable() && !gpu.is_integrated());
+    let any_discrete = topology.gpus().any(|gpu| gpu.may_be_usable() && !gpu.is_integrated());
     let (mut gpus, mut comments) = (Vec::new(), Vec::new());
-    for gpu in topology.all_gpus() {
+    for gpu in topology.gpus() {
         let left_out = |why: &dyn Display| format!("# {} is left out: it is {why}", gpu.name());
         match gpu.state().filter(|_| !gpu.may_be_usable()) {
             Some(state) => comments.push(left_out(&state)),
@@ -78,7 +78,7 @@ fn field(key: &str, value: Option<impl Display>) -> String {
 }
 
 /// A row for each GPU, with -1 for itself.
-fn link_counts(topology: &Topology, gpus: &[AnyGpu<'_>]) -> Option<Vec<String>> {
+fn link_counts(topology: &Topology, gpus: &[Gpu<'_>]) -> Option<Vec<String>> {
     let mut rows = Vec::new();
     for &from in gpus {
         // Slurm has no way to write the links of a GPU that is several of its devices.
@@ -104,7 +104,7 @@ fn type_name(model: &str) -> String {
     join(words.filter(|word| !word.is_empty()), "_").to_ascii_lowercase()
 }
 
-fn files(gpu: AnyGpu<'_>) -> Option<Vec<String>> {
+fn files(gpu: Gpu<'_>) -> Option<Vec<String>> {
     if gpu.vendor() == Vendor::Nvidia {
         return Some(vec![format!("/dev/nvidia{}", gpu.minor()?)]);
     }
@@ -117,7 +117,7 @@ fn files(gpu: AnyGpu<'_>) -> Option<Vec<String>> {
 }
 
 /// Slurm numbers cores, not CPUs, socket by socket; and within one, by NUMA node, as hwloc does.
-fn logical_cores(topology: &Topology, gpu: AnyGpu<'_>, extent: SlurmCores) -> Option<CpuSet> {
+fn logical_cores(topology: &Topology, gpu: Gpu<'_>, extent: SlurmCores) -> Option<CpuSet> {
     let local = gpu.cpus()?;
     let is_local = |cpus: &CpuSet| !cpus.intersection(local).is_empty();
     let first_of_node = |core: &CpuSet| {

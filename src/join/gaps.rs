@@ -18,7 +18,7 @@ pub(super) fn note(topology: Topology) -> Topology {
     if topology.imports().iter().all(|import| is_nvidia_smi(import.kind())) {
         return topology;
     }
-    let gpus: Vec<_> = topology.all_gpus().collect();
+    let gpus: Vec<_> = topology.gpus().collect();
     let mut routes = gpus.iter().flat_map(|from| gpus.iter().map(|to| topology.route(*from, *to)));
     let (mut gaps, mut commands) = (Vec::new(), Vec::new());
     if has(ImportKind::Nccl) && !has(ImportKind::Lspci) && !has(ImportKind::Hwloc) {

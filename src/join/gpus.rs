@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::precedence::{fill, merge_gpu, offer};
 use super::{Draft, identify, locality, mismatch, partitions, pci, state};
 use crate::catalog;
-use crate::collect::{Account, Coverage, DrmNode, Silence};
+use crate::collect::{Account, Coverage, DrmNode, IfNoGpu};
 use crate::model::{
     Basis, Error, Fact, FunctionRecord, GpuLabel, GpuRecord, PciAddress, PcieLink, Records, Role,
     Text, Unknown, Vendor, Warning, WarningKind, hops, limits,
@@ -61,7 +61,7 @@ pub(super) fn add_addressed(draft: &mut Draft, account: &mut Account) -> Result<
     if account.coverage == Coverage::Machine {
         // A tree with no PCI devices, as in a gVisor sandbox, can contradict nothing.
         draft.gpus_settled |=
-            !draft.records.gpus.is_empty() || matches!(account.silence, Silence::Proof);
+            !draft.records.gpus.is_empty() || matches!(account.if_no_gpu, IfNoGpu::ThereIsNone);
     }
     Ok(())
 }

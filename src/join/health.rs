@@ -6,8 +6,7 @@ use std::collections::BTreeMap;
 use super::readings::{replace, reports};
 use crate::collect::{Account, Evidence};
 use crate::model::{
-    AnyGpu, GpuHealth, GpuLabel, GpuState, Health, ImportKind, Topology, Unlisted, Vendor,
-    WallClock,
+    Gpu, GpuHealth, GpuLabel, GpuState, Health, ImportKind, Topology, Unlisted, Vendor, WallClock,
 };
 
 /// One output's word on one GPU.
@@ -50,7 +49,7 @@ pub(crate) fn add(health: &mut Health, topology: &Topology, listed: &Evidence) {
     for (label, samples) in samples {
         merge(health.gpus.entry(label).or_default(), &samples);
     }
-    for gpu in topology.all_gpus() {
+    for gpu in topology.gpus() {
         health.unlisted.extend(why_unlisted(gpu, listed).map(|why| (gpu.label(), why)));
     }
     let has = |kind| listed.accounts.iter().any(|account| is_of_kind(account, kind));
@@ -69,7 +68,7 @@ fn is_later(time: Option<WallClock>, than: Option<WallClock>) -> bool {
 }
 
 /// `None` unless output that lists every GPU that its tool could reach lacks this one.
-fn why_unlisted(gpu: AnyGpu<'_>, listed: &Evidence) -> Option<Unlisted> {
+fn why_unlisted(gpu: Gpu<'_>, listed: &Evidence) -> Option<Unlisted> {
     let address =
         gpu.address().filter(|_| gpu.vendor() == Vendor::Nvidia && gpu.may_be_usable())?;
     let queries =
@@ -78,9 +77,9 @@ fn why_unlisted(gpu: AnyGpu<'_>, listed: &Evidence) -> Option<Unlisted> {
         |account: &Account| account.gpus.iter().any(|own| own.record.address == Some(address));
     let is_whole = |account: &Account| {
         account
-            .promise
+            .expected_gpus
             .as_ref()
-            .is_some_and(|promise| promise.gpu_count == Some(account.gpus.len()))
+            .is_some_and(|stated| stated.gpu_count == Some(account.gpus.len()))
     };
     let (files, node) = (&listed.device_files, gpu.device_nodes().next());
     let why = |account: &Account| {

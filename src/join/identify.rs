@@ -38,9 +38,9 @@ impl Numbering {
     pub fn new(records: &Records, accounts: &[Account], files: &DeviceFiles) -> Self {
         let mut named_by_output = Vec::new();
         for account in accounts {
-            let Some(promise) = &account.promise else { continue };
+            let Some(stated) = &account.expected_gpus else { continue };
             // Output that was cut short names only some of the GPUs that its tool saw.
-            if promise.gpu_count.is_none_or(|count| count == account.gpus.len()) {
+            if stated.gpu_count.is_none_or(|count| count == account.gpus.len()) {
                 named_by_output.push(labels_of(records, |gpu| {
                     account.gpus.iter().any(|report| names(report, gpu))
                 }));

@@ -85,8 +85,7 @@ fn contradiction(from: Device<'_>, to: Device<'_>, cell: &StatedPair) -> Option<
         _ => {}
     }
     let count = u32::from(cell.nvlinks?);
-    let record =
-        from.as_any_gpu().map(|gpu| &from.topology().records().gpus[gpu.label().position()]);
+    let record = from.as_gpu().map(|gpu| &from.topology().records().gpus[gpu.label().position()]);
     let possible = match record.map_or(Nvlink::None, catalog::nvlink) {
         Nvlink::None => 0,
         Nvlink::Fixed(links, _) => links,

@@ -23,7 +23,7 @@ mod tests;
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::collect::{Account, Bundle, Coverage, Evidence, Silence};
+use crate::collect::{Account, Bundle, Coverage, Evidence, IfNoGpu};
 use crate::model::{Basis, DeviceFiles, Error, ErrorKind, PciAddress, Records, Topology, Warning};
 use locality::Locality;
 
@@ -157,11 +157,11 @@ pub(crate) fn topology(evidence: Evidence) -> Result<Topology, Error> {
 }
 
 fn explain_silence(draft: &mut Draft, accounts: &[Account]) -> Result<(), Error> {
-    let proof = accounts.iter().find(|account| matches!(account.silence, Silence::Proof));
+    let proof = accounts.iter().find(|account| matches!(account.if_no_gpu, IfNoGpu::ThereIsNone));
     let Some(account) = proof.or(accounts.first()) else { return Ok(()) };
-    match &account.silence {
-        Silence::Refusal(error) if !draft.gpus_settled => return Err(error.clone()),
-        Silence::Doubt(warning) => draft.warn(warning.clone()),
+    match &account.if_no_gpu {
+        IfNoGpu::Refuse(error) if !draft.gpus_settled => return Err(error.clone()),
+        IfNoGpu::Warn(warning) => draft.warn(warning.clone()),
         _ => {}
     }
     Ok(())
@@ -179,7 +179,8 @@ fn add_by_label(
         numbered::add_facts(draft, account, &labels)?;
     }
     let is_only_listing = all.iter().filter(|other| other.basis != Basis::Observed).count() == 1;
-    if is_only_listing || account.promise.as_ref().is_some_and(|promise| !promise.is_kept_by_names)
+    if is_only_listing
+        || account.expected_gpus.as_ref().is_some_and(|stated| !stated.only_names_them)
     {
         let visible = numbering.order(&draft.records, account).len();
         numbered::check_promise(draft, account, &labels, visible);

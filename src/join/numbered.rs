@@ -72,7 +72,7 @@ fn addressed_are_first(accounts: &[Account]) -> bool {
         .iter()
         .filter(|account| account.coverage == Coverage::Addressed && !account.gpus.is_empty());
     addressed
-        .all(|account| account.promise.as_ref().is_some_and(|promise| promise.shows_first_gpus))
+        .all(|account| account.expected_gpus.as_ref().is_some_and(|stated| stated.shows_first_gpus))
 }
 
 /// Adds the facts of an account that names its GPUs by number. `labels` says which each is.
@@ -114,13 +114,13 @@ pub(super) fn shortfall(
     listed: &Evidence,
     account: &Account,
 ) -> Option<String> {
-    if account.coverage != Coverage::SomeNumbered || account.promise.is_none() {
+    if account.coverage != Coverage::SomeNumbered || account.expected_gpus.is_none() {
         return None;
     }
     let shown = account.gpus.len();
     // In a job or a container, the tool's other output has as few.
-    let sees_no_more = |other: &Account| match &other.promise {
-        Some(promise) => promise.gpu_count == Some(shown),
+    let sees_no_more = |other: &Account| match &other.expected_gpus {
+        Some(stated) => stated.gpu_count == Some(shown),
         None => other.coverage == Coverage::AllNumbered && other.gpus.len() == shown,
     };
     if listed.accounts.iter().any(sees_no_more) {
@@ -166,7 +166,7 @@ pub(super) fn check_promise(
     labels: &[Option<GpuLabel>],
     visible: usize,
 ) {
-    let Some(promise) = &account.promise else { return };
+    let Some(stated) = &account.expected_gpus else { return };
     let mut covered = 0;
     for (report, label) in account.gpus.iter().zip(labels) {
         let Some(label) = label else { continue };
@@ -174,11 +174,11 @@ pub(super) fn check_promise(
             && fabric::unlisted_wires(&draft.records.gpus[label.position()]) > 0;
         covered += usize::from(report.whole && !lacks_wires);
     }
-    let expected = visible.max(promise.gpu_count.unwrap_or(0));
+    let expected = visible.max(stated.gpu_count.unwrap_or(0));
     if covered < expected {
         draft.warn(Warning::incomplete(format_args!(
             "{} {covered} of {expected} GPUs",
-            promise.shortfall
+            stated.shortfall
         )));
     }
 }

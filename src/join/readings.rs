@@ -3,7 +3,7 @@
 use super::identify;
 use crate::collect::{self, Account, Coverage, GpuReport, Readings};
 use crate::model::{
-    AnyGpu, Basis, Clock, Evidence, GpuTelemetry, GpuUser, Processes, Telemetry, Text, Topology,
+    Basis, Clock, Evidence, Gpu, GpuTelemetry, GpuUser, Processes, Telemetry, Text, Topology,
     Warning, join,
 };
 
@@ -12,7 +12,7 @@ pub(super) fn reports<'a, 't>(
     topology: &'t Topology,
     listed: &collect::Evidence,
     account: &'a Account,
-) -> Vec<(AnyGpu<'t>, &'a GpuReport)> {
+) -> Vec<(Gpu<'t>, &'a GpuReport)> {
     // Output of another machine was refused when the topology was made.
     let numbering =
         identify::Numbering::new(topology.records(), &listed.accounts, &listed.device_files);

@@ -28,7 +28,7 @@ fn function(bus: u8, vendor: Vendor, device: u16, numa_node: Option<u32>) -> Fun
 fn machine(functions: Vec<FunctionReport>) -> Account {
     Account {
         functions,
-        silence: Silence::Proof,
+        if_no_gpu: IfNoGpu::ThereIsNone,
         ..Account::new(Basis::Observed, Coverage::Machine, "the files")
     }
 }
@@ -117,7 +117,7 @@ fn a_matrix_makes_edges_and_must_agree_with_pci() {
     let joined =
         join(vec![two_v100s(), pair(StatedPair { nvlinks: Some(2), ..StatedPair::default() })])
             .unwrap();
-    let edge = joined.all_gpus().next().unwrap().edge(Peer::Gpu(GpuLabel(1))).unwrap();
+    let edge = joined.gpus().next().unwrap().edge(Peer::Gpu(GpuLabel(1))).unwrap();
     assert_eq!((edge.kind, edge.count, edge.basis), (LinkKind::Nvlink, Some(2), Basis::Imported));
 
     for wrong in [
@@ -181,7 +181,7 @@ fn pci_decides_the_numa_node_and_a_driver_that_differs_is_a_warning() {
 
 #[test]
 fn no_gpus_is_an_answer_only_where_the_source_could_show_one() {
-    assert_eq!(join(vec![machine(vec![])]).unwrap().all_gpus().count(), 0);
+    assert_eq!(join(vec![machine(vec![])]).unwrap().gpus().count(), 0);
     assert_eq!(
         join(vec![listing(Coverage::Mentioned, vec![])]).unwrap_err().kind(),
         ErrorKind::Incomplete
@@ -192,8 +192,9 @@ fn no_gpus_is_an_answer_only_where_the_source_could_show_one() {
 fn a_log_adds_no_gpu_beside_those_of_a_listing() {
     let log = listing(Coverage::Logged, vec![named(0x31, "old", Basis::Imported)]);
     let saved = listing(Coverage::Addressed, vec![named(0x11, "x", Basis::Imported)]);
-    let addresses =
-        |accounts| join(accounts).unwrap().gpus().map(|gpu| gpu.address()).collect::<Vec<_>>();
+    let addresses = |accounts| {
+        join(accounts).unwrap().gpus().map(|gpu| gpu.address().unwrap()).collect::<Vec<_>>()
+    };
     assert_eq!(addresses(vec![log.clone()]), [address(0x31)]);
     assert_eq!(addresses(vec![saved, log.clone()]), [address(0x11)]);
     assert_eq!(addresses(vec![machine(vec![]), log]), []);

@@ -270,8 +270,7 @@ impl Machine {
         health.inputs.clone_from(&self.saved.inputs);
         join::health::add(&mut health, topology, &self.listed()?);
         let is_live = matches!(&self.base, Base::Tree(source, _) if source.medium == Medium::Live);
-        if (self.poll || !is_live)
-            && topology.all_gpus().any(|gpu| gpu.vendor() == crate::Vendor::Amd)
+        if (self.poll || !is_live) && topology.gpus().any(|gpu| gpu.vendor() == crate::Vendor::Amd)
         {
             let own = topology.clone();
             let read = move |reader: &Reader<'_>, settings| {
@@ -298,7 +297,7 @@ impl Machine {
         let mut telemetry = read.unwrap_or_else(|| {
             let warning = Warning::incomplete("telemetry was not collected in this snapshot");
             let warnings = Vec::from_iter(self.saved.is_empty().then_some(warning));
-            Telemetry { gpus: topology.all_gpus().map(GpuTelemetry::unknown).collect(), warnings }
+            Telemetry { gpus: topology.gpus().map(GpuTelemetry::unknown).collect(), warnings }
         });
         join::readings::add_telemetry(&mut telemetry, topology, &self.listed()?);
         Ok(telemetry)

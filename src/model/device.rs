@@ -1,6 +1,5 @@
 use super::{
-    AnyGpu, CpuSet, Function, Gpu, Hop, Nic, NumaId, PciAddress, PciClass, PcieLink, StatedPair,
-    Topology,
+    CpuSet, Function, Gpu, Hop, Nic, NumaId, PciAddress, PciClass, PcieLink, StatedPair, Topology,
 };
 use crate::catalog;
 
@@ -8,7 +7,7 @@ use crate::catalog;
 #[derive(Clone, Copy)]
 pub struct Device<'t> {
     topology: &'t Topology,
-    gpu: Option<AnyGpu<'t>>,
+    gpu: Option<Gpu<'t>>,
     nic: Option<Nic<'t>>,
     function: Option<Function<'t>>,
 }
@@ -44,17 +43,17 @@ impl<'t> Device<'t> {
     /// Its address. Software NICs have none, nor do GPUs that only saved output names.
     pub fn address(self) -> Option<PciAddress> {
         let of_function = self.function.map(Function::address);
-        of_function.or(self.gpu.and_then(AnyGpu::address)).or(self.nic.and_then(Nic::address))
+        of_function.or(self.gpu.and_then(Gpu::address)).or(self.nic.and_then(Nic::address))
     }
 
     /// Its product name. Names from `pci.ids` come with the `names` feature.
     pub fn model(self) -> Option<&'t str> {
-        self.gpu.and_then(AnyGpu::model).or_else(|| catalog::listed_name(self.function?.id()?))
+        self.gpu.and_then(Gpu::model).or_else(|| catalog::listed_name(self.function?.id()?))
     }
 
     /// The NUMA node that it is attached to.
     pub fn numa_node(self) -> Option<NumaId> {
-        let own = self.gpu.and_then(AnyGpu::numa_node).or(self.nic.and_then(Nic::numa_node));
+        let own = self.gpu.and_then(Gpu::numa_node).or(self.nic.and_then(Nic::numa_node));
         own.or(self.function.and_then(Function::numa_node))
     }
 
@@ -116,18 +115,13 @@ impl<'t> Device<'t> {
         pairs.get(&self.label(), &other.label())
     }
 
-    /// Whether it is a GPU, with or without an address.
+    /// Whether it is a GPU.
     pub fn is_gpu(self) -> bool {
         self.gpu.is_some()
     }
 
-    /// The GPU that it is, if it is one with an address.
-    pub fn as_gpu(self) -> Option<Gpu<'t>> {
-        self.gpu?.with_address()
-    }
-
     /// The GPU that it is, if it is one.
-    pub fn as_any_gpu(self) -> Option<AnyGpu<'t>> {
+    pub fn as_gpu(self) -> Option<Gpu<'t>> {
         self.gpu
     }
 
@@ -150,15 +144,15 @@ impl PartialEq for Device<'_> {
 
 impl Eq for Device<'_> {}
 
-impl<'t> From<AnyGpu<'t>> for Device<'t> {
-    fn from(gpu: AnyGpu<'t>) -> Self {
-        Self { topology: gpu.topology, gpu: Some(gpu), nic: None, function: gpu.function() }
+impl std::hash::Hash for Device<'_> {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        (self.gpu, self.nic, self.function).hash(state);
     }
 }
 
 impl<'t> From<Gpu<'t>> for Device<'t> {
     fn from(gpu: Gpu<'t>) -> Self {
-        gpu.any.into()
+        Self { topology: gpu.topology, gpu: Some(gpu), nic: None, function: gpu.function() }
     }
 }
 
@@ -173,7 +167,7 @@ impl<'t> From<Function<'t>> for Device<'t> {
         let (topology, address) = (function.topology, function.address());
         Self {
             topology,
-            gpu: topology.gpu(address).map(|gpu| gpu.any),
+            gpu: topology.gpu(address),
             nic: topology.nics().find(|nic| nic.address() == Some(address)),
             function: Some(function),
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{AnyGpu, Basis, Device, GpuLabel, Link, LinkKind, MegabytesPerSecond, PciAddress};
+use super::{Basis, Device, Gpu, GpuLabel, Link, LinkKind, MegabytesPerSecond, PciAddress};
 
 /// One xGMI link or NVLink.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -68,7 +68,7 @@ pub(crate) struct Wiring {
     pub wires: Option<Vec<FabricLink>>,
 }
 
-impl<'t> AnyGpu<'t> {
+impl<'t> Gpu<'t> {
     /// Its edges in the fabric: to each GPU that a source pairs it with, to its CPU, and to the
     /// switches as one peer. [`Route::link`](crate::Route::link) also follows the switches.
     pub fn edges(self) -> impl Iterator<Item = (Peer, Link)> + 't {
@@ -135,7 +135,7 @@ impl Device<'_> {
     ///
     /// Where KFD states no bandwidth, all links to one peer are one entry without a rate.
     pub fn fabric_links(self) -> Option<Vec<FabricLink>> {
-        match self.as_any_gpu() {
+        match self.as_gpu() {
             Some(gpu) => gpu.fabric_links().map(Vec::from),
             None => Some(Vec::new()),
         }
@@ -143,7 +143,7 @@ impl Device<'_> {
 
     /// No fabric joins a NIC, or the GPUs of two vendors.
     pub(crate) fn link_to(self, other: Self) -> Option<Link> {
-        match self.as_any_gpu().zip(other.as_any_gpu()) {
+        match self.as_gpu().zip(other.as_gpu()) {
             Some((ours, theirs)) if ours.vendor() == theirs.vendor() && self != other => {
                 ours.link_to(theirs)
             }

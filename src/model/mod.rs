@@ -4,8 +4,6 @@
 mod macros;
 
 mod address;
-mod addressed_gpu;
-mod any_gpu;
 mod arch;
 mod cpuset;
 mod device;
@@ -13,6 +11,7 @@ mod error;
 mod fabric;
 mod fact;
 mod gpu;
+mod gpu_parts;
 mod health;
 mod hop;
 mod ids;
@@ -36,15 +35,14 @@ mod view;
 mod warning;
 
 pub use address::{PciAddress, RootBus};
-pub use addressed_gpu::Gpu;
-pub use any_gpu::AnyGpu;
 pub use arch::{Arch, CpuArch};
 pub use cpuset::CpuSet;
 pub use device::Device;
 pub use error::{Error, ErrorKind, ParseError, Shortage};
 pub use fabric::{FabricLink, Peer};
 pub use fact::{Basis, Field, Unknown};
-pub use gpu::{GpuState, MigInstance, Partition, Vendor};
+pub use gpu::Gpu;
+pub use gpu_parts::{GpuState, MigInstance, Partition, Vendor};
 pub use health::Health;
 pub use hop::Hop;
 pub use ids::{

@@ -209,6 +209,12 @@ impl PartialEq for Nic<'_> {
 
 impl Eq for Nic<'_> {}
 
+impl std::hash::Hash for Nic<'_> {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self.record, state);
+    }
+}
+
 impl std::fmt::Debug for Nic<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.record.fmt(f)

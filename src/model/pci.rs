@@ -200,6 +200,12 @@ impl PartialEq for Function<'_> {
 
 impl Eq for Function<'_> {}
 
+impl std::hash::Hash for Function<'_> {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self.record, state);
+    }
+}
+
 impl std::fmt::Debug for Function<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.record.fmt(f)

@@ -1,6 +1,6 @@
 use serde::Serialize;
 
-use super::{AnyGpu, Basis, GpuLabel, Megahertz, Millicelsius, Milliwatts, PciAddress, Warning};
+use super::{Basis, Gpu, GpuLabel, Megahertz, Millicelsius, Milliwatts, PciAddress, Warning};
 
 /// Clocks, power and throttling at one moment.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -47,7 +47,7 @@ pub struct GpuTelemetry {
 }
 
 impl GpuTelemetry {
-    pub(crate) fn unknown(gpu: AnyGpu<'_>) -> Self {
+    pub(crate) fn unknown(gpu: Gpu<'_>) -> Self {
         Self {
             label: gpu.label(),
             address: gpu.address(),

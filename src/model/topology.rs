@@ -1,5 +1,7 @@
+use std::sync::Arc;
+
 use super::{
-    AnyGpu, CpuArch, CpuSet, Device, Error, Function, Gpu, GpuLabel, Import, KfdNode, KfdNodeId,
+    CpuArch, CpuSet, Device, Error, Function, Gpu, GpuLabel, Import, KfdNode, KfdNodeId,
     KfdNodeKind, Nic, NicPurpose, NumaId, NumaNode, Package, PciAddress, Records, Uuid, Warning,
     find_kfd_node, join,
 };
@@ -20,7 +22,11 @@ pub enum Detail {
 /// The devices of one machine, and how they are wired.
 ///
 /// It serialises as the document that `gputopo dump` prints, which is validated on load and
-/// opens in every later release.
+/// opens in every later release. Clones share their data, and each other's handles.
+///
+/// # Panics
+/// A function that is given a topology and a handle of another one panics, since its answer would
+/// be about the wrong device. Look the device up by its address instead.
 ///
 /// ```
 /// let topology = gputopo::Machine::example("mi250")?.topology()?;
@@ -31,13 +37,13 @@ pub enum Detail {
 /// ```
 #[derive(Debug, Clone, PartialEq)]
 pub struct Topology {
-    pub(super) records: Records,
+    pub(super) records: Arc<Records>,
 }
 
 impl Topology {
     /// Only the join makes one, so that what it derives is always there.
     pub(crate) fn from_records(records: Records) -> Self {
-        Self { records }
+        Self { records: Arc::new(records) }
     }
 
     /// For the join and for `wire` alone.
@@ -54,7 +60,7 @@ impl Topology {
     }
 
     pub(crate) fn into_records(self) -> Records {
-        self.records
+        Arc::unwrap_or_clone(self.records)
     }
 
     /// For `wire` alone.
@@ -62,26 +68,39 @@ impl Topology {
         &self.records
     }
 
-    /// The GPUs that have an address, in address order.
-    pub fn gpus(&self) -> impl Iterator<Item = Gpu<'_>> + Clone {
-        self.all_gpus().filter_map(AnyGpu::with_address)
+    /// Whether the two are one topology, or clones of one.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.records, &other.records)
     }
 
-    /// Every GPU, in the order of their labels. Unlike [`gpus`](Self::gpus), it includes those that
-    /// saved output names without an address.
-    pub fn all_gpus(&self) -> impl Iterator<Item = AnyGpu<'_>> + Clone {
+    /// `device`, which a caller handed in beside this topology.
+    #[track_caller]
+    pub(crate) fn own<'t>(&self, device: impl Into<Device<'t>>) -> Device<'t> {
+        let device = device.into();
+        assert!(self.is(device.topology()), "{} belongs to another topology", device.name());
+        device
+    }
+
+    /// Every GPU, in the order of their labels: by address, with those of no known address last.
+    pub fn gpus(&self) -> impl ExactSizeIterator<Item = Gpu<'_>> + DoubleEndedIterator + Clone {
         (0..self.records.gpus.len())
-            .map(|position| AnyGpu { topology: self, label: GpuLabel::at(position) })
+            .map(|position| Gpu { topology: self, label: GpuLabel::at(position) })
+    }
+
+    /// Every GPU, as [`all_nics`](Self::all_nics) is every NIC. [`gpus`](Self::gpus) leaves none out
+    /// either.
+    pub fn all_gpus(&self) -> impl ExactSizeIterator<Item = Gpu<'_>> + Clone {
+        self.gpus()
     }
 
     /// The GPU with this label.
-    pub fn labelled(&self, label: GpuLabel) -> Option<AnyGpu<'_>> {
-        (label.position() < self.records.gpus.len()).then_some(AnyGpu { topology: self, label })
+    pub fn labelled(&self, label: GpuLabel) -> Option<Gpu<'_>> {
+        (label.position() < self.records.gpus.len()).then_some(Gpu { topology: self, label })
     }
 
     /// The GPU at `address`.
     pub fn gpu(&self, address: PciAddress) -> Option<Gpu<'_>> {
-        self.labelled(self.records.gpu_at(address)?)?.with_address()
+        self.labelled(self.records.gpu_at(address)?)
     }
 
     /// The RDMA devices and Slingshot NICs that are for jobs, in address order.
@@ -105,10 +124,8 @@ impl Topology {
     }
 
     /// The rows of the matrix: GPUs, then NICs.
-    ///
-    /// Unlike [`gpus`](Self::gpus), it includes GPUs that saved output names without an address.
     pub fn devices(&self) -> impl Iterator<Item = Device<'_>> + Clone {
-        self.all_gpus().map(Device::from).chain(self.nics().map(Device::from))
+        self.gpus().map(Device::from).chain(self.nics().map(Device::from))
     }
 
     /// The device with this label, interface name, PCI address or UUID, in either case.
@@ -134,14 +151,14 @@ impl Topology {
     fn called(&self, name: &str) -> Vec<Device<'_>> {
         let address = name.parse::<PciAddress>().ok();
         let uuid = name.parse::<Uuid>().ok();
-        let devices = self.all_gpus().map(Device::from).chain(self.all_nics().map(Device::from));
+        let devices = self.gpus().map(Device::from).chain(self.all_nics().map(Device::from));
         // A NIC can be called `gpu7`, so the exact spelling goes first.
         let mut found: Vec<_> = devices.clone().filter(|device| device.label() == name).collect();
         if !found.is_empty() {
             return found;
         }
         for device in devices {
-            let has_uuid = device.as_any_gpu().is_some_and(|gpu| {
+            let has_uuid = device.as_gpu().is_some_and(|gpu| {
                 gpu.uuid() == uuid
                     || gpu.partitions().iter().any(|partition| partition.uuid == uuid)
             });

@@ -138,7 +138,7 @@ impl View {
     }
 
     /// Whether it is known that the `/dev/nvidiaN` of `gpu` cannot be opened, as in another job.
-    pub(crate) fn bars_gpu(&self, gpu: super::AnyGpu<'_>) -> bool {
+    pub(crate) fn bars_gpu(&self, gpu: super::Gpu<'_>) -> bool {
         gpu.minor().is_some_and(|minor| self.bars(&format!("/dev/nvidia{minor}")))
     }
 }

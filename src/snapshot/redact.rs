@@ -298,7 +298,7 @@ impl Redactor {
             return self.device_names(item);
         }
         let known = topology
-            .all_gpus()
+            .gpus()
             .flat_map(|gpu| {
                 gpu.partitions().iter().map(|partition| partition.uuid()).chain([gpu.uuid()])
             })

@@ -35,7 +35,7 @@ pub fn of_machine(machine: &Machine) {
     assert!(
         report.passed.iter().all(|id| report.not_checked.iter().all(|skipped| skipped.id != *id))
     );
-    assert_eq!(machine.telemetry(&topology).unwrap().gpus.len(), topology.all_gpus().count());
+    assert_eq!(machine.telemetry(&topology).unwrap().gpus.len(), topology.gpus().count());
 
     let least = machine.topology_with(Detail::Distances).unwrap();
     assert_eq!(classes(&least), classes(&topology), "less detail must not change a distance");
@@ -76,7 +76,7 @@ fn classes(topology: &Topology) -> Vec<Vec<Option<PciClass>>> {
 pub fn of_topology(topology: &Topology, view: &View) {
     let json = serde_json::to_string(topology).unwrap();
     assert_same(&serde_json::from_str(&json).unwrap(), topology);
-    assert!(topology.gpus().is_sorted_by(|a, b| a.address() < b.address()));
+    assert!(topology.gpus().filter_map(|gpu| gpu.address()).is_sorted_by(|a, b| a < b));
     assert_eq!(compare::diff(topology, topology), []);
 
     let devices: Vec<_> = topology.devices().take(DEVICES).collect();

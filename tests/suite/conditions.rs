@@ -6,7 +6,7 @@ use crate::common::{Run, Tree, each};
 const NONE: [&str; 0] = [];
 
 fn addresses(tree: &Tree) -> Vec<String> {
-    tree.topology().gpus().map(|gpu| gpu.address().to_string()).collect()
+    tree.topology().gpus().map(|gpu| gpu.address().unwrap().to_string()).collect()
 }
 
 /// `nvidia-smi -q`, with `lines(n)` below the heading of GPU n.

@@ -14,7 +14,7 @@ fn exec(flags: &str, variables: &str, script: &str) -> Run {
 #[test]
 fn the_choice_is_as_good_as_brute_force_for_every_free_set() {
     let topology = Machine::example("mi250").unwrap().topology().unwrap();
-    let gpus: Vec<_> = topology.all_gpus().collect();
+    let gpus: Vec<_> = topology.gpus().collect();
     let members = |set: u32| {
         gpus.iter()
             .copied()
@@ -231,7 +231,7 @@ fn any_number_of_ranks_uses_every_gpu_and_nic_and_shares_no_core() {
             let options = plan::Options::default().ranks(count).strict(true);
             let ranks = plan::plan(&topology, &View::default(), &options).unwrap().ranks;
             let gpus = ranks.iter().flat_map(|rank| rank.gpus.iter().copied());
-            assert!(gpus.eq(topology.all_gpus().map(|gpu| gpu.label())), "{name} {count}");
+            assert!(gpus.eq(topology.gpus().map(|gpu| gpu.label())), "{name} {count}");
             let mut cpus: Vec<_> =
                 ranks.iter().flat_map(|rank| rank.cpus.as_ref().unwrap().iter()).collect();
             cpus.sort();

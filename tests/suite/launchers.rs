@@ -63,7 +63,7 @@ fn opencls_mask_follows_hips() {
 fn a_rank_that_sees_every_gpu_sits_beside_the_one_that_its_number_picks() {
     for name in ["v100", "mi210", "mi250"] {
         let topology = Tree::testdata(name).topology();
-        let gpu_count = topology.all_gpus().count();
+        let gpu_count = topology.gpus().count();
         for mask in [Mask::Job, Mask::None] {
             for count in [2, 3, gpu_count, gpu_count + 1, 2 * gpu_count] {
                 let options = plan::Options::default().ranks(count).mask(mask);
@@ -71,7 +71,7 @@ fn a_rank_that_sees_every_gpu_sits_beside_the_one_that_its_number_picks() {
                 for (number, rank) in ranks.iter().enumerate() {
                     let set = |view: View, (name, value)| view.with_variable(name, value);
                     let view = rank.env().unwrap().fold(View::default(), set);
-                    let gpu = topology.all_gpus().find(|gpu| [gpu.label()] == rank.gpus[..]);
+                    let gpu = topology.gpus().find(|gpu| [gpu.label()] == rank.gpus[..]);
                     let order = RuntimeOrder::of(&topology, &view);
                     let index = order.indices(gpu.unwrap()).unwrap()[0].get() as usize;
                     assert_eq!(index, number % gpu_count, "{name} {mask} {count}");

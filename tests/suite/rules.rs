@@ -17,7 +17,7 @@ fn faults(report: &Value) -> Vec<&str> {
 }
 
 fn address(tree: &Tree, gpu: usize) -> String {
-    tree.topology().gpus().nth(gpu).unwrap().address().to_string()
+    tree.topology().gpus().nth(gpu).unwrap().address().unwrap().to_string()
 }
 
 fn assert_only(tree: &Tree, saved: &str, id: &str) {

@@ -87,7 +87,7 @@ pub(super) fn data_direct(machine: &Subject<'_>, tally: &mut Tally) {
                           off is right for Data Direct";
     let topology = machine.topology;
     for dma in topology.functions().filter(|own| own.id().is_some_and(catalog::is_data_direct)) {
-        let mut gpus = topology.all_gpus().filter_map(|gpu| gpu.function());
+        let mut gpus = topology.gpus().filter_map(|gpu| gpu.function());
         let Some((to_dma, to_gpu)) = gpus.find_map(|gpu| parting_ports(dma, gpu)) else {
             tally.skip(dma.address(), "no GPU is known to share its switch");
             continue;

@@ -55,7 +55,7 @@ pub(super) fn board_gpus(machine: &Subject<'_>, tally: &mut Tally) {
     let expected = switches.len() / per_board * GPUS_PER_BOARD;
     // A GPU whose ids cannot be read may well be one of them.
     let found =
-        topology.all_gpus().filter(|gpu| gpu.arch().is_none_or(|arch| arch == generation)).count();
+        topology.gpus().filter(|gpu| gpu.arch().is_none_or(|arch| arch == generation)).count();
     if found >= expected {
         return tally.pass();
     }

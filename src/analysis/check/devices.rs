@@ -3,7 +3,7 @@
 use super::subject::NOT_IN_TREE;
 use super::{Severity, Subject, Tally};
 use crate::analysis::links::likes;
-use crate::model::{AnyGpu, Field, GpuState, PortState, Unknown, Vendor};
+use crate::model::{Field, Gpu, GpuState, PortState, Unknown, Vendor};
 
 fn count(tally: &mut Tally, what: &str, found: usize, expected: Option<usize>) {
     let Some(expected) = expected else { return };
@@ -26,7 +26,7 @@ fn count(tally: &mut Tally, what: &str, found: usize, expected: Option<usize>) {
 }
 
 pub(super) fn gpu_count(machine: &Subject<'_>, tally: &mut Tally) {
-    count(tally, "GPUs", machine.topology.all_gpus().count(), machine.options.gpus);
+    count(tally, "GPUs", machine.topology.gpus().count(), machine.options.gpus);
 }
 
 pub(super) fn nic_count(machine: &Subject<'_>, tally: &mut Tally) {
@@ -48,12 +48,12 @@ pub(super) fn nic_count(machine: &Subject<'_>, tally: &mut Tally) {
 }
 
 /// Built-in graphics is often left without a compute driver on purpose.
-fn severity(gpu: AnyGpu<'_>) -> Severity {
+fn severity(gpu: Gpu<'_>) -> Severity {
     if gpu.is_integrated() { Severity::Info } else { Severity::Error }
 }
 
 pub(super) fn no_driver(machine: &Subject<'_>, tally: &mut Tally) {
-    for gpu in machine.topology.all_gpus() {
+    for gpu in machine.topology.gpus() {
         let has_driver = gpu
             .address()
             .and_then(|address| machine.topology.function(address)?.driver())
@@ -71,14 +71,14 @@ pub(super) fn no_driver(machine: &Subject<'_>, tally: &mut Tally) {
     }
 }
 
-fn is_uninitialised(gpu: AnyGpu<'_>) -> bool {
+fn is_uninitialised(gpu: Gpu<'_>) -> bool {
     gpu.vendor() == Vendor::Nvidia
         && gpu.basis(Field::Uuid) == Err(Unknown::Absent)
         && likes(gpu).any(|peer| peer.uuid().is_some())
 }
 
 pub(super) fn no_compute(machine: &Subject<'_>, tally: &mut Tally) {
-    for gpu in machine.topology.all_gpus() {
+    for gpu in machine.topology.gpus() {
         match gpu.state() {
             Some(GpuState::NoCompute) => {
                 let driver = gpu

@@ -4,15 +4,14 @@ use super::subject::ask_driver;
 use super::{Severity, Subject, Tally};
 use crate::catalog;
 use crate::model::{
-    AnyGpu, Arch, GpuState, ImportKind, KernelModule, ToolFailure, ToolFailureCause, Unlisted,
-    Vendor,
+    Arch, Gpu, GpuState, ImportKind, KernelModule, ToolFailure, ToolFailureCause, Unlisted, Vendor,
 };
 
 const READ_LOG: &str =
     "drain the node, read the kernel log for an Xid, and reset the GPU or reboot";
 
-fn nvidia_gpus<'t>(machine: &'t Subject<'t>) -> impl Iterator<Item = AnyGpu<'t>> {
-    machine.topology.all_gpus().filter(|gpu| gpu.vendor() == Vendor::Nvidia)
+fn nvidia_gpus<'t>(machine: &'t Subject<'t>) -> impl Iterator<Item = Gpu<'t>> {
+    machine.topology.gpus().filter(|gpu| gpu.vendor() == Vendor::Nvidia)
 }
 
 fn remedy(failure: &ToolFailure) -> &'static str {
@@ -46,7 +45,7 @@ pub(super) fn driver_query(machine: &Subject<'_>, tally: &mut Tally) {
         && nvidia_gpus(machine).all(|gpu| gpu.state() == Some(GpuState::Passthrough));
     // One script may run nvidia-smi on every node of a mixed fleet.
     let has_only_other_gpus =
-        nvidia_gpus(machine).next().is_none() && machine.topology.all_gpus().next().is_some();
+        nvidia_gpus(machine).next().is_none() && machine.topology.gpus().next().is_some();
     let is_lost = |address| {
         nvidia_gpus(machine)
             .any(|gpu| gpu.address() == Some(address) && gpu.state() == Some(GpuState::Lost))
@@ -92,7 +91,7 @@ pub(super) fn driver_query(machine: &Subject<'_>, tally: &mut Tally) {
     }
 }
 
-fn judge_unlisted(tally: &mut Tally, gpu: AnyGpu<'_>, why: Unlisted) {
+fn judge_unlisted(tally: &mut Tally, gpu: Gpu<'_>, why: Unlisted) {
     let message = format!("nvidia-smi does not list {}", gpu.name());
     match why {
         Unlisted::Barred => tally.ask(

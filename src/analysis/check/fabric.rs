@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Severity, Subject, Tally};
 use crate::model::{
-    AnyGpu, HiveId, KfdLink, KfdLinkKind, KfdNode, KfdNodeKind, Role, Topology, Vendor, join,
+    Gpu, HiveId, KfdLink, KfdLinkKind, KfdNode, KfdNodeKind, Role, Topology, Vendor, join,
 };
 
 const RESEAT: &str = "search dmesg for xgmi, then reseat the GPUs or their bridge";
@@ -23,7 +23,7 @@ pub(super) fn partition_count(machine: &Subject<'_>, tally: &mut Tally) {
          or mgag200), or upgrade the kernel"
     );
 
-    for gpu in topology.all_gpus() {
+    for gpu in topology.gpus() {
         let Some(expected) = gpu.expected_partitions() else {
             if gpu.arch().is_some_and(|arch| arch.partitions()) {
                 tally.skip(gpu.label(), "neither a partition mode nor a peer tells the count");
@@ -45,7 +45,7 @@ pub(super) fn partition_count(machine: &Subject<'_>, tally: &mut Tally) {
 
 /// A GPU of an xGMI hive.
 struct Member<'t> {
-    gpu: AnyGpu<'t>,
+    gpu: Gpu<'t>,
     node: &'t KfdNode,
 }
 
@@ -81,7 +81,7 @@ pub(super) fn xgmi_link(machine: &Subject<'_>, tally: &mut Tally) {
 
 fn hives(topology: &Topology) -> BTreeMap<HiveId, Vec<Member<'_>>> {
     let mut hives = BTreeMap::<_, Vec<_>>::new();
-    for gpu in topology.all_gpus() {
+    for gpu in topology.gpus() {
         if let Some(node) = gpu.kfd_node()
             && let Some(hive) = node.hive
         {
@@ -183,7 +183,7 @@ fn count_neighbours(topology: &Topology, members: &[Member<'_>], tally: &mut Tal
     };
     // The neighbours of a GPU that is out of KFD lack a link through no fault of their own.
     let arch = members[0].gpu.arch();
-    let any_absent = topology.all_gpus().any(|gpu| {
+    let any_absent = topology.gpus().any(|gpu| {
         gpu.vendor() == Vendor::Amd && gpu.partitions().is_empty() && gpu.arch() == arch
     });
 

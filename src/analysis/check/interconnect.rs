@@ -3,13 +3,13 @@
 use super::subject::{POLL, ask_driver};
 use super::{Severity, Subject, Tally};
 use crate::analysis::links::{Nvlinks, judge_nvlinks, likes};
-use crate::model::{AnyGpu, Arch, LinkKind, Peer, Vendor, join};
+use crate::model::{Arch, Gpu, LinkKind, Peer, Vendor, join};
 
 const RESEAT: &str =
     "drain the node and power-cycle it; if it recurs, reseat the GPU, its bridge or its board";
 
 /// MIG takes a GPU's links down.
-fn with_nvlinks<'t>(machine: &'t Subject<'t>) -> impl Iterator<Item = AnyGpu<'t>> {
+fn with_nvlinks<'t>(machine: &'t Subject<'t>) -> impl Iterator<Item = Gpu<'t>> {
     machine.discrete_gpus().filter(|gpu| {
         gpu.vendor() == Vendor::Nvidia
             && !gpu.is_in_mig_mode()
@@ -75,7 +75,7 @@ pub(super) fn nvlink_errors(machine: &Subject<'_>, tally: &mut Tally) {
 }
 
 /// From Hopper on, a GPU does so through its switches. Blackwell's are not on PCI.
-fn registers_with_fabric(gpu: AnyGpu<'_>) -> bool {
+fn registers_with_fabric(gpu: Gpu<'_>) -> bool {
     let has_switches = gpu.edge(Peer::Nvswitch).is_some()
         || gpu.id().is_some_and(crate::catalog::has_switch_management_adapter);
     has_switches && gpu.arch() >= Some(Arch::sm(90))
@@ -122,7 +122,7 @@ pub(super) fn fabric_state(machine: &Subject<'_>, tally: &mut Tally) {
 }
 
 /// An RCCL dump holds only a job's GPUs, so it cannot show that one is outside every hive.
-fn is_in_hive(gpu: AnyGpu<'_>) -> Option<bool> {
+fn is_in_hive(gpu: Gpu<'_>) -> Option<bool> {
     if gpu.hive().is_some()
         || gpu
             .edges()

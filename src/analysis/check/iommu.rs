@@ -2,7 +2,7 @@
 
 use super::{Severity, Subject, Tally};
 use crate::analysis::links::{is_consumer, likes};
-use crate::model::{AnyGpu, CpuArch, Function, LinkKind, Vendor, join};
+use crate::model::{CpuArch, Function, Gpu, LinkKind, Vendor, join};
 
 /// Guests and Grace need translation.
 fn needs_translation(machine: &Subject<'_>) -> bool {
@@ -14,7 +14,7 @@ fn needs_translation(machine: &Subject<'_>) -> bool {
 fn translated<'t>(
     machine: &Subject<'_>,
     tally: &mut Tally,
-    gpus: impl Iterator<Item = AnyGpu<'t>>,
+    gpus: impl Iterator<Item = Gpu<'t>>,
 ) -> Option<String> {
     let mut labels = Vec::new();
     for gpu in gpus {
@@ -44,8 +44,8 @@ pub(super) fn iommu(machine: &Subject<'_>, tally: &mut Tally) {
 }
 
 /// GeForce cards have no P2P over PCIe.
-fn uses_pcie_p2p(gpu: AnyGpu<'_>) -> bool {
-    let has_no_fabric_to = |peer: AnyGpu<'_>| {
+fn uses_pcie_p2p(gpu: Gpu<'_>) -> bool {
+    let has_no_fabric_to = |peer: Gpu<'_>| {
         let link = gpu.topology().route(gpu, peer).link();
         peer != gpu && peer.may_be_usable() && link.is_some_and(|link| link.kind == LinkKind::None)
     };

@@ -6,7 +6,7 @@ use super::subject::NOT_IN_TREE;
 use super::{Severity, Subject, Tally};
 use crate::analysis::links::{is_consumer, likes, may_have_narrowed_at_idle};
 use crate::catalog;
-use crate::model::{AnyGpu, Device, Hop, Lanes, PciAddress, PcieLink};
+use crate::model::{Device, Gpu, Hop, Lanes, PciAddress, PcieLink};
 
 /// From this load on, a GPU has no reason to save power on its link.
 const BUSY_PERCENT: u8 = 50;
@@ -41,7 +41,7 @@ impl Uplink<'_> {
 }
 
 /// Whether its peers show that the slot of `gpu` is wired for more lanes than it has.
-fn is_narrower_than_wired(machine: &Subject<'_>, gpu: AnyGpu<'_>) -> bool {
+fn is_narrower_than_wired(machine: &Subject<'_>, gpu: Gpu<'_>) -> bool {
     let width = |gpu| machine.condition(gpu)?.slot?.0.width;
     let Some(own) = width(gpu) else { return false };
     let wider = likes(gpu).filter(|peer| width(*peer) > Some(own)).count();
@@ -54,7 +54,7 @@ fn is_narrower_than_wired(machine: &Subject<'_>, gpu: AnyGpu<'_>) -> bool {
 
 /// Without a PCI tree, the driver's report still has the slot.
 fn stated_slot(machine: &Subject<'_>, device: Device<'_>) -> Option<Vec<Hop>> {
-    let gpu = device.as_any_gpu()?;
+    let gpu = device.as_gpu()?;
     let (link, best) = machine.condition(gpu)?.slot?;
     // The report's widest link is the card's, and says nothing of a slot that is wired narrower.
     let is_allowed = best.width == link.width || is_narrower_than_wired(machine, gpu);
@@ -70,9 +70,8 @@ fn shortfalls<'t, T: Ord>(
 ) -> Vec<(Uplink<'t>, T, T)> {
     let mut seen = BTreeSet::new();
     let mut short = Vec::new();
-    for device in machine
-        .endpoints()
-        .filter(|device| device.as_any_gpu().is_none_or(|gpu| !gpu.is_integrated()))
+    for device in
+        machine.endpoints().filter(|device| device.as_gpu().is_none_or(|gpu| !gpu.is_integrated()))
     {
         let Some(hops) = device.uplinks().or_else(|| stated_slot(machine, device)) else {
             tally.skip(device.label(), NOT_IN_TREE);
@@ -110,7 +109,7 @@ pub(super) fn link_width(machine: &Subject<'_>, tally: &mut Tally) {
     for (link, now, best) in shortfalls(machine, tally, |link| link.width) {
         // A GPU whose memory is a NUMA node moves its data over NVLink or C2C instead.
         let unused =
-            link.is_slot && link.device.as_any_gpu().is_some_and(|gpu| gpu.memory_node().is_some());
+            link.is_slot && link.device.as_gpu().is_some_and(|gpu| gpu.memory_node().is_some());
         let message =
             format!("{} runs at x{}, and both ends allow x{}", link.name(), now.0, best.0);
         let is_idle = link.is_slot

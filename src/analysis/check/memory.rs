@@ -2,7 +2,7 @@
 
 use super::subject::ask_driver;
 use super::{Severity, Subject, Tally};
-use crate::model::{AnyGpu, GpuHealth, Vendor, join};
+use crate::model::{Gpu, GpuHealth, Vendor, join};
 
 const RESET: &str = "drain the node and reset the GPU; if it recurs, replace the GPU";
 /// amdgpu keeps its counts for as long as it is loaded, so a reset does not clear them.
@@ -39,7 +39,7 @@ pub(super) fn memory_errors(machine: &Subject<'_>, tally: &mut Tally) {
     }
 }
 
-fn repairs(tally: &mut Tally, gpu: AnyGpu<'_>, condition: &GpuHealth, to_finish: &str) {
+fn repairs(tally: &mut Tally, gpu: Gpu<'_>, condition: &GpuHealth, to_finish: &str) {
     let mut find = |severity, fault: String, remedy| {
         tally.find(severity, gpu.address(), format!("{} has {fault}", gpu.name()), remedy)
     };

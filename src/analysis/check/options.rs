@@ -137,7 +137,7 @@ impl Options {
         let has_ecc =
             |label| health.gpus.get(&label).is_some_and(|gpu| gpu.has_ecc_on == Some(true));
         let models_with_ecc = healthy
-            .all_gpus()
+            .gpus()
             .filter(|gpu| crate::analysis::links::likes(*gpu).all(|like| has_ecc(like.label())))
             .filter_map(|gpu| gpu.id())
             .collect();
@@ -147,7 +147,8 @@ impl Options {
     /// An earlier reading of this node, so that counters are judged by their growth.
     #[must_use]
     pub fn since(self, topology: &Topology, health: Health) -> Self {
-        let labels = topology.gpus().map(|gpu| (gpu.address(), gpu.label())).collect();
+        let labels =
+            topology.gpus().filter_map(|gpu| Some((gpu.address()?, gpu.label()))).collect();
         Self { earlier: Some(Earlier { health, labels }), ..self }
     }
 }

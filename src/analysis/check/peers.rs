@@ -2,7 +2,7 @@
 
 use super::{Severity, Subject, Tally};
 use crate::analysis::links::likes;
-use crate::model::{AnyGpu, Device, GpuState};
+use crate::model::{Device, Gpu, GpuState};
 
 const MEND: &str = "mend it, or take a new baseline if the change was meant";
 const MAKE_ROOM: &str =
@@ -38,7 +38,7 @@ pub(super) fn baseline(machine: &Subject<'_>, tally: &mut Tally) {
 }
 
 pub(super) fn gpu_unusable(machine: &Subject<'_>, tally: &mut Tally) {
-    for gpu in machine.topology.all_gpus().filter(|gpu| !gpu.is_integrated()) {
+    for gpu in machine.topology.gpus().filter(|gpu| !gpu.is_integrated()) {
         let ready = likes(gpu).filter(|like| like.state() == Some(GpuState::Ready)).count();
         match gpu.state() {
             Some(GpuState::Ready) => tally.pass(),
@@ -66,7 +66,7 @@ pub(super) fn gpu_unusable(machine: &Subject<'_>, tally: &mut Tally) {
 }
 
 pub(super) fn bar_size(machine: &Subject<'_>, tally: &mut Tally) {
-    let largest = |gpu: AnyGpu<'_>| {
+    let largest = |gpu: Gpu<'_>| {
         gpu.function()
             .filter(|_| gpu.state() != Some(GpuState::Lost))?
             .bars()?
@@ -74,7 +74,7 @@ pub(super) fn bar_size(machine: &Subject<'_>, tally: &mut Tally) {
             .map(|bar| bar.size)
             .max()
     };
-    for gpu in machine.topology.all_gpus() {
+    for gpu in machine.topology.gpus() {
         if gpu.address().is_some_and(|address| machine.health.unassigned_bars.contains(&address))
             && gpu.state() != Some(GpuState::Lost)
         {
@@ -115,8 +115,8 @@ pub(super) fn version_mismatch(machine: &Subject<'_>, tally: &mut Tally) {
             None => tally.pass(),
         }
     };
-    for gpu in machine.topology.all_gpus() {
-        compare(gpu.into(), "VBIOS", gpu.vbios(), likes(gpu).filter_map(AnyGpu::vbios).collect());
+    for gpu in machine.topology.gpus() {
+        compare(gpu.into(), "VBIOS", gpu.vbios(), likes(gpu).filter_map(Gpu::vbios).collect());
     }
     for nic in machine.topology.nics().filter(|nic| nic.board_id().is_some()) {
         let alike = machine.topology.nics().filter(|other| other.board_id() == nic.board_id());

@@ -3,7 +3,7 @@
 use super::peers::outnumbering;
 use super::{Severity, Subject, Tally};
 use crate::analysis::links::{is_consumer, likes};
-use crate::model::{AnyGpu, Milliwatts};
+use crate::model::{Gpu, Milliwatts};
 
 /// A cap below this share of the usual one costs enough to be noticed.
 const LOWEST_PERCENT: u64 = 90;
@@ -44,16 +44,16 @@ pub(super) fn mode_mismatch(machine: &Subject<'_>, tally: &mut Tally) {
         // In a tie the greater value counts as usual, so ECC that is off is the fault.
         let ecc = |gpu| Some(if machine.condition(gpu)?.has_ecc_on? { "on" } else { "off" });
         compare(tally, gpu, "ECC", ecc);
-        compare(tally, gpu, "compute partition mode", AnyGpu::compute_partition_mode);
-        compare(tally, gpu, "memory partition mode", AnyGpu::memory_partition_mode);
+        compare(tally, gpu, "compute partition mode", Gpu::compute_partition_mode);
+        compare(tally, gpu, "memory partition mode", Gpu::memory_partition_mode);
     }
 }
 
 fn compare<'t>(
     tally: &mut Tally,
-    gpu: AnyGpu<'t>,
+    gpu: Gpu<'t>,
     setting: &str,
-    mode: impl Fn(AnyGpu<'t>) -> Option<&'t str>,
+    mode: impl Fn(Gpu<'t>) -> Option<&'t str>,
 ) {
     let modes: Vec<_> = likes(gpu).filter_map(&mode).collect();
     if modes.len() < 2 {

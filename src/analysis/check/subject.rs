@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 
 use super::{Options, Severity, Tally};
 use crate::model::{
-    AnyGpu, ConfigSpace, Device, GpuHealth, GpuState, Health, PciAddress, Reading, Topology,
-    Unknown, Vendor, WarningKind,
+    ConfigSpace, Device, Gpu, GpuHealth, GpuState, Health, PciAddress, Reading, Topology, Unknown,
+    Vendor, WarningKind,
 };
 
 pub(super) const NOT_IN_TREE: &str = "not in the PCI tree";
@@ -11,12 +11,12 @@ pub(super) const NOT_IN_TREE: &str = "not in the PCI tree";
 pub(super) const GIVE_SMI: &str = "add --nvidia-smi on the machine itself, to `capture` too";
 pub(super) const POLL: &str = "read or capture the machine itself, without --no-poll";
 
-fn is_driven(gpu: AnyGpu<'_>) -> bool {
+fn is_driven(gpu: Gpu<'_>) -> bool {
     gpu.may_be_usable() || gpu.state() == Some(GpuState::Hidden)
 }
 
 /// Skips a GPU of whose condition nothing was said, with what would bring that into view.
-pub(super) fn ask_driver(tally: &mut Tally, gpu: AnyGpu<'_>) {
+pub(super) fn ask_driver(tally: &mut Tally, gpu: Gpu<'_>) {
     const NOT_IN_VIEW: &str = "the driver's report is not in view";
     match gpu.vendor() {
         _ if !is_driven(gpu) => tally.skip(gpu.label(), "no driver here runs it"),
@@ -86,12 +86,12 @@ impl Counter {
 
 impl Subject<'_> {
     /// The GPUs that jobs are meant to run on, whatever state they are in.
-    pub fn discrete_gpus(&self) -> impl Iterator<Item = AnyGpu<'_>> {
-        self.topology.all_gpus().filter(|gpu| !gpu.is_integrated())
+    pub fn discrete_gpus(&self) -> impl Iterator<Item = Gpu<'_>> {
+        self.topology.gpus().filter(|gpu| !gpu.is_integrated())
     }
 
     /// Those of them whose driver runs them, though perhaps for another process.
-    pub fn driven_gpus(&self) -> impl Iterator<Item = AnyGpu<'_>> {
+    pub fn driven_gpus(&self) -> impl Iterator<Item = Gpu<'_>> {
         self.discrete_gpus().filter(|gpu| is_driven(*gpu))
     }
 
@@ -100,11 +100,11 @@ impl Subject<'_> {
         !self.health.inputs.iter().any(|input| input.may_hide_faults())
     }
 
-    pub fn condition(&self, gpu: AnyGpu<'_>) -> Option<&GpuHealth> {
+    pub fn condition(&self, gpu: Gpu<'_>) -> Option<&GpuHealth> {
         self.health.gpus.get(&gpu.label())
     }
 
-    pub fn counter(&self, gpu: AnyGpu<'_>, pick: fn(&GpuHealth) -> Option<u64>) -> Option<Counter> {
+    pub fn counter(&self, gpu: Gpu<'_>, pick: fn(&GpuHealth) -> Option<u64>) -> Option<Counter> {
         let earlier = self.options.earlier.as_ref().and_then(|earlier| {
             let label = gpu
                 .address()

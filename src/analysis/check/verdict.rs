@@ -48,7 +48,7 @@ fn doubt(
     if let Some(suspicion) = suspicion {
         return Some((Doubt::Listing, suspicion));
     }
-    if machine.topology.all_gpus().next().is_none() && machine.options.gpus != Some(0) {
+    if machine.topology.gpus().next().is_none() && machine.options.gpus != Some(0) {
         return Some((Doubt::NoGpu, "there is no GPU in view".into()));
     }
     let reason = "this input holds the evidence for no whole check";
@@ -57,7 +57,7 @@ fn doubt(
 
 fn coverage(report: &Report, machine: &Subject<'_>) -> String {
     let names = |areas: &[Area]| join(areas.iter().map(|area| area.name()), ", ");
-    let mut line = match machine.topology.all_gpus().count() {
+    let mut line = match machine.topology.gpus().count() {
         0 => "no GPU, as expected".into(),
         1 => "1 GPU".into(),
         count => format!("{count} GPUs"),

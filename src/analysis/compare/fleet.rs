@@ -72,15 +72,15 @@ impl Fleet {
     pub fn add(&mut self, name: impl AsRef<str>, topology: &Topology) {
         let nodes = self.shapes.entry(Shape::of(topology)).or_default();
         let commonest = topology
-            .all_gpus()
+            .gpus()
             .max_by_key(|gpu| (!gpu.is_integrated(), crate::analysis::links::likes(*gpu).count()));
         // A driver's name for a product depends on its version.
-        let by_id = |gpu: crate::AnyGpu<'_>| {
+        let by_id = |gpu: crate::Gpu<'_>| {
             gpu.id().map(|id| crate::catalog::model(id).unwrap_or_else(|| id.to_string()))
         };
         nodes.gpu =
             commonest.map(|gpu| by_id(gpu).unwrap_or_else(|| gpu.model().unwrap_or("GPU").into()));
-        nodes.gpu_count = topology.all_gpus().count();
+        nodes.gpu_count = topology.gpus().count();
         nodes
             .by_versions
             .entry(Versions::of(topology))

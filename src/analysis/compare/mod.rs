@@ -50,12 +50,14 @@ pub fn may_be_same_node(earlier: &Topology, later: &Topology) -> bool {
     {
         return false;
     }
-    let has_no_gpu = |topology: &Topology| topology.gpus().next().is_none();
+    let has_no_gpu = |topology: &Topology| topology.gpus().all(|gpu| gpu.address().is_none());
     has_no_gpu(earlier)
         || has_no_gpu(later)
-        || later
-            .gpus()
-            .any(|gpu| earlier.gpu(gpu.address()).is_some_and(|old| old.id() == gpu.id()))
+        || later.gpus().any(|gpu| {
+            gpu.address()
+                .and_then(|address| earlier.gpu(address))
+                .is_some_and(|old| old.id() == gpu.id())
+        })
 }
 
 /// A healthy node, to hold others of its model to.

@@ -6,7 +6,7 @@ use super::aspect::{Aspect, PortProperty, Property, Value};
 use crate::analysis::links::may_have_narrowed_at_idle;
 use crate::catalog;
 use crate::model::{
-    AnyGpu, Basis, Device, Field, Function, Hop, Link, LinkKind, Nic, NumaId, PciAddress, PcieLink,
+    Basis, Device, Field, Function, Gpu, Hop, Link, LinkKind, Nic, NumaId, PciAddress, PcieLink,
     Peer, Role, Topology, Unknown, Vendor,
 };
 
@@ -99,7 +99,7 @@ impl Part {
         }
     }
 
-    fn add_gpu(&mut self, gpu: AnyGpu<'_>) {
+    fn add_gpu(&mut self, gpu: Gpu<'_>) {
         let asleep = gpu.asleep() == Some(true);
         // Only saved output states these two of an NVIDIA GPU, and one of two nodes may lack it.
         let is_imported = |field| gpu.basis(field) == Ok(Basis::Imported);
@@ -138,20 +138,20 @@ impl Part {
         );
     }
 
-    fn add_fabric(&mut self, gpu: AnyGpu<'_>) {
+    fn add_fabric(&mut self, gpu: Gpu<'_>) {
         let topology = gpu.topology();
         if gpu.edges_are_complete() {
             self.other_links = fabric_link(Link::none(Basis::Inferred));
             // A link to a GPU that is hidden from this process is unknown, not gone.
             for peer in topology.gpus().filter(|peer| topology.route(gpu, *peer).link().is_none()) {
-                self.facts.insert(Aspect::LinkTo(peer.address()), Value::Unknown);
+                self.facts.extend(peer.address().map(|at| (Aspect::LinkTo(at), Value::Unknown)));
             }
         }
         self.link_count = gpu.active_links().unwrap_or(0) as usize;
         for (peer, link) in gpu.edges() {
             self.link_count += link.count.unwrap_or(0) as usize;
             if let Peer::Gpu(label) = peer
-                && let Some(address) = topology.labelled(label).and_then(AnyGpu::address)
+                && let Some(address) = topology.labelled(label).and_then(Gpu::address)
             {
                 self.facts.insert(Aspect::LinkTo(address), fabric_link(link));
             }
@@ -218,7 +218,7 @@ impl Shape {
         part.set(Property::NumaNode, Value::of(device.numa_node()));
         part.set(Property::Model, Value::of(model(device)));
         part.add_slot(device, hops.first());
-        if let Some(gpu) = device.as_any_gpu() {
+        if let Some(gpu) = device.as_gpu() {
             part.add_gpu(gpu);
             part.add_fabric(gpu);
         }
@@ -234,7 +234,7 @@ fn is_asleep(topology: &Topology, address: PciAddress) -> bool {
 
 /// By PCI ids, since the name that a driver gives depends on its version and on sleep.
 fn model(device: Device<'_>) -> Option<String> {
-    let id = device.as_function().and_then(Function::id).or_else(|| device.as_any_gpu()?.id())?;
+    let id = device.as_function().and_then(Function::id).or_else(|| device.as_gpu()?.id())?;
     Some(format!("{} [{id}]", catalog::model(id).unwrap_or("device".into())))
 }
 

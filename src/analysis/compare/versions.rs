@@ -35,7 +35,7 @@ impl Versions {
         let mut add =
             |component: String, version| found.entry(component).or_default().extend(version);
         add("NVIDIA driver".into(), topology.nvidia_driver());
-        for gpu in topology.all_gpus() {
+        for gpu in topology.gpus() {
             add("VBIOS".into(), gpu.vbios());
         }
         for nic in topology.nics() {

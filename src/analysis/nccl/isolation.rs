@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::PathType;
 use super::system::System;
 use crate::model::{
-    AnyGpu, CpuArch, GpuLabel, Health, PciAddress, Topology, Warning, WarningKind, join,
+    CpuArch, Gpu, GpuLabel, Health, PciAddress, Topology, Warning, WarningKind, join,
 };
 
 /// What stands in the way of a job's P2P over PCIe.
@@ -20,12 +20,7 @@ pub(super) struct Isolation {
 
 impl Isolation {
     /// Adds the route between two GPUs, and says what is on it.
-    pub fn add(
-        &mut self,
-        from: AnyGpu<'_>,
-        to: AnyGpu<'_>,
-        health: &Health,
-    ) -> Option<&'static str> {
+    pub fn add(&mut self, from: Gpu<'_>, to: Gpu<'_>, health: &Health) -> Option<&'static str> {
         let topology = from.topology();
         let route = topology.route(from, to);
         let switch_ports = route.redirecting_ports(health);
@@ -84,7 +79,7 @@ fn needs_translation(topology: &Topology) -> bool {
         || topology.cpu_arch().is_some_and(|arch| arch != CpuArch::X86)
 }
 
-fn is_translated(gpu: AnyGpu<'_>, health: &Health) -> bool {
+fn is_translated(gpu: Gpu<'_>, health: &Health) -> bool {
     gpu.address().and_then(|address| health.function(address)?.is_translated) == Some(true)
 }
 

@@ -1,16 +1,16 @@
 //! The GPUs of this machine that a job has.
 
 use crate::analysis::runtime;
-use crate::model::{AnyGpu, Error, Text, Topology, Vendor, View, join};
+use crate::model::{Error, Gpu, Text, Topology, Vendor, View, join};
 
 pub(super) struct Job<'t> {
     pub is_rccl: bool,
     /// In address order.
-    pub gpus: Vec<AnyGpu<'t>>,
+    pub gpus: Vec<Gpu<'t>>,
     /// Every GPU that the library could use, whatever the view.
-    usable: Vec<AnyGpu<'t>>,
+    usable: Vec<Gpu<'t>>,
     /// Those that the process may open, as NVML numbers them. No mask changes that.
-    reachable: Vec<AnyGpu<'t>>,
+    reachable: Vec<Gpu<'t>>,
     /// Why the mask cannot be resolved. `gpus` then holds all that it could name.
     pub doubt: Option<Error>,
 }
@@ -19,9 +19,9 @@ impl<'t> Job<'t> {
     /// A job that has every usable GPU.
     pub fn whole(topology: &'t Topology) -> Self {
         let mut usable: Vec<_> =
-            topology.all_gpus().filter(|gpu| gpu.may_be_usable() && !gpu.is_integrated()).collect();
+            topology.gpus().filter(|gpu| gpu.may_be_usable() && !gpu.is_integrated()).collect();
         let is_rccl = !usable.iter().any(|gpu| gpu.vendor() == Vendor::Nvidia)
-            && topology.all_gpus().any(|gpu| gpu.vendor() == Vendor::Amd);
+            && topology.gpus().any(|gpu| gpu.vendor() == Vendor::Amd);
         usable.retain(|gpu| gpu.vendor() == vendor(is_rccl));
         Self { is_rccl, gpus: usable.clone(), reachable: usable.clone(), usable, doubt: None }
     }
@@ -42,7 +42,7 @@ impl<'t> Job<'t> {
     }
 
     /// The library's own number for one of its GPUs.
-    pub fn device_number(&self, gpu: AnyGpu<'_>) -> usize {
+    pub fn device_number(&self, gpu: Gpu<'_>) -> usize {
         match gpu.function().and_then(|function| function.layout()?.index) {
             Some(stated) => stated as usize,
             None => self.reachable.iter().take_while(|other| **other != gpu).count(),
@@ -50,7 +50,7 @@ impl<'t> Job<'t> {
     }
 
     /// Whether the view alone keeps `gpu` from it.
-    pub fn leaves_out(&self, gpu: AnyGpu<'t>) -> bool {
+    pub fn leaves_out(&self, gpu: Gpu<'t>) -> bool {
         self.usable.contains(&gpu) && !self.gpus.contains(&gpu)
     }
 

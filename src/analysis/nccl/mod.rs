@@ -213,7 +213,7 @@ pub(crate) fn route(from: Device<'_>, to: Device<'_>, view: &View, health: &Heal
     let mut job = Job::in_view(topology, view);
     let ends = [from, to];
     let outside: Vec<_> =
-        ends.iter().filter_map(|end| end.as_any_gpu()).filter(|gpu| job.leaves_out(*gpu)).collect();
+        ends.iter().filter_map(|end| end.as_gpu()).filter(|gpu| job.leaves_out(*gpu)).collect();
     let job_note = if !outside.is_empty() {
         job = Job::whole(topology);
         let labels = join(outside.iter().map(|gpu| gpu.label()), " or ");

@@ -107,7 +107,7 @@ impl Place {
         let mut place = Self::of_file(function).or_else(|| Self::of_tree(device, function))?;
         // RCCL takes -1 for node 0.
         if place.node == Some(Node::Unnumbered)
-            && device.topology().all_gpus().any(|gpu| gpu.vendor() == Vendor::Amd)
+            && device.topology().gpus().any(|gpu| gpu.vendor() == Vendor::Amd)
         {
             place.node = Some(Node::Numbered(NumaId::new(0)));
         }
@@ -152,7 +152,7 @@ impl Place {
         // NCCL moves a verbs NIC to the first device of its bus. A plugin supplies its own addresses.
         if device.as_nic().is_some_and(is_verbs) && function.address().device() != 0 {
             let Some(first) = topology.function(function.address().first_of_bus()) else {
-                let node = topology.all_gpus().find_map(|gpu| gpu.function()).and_then(node);
+                let node = topology.gpus().find_map(|gpu| gpu.function()).and_then(node);
                 return Some(Self { node, ..place });
             };
             place.node = node(first).or(place.node.filter(|_| !function.bridges().is_empty()));

@@ -31,7 +31,7 @@ impl AddressGap {
         // A job that spans nodes gets the rule whatever its share of each, so the machine's
         // devices are counted. Eight of each stand in for the firmware's name, which RCCL reads.
         let has_eight_of_each =
-            system.topology.all_gpus().count() == 8 && system.topology.nics().count() >= 8;
+            system.topology.gpus().count() == 8 && system.topology.nics().count() >= 8;
         if !(system.is_rccl && may_be_intel && are_mi300s && is_flat && has_eight_of_each) {
             return None;
         }

@@ -8,7 +8,7 @@ use super::place::{Place, between_nodes, may_use_data_direct};
 use super::variables::{NamedNetwork, Variables};
 use crate::analysis::hca;
 use crate::model::{
-    AnyGpu, CpuArch, LinkKind, LinkLayer, MegabitsPerSecond, MegabytesPerSecond, Nic, NicKind,
+    CpuArch, Gpu, LinkKind, LinkLayer, MegabitsPerSecond, MegabytesPerSecond, Nic, NicKind,
     NicPurpose, Topology, Vendor, View,
 };
 
@@ -48,7 +48,7 @@ pub(super) enum UnseenLinks {
 }
 
 pub(super) struct GpuNode<'t> {
-    pub gpu: AnyGpu<'t>,
+    pub gpu: Gpu<'t>,
     /// Its place in the system's list.
     pub position: usize,
     /// The library's number for it, which counts GPUs outside the job too.
@@ -129,7 +129,7 @@ impl<'t> System<'t> {
     }
 }
 
-fn neighbours(gpu: AnyGpu<'_>, all: &[AnyGpu<'_>], unseen: UnseenLinks) -> BTreeSet<usize> {
+fn neighbours(gpu: Gpu<'_>, all: &[Gpu<'_>], unseen: UnseenLinks) -> BTreeSet<usize> {
     let mut neighbours = BTreeSet::new();
     for (position, &other) in all.iter().enumerate() {
         let is_linked = match gpu.topology().route(gpu, other).link() {
@@ -144,7 +144,7 @@ fn neighbours(gpu: AnyGpu<'_>, all: &[AnyGpu<'_>], unseen: UnseenLinks) -> BTree
 }
 
 /// A topology file says so. In a tree, the sign is a Grace CPU that has the GPU's memory as a node.
-fn has_c2c(gpu: AnyGpu<'_>) -> bool {
+fn has_c2c(gpu: Gpu<'_>) -> bool {
     let is_stated =
         gpu.function().and_then(|function| function.layout()).is_some_and(|layout| layout.c2c);
     let is_on_grace = gpu.vendor() == Vendor::Nvidia

@@ -30,7 +30,7 @@ impl Names {
             let (whole, partition) = split.unwrap_or((text, None));
             let gpu = topology
                 .find(whole)?
-                .as_any_gpu()
+                .as_gpu()
                 .ok_or_else(|| Error::invalid(format!("{whole} is no GPU")))?;
             names.push(Name { gpu: gpu.label(), partition });
         }
@@ -70,7 +70,7 @@ pub(super) fn choose<'t>(
         warnings.push(Warning::incomplete(message).about(agent.gpu.address()));
     }
     let count_in_view = free.len();
-    for gpu in topology.all_gpus().filter(|gpu| gpu.state() == Some(GpuState::Lost)) {
+    for gpu in topology.gpus().filter(|gpu| gpu.state() == Some(GpuState::Lost)) {
         warnings.push(
             Warning::incomplete(format!("{} is lost, and gets no rank", gpu.label()))
                 .about(gpu.address()),
@@ -210,7 +210,7 @@ fn usable<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Err
     let mut agents = runtime::visible(topology, view)?;
     // A card that is masked or broken is no reason to run on another vendor's.
     let has_other_card =
-        topology.all_gpus().any(|gpu| gpu.vendor() != crate::Vendor::Intel && !gpu.is_integrated());
+        topology.gpus().any(|gpu| gpu.vendor() != crate::Vendor::Intel && !gpu.is_integrated());
     if !has_other_card && !runtime::is_masked(view) {
         agents.extend(runtime::level_zero(topology, view)?);
     }

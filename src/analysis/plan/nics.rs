@@ -32,7 +32,7 @@ impl Distance {
     }
 }
 
-impl<'t> crate::AnyGpu<'t> {
+impl<'t> crate::Gpu<'t> {
     /// The NICs that are equally nearest to it over PCI, whatever their state. `None` where the
     /// distance to every NIC is unknown.
     pub fn nearest_nics(self) -> Option<Vec<Nic<'t>>> {

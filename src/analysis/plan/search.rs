@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::analysis::links::capacities;
-use crate::model::{AnyGpu, Hop, MegabytesPerSecond, PciClass};
+use crate::model::{Gpu, Hop, MegabytesPerSecond, PciClass};
 
 /// The pairs that the exact search may weigh. It is enough for any 16 GPUs.
 const EFFORT: usize = 4_000_000;
@@ -35,7 +35,7 @@ enum Distance {
 
 /// One GPU, with what each link above it carries.
 struct Placed<'t> {
-    gpu: AnyGpu<'t>,
+    gpu: Gpu<'t>,
     uplinks: Vec<(Hop, Option<MegabytesPerSecond>)>,
 }
 
@@ -103,7 +103,7 @@ struct Costs {
 }
 
 impl Costs {
-    fn of(candidates: &[AnyGpu<'_>]) -> Self {
+    fn of(candidates: &[Gpu<'_>]) -> Self {
         let mut positions = BTreeMap::new();
         let mut gpus = Vec::new();
         let mut gpu_of = Vec::new();
@@ -197,7 +197,7 @@ struct Search<'a> {
 
 /// `count` positions in `candidates`, ascending, with all of `required` among them.
 pub(super) fn best_connected(
-    candidates: &[AnyGpu<'_>],
+    candidates: &[Gpu<'_>],
     count: usize,
     required: &[usize],
 ) -> Vec<usize> {

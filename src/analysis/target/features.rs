@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::catalog::{self, Xnack};
-use crate::model::{AnyGpu, Arch, Error, KfdNodeKind, Topology, Vendor, View};
+use crate::model::{Arch, Error, Gpu, KfdNodeKind, Topology, Vendor, View};
 
 /// A feature of LLVM's target ids.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -69,14 +69,14 @@ fn switch(view: &View, name: &str) -> Option<bool> {
     }
 }
 
-pub(super) fn sramecc(gpu: AnyGpu<'_>, view: &View) -> Option<bool> {
+pub(super) fn sramecc(gpu: Gpu<'_>, view: &View) -> Option<bool> {
     switch(view, "HSA_ENABLE_SRAMECC").or(gpu.sramecc())
 }
 
 /// KFD settles XNACK for a whole process, over all GPUs that its cgroup allows, masked or not.
 pub(super) fn xnack(topology: &Topology, view: &View) -> Option<bool> {
     let asked = switch(view, "HSA_XNACK");
-    let gpus = topology.all_gpus().filter(|gpu| gpu.vendor() == Vendor::Amd && gpu.may_be_usable());
+    let gpus = topology.gpus().filter(|gpu| gpu.vendor() == Vendor::Amd && gpu.may_be_usable());
     let granted: Vec<_> = gpus.map(|gpu| grants_xnack(gpu, asked == Some(true))).collect();
     if asked == Some(false) || granted.contains(&Some(false)) {
         return Some(false);
@@ -84,7 +84,7 @@ pub(super) fn xnack(topology: &Topology, view: &View) -> Option<bool> {
     (!granted.is_empty() && !granted.contains(&None)).then_some(true)
 }
 
-fn grants_xnack(gpu: AnyGpu<'_>, is_asked_for: bool) -> Option<bool> {
+fn grants_xnack(gpu: Gpu<'_>, is_asked_for: bool) -> Option<bool> {
     let processor = gpu.arch()?.processor();
     if gpu.id().is_some_and(catalog::never_gets_xnack) {
         return Some(false);
@@ -106,7 +106,7 @@ fn grants_xnack(gpu: AnyGpu<'_>, is_asked_for: bool) -> Option<bool> {
 pub(super) fn overridden(
     topology: &Topology,
     view: &View,
-    gpu: AnyGpu<'_>,
+    gpu: Gpu<'_>,
 ) -> Result<Option<Arch>, Error> {
     const NAME: &str = "HSA_OVERRIDE_GFX_VERSION";
     let mut nodes =

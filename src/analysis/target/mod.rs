@@ -35,7 +35,7 @@ use serde::Serialize;
 use super::runtime;
 use crate::catalog::DriverVersion;
 use crate::model::{
-    AnyGpu, Arch, Error, GpuLabel, PciAddress, RuntimeIndex, Topology, Vendor, View, Warning,
+    Arch, Error, Gpu, GpuLabel, PciAddress, RuntimeIndex, Topology, Vendor, View, Warning,
     WarningKind,
 };
 use features::Feature;
@@ -113,8 +113,8 @@ pub fn targets(topology: &Topology, view: &View) -> Result<Targets, Error> {
         runtime::visible(topology, &View::default())
     })?;
     let present =
-        topology.all_gpus().filter(|gpu| matches!(gpu.vendor(), Vendor::Amd | Vendor::Nvidia));
-    let none_usable = !present.clone().any(AnyGpu::may_be_usable);
+        topology.gpus().filter(|gpu| matches!(gpu.vendor(), Vendor::Amd | Vendor::Nvidia));
+    let none_usable = !present.clone().any(Gpu::may_be_usable);
     let outcome = if none_usable { "no program can use it yet" } else { "its target is left out" };
     let xnack = features::xnack(topology, view);
 
@@ -153,7 +153,7 @@ impl Target {
     fn of(
         topology: &Topology,
         view: &View,
-        gpu: AnyGpu<'_>,
+        gpu: Gpu<'_>,
         xnack: Option<bool>,
     ) -> Result<Self, Error> {
         let unknown = || {

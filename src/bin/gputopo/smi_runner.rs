@@ -141,13 +141,13 @@ enum Gpus {
 fn survey(machine: &Machine) -> Gpus {
     let topology = machine.topology_with(Detail::Links).ok();
     let Some(topology) = topology.filter(|topology| {
-        topology.functions().next().is_some() || topology.all_gpus().next().is_some()
+        topology.functions().next().is_some() || topology.gpus().next().is_some()
     }) else {
         let has_driver = DRIVER_FILES.iter().any(|file| Path::new(file).exists());
         return if has_driver { Gpus::Unseen } else { Gpus::None };
     };
     let mut found = Gpus::None;
-    for gpu in topology.all_gpus() {
+    for gpu in topology.gpus() {
         // A host that lends its GPUs to guests rightly has no driver for them.
         if gpu.vendor() != Vendor::Nvidia || gpu.state() == Some(GpuState::Passthrough) {
             continue;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::collect::sysfs::nvidia::described;
-use crate::collect::{Account, Coverage, FunctionReport, GpuReport, Silence};
+use crate::collect::{Account, Coverage, FunctionReport, GpuReport, IfNoGpu};
 use crate::model::{Basis, Error, FunctionRecord, NumaNode, PciAddress, Text, Unknown, Vendor};
 use crate::parse::listings::{ibstat, numactl};
 use crate::parse::{self, cpuinfo};
@@ -14,7 +14,7 @@ fn beside_gpus(name: &'static str) -> Account {
         "{name} shows no GPU; give it with --with, beside `lspci -nnvvv` or a capture"
     ));
     Account {
-        silence: Silence::Refusal(refusal),
+        if_no_gpu: IfNoGpu::Refuse(refusal),
         ..Account::new(Basis::Imported, Coverage::Addressed, name)
     }
 }

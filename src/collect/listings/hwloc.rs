@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::catalog;
 use crate::collect::{
-    Account, Coverage, FunctionReport, GpuReport, MatrixDevice, MatrixReport, Silence,
+    Account, Coverage, FunctionReport, GpuReport, IfNoGpu, MatrixDevice, MatrixReport,
 };
 use crate::model::{
     Basis, Bytes, CpuModel, CpuSet, Error, Fact, FarEnd, FunctionRecord, GpuRecord, HiveId, Host,
@@ -42,11 +42,11 @@ pub(super) fn account(mut hwloc: Hwloc) -> Account {
     }
     account.nics = Some(nics).filter(|nics| !nics.is_empty());
     account.matrix = hives(&account.gpus);
-    account.silence = match hwloc.functions.is_empty() {
-        true => Silence::Refusal(Error::incomplete(
+    account.if_no_gpu = match hwloc.functions.is_empty() {
+        true => IfNoGpu::Refuse(Error::incomplete(
             "the hwloc XML has no PCI devices; ask for `lstopo --whole-io topo.xml`",
         )),
-        false => Silence::Proof,
+        false => IfNoGpu::ThereIsNone,
     };
     account
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::collect::{Account, Coverage, GpuReport, Silence};
+use crate::collect::{Account, Coverage, GpuReport, IfNoGpu};
 use crate::model::{Basis, Error, GpuRecord, KernelLog, LogGap, Text};
 
 /// One host's boot would seem to cure another's fault.
@@ -26,12 +26,12 @@ pub(super) fn account(log: KernelLog) -> Account {
     account.unresponsive = log.lost_gpus().collect();
     account.partial = log.gap.map(|gap| Text::new(gap.reason()));
     if log.events.is_empty() {
-        account.silence = Silence::Refusal(Error::incomplete(
+        account.if_no_gpu = IfNoGpu::Refuse(Error::incomplete(
             "the kernel log shows no fault and names no GPU; give it with --with, beside `lspci \
              -nnvvv` or a capture",
         ));
     } else {
-        account.silence = Silence::Doubt(crate::Warning::incomplete(
+        account.if_no_gpu = IfNoGpu::Warn(crate::Warning::incomplete(
             "the kernel log names no GPU, which does not show that there is none",
         ));
     }

@@ -1,7 +1,7 @@
 //! Saved `lspci` output.
 
 use crate::catalog;
-use crate::collect::{Account, Coverage, FunctionReport, GpuReport, Silence};
+use crate::collect::{Account, Coverage, FunctionReport, GpuReport, IfNoGpu};
 use crate::model::{
     Basis, Error, Fact, FunctionRecord, GpuRecord, PciAddress, PciId, PciPath, Role, Text, Unknown,
     Vendor, VendorId,
@@ -52,12 +52,12 @@ pub(super) fn account(listing: Lspci) -> Account {
         });
     }
     let refusal = |why: &str| {
-        Silence::Refusal(Error::incomplete(format!("{why}; ask for `sudo lspci -nnvvv`")))
+        IfNoGpu::Refuse(Error::incomplete(format!("{why}; ask for `sudo lspci -nnvvv`")))
     };
-    account.silence = match (names_devices, listing.is_whole) {
+    account.if_no_gpu = match (names_devices, listing.is_whole) {
         (false, _) => refusal("`lspci -t` names no device, so its GPUs are unknown"),
         (true, false) => refusal("the saved lspci output shows only some devices, and no GPU"),
-        (true, true) => Silence::Proof,
+        (true, true) => IfNoGpu::ThereIsNone,
     };
     account
 }

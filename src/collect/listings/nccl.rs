@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::catalog;
 use crate::collect::{
-    Account, Coverage, FunctionReport, GpuReport, MatrixDevice, MatrixReport, Silence,
+    Account, Coverage, FunctionReport, GpuReport, IfNoGpu, MatrixDevice, MatrixReport,
 };
 use crate::model::{
     Arch, Basis, Error, Fact, FarEnd, FunctionRecord, GpuRecord, Layout, LayoutSwitch, Link,
@@ -41,7 +41,7 @@ pub(crate) fn account(system: &System) -> Account {
     let mut account = walk.account;
     account.matrix = xgmi(&account.gpus, &walk.elements);
     account.nics = Some(walk.nics.into_iter().map(Into::into).collect());
-    account.silence = Silence::Refusal(Error::incomplete(
+    account.if_no_gpu = IfNoGpu::Refuse(Error::incomplete(
         "the NCCL topology file does not say which of its devices are GPUs; give it with --with, \
          and the machine with --from",
     ));

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::catalog;
 use crate::collect::{
-    Account, Coverage, GpuReport, MatrixDevice, MatrixReport, ProcessReport, Promise, Readings,
-    Silence, ToolIndex,
+    Account, Coverage, ExpectedGpus, GpuReport, IfNoGpu, MatrixDevice, MatrixReport, ProcessReport,
+    Readings, ToolIndex,
 };
 use crate::model::{
     Basis, Clock, Fact, GpuRecord, Import, NicKind, NicRecord, PciAddress, StatedPair, StatedWire,
@@ -49,7 +49,7 @@ fn numbered(index: SmiIndex) -> GpuReport {
 fn of_failures(failures: &[ToolFailure]) -> Account {
     Account {
         tool_failures: failures.into(),
-        silence: Silence::Doubt(Warning::incomplete("nvidia-smi failed, and so names no GPU")),
+        if_no_gpu: IfNoGpu::Warn(Warning::incomplete("nvidia-smi failed, and so names no GPU")),
         ..Account::new(Basis::Imported, Coverage::Addressed, NAME)
     }
 }
@@ -84,11 +84,11 @@ fn of_query(query: &Query) -> Account {
     if query.gpus.is_empty() {
         return account;
     }
-    account.promise = Some(Promise {
+    account.expected_gpus = Some(ExpectedGpus {
         shortfall: "saved nvidia-smi -q output covers",
         gpu_count: query.attached,
         shows_first_gpus: query.elided,
-        is_kept_by_names: false,
+        only_names_them: false,
     });
     account
 }
@@ -352,8 +352,8 @@ fn of_nvlink(gpus: &[NvlinkGpu]) -> Account {
     }
     // `-L` has only headings, and promises no links.
     let is_list = gpus.iter().all(|gpu| gpu.links.is_none() && gpu.counted_links == 0);
-    account.promise = Some(Promise {
-        is_kept_by_names: is_list,
+    account.expected_gpus = Some(ExpectedGpus {
+        only_names_them: is_list,
         shortfall: "saved nvidia-smi nvlink output gives all links of",
         gpu_count: None,
         shows_first_gpus: false,

@@ -19,7 +19,7 @@ pub(super) fn read(
     if reader.is_live() && !settings.poll {
         return;
     }
-    for gpu in topology.all_gpus().filter(|gpu| gpu.vendor() == Vendor::Amd) {
+    for gpu in topology.gpus().filter(|gpu| gpu.vendor() == Vendor::Amd) {
         let Some(dir) = gpu.sysfs_path().map(|path| reader.dir(path)) else { continue };
         let dir = settings.gate(&dir, is_asleep(&dir).ok()).expecting(ORDINARY);
         health.gpus.insert(gpu.label(), of_ras(&dir));

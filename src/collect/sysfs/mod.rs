@@ -15,11 +15,11 @@ mod nccl_settings;
 #[cfg(feature = "listings")]
 mod nccl_topology;
 mod nic;
+mod no_gpu;
 mod numa;
 pub(super) mod nvidia;
 mod pci;
 pub(crate) mod processes;
-mod silence;
 pub(crate) mod telemetry;
 pub(crate) mod view;
 
@@ -110,7 +110,7 @@ fn account(reader: &Reader<'_>, settings: Settings) -> Result<Account, Error> {
     account.unresponsive = pci.off_the_bus(reader, settings);
     account.unresponsive.extend(reader.blocked_devices());
     account.functions = pci.into_reports();
-    account.silence = silence::meaning(reader, settings, &account);
+    account.if_no_gpu = no_gpu::meaning(reader, settings, &account);
     account.warnings = reader.take_warnings();
     Ok(account)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Settings, kfd};
 use crate::model::{
-    AnyGpu, Basis, Bytes, Evidence, GpuLabel, GpuUser, KfdGpuId, Pid, Processes, Topology, Unknown,
+    Basis, Bytes, Evidence, Gpu, GpuLabel, GpuUser, KfdGpuId, Pid, Processes, Topology, Unknown,
     Warning,
 };
 use crate::parse::{self, fdinfo};
@@ -27,7 +27,7 @@ struct Users(BTreeMap<(GpuLabel, Pid), GpuUser>);
 
 impl Users {
     /// Memory adds up within one kind of evidence. Across kinds it is the same memory.
-    fn add(&mut self, gpu: AnyGpu<'_>, pid: Pid, evidence: Evidence, memory: Option<Bytes>) {
+    fn add(&mut self, gpu: Gpu<'_>, pid: Pid, evidence: Evidence, memory: Option<Bytes>) {
         let user = GpuUser {
             gpu: gpu.label(),
             address: gpu.address(),
@@ -75,7 +75,7 @@ pub(crate) fn read(
         has_open_files |= files != Err(Unknown::Absent);
         add_holder(&mut users, pid, &dir, files.as_deref().unwrap_or_default(), topology);
         // KFD's pid is the host's. Here it can be another process, which then holds no GPU file.
-        let is_user = topology.all_gpus().any(|gpu| users.0.contains_key(&(gpu.label(), pid)));
+        let is_user = topology.gpus().any(|gpu| users.0.contains_key(&(gpu.label(), pid)));
         if is_user && !files.is_ok_and(|files| files.is_empty()) {
             names.insert(pid, dir.parse("comm", parse::word).ok());
         }
@@ -113,7 +113,7 @@ pub(crate) fn read(
 /// Returns whether all could be read.
 fn add_kfd_users(users: &mut Users, kfd: &Dir<'_>, topology: &Topology) -> bool {
     let mut gpus = BTreeMap::new();
-    for gpu in topology.all_gpus() {
+    for gpu in topology.gpus() {
         gpus.extend(
             gpu.partitions().iter().filter_map(|partition| Some((partition.kfd_gpu_id?, gpu))),
         );
@@ -151,13 +151,12 @@ fn add_holder(
 ) {
     let mut clients = BTreeSet::new();
     for (fd, path) in files.iter().filter(|(fd, _)| fd.parse::<u32>().is_ok()) {
-        let by_path = topology.all_gpus().find(|gpu| gpu.device_nodes().any(|node| node == path));
+        let by_path = topology.gpus().find(|gpu| gpu.device_nodes().any(|node| node == path));
         let info = dir
             .unless(!path.starts_with("/dev/dri/"), Unknown::Absent)
             .parse(&format!("fdinfo/{fd}"), |text| Ok(fdinfo::drm_client(text)));
         let client = info.ok().filter(|client| client.address.is_some() || client.id.is_some());
-        let by_address =
-            client.as_ref().and_then(|client| topology.gpu(client.address?)).map(|gpu| *gpu);
+        let by_address = client.as_ref().and_then(|client| topology.gpu(client.address?));
         let Some(gpu) = by_address.or(by_path) else { continue };
         match client {
             Some(client) if clients.insert((gpu.label(), client.id)) => {

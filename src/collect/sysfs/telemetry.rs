@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Settings, is_asleep};
 use crate::model::{
-    AnyGpu, Basis, Clock, Detail, GpuTelemetry, Megahertz, Millicelsius, Milliwatts, Telemetry,
+    Basis, Clock, Detail, Gpu, GpuTelemetry, Megahertz, Millicelsius, Milliwatts, Telemetry,
     Topology, Unknown, Vendor,
 };
 use crate::parse::dpm::{ClockTable, clock_table};
@@ -25,7 +25,7 @@ struct FirstSample<'r> {
 pub(crate) fn read(reader: &Reader<'_>, settings: Settings, topology: &Topology) -> Telemetry {
     let mut gpus = Vec::new();
     let mut pending = Vec::new();
-    for gpu in topology.all_gpus() {
+    for gpu in topology.gpus() {
         let Some(path) = gpu.sysfs_path().filter(|_| gpu.vendor() == Vendor::Amd) else {
             gpus.push(GpuTelemetry::unknown(gpu));
             continue;
@@ -96,7 +96,7 @@ impl<'r> Hwmon<'r> {
 }
 
 /// hwmon is read only for what `gpu_metrics` lacks, since each file queries the device.
-fn readings(gpu: AnyGpu<'_>, dir: &Dir<'_>, metrics: &GpuMetrics) -> GpuTelemetry {
+fn readings(gpu: Gpu<'_>, dir: &Dir<'_>, metrics: &GpuMetrics) -> GpuTelemetry {
     let hwmon = Hwmon::of(dir);
     let unknown = GpuTelemetry::unknown(gpu);
     let mut found = unknown.clone();

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    AnyGpu, Arch, Bar, Basis, Bytes, ClassCode, CpuSet, DeviceId, DeviceMinor, FarEnd, Field,
-    Function, FunctionRecord, GpuLabel, GpuRecord, GpuState, HiveId, IommuGroup, Layout,
+    Arch, Bar, Basis, Bytes, ClassCode, CpuSet, DeviceId, DeviceMinor, FarEnd, Field, Function,
+    FunctionRecord, Gpu, GpuLabel, GpuRecord, GpuState, HiveId, IommuGroup, Layout,
     MegabitsPerSecond, MegabytesPerSecond, MigInstance, NicKind, NicPurpose, NicRecord, NumaId,
     Partition, PciAddress, PciId, PciPath, PcieLink, Port, PortState, Role, StatedEnd, StatedWire,
     Text, Uuid, Vendor, VendorId, Wiring,
@@ -97,7 +97,7 @@ impl StoredEnd {
 }
 
 impl StoredGpu {
-    pub fn of(handle: AnyGpu<'_>, gpu: GpuRecord) -> Self {
+    pub fn of(handle: Gpu<'_>, gpu: GpuRecord) -> Self {
         let wire = |wire: StatedWire| StoredWire { active: wire.active, mb_s: wire.rate };
         Self {
             label: handle.label(),

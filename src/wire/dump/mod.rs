@@ -98,7 +98,7 @@ impl Dump {
             packages: host.packages,
             numa_nodes: host.numa_nodes,
             gpus: topology
-                .all_gpus()
+                .gpus()
                 .zip(&records.gpus)
                 .map(|(gpu, record)| StoredGpu::of(gpu, record.clone()))
                 .collect(),

@@ -3,7 +3,7 @@
 use super::{documents, layout_notes};
 use crate::export::outline::{Node, Scope, outline};
 use crate::model::{
-    AnyGpu, Arch, Bytes, CpuSet, Device, DeviceMinor, GpuLabel, GpuState, GpuTelemetry, HiveId,
+    Arch, Bytes, CpuSet, Device, DeviceMinor, Gpu, GpuLabel, GpuState, GpuTelemetry, HiveId,
     KfdNodeId, MigInstance, Nic, NicKind, NicPurpose, NumaId, Partition, PciAddress, PcieLink,
     Port, Topology, Uuid, Vendor,
 };
@@ -123,7 +123,7 @@ impl List {
     /// The same as [`of`](Self::of), with each GPU's index for the process of `view`.
     pub fn seen_from(topology: &Topology, view: &crate::View) -> Self {
         let (mut list, order) = (Self::of(topology), crate::RuntimeOrder::of(topology, view));
-        for (entry, gpu) in list.gpus.iter_mut().zip(topology.all_gpus()) {
+        for (entry, gpu) in list.gpus.iter_mut().zip(topology.gpus()) {
             entry.runtime_indices = order.indices(gpu);
         }
         list
@@ -139,7 +139,7 @@ impl List {
                 hidden_kfd_nodes.len()
             ));
         }
-        for gpu in topology.all_gpus().filter(|gpu| gpu.state() == Some(GpuState::NoCompute)) {
+        for gpu in topology.gpus().filter(|gpu| gpu.state() == Some(GpuState::NoCompute)) {
             notes.push(format!(
                 "{} has a driver and no compute device; dmesg may say why.",
                 gpu.label()
@@ -159,7 +159,7 @@ impl List {
         }
         Self {
             other_nics,
-            gpus: topology.all_gpus().map(gpu_entry).collect(),
+            gpus: topology.gpus().map(gpu_entry).collect(),
             nics: topology.nics().map(nic_entry).collect(),
             hidden_kfd_nodes,
             notes,
@@ -167,7 +167,7 @@ impl List {
     }
 }
 
-fn gpu_entry(gpu: AnyGpu<'_>) -> GpuEntry {
+fn gpu_entry(gpu: Gpu<'_>) -> GpuEntry {
     GpuEntry {
         label: gpu.label(),
         address: gpu.address(),
@@ -231,7 +231,7 @@ impl Clocks {
     pub fn of(topology: &Topology, gpus: Vec<GpuTelemetry>) -> Self {
         let (mut needs_import, mut needs_waking) = (false, false);
         for (gpu, readings) in
-            topology.all_gpus().zip(&gpus).filter(|(_, readings)| readings.basis.is_none())
+            topology.gpus().zip(&gpus).filter(|(_, readings)| readings.basis.is_none())
         {
             needs_import |= gpu.vendor() == Vendor::Nvidia;
             needs_waking |= gpu.vendor() == Vendor::Amd && readings.asleep == Some(true);

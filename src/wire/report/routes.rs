@@ -131,7 +131,7 @@ struct FabricNotes(BTreeSet<&'static str>);
 
 impl FabricNotes {
     fn add(&mut self, from: Device<'_>, link: Option<Link>) {
-        let Some(gpu) = from.as_any_gpu() else { return };
+        let Some(gpu) = from.as_gpu() else { return };
         self.0.insert(match link {
             None if gpu.vendor() == Vendor::Nvidia => {
                 "The files do not show NVLink wiring: give saved `nvidia-smi topo -m` output with \
@@ -219,14 +219,14 @@ impl Matrix {
     pub fn lazy(topology: &Topology) -> Matrix<LazyCells<'_>> {
         let devices: Vec<_> = topology.devices().collect();
         let mut notes = FabricNotes::default();
-        for from in topology.all_gpus() {
+        for from in topology.gpus() {
             for &to in &devices {
                 notes.add(from.into(), topology.route(from, to).link());
             }
         }
         Matrix {
             labels: devices.iter().map(|device| device.label()).collect(),
-            gpu_count: topology.all_gpus().count(),
+            gpu_count: topology.gpus().count(),
             addresses: devices.iter().map(|device| device.address()).collect(),
             numa_nodes: devices.iter().map(|device| device.numa_node()).collect(),
             cpus: devices.iter().map(|device| device.cpus().cloned()).collect(),
@@ -278,9 +278,9 @@ impl Links {
         let mut notes = FabricNotes::default();
         let mut lacks_state = false;
         let mut gpus = Vec::new();
-        for gpu in topology.all_gpus() {
+        for gpu in topology.gpus() {
             let mut peers = Vec::new();
-            for other in topology.all_gpus().map(Device::from) {
+            for other in topology.gpus().map(Device::from) {
                 let route = topology.route(gpu, other);
                 notes.add(gpu.into(), route.link());
                 peers.extend(route.fabric().map(|link| PeerLink { gpu: other.into(), link }));

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use super::{Severity, Subject, Tally};
 use crate::model::{
-    AmdFault, AnyGpu, Cure, Device, EventKind, KernelEvent, KernelLog, LogDriver, NvidiaFault,
+    AmdFault, Cure, Device, EventKind, Gpu, KernelEvent, KernelLog, LogDriver, NvidiaFault,
     PciAddress, Refusal, Role, Topology, Unknown, Vendor,
 };
 use meaning::Meaning;
@@ -15,7 +15,7 @@ const GIVE_A_LOG: &str = "run it as root on the node, or add --with <(sudo dmesg
 
 pub(super) fn kernel_log(machine: &Subject<'_>, tally: &mut Tally) {
     let Some(log) = &machine.health.log else {
-        if machine.topology.all_gpus().next().is_some() {
+        if machine.topology.gpus().next().is_some() {
             tally.ask("this machine", "no log was given or read", GIVE_A_LOG);
         }
         return;
@@ -76,10 +76,10 @@ fn tally_coverage(machine: &Subject<'_>, log: &KernelLog, tally: &mut Tally) {
         };
         return tally.ask("this machine", reason, remedy);
     }
-    if machine.topology.all_gpus().next().is_none() {
+    if machine.topology.gpus().next().is_none() {
         tally.pass();
     }
-    for gpu in machine.topology.all_gpus() {
+    for gpu in machine.topology.gpus() {
         if !has_known_driver(gpu) {
             if !gpu.is_integrated() {
                 tally.skip(gpu.label(), "only the messages of nvidia and amdgpu are understood");
@@ -93,7 +93,7 @@ fn tally_coverage(machine: &Subject<'_>, log: &KernelLog, tally: &mut Tally) {
     }
 }
 
-fn has_known_driver(gpu: AnyGpu<'_>) -> bool {
+fn has_known_driver(gpu: Gpu<'_>) -> bool {
     let driver = gpu.function().and_then(|function| function.driver());
     matches!(
         (gpu.vendor(), driver),

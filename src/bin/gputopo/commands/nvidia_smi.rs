@@ -56,7 +56,7 @@ impl Args {
         };
         if self.list_gpus
             && topology
-                .all_gpus()
+                .gpus()
                 .any(|gpu| gpu.mig_instances().is_some_and(|instances| !instances.is_empty()))
         {
             output::warning(

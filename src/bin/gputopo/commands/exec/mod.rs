@@ -192,11 +192,11 @@ fn within_quota(threads: Option<usize>, ranks: usize) -> Option<usize> {
 
 fn gpus_in_view(topology: &Topology, view: &View) -> Option<usize> {
     let order = RuntimeOrder::of(topology, view);
-    topology.all_gpus().map(|gpu| Some(order.indices(gpu)?.len())).sum()
+    topology.gpus().map(|gpu| Some(order.indices(gpu)?.len())).sum()
 }
 
 fn has_several_cards(topology: &Topology) -> bool {
-    topology.all_gpus().filter(|gpu| !gpu.integrated().unwrap_or(false)).count() > 1
+    topology.gpus().filter(|gpu| !gpu.integrated().unwrap_or(false)).count() > 1
 }
 
 #[cfg(target_os = "linux")]

@@ -1,13 +1,13 @@
 //! "No GPUs" is an answer only where the files could have shown one.
 
 use super::Settings;
-use crate::collect::{Account, Silence};
+use crate::collect::{Account, IfNoGpu};
 use crate::model::{Error, KfdNodeKind, Role, Warning, WarningKind};
 use crate::parse;
 use crate::source::Reader;
 
-pub(super) fn meaning(reader: &Reader<'_>, settings: Settings, account: &Account) -> Silence {
-    let refuse = |why: &str| Silence::Refusal(Error::incomplete(why));
+pub(super) fn meaning(reader: &Reader<'_>, settings: Settings, account: &Account) -> IfNoGpu {
+    let refuse = |why: &str| IfNoGpu::Refuse(Error::incomplete(why));
     if reader.dir("/dev").has("dxg") {
         return refuse("this is WSL2, where GPUs cannot be listed from sysfs");
     }
@@ -22,10 +22,10 @@ pub(super) fn meaning(reader: &Reader<'_>, settings: Settings, account: &Account
     }
     let has_gpu = account.functions.iter().any(|function| function.record.role == Some(Role::Gpu));
     if !has_gpu && let Some(warning) = platform_gpu(reader) {
-        return Silence::Doubt(warning);
+        return IfNoGpu::Warn(warning);
     }
     if account.functions.iter().any(|function| function.record.role.is_some()) {
-        return Silence::Proof;
+        return IfNoGpu::ThereIsNone;
     }
     if account.kfd_nodes.iter().any(|node| node.kind != Some(KfdNodeKind::Cpu)) {
         return refuse("it has no PCI tree, and KFD's GPU nodes are hidden or unreadable");
@@ -44,7 +44,7 @@ pub(super) fn meaning(reader: &Reader<'_>, settings: Settings, account: &Account
     }
     if settings.whole_machine {
         let warning = Warning::incomplete("no PCI devices are in view, so a GPU could be missed");
-        return Silence::Doubt(warning.at("/sys/bus/pci/devices"));
+        return IfNoGpu::Warn(warning.at("/sys/bus/pci/devices"));
     }
     refuse(
         "it holds neither readable PCI devices nor a GPU driver's files, so its GPUs are unknown",

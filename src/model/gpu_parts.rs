@@ -1,0 +1,123 @@
+//! What GPUs are made of.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Bytes, DeviceMinor, KfdGpuId, KfdNodeId, PartitionId, Uuid, VendorId};
+
+keywords! {
+    /// Who makes a GPU.
+    pub Vendor {
+        /// AMD.
+        Amd = "amd",
+        /// NVIDIA.
+        Nvidia = "nvidia",
+        /// Intel.
+        Intel = "intel",
+        /// One that only a later release knows, in a dump that it wrote.
+        Unknown = "unknown",
+    }
+}
+
+impl Vendor {
+    pub(crate) fn id(self) -> VendorId {
+        match self {
+            Self::Amd => VendorId::AMD,
+            Self::Nvidia => VendorId::NVIDIA,
+            Self::Intel => VendorId::INTEL,
+            Self::Unknown => VendorId::INVALID,
+        }
+    }
+
+    /// Its name in a sentence.
+    pub(crate) fn brand(self) -> &'static str {
+        match self {
+            Self::Amd => "AMD",
+            Self::Nvidia => "NVIDIA",
+            Self::Intel => "Intel",
+            Self::Unknown => "such",
+        }
+    }
+
+    pub(crate) fn from_id(id: VendorId) -> Option<Self> {
+        [Self::Amd, Self::Nvidia, Self::Intel].into_iter().find(|vendor| vendor.id() == id)
+    }
+}
+
+keywords! {
+    /// Whether a GPU can be used for compute, and if not, why.
+    pub GpuState {
+        /// The driver's own view lists it.
+        Ready = "ready",
+        /// No driver is bound to it.
+        NoDriver = "no-driver",
+        /// It is for guests: bound to VFIO, or lent out through SR-IOV.
+        Passthrough = "passthrough",
+        /// A driver is bound, and offers no compute device.
+        NoCompute = "no-compute",
+        /// A container or a job's cgroup keeps it from this process.
+        Hidden = "hidden",
+        /// It has fallen off the bus, or does not answer.
+        Lost = "lost",
+    }
+}
+
+/// One KFD node of an AMD GPU. A GPU that is not partitioned has exactly one.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Partition {
+    pub(crate) id: PartitionId,
+    pub(crate) kfd_node: KfdNodeId,
+    pub(crate) kfd_gpu_id: Option<KfdGpuId>,
+    pub(crate) render_minor: Option<DeviceMinor>,
+    pub(crate) uuid: Option<Uuid>,
+    pub(crate) compute_units: Option<u32>,
+    pub(crate) memory_bytes: Option<Bytes>,
+}
+
+impl Partition {
+    /// Its position within the GPU.
+    pub fn id(&self) -> PartitionId {
+        self.id
+    }
+
+    /// Its KFD node.
+    pub fn kfd_node(&self) -> KfdNodeId {
+        self.kfd_node
+    }
+
+    /// The N of its `/dev/dri/renderDN`.
+    pub fn render_minor(&self) -> Option<DeviceMinor> {
+        self.render_minor
+    }
+
+    /// The path of its render node.
+    pub fn render_node(&self) -> Option<String> {
+        self.render_minor.map(|minor| format!("/dev/dri/renderD{minor}"))
+    }
+
+    /// Its UUID. Most kernels give every partition the GPU's own.
+    pub fn uuid(&self) -> Option<Uuid> {
+        self.uuid
+    }
+
+    /// Its compute units.
+    pub fn compute_units(&self) -> Option<u32> {
+        self.compute_units
+    }
+
+    /// Its share of the GPU's memory.
+    pub fn memory(&self) -> Option<Bytes> {
+        self.memory_bytes
+    }
+}
+
+/// A MIG GPU instance. Its profile and UUID are in no file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct MigInstance {
+    /// The GPU instance's number.
+    pub gpu_instance: u32,
+    /// The numbers of the compute instances within it.
+    pub compute_instances: Vec<u32>,
+}
