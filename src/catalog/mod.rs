@@ -58,14 +58,15 @@ pub(crate) fn lacks_fabric(gpu: &GpuRecord) -> bool {
     if gpu.vendor == Vendor::Nvidia {
         return nvlink(gpu) == Nvlink::None;
     }
-    gpu.integrated == Some(true)
+    gpu.integrated.value() == Some(true)
         || gpu.arch.value().is_some_and(|arch| !processor(arch).may_have_fabric)
 }
 
 /// Whether the GPU shares a package with the CPU, so that its PCIe link carries no data.
 pub(crate) fn is_on_cpu_package(gpu: &GpuRecord) -> bool {
-    let Some(device) = gpu.device_id.filter(|_| gpu.integrated != Some(true)) else {
-        return gpu.integrated == Some(true);
+    let Some(device) = gpu.device_id.value().filter(|_| gpu.integrated.value() != Some(true))
+    else {
+        return gpu.integrated.value() == Some(true);
     };
     match gpu.vendor {
         Vendor::Nvidia => {

@@ -150,7 +150,7 @@ pub(crate) fn nvlink(gpu: &GpuRecord) -> Nvlink {
     if gpu.vendor != Vendor::Nvidia {
         return Nvlink::None;
     }
-    if let Some(product) = gpu.device_id.and_then(product) {
+    if let Some(product) = gpu.device_id.value().and_then(product) {
         return product.nvlink;
     }
     match gpu.arch.value() {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::precedence::{fill, merge_gpu, offer};
+use super::precedence::merge_gpu;
 use super::{Draft, identify, locality, mismatch, partitions, pci, state};
 use crate::catalog;
 use crate::collect::{Account, Coverage, DrmNode, IfNoGpu};
@@ -148,8 +148,8 @@ fn admit(
     }
     if let Some(function) = records.function_mut(address) {
         function.role = Some(Role::Gpu);
-        gpu.device_id = function.device_id.value();
-        offer(&mut gpu.asleep, function.asleep);
+        gpu.device_id = function.device_id;
+        gpu.asleep.offer(function.asleep);
     }
     records.gpus.push(gpu);
     Ok(())
@@ -177,7 +177,7 @@ fn withdraw_carve_out(gpu: &mut GpuRecord, owners: &partitions::Owners<'_>) {
     let nodes = gpu.address.and_then(|address| owners.get(&address));
     let arch = nodes.and_then(|nodes| nodes.iter().find_map(|node| node.arch)).or(gpu.arch.value());
     if arch.and_then(|arch| arch.processor().integrated) == Some(true)
-        && gpu.memory.value() == gpu.vram
+        && gpu.memory.value() == gpu.vram.value()
     {
         gpu.memory = Fact::ABSENT;
     }
@@ -187,11 +187,11 @@ fn withdraw_carve_out(gpu: &mut GpuRecord, owners: &partitions::Owners<'_>) {
 fn infer_identity(gpu: &mut GpuRecord) {
     let id = gpu.id();
     if let Some(name) = id.and_then(catalog::model) {
-        offer(&mut gpu.model, Fact::Known(Text::new(name), Basis::Inferred));
+        gpu.model.offer(Fact::Known(Text::new(name), Basis::Inferred));
     }
     let arch =
         id.and_then(catalog::arch).or_else(|| catalog::arch_of_name(gpu.vendor, gpu.model.text()?));
-    offer(&mut gpu.arch, Fact::inferred(arch));
+    gpu.arch.offer(Fact::inferred(arch));
     if gpu.wavefront_size.basis() != Ok(Basis::Observed) {
         gpu.wavefront_size =
             Fact::inferred(gpu.arch.value().map(|arch| arch.processor().wavefront_size));
@@ -204,26 +204,28 @@ pub(super) fn complete(draft: &mut Draft, account: &Account) {
         let mut gpu = draft.records.gpus[position].clone();
         let Some(address) = gpu.address else { continue };
         pci::mark_package_bridges(&mut draft.records, address, gpu.vendor);
-        gpu.integrated = is_integrated(&gpu, &draft.records);
+        gpu.integrated = Fact::inferred(is_integrated(&gpu, &draft.records));
         if let Some(function) = draft.records.function_mut(address) {
             function.placeholder_link |= catalog::is_on_cpu_package(&gpu);
         }
         let records = &draft.records;
         gpu.state = state::of(&gpu, records, account);
         let slot_link = slot_link(&gpu, records);
-        offer(&mut gpu.slot_link, slot_link);
+        gpu.slot_link.offer(slot_link);
         if gpu.device_nodes.is_empty() {
             gpu.device_nodes = device_nodes(&gpu, account);
         }
         let on_pci = draft.localities.get(&address).cloned().unwrap_or_default();
-        fill(&mut gpu.sysfs_path, on_pci.directory.clone());
+        gpu.sysfs_path.offer(Fact::found(on_pci.directory.clone()));
         let disagreement = locality::place(&mut gpu, on_pci, records);
         draft.records.warnings.extend(disagreement);
         draft.records.gpus[position] = gpu;
     }
     partitions::count(&mut draft.records);
-    if pci::shows_hypervisor(&draft.records) {
-        draft.records.host.virtual_machine = Some(true);
+    if draft.records.host.virtual_machine.value() != Some(true)
+        && pci::shows_hypervisor(&draft.records)
+    {
+        draft.records.host.virtual_machine = Fact::inferred(Some(true));
     }
 }
 
@@ -239,7 +241,11 @@ fn is_integrated(gpu: &GpuRecord, records: &Records) -> Option<bool> {
     match (gpu.vendor, &path.bridges[..]) {
         // Intel's built-in graphics is always device 2 of the first root bus.
         (Vendor::Intel, bridges) => Some(bridges.is_empty() && is_at(path.address, 2, 0)),
-        _ if records.host.virtual_machine == Some(true) || pci::shows_hypervisor(records) => None,
+        _ if records.host.virtual_machine.value() == Some(true)
+            || pci::shows_hypervisor(records) =>
+        {
+            None
+        }
         // AMD's was device 1 before Ryzen, and is now behind the CPU's internal bridge.
         (Vendor::Amd, []) => is_at(path.address, 1, 0).then_some(true),
         (Vendor::Amd, [bridge]) => is_at(*bridge, 8, 1).then_some(true),

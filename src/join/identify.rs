@@ -50,7 +50,7 @@ impl Numbering {
             |gpu: &GpuRecord| gpu.device_nodes.first().is_some_and(|node| files.bars(node));
         Self {
             with_lost: labels_of(records, |gpu| {
-                gpu.may_be_usable() || gpu.state == Some(GpuState::Lost)
+                gpu.may_be_usable() || gpu.state.value() == Some(GpuState::Lost)
             }),
             usable: labels_of(records, GpuRecord::may_be_usable),
             of_this_job: labels_of(records, |gpu| gpu.may_be_usable() && !is_barred(gpu)),
@@ -196,7 +196,7 @@ pub(super) fn require_same_gpu(
     }
     let their_arch =
         theirs.model.text().and_then(|name| catalog::arch_of_name(theirs.vendor, name));
-    let found = difference(ours.device_id, theirs.device_id)
+    let found = difference(ours.device_id.value(), theirs.device_id.value())
         .map(|ids| format!("device {ids}"))
         .or(difference(ours.uuid.value(), theirs.uuid.value()))
         .or(difference(ours.arch.value(), their_arch));

@@ -1,6 +1,6 @@
 //! A device's NUMA node and local CPUs.
 
-use super::precedence::{fill, offer};
+use super::precedence::fill;
 use crate::collect::FunctionReport;
 use crate::model::{
     Basis, CpuSet, Fact, GpuRecord, Host, NumaId, Records, Text, Unknown, Warning, WarningKind,
@@ -23,7 +23,7 @@ impl Locality {
         if report.numa_node == Err(Unknown::NotCollected) {
             return None;
         }
-        let local = report.local_cpus.clone().map(|cpus| cpus.within(host.cpus.as_ref()));
+        let local = report.local_cpus.clone().map(|cpus| cpus.within(host.cpus.get()));
         let node = match report.numa_node {
             Ok(Some(node)) => Fact::Known(node, basis),
             Ok(None) => Fact::inferred(only_node(host)),
@@ -33,7 +33,7 @@ impl Locality {
             Err(reason) => Fact::Unknown(reason),
         };
         let disclaimed = report.numa_node == Ok(None);
-        let is_every_cpu = |cpus: &CpuSet| host.cpus.as_ref().is_none_or(|all| all == cpus);
+        let is_every_cpu = |cpus: &CpuSet| host.cpus.get().is_none_or(|all| all == cpus);
         let cpus = match (local, node) {
             // Without a node the kernel lists every CPU, which says nothing of what is near.
             (Ok(cpus), Fact::Unknown(reason)) if disclaimed || is_every_cpu(&cpus) => {
@@ -48,37 +48,37 @@ impl Locality {
     }
 
     pub fn merge(&mut self, other: Self) {
-        offer(&mut self.node, other.node);
-        offer(&mut self.cpus, other.cpus);
+        self.node.offer(other.node);
+        self.cpus.offer(other.cpus);
         self.disclaimed |= other.disclaimed;
         fill(&mut self.directory, other.directory);
     }
 }
 
 fn only_node(host: &Host) -> Option<NumaId> {
-    match host.numa_nodes.as_deref()? {
+    match host.numa_nodes.slice()? {
         [node] => Some(node.id),
         _ => None,
     }
 }
 
 fn node_with(host: &Host, cpus: &CpuSet) -> Option<NumaId> {
-    if cpus.is_empty() || Some(cpus) == host.cpus.as_ref() {
+    if cpus.is_empty() || Some(cpus) == host.cpus.get() {
         return None;
     }
-    let mut nodes = host.numa_nodes.iter().flatten();
+    let mut nodes = host.numa_nodes.slice().into_iter().flatten();
     Some(nodes.find(|node| node.cpus() == Some(cpus))?.id)
 }
 
 fn cpus_of(host: &Host, id: NumaId) -> Option<CpuSet> {
-    let node = host.numa_nodes.iter().flatten().find(|node| node.id == id)?;
+    let node = host.numa_nodes.slice().into_iter().flatten().find(|node| node.id == id)?;
     node.cpus.clone().filter(|cpus| !cpus.is_empty())
 }
 
 /// Gives `gpu` PCI's locality, or else its driver's. The warning is for a disagreement of the two.
 pub(super) fn place(gpu: &mut GpuRecord, pci: Locality, records: &Records) -> Option<Warning> {
-    offer(&mut gpu.numa_node, pci.node);
-    offer(&mut gpu.cpus, pci.cpus);
+    gpu.numa_node.offer(pci.node);
+    gpu.cpus.offer(pci.cpus);
     let kfd_node =
         gpu.partitions.first().and_then(|first| find_kfd_node(&records.kfd_nodes, first.kfd_node));
     let host_link = kfd_node.and_then(|node| node.host_link(&records.kfd_nodes));
@@ -87,10 +87,7 @@ pub(super) fn place(gpu: &mut GpuRecord, pci: Locality, records: &Records) -> Op
         Fact::Unknown(Unknown::Absent | Unknown::NotCollected) if !pci.disclaimed => {
             let node = by_driver.or(only_node(&records.host));
             gpu.numa_node = Fact::inferred(node);
-            offer(
-                &mut gpu.cpus,
-                Fact::inferred(node.and_then(|node| cpus_of(&records.host, node))),
-            );
+            gpu.cpus.offer(Fact::inferred(node.and_then(|node| cpus_of(&records.host, node))));
             None
         }
         Fact::Known(node, Basis::Observed) => {

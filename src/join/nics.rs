@@ -1,12 +1,11 @@
 //! The list of NICs, and what each is for.
 
 use super::Draft;
-use super::precedence::fill;
 use crate::catalog;
 use crate::collect::{Account, Coverage, NicReport};
 use crate::model::{
-    Basis, DeviceFiles, Error, Lanes, NicKind, NicPurpose, NicRecord, PciAddress, Records, Role,
-    Text, VendorId, limits,
+    Basis, DeviceFiles, Error, Fact, Lanes, NicKind, NicPurpose, NicRecord, PciAddress, Records,
+    Role, Text, VendorId, limits,
 };
 
 pub(super) fn add(draft: &mut Draft, account: &mut Account) -> Result<(), Error> {
@@ -18,8 +17,8 @@ pub(super) fn add(draft: &mut Draft, account: &mut Account) -> Result<(), Error>
             records.nics.iter_mut().find(|known| known.label == report.record.label)
         {
             // A tree that has lost its ports still takes them from saved output.
-            fill(&mut known.ports, report.record.ports.clone());
-            fill(&mut known.firmware, report.record.firmware.clone());
+            known.ports.offer(report.record.ports.clone());
+            known.firmware.offer(report.record.firmware.clone());
             continue;
         }
         if draft.nics_settled {
@@ -29,8 +28,10 @@ pub(super) fn add(draft: &mut Draft, account: &mut Account) -> Result<(), Error>
             continue;
         };
         let function = report.record.address.and_then(|address| records.function(address));
-        let numa_node =
-            function.and_then(|function| function.numa_node.value()).or(report.record.numa_node);
+        let mut numa_node = function.map_or(Fact::default(), |function| function.numa_node);
+        if !numa_node.is_known() {
+            numa_node.offer(report.record.numa_node);
+        }
         added.push(NicRecord { purpose, numa_node, ..report.record.clone() });
     }
     let records = &mut draft.records;
@@ -87,8 +88,9 @@ fn purpose(
 ) -> Option<NicPurpose> {
     let Some(address) = nic.record.address else { return Some(NicPurpose::Jobs) };
     let is_barred =
-        |nic: &NicReport| nic.record.device_node.as_ref().is_some_and(|node| files.bars(node));
-    let parent_of = |nic: &NicReport| records.function(nic.record.address?)?.physical_function;
+        |nic: &NicReport| nic.record.device_node.get().is_some_and(|node| files.bars(node));
+    let parent_of =
+        |nic: &NicReport| records.function(nic.record.address?)?.physical_function.value();
     if nic.is_sub_device {
         return Some(NicPurpose::SubnetManagement);
     }
@@ -106,7 +108,7 @@ fn purpose(
     {
         return Some(NicPurpose::SriovParent);
     }
-    if nic.record.board_id.as_deref().is_some_and(catalog::is_switch_management_board)
+    if nic.record.board_id.text().is_some_and(catalog::is_switch_management_board)
         || manages_switches(address, records)
     {
         return Some(NicPurpose::SwitchManagement);
@@ -127,7 +129,7 @@ fn manages_switches(address: PciAddress, records: &Records) -> bool {
     let width =
         width.or(fourth.link.value().or(fourth.max_link.value()).and_then(|link| link.width));
     fourth.vendor_id.value() == Some(VendorId::MELLANOX)
-        && fourth.physical_function.is_none()
+        && fourth.physical_function.value().is_none()
         && width.is_some_and(|width| width <= NARROW)
         && records
             .gpus

@@ -133,7 +133,7 @@ pub(super) fn shortfall(
     // A GPU of another model may have no NVLink, and then nothing is printed of it.
     let is_alike = |gpu: &GpuRecord| {
         labels.iter().flatten().map(record).any(|own| {
-            own.device_id == gpu.device_id
+            own.device_id.value() == gpu.device_id.value()
                 && (gpu.model.text().is_none() || own.model.text() == gpu.model.text())
         })
     };

@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::precedence::offer;
 use super::{Draft, pci};
 use crate::catalog;
 use crate::collect::{Account, ComputeNode, DrmNode};
 use crate::model::{
-    Arch, Bytes, DeviceId, Fact, GpuLabel, GpuRecord, GpuState, KfdNodeKind, Partition,
-    PartitionId, PciAddress, PciId, Reading, Records, Role, Text, Unknown, VendorId, Warning,
-    WarningKind,
+    Arch, Basis, Bytes, DeviceId, Fact, GpuLabel, GpuRecord, GpuState, KfdNodeKind, Partition,
+    PartitionId, PciAddress, PciId, Reading, Records, Role, Text, VendorId, Warning, WarningKind,
 };
 
 /// The compute nodes of each GPU.
@@ -83,30 +81,26 @@ fn owner_by_location(records: &Records, stated: PciAddress, can_partition: bool)
 pub(super) fn describe(gpu: &mut GpuRecord, nodes: &[&ComputeNode]) {
     let first_stated =
         |pick: fn(&ComputeNode) -> Option<u32>| nodes.iter().find_map(|node| pick(node));
-    gpu.state = Some(GpuState::Ready);
-    gpu.device_id = gpu.device_id.or(nodes.iter().find_map(|node| node.device_id));
-    gpu.hive = nodes.iter().find_map(|node| node.hive);
-    gpu.sramecc = nodes.iter().find_map(|node| node.sramecc);
-    offer(&mut gpu.arch, stated(nodes.iter().find_map(|node| node.arch)));
-    offer(&mut gpu.wavefront_size, stated(first_stated(|node| node.wavefront_size)));
-    gpu.compute_units = stated(total_units(nodes));
+    gpu.state = Fact::Known(GpuState::Ready, Basis::Observed);
+    gpu.device_id.offer(Fact::found(nodes.iter().find_map(|node| node.device_id)));
+    gpu.hive = Fact::found(nodes.iter().find_map(|node| node.hive));
+    gpu.sramecc = Fact::found(nodes.iter().find_map(|node| node.sramecc));
+    gpu.arch.offer(Fact::found(nodes.iter().find_map(|node| node.arch)));
+    gpu.wavefront_size.offer(Fact::found(first_stated(|node| node.wavefront_size)));
+    gpu.compute_units = Fact::found(total_units(nodes));
 
     let from_files = std::mem::replace(&mut gpu.memory, Fact::observed(total_memory(nodes)));
-    offer(&mut gpu.memory, from_files);
+    gpu.memory.offer(from_files);
 
     // Since Linux 7 each partition has an id of its own, and only the PCI device has the GPU's.
-    let mut uuid = stated(nodes.iter().find_map(|node| node.uuid));
+    let mut uuid = Fact::found(nodes.iter().find_map(|node| node.uuid));
     if nodes.len() == 1 {
         std::mem::swap(&mut uuid, &mut gpu.uuid);
     }
-    offer(&mut gpu.uuid, uuid);
+    gpu.uuid.offer(uuid);
 
     let arch = gpu.arch.value().or_else(|| catalog::arch(gpu.id()?));
     gpu.partitions = partitions(nodes, arch.is_some_and(Arch::partitions));
-}
-
-fn stated<T>(value: Option<T>) -> Fact<T> {
-    Fact::observed(value.ok_or(Unknown::Absent))
 }
 
 fn total_units(nodes: &[&ComputeNode]) -> Option<u32> {
@@ -157,8 +151,8 @@ struct Kind {
 impl Kind {
     fn of(gpu: &GpuRecord) -> Option<Self> {
         Some(Self {
-            device_id: gpu.device_id,
-            mode: gpu.compute_partition.clone(),
+            device_id: gpu.device_id.value(),
+            mode: gpu.compute_partition.get().cloned(),
             units_of_each: gpu.partitions.first()?.compute_units,
         })
     }
@@ -185,13 +179,13 @@ pub(super) fn count(records: &mut Records) {
         let by_mode = kind.mode.as_deref().and_then(catalog::partitions_of_mode);
         let peers = &counts[&kind];
         let by_peers = peers.iter().max().copied().filter(|_| peers.len() > 1);
-        gpu.expected_partitions = by_mode.or(by_peers);
+        gpu.expected_partitions = Fact::inferred(by_mode.or(by_peers));
 
         if gpu.lacks_partitions() || any_hidden && by_mode.is_none() {
             gpu.compute_units = Fact::ABSENT;
             gpu.memory = Fact::ABSENT;
         }
-        if let Some(expected) = gpu.expected_partitions
+        if let Some(expected) = gpu.expected_partitions.value()
             && gpu.lacks_partitions()
             && !any_hidden
         {

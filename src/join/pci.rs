@@ -1,7 +1,7 @@
 //! PCI functions, and what their shape tells of the machine.
 
 use super::locality::Locality;
-use super::precedence::{merge_function, offer};
+use super::precedence::merge_function;
 use super::{Draft, mismatch};
 use crate::catalog;
 
@@ -21,7 +21,7 @@ pub(super) fn add(draft: &mut Draft, account: &mut Account) -> Result<(), Error>
         }
         report.record.placeholder_link = is_tunnel_end(&report);
         if let Some(locality) = Locality::of(&report, account.basis, &draft.records.host) {
-            offer(&mut report.record.numa_node, locality.node);
+            report.record.numa_node.offer(locality.node);
             draft.localities.entry(address).or_default().merge(locality);
         }
         match draft.records.function_mut(address) {
@@ -137,7 +137,7 @@ pub(super) fn unsupported_accelerators(records: &Records) -> Vec<Warning> {
 
 /// A virtual function is no device of its own while its parent is in view.
 pub(super) fn is_shadowed(records: &Records, address: PciAddress) -> bool {
-    let parent = records.function(address).and_then(|function| function.physical_function);
+    let parent = records.function(address).and_then(|function| function.physical_function.value());
     parent.is_some_and(|parent| parent != address && records.function(parent).is_some())
 }
 

@@ -10,25 +10,11 @@
 
 use crate::collect::Account;
 use crate::collect::Coverage;
-use crate::model::{Fact, FunctionRecord, GpuRecord, Host, Unknown};
+use crate::model::{FunctionRecord, GpuRecord, Host};
 
 pub(super) fn sort(accounts: &mut [Account]) {
     // Among the outputs that number their GPUs, none is more to be believed than another.
     accounts.sort_by_key(|account| (account.basis, account.coverage.min(Coverage::AllNumbered)));
-}
-
-/// Takes `theirs` if it is better known than `ours`, or says more of why neither is known.
-pub(super) fn offer<T>(ours: &mut Fact<T>, theirs: Fact<T>) {
-    let is_better = match (ours.basis(), theirs.basis()) {
-        (Ok(our_basis), Ok(their_basis)) => their_basis < our_basis,
-        (Ok(_), Err(_)) => false,
-        (Err(_), Ok(_)) => true,
-        (Err(_), Err(Unknown::NotCollected)) => false,
-        (Err(our_reason), Err(_)) => matches!(our_reason, Unknown::NotCollected | Unknown::Absent),
-    };
-    if is_better {
-        *ours = theirs;
-    }
 }
 
 /// For facts that keep no basis.
@@ -39,40 +25,40 @@ pub(super) fn fill<T>(ours: &mut Option<T>, theirs: Option<T>) {
 }
 
 pub(super) fn merge_host(ours: &mut Host, theirs: Host) {
-    fill(&mut ours.name, theirs.name);
-    fill(&mut ours.cpu_arch, theirs.cpu_arch);
-    fill(&mut ours.cpu_model, theirs.cpu_model);
-    fill(&mut ours.virtual_machine, theirs.virtual_machine);
-    fill(&mut ours.nvidia_driver, theirs.nvidia_driver);
-    fill(&mut ours.nvidia_module, theirs.nvidia_module);
+    ours.name.offer(theirs.name);
+    ours.cpu_arch.offer(theirs.cpu_arch);
+    ours.cpu_model.offer(theirs.cpu_model);
+    ours.virtual_machine.offer(theirs.virtual_machine);
+    ours.nvidia_driver.offer(theirs.nvidia_driver);
+    ours.nvidia_module.offer(theirs.nvidia_module);
     ours.has_nvlink_disabled |= theirs.has_nvlink_disabled;
-    fill(&mut ours.amdgpu_noretry, theirs.amdgpu_noretry);
+    ours.amdgpu_noretry.offer(theirs.amdgpu_noretry);
     ours.reduced_detail = ours.reduced_detail.or(theirs.reduced_detail);
     ours.has_peer_memory |= theirs.has_peer_memory;
-    fill(&mut ours.cpus, theirs.cpus);
-    fill(&mut ours.packages, theirs.packages);
-    fill(&mut ours.numa_nodes, theirs.numa_nodes);
+    ours.cpus.offer(theirs.cpus);
+    ours.packages.offer(theirs.packages);
+    ours.numa_nodes.offer(theirs.numa_nodes);
 }
 
 pub(super) fn merge_function(ours: &mut FunctionRecord, theirs: FunctionRecord) {
     fill(&mut ours.path, theirs.path);
     fill(&mut ours.role, theirs.role);
     fill(&mut ours.layout, theirs.layout);
-    fill(&mut ours.subsystem, theirs.subsystem);
-    offer(&mut ours.vendor_id, theirs.vendor_id);
-    offer(&mut ours.device_id, theirs.device_id);
-    offer(&mut ours.class, theirs.class);
-    offer(&mut ours.driver, theirs.driver);
-    offer(&mut ours.numa_node, theirs.numa_node);
-    offer(&mut ours.asleep, theirs.asleep);
-    offer(&mut ours.link, theirs.link);
-    offer(&mut ours.max_link, theirs.max_link);
-    offer(&mut ours.iommu_group, theirs.iommu_group);
-    offer(&mut ours.bars, theirs.bars);
+    ours.subsystem.offer(theirs.subsystem);
+    ours.vendor_id.offer(theirs.vendor_id);
+    ours.device_id.offer(theirs.device_id);
+    ours.class.offer(theirs.class);
+    ours.driver.offer(theirs.driver);
+    ours.numa_node.offer(theirs.numa_node);
+    ours.asleep.offer(theirs.asleep);
+    ours.link.offer(theirs.link);
+    ours.max_link.offer(theirs.max_link);
+    ours.iommu_group.offer(theirs.iommu_group);
+    ours.bars.offer(theirs.bars);
     ours.placeholder_link |= theirs.placeholder_link;
-    fill(&mut ours.physical_function, theirs.physical_function);
-    fill(&mut ours.enabled_vfs, theirs.enabled_vfs);
-    fill(&mut ours.total_vfs, theirs.total_vfs);
+    ours.physical_function.offer(theirs.physical_function);
+    ours.enabled_vfs.offer(theirs.enabled_vfs);
+    ours.total_vfs.offer(theirs.total_vfs);
     if ours.names.is_empty() {
         ours.names = theirs.names;
     }
@@ -85,30 +71,30 @@ pub(super) fn merge_gpu(ours: &mut GpuRecord, theirs: GpuRecord) {
         Some((wires.is_empty(), wires.iter().filter(|wire| !wire.active).count(), wires.len()))
     };
     let has_more_links_down = down(&theirs) >= down(ours);
-    fill(&mut ours.device_id, theirs.device_id);
-    offer(&mut ours.model, theirs.model);
-    offer(&mut ours.arch, theirs.arch);
-    offer(&mut ours.wavefront_size, theirs.wavefront_size);
-    offer(&mut ours.compute_units, theirs.compute_units);
-    offer(&mut ours.memory, theirs.memory);
-    offer(&mut ours.uuid, theirs.uuid);
-    offer(&mut ours.minor, theirs.minor);
-    offer(&mut ours.numa_node, theirs.numa_node);
-    offer(&mut ours.memory_node, theirs.memory_node);
-    offer(&mut ours.cpus, theirs.cpus);
-    offer(&mut ours.slot_link, theirs.slot_link);
-    fill(&mut ours.vram, theirs.vram);
-    fill(&mut ours.gtt, theirs.gtt);
-    fill(&mut ours.state, theirs.state);
-    fill(&mut ours.sramecc, theirs.sramecc);
-    fill(&mut ours.hive, theirs.hive);
-    fill(&mut ours.vbios, theirs.vbios);
+    ours.device_id.offer(theirs.device_id);
+    ours.model.offer(theirs.model);
+    ours.arch.offer(theirs.arch);
+    ours.wavefront_size.offer(theirs.wavefront_size);
+    ours.compute_units.offer(theirs.compute_units);
+    ours.memory.offer(theirs.memory);
+    ours.uuid.offer(theirs.uuid);
+    ours.minor.offer(theirs.minor);
+    ours.numa_node.offer(theirs.numa_node);
+    ours.memory_node.offer(theirs.memory_node);
+    ours.cpus.offer(theirs.cpus);
+    ours.slot_link.offer(theirs.slot_link);
+    ours.vram.offer(theirs.vram);
+    ours.gtt.offer(theirs.gtt);
+    ours.state.offer(theirs.state);
+    ours.sramecc.offer(theirs.sramecc);
+    ours.hive.offer(theirs.hive);
+    ours.vbios.offer(theirs.vbios);
     fill(&mut ours.stated_ends, theirs.stated_ends);
-    fill(&mut ours.compute_partition, theirs.compute_partition);
-    fill(&mut ours.memory_partition, theirs.memory_partition);
-    ours.mig_mode = theirs.mig_mode.or(ours.mig_mode);
-    ours.has_mig_devices = theirs.has_mig_devices.or(ours.has_mig_devices);
-    fill(&mut ours.mig_instances, theirs.mig_instances);
+    ours.compute_partition.offer(theirs.compute_partition);
+    ours.memory_partition.offer(theirs.memory_partition);
+    ours.mig_mode.offer(theirs.mig_mode);
+    ours.has_mig_devices.offer(theirs.has_mig_devices);
+    ours.mig_instances.offer(theirs.mig_instances);
     if has_more_links_down {
         ours.stated_wires = theirs.stated_wires;
     }

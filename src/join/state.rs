@@ -2,27 +2,34 @@
 
 use crate::catalog;
 use crate::collect::{Account, DrmNode};
-use crate::model::{FunctionRecord, GpuRecord, GpuState, KfdNodeKind, Records, Unknown, Vendor};
+use crate::model::{
+    Fact, FunctionRecord, GpuRecord, GpuState, KfdNodeKind, Records, Unknown, Vendor,
+};
 
 /// `gpu.state` holds what its driver's own view says, if that lists it.
-pub(super) fn of(gpu: &GpuRecord, records: &Records, account: &Account) -> Option<GpuState> {
+pub(super) fn of(gpu: &GpuRecord, records: &Records, account: &Account) -> Fact<GpuState> {
     let Some(function) = gpu.address.and_then(|address| records.function(address)) else {
         return gpu.state;
     };
     if function.driver.text().is_some_and(catalog::is_passthrough_driver) {
-        return Some(GpuState::Passthrough);
+        return Fact::Known(GpuState::Passthrough, account.basis);
     }
-    if gpu.state.is_none() && lends_itself_out(function, records) {
-        return Some(GpuState::Passthrough);
+    if gpu.state.is_known() {
+        return gpu.state;
     }
-    gpu.state.or_else(|| of_unlisted(function, gpu.vendor, records, account))
+    if lends_itself_out(function, records) {
+        return Fact::inferred(Some(GpuState::Passthrough));
+    }
+    Fact::inferred(of_unlisted(function, gpu.vendor, records, account))
 }
 
 /// An SR-IOV host's driver offers no compute device of its own: the guests get the GPU.
 fn lends_itself_out(function: &FunctionRecord, records: &Records) -> bool {
     let Some(driver) = function.driver.text() else { return false };
-    let mut virtual_functions =
-        records.functions.iter().filter(|other| other.physical_function == Some(function.address));
+    let mut virtual_functions = records
+        .functions
+        .iter()
+        .filter(|other| other.physical_function.value() == Some(function.address));
     catalog::is_sriov_host_driver(driver)
         || virtual_functions
             .any(|own| own.driver.text().is_some_and(catalog::is_passthrough_driver))
@@ -30,13 +37,16 @@ fn lends_itself_out(function: &FunctionRecord, records: &Records) -> bool {
 
 /// A GPU that any source shows to be lost is lost, whatever its driver still lists.
 pub(super) fn mark_lost(records: &mut Records, accounts: &[Account]) {
-    for address in accounts.iter().flat_map(|account| &account.unresponsive) {
-        if let Some(label) = records.gpu_at(*address) {
+    for account in accounts {
+        for address in &account.unresponsive {
+            let Some(label) = records.gpu_at(*address) else { continue };
             let gpu = &mut records.gpus[label.position()];
-            gpu.state = Some(GpuState::Lost);
+            if gpu.state.value() != Some(GpuState::Lost) {
+                gpu.state = Fact::Known(GpuState::Lost, account.basis);
+            }
             // Its port still states a speed, for a link that is down.
             if gpu.slot_link.value().is_some_and(|link| link.width.is_none()) {
-                gpu.slot_link = crate::model::Fact::Unknown(Unknown::Unreadable);
+                gpu.slot_link = Fact::Unknown(Unknown::Unreadable);
             }
         }
     }

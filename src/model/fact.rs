@@ -32,34 +32,6 @@ keywords! {
     }
 }
 
-keywords! {
-    /// A fact about a device, for [`Gpu::basis`](crate::Gpu::basis) and
-    /// [`Function::basis`](crate::Function::basis). Each is named for its accessor.
-    #[allow(missing_docs)]
-    pub Field {
-        VendorId = "vendor_id",
-        DeviceId = "device_id",
-        Class = "class",
-        Driver = "driver",
-        Link = "link",
-        MaxLink = "max_link",
-        IommuGroup = "iommu_group",
-        Bars = "bars",
-        Model = "model",
-        Arch = "arch",
-        WavefrontSize = "wavefront_size",
-        ComputeUnits = "compute_units",
-        Memory = "memory",
-        Uuid = "uuid",
-        Minor = "minor",
-        NumaNode = "numa_node",
-        MemoryNode = "memory_node",
-        Cpus = "cpus",
-        SlotLink = "slot_link",
-        Asleep = "asleep",
-    }
-}
-
 /// The outcome of reading one value.
 pub(crate) type Reading<T> = Result<T, Unknown>;
 
@@ -99,6 +71,37 @@ impl<T> Fact<T> {
         Self::new(value.ok_or(Unknown::Absent), Basis::Inferred)
     }
 
+    /// For a value that the kernel's files were searched for.
+    pub fn found(value: Option<T>) -> Self {
+        Self::observed(value.ok_or(Unknown::Absent))
+    }
+
+    /// Takes `theirs` if it is better known, or says more of why neither is known.
+    pub fn offer(&mut self, theirs: Self) {
+        let is_better = match (self.basis(), theirs.basis()) {
+            (Ok(our_basis), Ok(their_basis)) => their_basis < our_basis,
+            (Ok(_), Err(_)) | (Err(_), Err(Unknown::NotCollected)) => false,
+            (Err(_), Ok(_)) => true,
+            (Err(our_reason), Err(_)) => {
+                matches!(our_reason, Unknown::NotCollected | Unknown::Absent)
+            }
+        };
+        if is_better {
+            *self = theirs;
+        }
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.get().is_some()
+    }
+
+    pub fn into_value(self) -> Option<T> {
+        match self {
+            Self::Known(value, _) => Some(value),
+            Self::Unknown(_) => None,
+        }
+    }
+
     pub fn get(&self) -> Option<&T> {
         match self {
             Self::Known(value, _) => Some(value),
@@ -121,6 +124,20 @@ impl<T> Fact<T> {
 impl<T: Copy> Fact<T> {
     pub fn value(&self) -> Option<T> {
         self.get().copied()
+    }
+}
+
+impl<T> Fact<Vec<T>> {
+    /// The list that saved output is adding to.
+    #[cfg(feature = "listings")]
+    pub fn imported_list(&mut self) -> &mut Vec<T> {
+        self.offer(Self::imported(Some(Vec::new())));
+        let Self::Known(list, _) = self else { unreachable!("a list was just offered") };
+        list
+    }
+
+    pub fn slice(&self) -> Option<&[T]> {
+        self.get().map(Vec::as_slice)
     }
 }
 

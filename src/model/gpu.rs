@@ -95,17 +95,17 @@ impl<'t> Gpu<'t> {
 
     /// amdgpu's dedicated memory, or an APU's carve-out.
     pub fn vram(self) -> Option<Bytes> {
-        self.record().vram
+        self.record().vram.value()
     }
 
     /// The system memory that amdgpu may map for it.
     pub fn gtt(self) -> Option<Bytes> {
-        self.record().gtt
+        self.record().gtt.value()
     }
 
     /// The version of its video BIOS.
     pub fn vbios(self) -> Option<&'t str> {
-        self.record().vbios.as_deref()
+        self.record().vbios.text()
     }
 
     /// Its UUID.
@@ -125,7 +125,7 @@ impl<'t> Gpu<'t> {
 
     /// The directory that holds its driver's files, as the machine itself names it.
     pub fn sysfs_path(self) -> Option<&'t str> {
-        self.record().sysfs_path.as_deref()
+        self.record().sysfs_path.text()
     }
 
     /// The NUMA node that it is attached to.
@@ -150,7 +150,7 @@ impl<'t> Gpu<'t> {
 
     /// Whether it can be used.
     pub fn state(self) -> Option<GpuState> {
-        self.record().state
+        self.record().state.value()
     }
 
     /// Whether nothing is known to keep a runtime from it: it is ready, or its state is unknown.
@@ -165,7 +165,7 @@ impl<'t> Gpu<'t> {
 
     /// Whether it is a CPU's built-in graphics.
     pub fn integrated(self) -> Option<bool> {
-        self.record().integrated
+        self.record().integrated.value()
     }
 
     pub(crate) fn is_integrated(self) -> bool {
@@ -174,12 +174,12 @@ impl<'t> Gpu<'t> {
 
     /// Whether the driver runs it with ECC on its SRAM.
     pub fn sramecc(self) -> Option<bool> {
-        self.record().sramecc
+        self.record().sramecc.value()
     }
 
     /// Its xGMI group. Membership alone does not prove a link.
     pub fn hive(self) -> Option<HiveId> {
-        self.record().hive
+        self.record().hive.value()
     }
 
     /// Its KFD nodes that are in view. Other vendors' GPUs have none.
@@ -189,7 +189,7 @@ impl<'t> Gpu<'t> {
 
     /// How many partitions its mode, or else its peers, call for.
     pub fn expected_partitions(self) -> Option<u32> {
-        self.record().expected_partitions
+        self.record().expected_partitions.value()
     }
 
     /// Whether it has, or should have, more than one partition.
@@ -204,12 +204,12 @@ impl<'t> Gpu<'t> {
 
     /// How its compute units are divided, such as `SPX` or `CPX`.
     pub fn compute_partition_mode(self) -> Option<&'t str> {
-        self.record().compute_partition.as_deref()
+        self.record().compute_partition.text()
     }
 
     /// How its memory is divided, such as `NPS1`.
     pub fn memory_partition_mode(self) -> Option<&'t str> {
-        self.record().memory_partition.as_deref()
+        self.record().memory_partition.text()
     }
 
     /// The node that stands for it in KFD's graph: its first partition's.
@@ -219,17 +219,17 @@ impl<'t> Gpu<'t> {
 
     /// Its MIG instances. An empty list does not say whether MIG mode is on.
     pub fn mig_instances(self) -> Option<&'t [MigInstance]> {
-        self.record().mig_instances.as_deref()
+        self.record().mig_instances.slice()
     }
 
     pub(crate) fn has_mig_instances(self) -> bool {
-        self.record().has_mig_devices == Some(true)
+        self.record().has_mig_devices.value() == Some(true)
             || self.mig_instances().is_some_and(|instances| !instances.is_empty())
     }
 
     /// Whether MIG mode is on. Only saved `nvidia-smi -q` output says.
     pub fn mig_mode(self) -> Option<bool> {
-        self.record().mig_mode
+        self.record().mig_mode.value()
     }
 
     pub(crate) fn is_in_mig_mode(self) -> bool {
@@ -238,7 +238,7 @@ impl<'t> Gpu<'t> {
 
     /// Whether it is known to be in MIG mode with no instance, so that CUDA cannot use it.
     pub fn lacks_mig_instances(self) -> bool {
-        let are_listed = self.record().has_mig_devices.is_some() || self.mig_instances().is_some();
+        let are_listed = self.record().has_mig_devices.is_known() || self.mig_instances().is_some();
         self.mig_mode() == Some(true) && are_listed && !self.has_mig_instances()
     }
 
@@ -252,22 +252,7 @@ impl<'t> Gpu<'t> {
     /// # Errors
     /// The reason that its accessor returns `None`.
     pub fn basis(self, field: Field) -> Result<Basis, Unknown> {
-        let record = self.record();
-        match field {
-            Field::Model => record.model.basis(),
-            Field::Arch => record.arch.basis(),
-            Field::WavefrontSize => record.wavefront_size.basis(),
-            Field::ComputeUnits => record.compute_units.basis(),
-            Field::Memory => record.memory.basis(),
-            Field::Uuid => record.uuid.basis(),
-            Field::Minor => record.minor.basis(),
-            Field::NumaNode => record.numa_node.basis(),
-            Field::MemoryNode => record.memory_node.basis(),
-            Field::Cpus => record.cpus.basis(),
-            Field::SlotLink => record.slot_link.basis(),
-            Field::Asleep => record.asleep.basis(),
-            _ => Err(Unknown::NotCollected),
-        }
+        self.record().basis(field)
     }
 }
 

@@ -40,7 +40,7 @@ pub use cpuset::CpuSet;
 pub use device::Device;
 pub use error::{Error, ErrorKind, ParseError, Shortage};
 pub use fabric::{FabricLink, Peer};
-pub use fact::{Basis, Field, Unknown};
+pub use fact::{Basis, Unknown};
 pub use gpu::Gpu;
 pub use gpu_parts::{GpuState, MigInstance, Partition, Vendor};
 pub use health::Health;
@@ -57,6 +57,7 @@ pub use nic::{LinkLayer, Nic, NicKind, NicPurpose, Port, PortState};
 pub use numa::{NumaNode, Package};
 pub use pci::{Bar, Function, Role};
 pub use process::{Evidence, GpuUser, Processes};
+pub use record::Field;
 pub use telemetry::{Clock, GpuTelemetry, Telemetry};
 pub use topology::{Detail, Topology};
 pub use units::{

@@ -131,15 +131,23 @@ impl<'t> Nic<'t> {
         self.record.basis
     }
 
+    /// How `field` is known.
+    ///
+    /// # Errors
+    /// The reason that its accessor returns `None`.
+    pub fn basis_of(self, field: super::Field) -> Result<Basis, super::Unknown> {
+        self.record.basis(field)
+    }
+
     /// The maker's name for its board, such as `MT_0000000838`. It needs
     /// [`Detail::Links`](crate::Detail::Links).
     pub fn board_id(self) -> Option<&'t str> {
-        self.record.board_id.as_deref()
+        self.record.board_id.text()
     }
 
     /// The version of its firmware. It needs [`Detail::Links`](crate::Detail::Links).
     pub fn firmware(self) -> Option<&'t str> {
-        self.record.firmware.as_deref()
+        self.record.firmware.text()
     }
 
     /// Its network interfaces, such as `ib0`. They need [`Detail::Links`](crate::Detail::Links).
@@ -177,7 +185,7 @@ impl<'t> Nic<'t> {
 
     /// The NUMA node that it is attached to.
     pub fn numa_node(self) -> Option<NumaId> {
-        self.record.numa_node
+        self.record.numa_node.value()
     }
 
     /// The online CPUs of its NUMA node.
@@ -187,12 +195,12 @@ impl<'t> Nic<'t> {
 
     /// Its RDMA ports.
     pub fn ports(self) -> Option<&'t [Port]> {
-        self.record.ports.as_deref()
+        self.record.ports.slice()
     }
 
     /// Its file under `/dev/infiniband`.
     pub fn device_node(self) -> Option<&'t str> {
-        self.record.device_node.as_deref()
+        self.record.device_node.text()
     }
 
     /// Its PCI function.

@@ -147,12 +147,12 @@ impl<'t> Function<'t> {
 
     /// For an SR-IOV virtual function, the physical function that it belongs to.
     pub fn physical_function(self) -> Option<PciAddress> {
-        self.record.physical_function
+        self.record.physical_function.value()
     }
 
     /// How many SR-IOV virtual functions are enabled on it.
     pub fn enabled_vfs(self) -> Option<u32> {
-        self.record.enabled_vfs
+        self.record.enabled_vfs.value()
     }
 
     /// Its IOMMU group.
@@ -175,20 +175,7 @@ impl<'t> Function<'t> {
     /// # Errors
     /// The reason that its accessor returns `None`.
     pub fn basis(self, field: Field) -> Result<Basis, Unknown> {
-        let record = self.record;
-        match field {
-            Field::VendorId => record.vendor_id.basis(),
-            Field::DeviceId => record.device_id.basis(),
-            Field::Class => record.class.basis(),
-            Field::Driver => record.driver.basis(),
-            Field::Link => record.link.basis(),
-            Field::MaxLink => record.max_link.basis(),
-            Field::IommuGroup => record.iommu_group.basis(),
-            Field::Bars => record.bars.basis(),
-            Field::NumaNode => record.numa_node.basis(),
-            Field::Asleep => record.asleep.basis(),
-            _ => Err(Unknown::NotCollected),
-        }
+        self.record.basis(field)
     }
 }
 
@@ -233,7 +220,7 @@ impl<'t> Function<'t> {
     }
 
     pub(crate) fn subsystem(self) -> Option<PciId> {
-        self.record.subsystem
+        self.record.subsystem.value()
     }
 }
 

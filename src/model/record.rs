@@ -5,7 +5,8 @@ use super::{
     Arch, Bar, Basis, Bytes, ClassCode, CpuArch, CpuModel, CpuSet, DeviceId, DeviceMinor, Fact,
     GpuLabel, GpuState, HiveId, Import, IommuGroup, KfdNode, Layout, MigInstance, NicKind,
     NicPurpose, NumaId, NumaNode, Package, Partition, PciAddress, PciId, PciPath, PcieLink, Port,
-    Role, StatedEnd, StatedPairs, StatedWire, Text, Uuid, Vendor, VendorId, Warning, Wiring,
+    Role, StatedEnd, StatedPairs, StatedWire, Text, Unknown, Uuid, Vendor, VendorId, Warning,
+    Wiring,
 };
 
 /// One machine.
@@ -90,23 +91,23 @@ keywords! {
 /// The machine, less its PCI devices.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Host {
-    pub name: Option<Text>,
-    pub cpu_arch: Option<CpuArch>,
-    pub cpu_model: Option<CpuModel>,
-    pub virtual_machine: Option<bool>,
-    pub nvidia_driver: Option<Text>,
-    pub nvidia_module: Option<KernelModule>,
+    pub name: Fact<Text>,
+    pub cpu_arch: Fact<CpuArch>,
+    pub cpu_model: Fact<CpuModel>,
+    pub virtual_machine: Fact<bool>,
+    pub nvidia_driver: Fact<Text>,
+    pub nvidia_module: Fact<KernelModule>,
     /// NVIDIA's driver was told to train no NVLink.
     pub has_nvlink_disabled: bool,
-    pub amdgpu_noretry: Option<i32>,
+    pub amdgpu_noretry: Fact<i32>,
     /// A peer-memory module is loaded. GPUDirect RDMA can also work without one, through DMA-BUF.
     pub has_peer_memory: bool,
     /// Set where less than all of the machine's files was read.
     pub reduced_detail: Option<super::Detail>,
     /// The online CPUs.
-    pub cpus: Option<CpuSet>,
-    pub packages: Option<Vec<Package>>,
-    pub numa_nodes: Option<Vec<NumaNode>>,
+    pub cpus: Fact<CpuSet>,
+    pub packages: Fact<Vec<Package>>,
+    pub numa_nodes: Fact<Vec<NumaNode>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -114,14 +115,14 @@ pub(crate) struct GpuRecord {
     /// Unknown only for a GPU that nothing but saved output names.
     pub address: Option<PciAddress>,
     pub vendor: Vendor,
-    pub device_id: Option<DeviceId>,
+    pub device_id: Fact<DeviceId>,
     pub model: Fact<Text>,
     pub arch: Fact<Arch>,
     pub wavefront_size: Fact<u32>,
     pub compute_units: Fact<u32>,
     pub memory: Fact<Bytes>,
-    pub vram: Option<Bytes>,
-    pub gtt: Option<Bytes>,
+    pub vram: Fact<Bytes>,
+    pub gtt: Fact<Bytes>,
     pub uuid: Fact<Uuid>,
     pub minor: Fact<DeviceMinor>,
     pub device_nodes: Vec<Text>,
@@ -129,26 +130,26 @@ pub(crate) struct GpuRecord {
     pub memory_node: Fact<NumaId>,
     pub cpus: Fact<CpuSet>,
     pub slot_link: Fact<PcieLink>,
-    pub state: Option<GpuState>,
+    pub state: Fact<GpuState>,
     pub asleep: Fact<bool>,
-    pub integrated: Option<bool>,
-    pub sramecc: Option<bool>,
-    pub hive: Option<HiveId>,
-    pub compute_partition: Option<Text>,
-    pub memory_partition: Option<Text>,
+    pub integrated: Fact<bool>,
+    pub sramecc: Fact<bool>,
+    pub hive: Fact<HiveId>,
+    pub compute_partition: Fact<Text>,
+    pub memory_partition: Fact<Text>,
     pub partitions: Vec<Partition>,
-    pub expected_partitions: Option<u32>,
-    pub mig_mode: Option<bool>,
+    pub expected_partitions: Fact<u32>,
+    pub mig_mode: Fact<bool>,
     /// Whether the driver's report lists any, which it does without their ids in procfs.
-    pub has_mig_devices: Option<bool>,
-    pub mig_instances: Option<Vec<MigInstance>>,
+    pub has_mig_devices: Fact<bool>,
+    pub mig_instances: Fact<Vec<MigInstance>>,
     /// Its single fabric links, as saved output lists them. An empty list says that none is active.
     pub stated_wires: Option<Vec<StatedWire>>,
     /// The far end of each link that has one.
     pub stated_ends: Option<Vec<StatedEnd>>,
-    pub vbios: Option<Text>,
+    pub vbios: Fact<Text>,
     /// The directory that holds the driver's files for it.
-    pub sysfs_path: Option<Text>,
+    pub sysfs_path: Fact<Text>,
     /// The join derives this from all the rest, so it is never stored.
     pub wiring: Wiring,
 }
@@ -158,14 +159,14 @@ impl GpuRecord {
         Self {
             address,
             vendor,
-            device_id: None,
+            device_id: Fact::default(),
             model: Fact::default(),
             arch: Fact::default(),
             wavefront_size: Fact::default(),
             compute_units: Fact::default(),
             memory: Fact::default(),
-            vram: None,
-            gtt: None,
+            vram: Fact::default(),
+            gtt: Fact::default(),
             uuid: Fact::default(),
             minor: Fact::default(),
             device_nodes: Vec::new(),
@@ -173,40 +174,42 @@ impl GpuRecord {
             memory_node: Fact::default(),
             cpus: Fact::default(),
             slot_link: Fact::default(),
-            state: None,
+            state: Fact::default(),
             asleep: Fact::default(),
-            integrated: None,
-            sramecc: None,
-            hive: None,
-            compute_partition: None,
-            memory_partition: None,
+            integrated: Fact::default(),
+            sramecc: Fact::default(),
+            hive: Fact::default(),
+            compute_partition: Fact::default(),
+            memory_partition: Fact::default(),
             partitions: Vec::new(),
-            expected_partitions: None,
-            mig_mode: None,
-            has_mig_devices: None,
-            mig_instances: None,
+            expected_partitions: Fact::default(),
+            mig_mode: Fact::default(),
+            has_mig_devices: Fact::default(),
+            mig_instances: Fact::default(),
             stated_wires: None,
             stated_ends: None,
-            vbios: None,
-            sysfs_path: None,
+            vbios: Fact::default(),
+            sysfs_path: Fact::default(),
             wiring: Wiring::default(),
         }
     }
 
     pub fn id(&self) -> Option<PciId> {
-        Some(PciId { vendor: self.vendor.id(), device: self.device_id? })
+        Some(PciId { vendor: self.vendor.id(), device: self.device_id.value()? })
     }
 
     pub fn may_be_usable(&self) -> bool {
-        self.state.is_none_or(|state| state == GpuState::Ready)
+        self.state.value().is_none_or(|state| state == GpuState::Ready)
     }
 
     pub fn is_partitioned(&self) -> bool {
-        self.partitions.len() > 1 || self.expected_partitions > Some(1)
+        self.partitions.len() > 1 || self.expected_partitions.value() > Some(1)
     }
 
     pub fn lacks_partitions(&self) -> bool {
-        self.expected_partitions.is_some_and(|expected| self.partitions.len() < expected as usize)
+        self.expected_partitions
+            .value()
+            .is_some_and(|expected| self.partitions.len() < expected as usize)
     }
 }
 
@@ -218,12 +221,12 @@ pub(crate) struct NicRecord {
     pub purpose: NicPurpose,
     /// Inferred for an adapter that is only known to be capable of RDMA.
     pub basis: Basis,
-    pub board_id: Option<Text>,
-    pub firmware: Option<Text>,
-    pub numa_node: Option<NumaId>,
-    pub ports: Option<Vec<Port>>,
+    pub board_id: Fact<Text>,
+    pub firmware: Fact<Text>,
+    pub numa_node: Fact<NumaId>,
+    pub ports: Fact<Vec<Port>>,
     /// Its file under `/dev/infiniband`.
-    pub device_node: Option<Text>,
+    pub device_node: Fact<Text>,
 }
 
 impl NicRecord {
@@ -234,11 +237,11 @@ impl NicRecord {
             kind,
             purpose: NicPurpose::Jobs,
             basis: Basis::Observed,
-            board_id: None,
-            firmware: None,
-            numa_node: None,
-            ports: None,
-            device_node: None,
+            board_id: Fact::default(),
+            firmware: Fact::default(),
+            numa_node: Fact::default(),
+            ports: Fact::default(),
+            device_node: Fact::default(),
         }
     }
 }
@@ -262,11 +265,11 @@ pub(crate) struct FunctionRecord {
     pub placeholder_link: bool,
     pub layout: Option<Box<Layout>>,
     /// The maker's ids for the card or the switch, where an answer depends on them.
-    pub subsystem: Option<PciId>,
+    pub subsystem: Fact<PciId>,
     /// Present on a virtual function only.
-    pub physical_function: Option<PciAddress>,
-    pub enabled_vfs: Option<u32>,
-    pub total_vfs: Option<u32>,
+    pub physical_function: Fact<PciAddress>,
+    pub enabled_vfs: Fact<u32>,
+    pub total_vfs: Fact<u32>,
     pub iommu_group: Fact<IommuGroup>,
     pub bars: Fact<Vec<Bar>>,
     /// Its network interfaces or NVMe controllers.
@@ -292,10 +295,10 @@ impl FunctionRecord {
             in_package: false,
             placeholder_link: false,
             layout: None,
-            subsystem: None,
-            physical_function: None,
-            enabled_vfs: None,
-            total_vfs: None,
+            subsystem: Fact::default(),
+            physical_function: Fact::default(),
+            enabled_vfs: Fact::default(),
+            total_vfs: Fact::default(),
             iommu_group: Fact::default(),
             bars: Fact::default(),
             names: Vec::new(),
@@ -311,4 +314,160 @@ impl FunctionRecord {
     pub fn bridges(&self) -> &[PciAddress] {
         self.path.as_ref().map_or(&[], |path| &path.bridges)
     }
+}
+
+keywords! {
+    /// A fact, for [`Gpu::basis`](crate::Gpu::basis), [`Function::basis`](crate::Function::basis),
+    /// [`Nic::basis_of`](crate::Nic::basis_of) and [`Topology::basis`](crate::Topology::basis). Each
+    /// is named for its accessor.
+    #[allow(missing_docs)]
+    pub Field {
+        VendorId = "vendor_id",
+        DeviceId = "device_id",
+        Class = "class",
+        Driver = "driver",
+        Link = "link",
+        MaxLink = "max_link",
+        IommuGroup = "iommu_group",
+        Bars = "bars",
+        Model = "model",
+        Arch = "arch",
+        WavefrontSize = "wavefront_size",
+        ComputeUnits = "compute_units",
+        Memory = "memory",
+        Uuid = "uuid",
+        Minor = "minor",
+        NumaNode = "numa_node",
+        MemoryNode = "memory_node",
+        Cpus = "cpus",
+        SlotLink = "slot_link",
+        Asleep = "asleep",
+        HostName = "host_name",
+        CpuArch = "cpu_arch",
+        CpuModel = "cpu_model",
+        VirtualMachine = "virtual_machine",
+        NvidiaDriver = "nvidia_driver",
+        NvidiaModule = "nvidia_module",
+        AmdgpuNoretry = "amdgpu_noretry",
+        Packages = "packages",
+        NumaNodes = "numa_nodes",
+        Vram = "vram",
+        Gtt = "gtt",
+        State = "state",
+        Integrated = "integrated",
+        Sramecc = "sramecc",
+        Hive = "hive",
+        ComputePartitionMode = "compute_partition_mode",
+        MemoryPartitionMode = "memory_partition_mode",
+        ExpectedPartitions = "expected_partitions",
+        MigMode = "mig_mode",
+        MigDevices = "mig_devices",
+        MigInstances = "mig_instances",
+        Vbios = "vbios",
+        SysfsPath = "sysfs_path",
+        BoardId = "board_id",
+        Firmware = "firmware",
+        Ports = "ports",
+        DeviceNode = "device_node",
+        Subsystem = "subsystem",
+        PhysicalFunction = "physical_function",
+        EnabledVfs = "enabled_vfs",
+        TotalVfs = "total_vfs",
+    }
+}
+
+/// Ties a record's facts to their [`Field`]s. It names the other members too, so that a new one
+/// does not compile until it is in one list or the other.
+macro_rules! basis_of {
+    ($record:ident { $($fact:ident: $field:ident,)* } except $($other:ident),*) => {
+        impl $record {
+            pub fn basis(&self, field: Field) -> Result<Basis, Unknown> {
+                let Self { $($fact,)* $($other: _,)* } = self;
+                match field {
+                    $(Field::$field => $fact.basis(),)*
+                    _ => Err(Unknown::NotCollected),
+                }
+            }
+        }
+    };
+}
+
+basis_of! {
+    Host {
+        name: HostName,
+        cpu_arch: CpuArch,
+        cpu_model: CpuModel,
+        virtual_machine: VirtualMachine,
+        nvidia_driver: NvidiaDriver,
+        nvidia_module: NvidiaModule,
+        amdgpu_noretry: AmdgpuNoretry,
+        cpus: Cpus,
+        packages: Packages,
+        numa_nodes: NumaNodes,
+    }
+    except has_nvlink_disabled, has_peer_memory, reduced_detail
+}
+
+basis_of! {
+    GpuRecord {
+        device_id: DeviceId,
+        model: Model,
+        arch: Arch,
+        wavefront_size: WavefrontSize,
+        compute_units: ComputeUnits,
+        memory: Memory,
+        vram: Vram,
+        gtt: Gtt,
+        uuid: Uuid,
+        minor: Minor,
+        numa_node: NumaNode,
+        memory_node: MemoryNode,
+        cpus: Cpus,
+        slot_link: SlotLink,
+        state: State,
+        asleep: Asleep,
+        integrated: Integrated,
+        sramecc: Sramecc,
+        hive: Hive,
+        compute_partition: ComputePartitionMode,
+        memory_partition: MemoryPartitionMode,
+        expected_partitions: ExpectedPartitions,
+        mig_mode: MigMode,
+        has_mig_devices: MigDevices,
+        mig_instances: MigInstances,
+        vbios: Vbios,
+        sysfs_path: SysfsPath,
+    }
+    except address, vendor, device_nodes, partitions, stated_wires, stated_ends, wiring
+}
+
+basis_of! {
+    NicRecord {
+        board_id: BoardId,
+        firmware: Firmware,
+        numa_node: NumaNode,
+        ports: Ports,
+        device_node: DeviceNode,
+    }
+    except label, address, kind, purpose, basis
+}
+
+basis_of! {
+    FunctionRecord {
+        vendor_id: VendorId,
+        device_id: DeviceId,
+        class: Class,
+        driver: Driver,
+        numa_node: NumaNode,
+        asleep: Asleep,
+        link: Link,
+        max_link: MaxLink,
+        subsystem: Subsystem,
+        physical_function: PhysicalFunction,
+        enabled_vfs: EnabledVfs,
+        total_vfs: TotalVfs,
+        iommu_group: IommuGroup,
+        bars: Bars,
+    }
+    except address, path, role, in_package, placeholder_link, layout, names, stacked_interfaces
 }

@@ -48,7 +48,7 @@ impl Topology {
 
     /// For the join and for `wire` alone.
     pub(crate) fn cpu_model(&self) -> Option<super::CpuModel> {
-        self.records.host.cpu_model
+        self.records.host.cpu_model.value()
     }
 
     pub(crate) fn detail(&self) -> Detail {
@@ -189,19 +189,27 @@ impl Topology {
         found
     }
 
+    /// How `field`, a fact of the host, is known.
+    ///
+    /// # Errors
+    /// The reason that its accessor returns `None`.
+    pub fn basis(&self, field: super::Field) -> Result<super::Basis, super::Unknown> {
+        self.records.host.basis(field)
+    }
+
     /// The online CPUs.
     pub fn cpus(&self) -> Option<&CpuSet> {
-        self.records.host.cpus.as_ref()
+        self.records.host.cpus.get()
     }
 
     /// The CPU sockets, ordered by their lowest CPU.
     pub fn packages(&self) -> Option<&[Package]> {
-        self.records.host.packages.as_deref()
+        self.records.host.packages.slice()
     }
 
     /// The NUMA nodes, in ascending order.
     pub fn numa_nodes(&self) -> Option<&[NumaNode]> {
-        self.records.host.numa_nodes.as_deref()
+        self.records.host.numa_nodes.slice()
     }
 
     /// The NUMA node numbered `id`.
@@ -217,21 +225,21 @@ impl Topology {
 
     /// The family of the machine's own CPUs, whatever machine reads the snapshot.
     pub fn cpu_arch(&self) -> Option<CpuArch> {
-        self.records.host.cpu_arch
+        self.records.host.cpu_arch.value()
     }
 
     /// The machine's host name.
     pub fn host_name(&self) -> Option<&str> {
-        self.records.host.name.as_deref()
+        self.records.host.name.text()
     }
 
     /// The version of NVIDIA's kernel driver.
     pub fn nvidia_driver(&self) -> Option<&str> {
-        self.records.host.nvidia_driver.as_deref()
+        self.records.host.nvidia_driver.text()
     }
 
     pub(crate) fn nvidia_module(&self) -> Option<super::KernelModule> {
-        self.records.host.nvidia_module
+        self.records.host.nvidia_module.value()
     }
 
     pub(crate) fn has_nvlink_disabled(&self) -> bool {
@@ -240,12 +248,12 @@ impl Topology {
 
     /// Whether it is a guest of a hypervisor.
     pub fn virtual_machine(&self) -> Option<bool> {
-        self.records.host.virtual_machine
+        self.records.host.virtual_machine.value()
     }
 
     /// amdgpu's `noretry` parameter: −1 is automatic, 0 retries faults, and 1 does not.
     pub fn amdgpu_noretry(&self) -> Option<i32> {
-        self.records.host.amdgpu_noretry
+        self.records.host.amdgpu_noretry.value()
     }
 
     /// KFD's own graph, in the order of its ids. It is empty without AMD's driver.

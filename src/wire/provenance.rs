@@ -35,7 +35,7 @@ impl FromStr for Origin {
 
 /// For each field of one device, its basis or the reason that it is unknown. A field that was not
 /// collected is left out.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(super) struct Provenance(
     #[cfg_attr(test, schemars(with = "BTreeMap<String, Origin>"))]
@@ -56,16 +56,29 @@ impl Provenance {
         Self(origins)
     }
 
-    pub fn note_losses(&self, losses: &mut Losses) {
+    /// `unstated` is the basis of a value that has no entry.
+    pub fn load(self, unstated: Basis, losses: &mut Losses) -> Origins {
         for (field, origin) in &self.0 {
             losses.word::<Field>("provenance key", field.clone());
             losses.word::<Origin>("provenance", origin.clone());
         }
+        Origins { stored: self, unstated }
     }
+}
 
+/// Turns a device's stored values back into facts.
+pub(super) struct Origins {
+    stored: Provenance,
+    unstated: Basis,
+}
+
+impl Origins {
     pub fn fact<T>(&self, field: Field, value: Option<T>) -> Fact<T> {
-        match (value, self.0.get(&Word::Known(field))) {
+        let is_ever_inferred =
+            matches!(field, Field::Integrated | Field::ExpectedPartitions | Field::State);
+        match (value, self.stored.0.get(&Word::Known(field))) {
             (Some(value), Some(Word::Known(Origin::Known(basis)))) => Fact::Known(value, *basis),
+            (Some(value), None) if !is_ever_inferred => Fact::Known(value, self.unstated),
             // With no word that this release knows, claim the least.
             (Some(value), _) => Fact::Known(value, Basis::Inferred),
             (None, Some(Word::Known(Origin::Unknown(reason)))) => Fact::Unknown(*reason),

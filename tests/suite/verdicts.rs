@@ -122,7 +122,7 @@ fn samples() -> Vec<Sample> {
     let v100 = Machine::example("v100").unwrap().topology().unwrap();
     let (mut query, mut xml, mut links) = (String::new(), String::new(), String::new());
     for (index, gpu) in v100.gpus().enumerate() {
-        let (address, uuid) = (gpu.address(), gpu.uuid().unwrap());
+        let (address, uuid) = (gpu.address().unwrap(), gpu.uuid().unwrap());
         query += &format!(
             "GPU 0000{address}\n    Product Name : Tesla V100-SXM2-32GB\n    ECC Errors\n        \
              Volatile\n            DRAM Uncorrectable : 0\n    Processes : None\n\n"

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use crate::collect::sysfs::nvidia::described;
 use crate::collect::{Account, Coverage, FunctionReport, GpuReport, IfNoGpu};
-use crate::model::{Basis, Error, FunctionRecord, NumaNode, PciAddress, Text, Unknown, Vendor};
+use crate::model::{
+    Basis, Error, Fact, FunctionRecord, NumaNode, PciAddress, Text, Unknown, Vendor,
+};
 use crate::parse::listings::{ibstat, numactl};
 use crate::parse::{self, cpuinfo};
 
@@ -22,9 +24,9 @@ fn beside_gpus(name: &'static str) -> Account {
 pub(super) fn of_numactl(text: &str) -> Option<Account> {
     let nodes = numactl::parse(text);
     let mut account = beside_gpus("the saved numactl output");
-    account.host.cpus = NumaNode::cpus_of_all(&nodes);
-    account.host.numa_nodes = Some(nodes).filter(|nodes| !nodes.is_empty());
-    account.host.numa_nodes.is_some().then_some(account)
+    account.host.cpus = Fact::imported(NumaNode::cpus_of_all(&nodes));
+    account.host.numa_nodes = Fact::imported(Some(nodes).filter(|nodes| !nodes.is_empty()));
+    account.host.numa_nodes.is_known().then_some(account)
 }
 
 pub(super) fn of_ibstat(text: &str) -> Option<Account> {
@@ -52,18 +54,17 @@ pub(super) fn of_files(files: &[(&str, &str)]) -> Option<Account> {
                 .unwrap_or_else(|| FunctionReport::new(FunctionRecord::new(address, None)))
         };
         match (path.rsplit('/').next().unwrap_or_default(), address) {
-            ("hostname", None) => host.name = parse::word(content).ok(),
-            ("arch", None) => host.cpu_arch = cpuinfo::machine(content).ok(),
+            ("hostname", None) => host.name = Fact::imported(parse::word(content).ok()),
+            ("arch", None) => host.cpu_arch = Fact::imported(cpuinfo::machine(content).ok()),
             ("params", None) => host.has_nvlink_disabled |= parse::nvidia::disables_nvlink(content),
             ("version", None) => {
-                host.nvidia_module = parse::nvidia::module(content).or(host.nvidia_module);
-                host.nvidia_driver =
-                    parse::nvidia::version(content).ok().or(host.nvidia_driver.take())
+                host.nvidia_module.offer(Fact::imported(parse::nvidia::module(content)));
+                host.nvidia_driver.offer(Fact::imported(parse::nvidia::version(content).ok()));
             }
             ("cpuinfo", None) => {
                 let processor = cpuinfo::first_processor(content).unwrap_or_default();
-                host.cpu_model = processor.model;
-                host.virtual_machine = processor.under_hypervisor;
+                host.cpu_model = Fact::imported(processor.model);
+                host.virtual_machine = Fact::imported(processor.under_hypervisor);
             }
             ("information", Some(address)) => {
                 let information = content.parse().map_err(|_| Unknown::Malformed);

@@ -54,18 +54,21 @@ pub(super) fn account(mut hwloc: Hwloc) -> Account {
 fn host(hwloc: &Hwloc) -> Host {
     let info = |name: &str| hwloc.infos.get(name).map(String::as_str);
     let mut host = Host {
-        name: info("HostName").map(Text::name),
-        cpus: hwloc.cpus.clone(),
-        packages: packages(hwloc),
-        numa_nodes: numa_nodes(hwloc),
+        name: Fact::imported(info("HostName").map(Text::name)),
+        cpus: Fact::imported(hwloc.cpus.clone()),
+        packages: Fact::imported(packages(hwloc)),
+        numa_nodes: Fact::imported(numa_nodes(hwloc)),
         ..Host::default()
     };
     if let Some(name) = info("Architecture") {
-        host.cpu_arch = cpuinfo::machine(name).ok();
+        host.cpu_arch = Fact::imported(cpuinfo::machine(name).ok());
     }
     if let Some(vendor) = info("CPUVendor") {
-        host.cpu_model =
-            Some(CpuModel::new(vendor, info("CPUFamilyNumber"), info("CPUModelNumber")));
+        host.cpu_model = Fact::imported(Some(CpuModel::new(
+            vendor,
+            info("CPUFamilyNumber"),
+            info("CPUModelNumber"),
+        )));
     }
     host
 }
@@ -117,7 +120,7 @@ fn function_report(function: &Function, host: &Host) -> FunctionReport {
     record.class = Fact::imported(function.class);
     record.vendor_id = Fact::imported(function.id.map(|id| id.vendor));
     record.device_id = Fact::imported(function.id.map(|id| id.device));
-    record.subsystem = function.subsystem;
+    record.subsystem = Fact::imported(function.subsystem);
     record.role = catalog::role(&record);
     for device in &function.devices {
         if device.is_interface {
@@ -134,7 +137,7 @@ fn function_report(function: &Function, host: &Host) -> FunctionReport {
 /// A device that hangs from more than one node's CPUs has no node.
 fn only_local_node(function: &Function, host: &Host) -> Option<NumaId> {
     let local_cpus = function.local_cpus.as_ref()?;
-    let mut local = host.numa_nodes.as_ref()?.iter().filter(|node| shares_cpus(node, local_cpus));
+    let mut local = host.numa_nodes.slice()?.iter().filter(|node| shares_cpus(node, local_cpus));
     match (local.next(), local.next()) {
         (Some(only), None) => Some(only.id()),
         _ => None,
@@ -175,13 +178,15 @@ fn memory(function: &Function) -> Option<Bytes> {
 }
 
 fn gpu(hwloc: &Hwloc, function: &Function, mut gpu: GpuRecord) -> GpuRecord {
-    gpu.device_id = function.id.map(|id| id.device);
+    gpu.device_id = Fact::imported(function.id.map(|id| id.device));
     gpu.model = Fact::imported(model(function));
     gpu.uuid = Fact::imported(uuid(function));
     gpu.memory = Fact::imported(memory(function));
     gpu.compute_units =
         Fact::imported(info(function, "CUDAMultiProcessors").and_then(|count| count.parse().ok()));
-    gpu.hive = info(function, "XGMIHiveID").and_then(hex).filter(|id| *id != 0).map(HiveId);
+    gpu.hive = Fact::imported(
+        info(function, "XGMIHiveID").and_then(hex).filter(|id| *id != 0).map(HiveId),
+    );
     gpu.memory_node = Fact::imported(
         hwloc.nodes.iter().find(|node| node.owner == gpu.address).map(|node| node.id),
     );
@@ -218,7 +223,7 @@ fn is_display(hwloc: &Hwloc, address: PciAddress) -> bool {
 
 /// hwloc's xGMI matrices have one figure for every pair of a hive, so they show no wiring.
 fn hives(gpus: &[GpuReport]) -> Option<MatrixReport> {
-    if gpus.iter().all(|gpu| gpu.record.hive.is_none())
+    if gpus.iter().all(|gpu| gpu.record.hive.get().is_none())
         || !limits::IMPORTED_COLUMNS.allows(gpus.len())
     {
         return None;
@@ -228,7 +233,7 @@ fn hives(gpus: &[GpuReport]) -> Option<MatrixReport> {
     for from in gpus {
         let mut row = Vec::new();
         for to in gpus {
-            let share_a_hive = from.record.hive.is_some() && from.record.hive == to.record.hive;
+            let share_a_hive = from.record.hive.is_known() && from.record.hive == to.record.hive;
             row.push(StatedPair {
                 xgmi: share_a_hive.then_some(over_xgmi),
                 ..StatedPair::default()
@@ -253,7 +258,7 @@ fn nic(device: &OsDevice, address: PciAddress) -> NicRecord {
     }
     NicRecord {
         basis: Basis::Imported,
-        ports: Some(ports).filter(|ports| !ports.is_empty()),
+        ports: Fact::imported(Some(ports).filter(|ports| !ports.is_empty())),
         ..NicRecord::new(Text::name(&device.name), Some(address), NicKind::Rdma)
     }
 }

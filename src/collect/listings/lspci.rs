@@ -75,7 +75,7 @@ fn record(
         Some(id) => Fact::imported(Some(id.device)),
         None => id.map_or(Fact::default(), |id| Fact::inferred(Some(id.device))),
     };
-    record.subsystem = function.subsystem;
+    record.subsystem = Fact::imported(function.subsystem);
     record.class = Fact::imported(function.class);
     record.driver = if function.lacks_driver && function.driver.is_none() {
         Fact::ABSENT

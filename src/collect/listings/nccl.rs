@@ -30,8 +30,8 @@ pub(crate) fn account(system: &System) -> Account {
         Walk { account, nics: Vec::new(), vendor, switch_count: 0, elements: Vec::new() };
     for cpu in &system.cpus {
         let host = &mut walk.account.host;
-        host.cpu_arch = host.cpu_arch.or(cpu.arch);
-        host.cpu_model = host.cpu_model.or(cpu.model);
+        host.cpu_arch.offer(Fact::imported(cpu.arch));
+        host.cpu_model.offer(Fact::imported(cpu.model));
         for device in &cpu.devices {
             walk.visit(cpu, device, Vec::new());
         }
@@ -143,7 +143,7 @@ impl<'a> Walk<'a> {
             if let Some(known) =
                 self.nics.iter_mut().find(|nic| nic.label == net.name && nic.address == address)
             {
-                let ports = known.ports.get_or_insert_default();
+                let ports = known.ports.imported_list();
                 if ports.iter().all(|own| own.number != port.number) {
                     ports.push(port);
                 }
@@ -152,8 +152,8 @@ impl<'a> Walk<'a> {
                     if net.name.starts_with("cxi") { NicKind::Slingshot } else { NicKind::Rdma };
                 self.nics.push(NicRecord {
                     basis: Basis::Imported,
-                    numa_node,
-                    ports: Some(vec![port]),
+                    numa_node: Fact::imported(numa_node),
+                    ports: Fact::imported(Some(vec![port])),
                     ..NicRecord::new(net.name.clone(), address, kind)
                 });
             }

@@ -68,7 +68,7 @@ fn of_query(query: &Query) -> Account {
     let mut account = Account::new(Basis::Imported, Coverage::Addressed, NAME);
     account.time = query.timestamp.as_deref().and_then(ctime);
     account.is_own_run = query.is_own_run;
-    account.host.nvidia_driver.clone_from(&query.driver);
+    account.host.nvidia_driver = Fact::imported(query.driver.clone());
     account.gpus = query.gpus.iter().map(|(address, gpu)| queried_gpu(*address, gpu)).collect();
     if !query.lost.is_empty() {
         account.unresponsive.clone_from(&query.lost);
@@ -95,15 +95,15 @@ fn of_query(query: &Query) -> Account {
 
 fn queried_gpu(address: PciAddress, gpu: &QueryGpu) -> GpuReport {
     let record = GpuRecord {
-        device_id: gpu.device_id,
+        device_id: Fact::imported(gpu.device_id),
         model: Fact::imported(gpu.model.clone()),
         uuid: Fact::imported(gpu.uuid),
         memory: Fact::imported(gpu.memory_bytes),
         minor: Fact::imported(gpu.minor),
         slot_link: Fact::imported(gpu.condition.link.known()),
-        vbios: gpu.condition.vbios.clone(),
-        mig_mode: gpu.condition.mig_enabled,
-        has_mig_devices: gpu.condition.mig_devices.map(|count| count > 0),
+        vbios: Fact::imported(gpu.condition.vbios.clone()),
+        mig_mode: Fact::imported(gpu.condition.mig_enabled),
+        has_mig_devices: Fact::imported(gpu.condition.mig_devices.map(|count| count > 0)),
         ..GpuRecord::new(Vendor::Nvidia, Some(address))
     };
     let readings = Readings {

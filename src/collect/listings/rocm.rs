@@ -27,7 +27,7 @@ pub(super) fn accounts(rocm: Rocm) -> Vec<Account> {
 
 fn record(card: &Card) -> GpuRecord {
     GpuRecord {
-        device_id: card.device_id,
+        device_id: Fact::imported(card.device_id),
         model: Fact::imported(card.model.clone()),
         arch: Fact::imported(card.arch),
         uuid: Fact::imported(card.uuid),
@@ -35,9 +35,9 @@ fn record(card: &Card) -> GpuRecord {
         wavefront_size: Fact::imported(card.wavefront_size),
         memory: Fact::imported(card.memory_bytes),
         numa_node: Fact::imported(card.numa_node),
-        vbios: card.vbios.clone(),
-        compute_partition: card.compute_partition.clone(),
-        memory_partition: card.memory_partition.clone(),
+        vbios: Fact::imported(card.vbios.clone()),
+        compute_partition: Fact::imported(card.compute_partition.clone()),
+        memory_partition: Fact::imported(card.memory_partition.clone()),
         // A partition's number is in the function bits.
         ..GpuRecord::new(Vendor::Amd, card.address.map(|address| address.function_zero()))
     }

@@ -36,15 +36,14 @@ fn gpu(settings: Settings, entry: &PciEntry<'_>) -> GpuRecord {
     GpuRecord {
         uuid: Fact::observed(stated(unique_id)),
         memory: Fact::observed(vram),
-        vbios: dir
-            .unless(settings.detail < crate::Detail::Links, Unknown::NotCollected)
-            .parse("vbios_version", or_blank(parse::word))
-            .ok()
-            .flatten(),
-        vram: vram.ok(),
-        gtt: dir.value("mem_info_gtt_total").ok(),
-        compute_partition: awake.parse("current_compute_partition", parse::word).ok(),
-        memory_partition: awake.parse("current_memory_partition", parse::word).ok(),
+        vbios: Fact::observed(stated(
+            dir.unless(settings.detail < crate::Detail::Links, Unknown::NotCollected)
+                .parse("vbios_version", or_blank(parse::word)),
+        )),
+        vram: Fact::observed(vram),
+        gtt: Fact::observed(dir.value("mem_info_gtt_total")),
+        compute_partition: Fact::observed(awake.parse("current_compute_partition", parse::word)),
+        memory_partition: Fact::observed(awake.parse("current_memory_partition", parse::word)),
         model: Fact::observed(stated(dir.parse("product_name", or_blank(parse::word)))),
         ..GpuRecord::new(Vendor::Amd, Some(function.address))
     }

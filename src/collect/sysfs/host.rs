@@ -1,6 +1,6 @@
 //! Facts about the machine as a whole.
 
-use crate::model::{CpuArch, Host, ParseError};
+use crate::model::{CpuArch, Fact, Host, ParseError};
 use crate::parse::{self, cpuinfo};
 use crate::source::Reader;
 
@@ -8,25 +8,24 @@ pub(super) fn read(reader: &Reader<'_>, host: &mut Host) {
     let proc = reader.dir("/proc");
     let kernel = reader.dir("/proc/sys/kernel");
     let processor = proc.parse("cpuinfo", cpuinfo::first_processor).unwrap_or_default();
-    host.cpu_arch = match kernel.parse("arch", cpuinfo::machine) {
+    let arch = match kernel.parse("arch", cpuinfo::machine) {
         Ok(arch) => Some(arch),
         Err(_) => proc.parse("hwloc-nofile-info", arch_in_hwloc_capture).ok().flatten(),
-    }
-    .or(processor.arch);
-    host.name = kernel.parse("hostname", parse::word).ok();
-    host.cpu_model = processor.model;
-    host.virtual_machine = processor.under_hypervisor;
+    };
+    host.cpu_arch = Fact::found(arch.or(processor.arch));
+    host.name = Fact::observed(kernel.parse("hostname", parse::word));
+    host.cpu_model = Fact::found(processor.model);
+    host.virtual_machine = Fact::found(processor.under_hypervisor);
     let nvidia = reader.dir("/proc/driver/nvidia");
-    host.nvidia_driver = nvidia
-        .parse("version", |text| {
-            host.nvidia_module = parse::nvidia::module(text);
-            parse::nvidia::version(text)
-        })
-        .ok();
+    host.nvidia_driver = Fact::observed(nvidia.parse("version", |text| {
+        host.nvidia_module = Fact::found(parse::nvidia::module(text));
+        parse::nvidia::version(text)
+    }));
     host.has_nvlink_disabled =
         nvidia.parse("params", |text| Ok(parse::nvidia::disables_nvlink(text))) == Ok(true);
-    host.amdgpu_noretry =
-        reader.dir("/sys/module/amdgpu/parameters").parse("noretry", parse::integer).ok();
+    host.amdgpu_noretry = Fact::observed(
+        reader.dir("/sys/module/amdgpu/parameters").parse("noretry", parse::integer),
+    );
 }
 
 fn arch_in_hwloc_capture(text: &str) -> Result<Option<CpuArch>, ParseError> {

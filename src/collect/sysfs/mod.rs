@@ -26,7 +26,7 @@ pub(crate) mod view;
 use std::collections::BTreeSet;
 
 use super::{Account, Coverage, Evidence};
-use crate::model::{Basis, Detail, Error, Reading, Unknown};
+use crate::model::{Basis, Detail, Error, Fact, Reading, Unknown};
 use crate::parse;
 use crate::source::{Dir, Reader};
 
@@ -62,7 +62,7 @@ pub(crate) fn evidence(
     let mut evidence = Evidence::default();
     // Which files this process may open matters only for a job's own output, and for a pod's NICs.
     if with_listings
-        || account.functions.iter().any(|function| function.record.physical_function.is_some())
+        || account.functions.iter().any(|function| function.record.physical_function.is_known())
     {
         evidence.device_files = view::device_files(reader);
     }
@@ -103,7 +103,7 @@ fn account(reader: &Reader<'_>, settings: Settings) -> Result<Account, Error> {
     host::read(reader, &mut account.host);
     if settings.detail == Detail::Full {
         account.host.has_peer_memory = host::has_peer_memory(reader);
-        account.host.packages = numa::packages(reader, account.host.cpus.as_ref());
+        account.host.packages = Fact::found(numa::packages(reader, account.host.cpus.get()));
     } else {
         account.host.reduced_detail = Some(settings.detail);
     }

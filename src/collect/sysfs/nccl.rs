@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::pci::Pci;
-use crate::model::{PciId, Role};
+use crate::model::{Fact, PciId, Role};
 use crate::{catalog, parse};
 
 pub(super) fn read(pci: &mut Pci<'_>) {
@@ -29,7 +29,8 @@ pub(super) fn read(pci: &mut Pci<'_>) {
                 .value("subsystem_vendor")
                 .ok()
                 .zip(entry.dir.value("subsystem_device").ok());
-            entry.report.record.subsystem = ids.map(|(vendor, device)| PciId { vendor, device });
+            entry.report.record.subsystem =
+                Fact::found(ids.map(|(vendor, device)| PciId { vendor, device }));
         }
     }
     for address in stand_ins {

@@ -7,7 +7,7 @@ use super::pci::{Pci, PciEntry};
 use crate::catalog;
 use crate::collect::NicReport;
 use crate::model::{
-    Detail, Error, NicKind, NicRecord, PciAddress, Port, Role, Text, Unknown, limits,
+    Detail, Error, Fact, NicKind, NicRecord, PciAddress, Port, Role, Text, Unknown, limits,
 };
 use crate::parse::{self, infiniband};
 use crate::source::{Dir, Reader};
@@ -65,17 +65,17 @@ pub(super) fn read<'r>(
         rdma.iter().map(|device| is_sub_device(device, &rdma, &verbs)).collect();
     for (device, is_sub_device) in rdma.into_iter().zip(sub_devices) {
         let mut nic = NicRecord::new(device.name, device.address, NicKind::Rdma);
-        nic.device_node = verbs.remove(&nic.label);
+        nic.device_node = Fact::found(verbs.remove(&nic.label));
         // Drivers that have no such text fail the read.
         let identity = device.dir.expecting(&[Unknown::Unreadable]);
         let text = |name| identity.parse(name, parse::or_blank(parse::word)).ok().flatten();
         if has_managed_switches || settings.detail >= Detail::Links {
-            nic.board_id = text("board_id");
+            nic.board_id = Fact::found(text("board_id"));
         }
         if settings.detail >= Detail::Links {
             let asleep = device.address.and_then(|address| pci.is_asleep(address));
-            nic.firmware = text("fw_ver");
-            nic.ports = ports(&settings.gate(&device.dir, asleep).dir("ports"));
+            nic.firmware = Fact::found(text("fw_ver"));
+            nic.ports = Fact::found(ports(&settings.gate(&device.dir, asleep).dir("ports")));
         }
         nics.push(NicReport { record: nic, is_sub_device });
     }

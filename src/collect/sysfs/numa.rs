@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::{
-    CpuId, CpuSet, Host, NumaId, NumaNode, Package, PackageId, Reading, Unknown, WarningKind,
+    CpuId, CpuSet, Fact, Host, NumaId, NumaNode, Package, PackageId, Reading, Unknown, WarningKind,
     limits,
 };
 use crate::parse::numa as parse;
@@ -19,8 +19,8 @@ pub(super) fn list_or_mask(dir: &Dir<'_>, list: &str, mask: &str) -> Reading<Cpu
 
 pub(super) fn read(reader: &Reader<'_>, host: &mut Host) {
     let online = reader.dir("/sys/devices/system/cpu").parse("online", parse::some_cpus).ok();
-    host.numa_nodes = nodes(&reader.dir("/sys/devices/system/node"), online.as_ref());
-    host.cpus = online.or_else(|| NumaNode::cpus_of_all(host.numa_nodes.as_deref()?));
+    host.numa_nodes = Fact::found(nodes(&reader.dir("/sys/devices/system/node"), online.as_ref()));
+    host.cpus = Fact::found(online.or_else(|| NumaNode::cpus_of_all(host.numa_nodes.slice()?)));
 }
 
 fn nodes(folder: &Dir<'_>, online: Option<&CpuSet>) -> Option<Vec<NumaNode>> {

@@ -59,7 +59,8 @@ impl Nvidia<'_> {
         let memory_node =
             dir.expecting(&[Unknown::Unreadable]).parse("numa_status", parse::memory_node);
         gpu.memory_node = Fact::observed(memory_node.and_then(|node| node.ok_or(Unknown::Absent)));
-        gpu.mig_instances = gpu.minor.value().and_then(|minor| self.mig_instances(minor));
+        gpu.mig_instances =
+            Fact::found(gpu.minor.value().and_then(|minor| self.mig_instances(minor)));
         gpu
     }
 
@@ -92,8 +93,11 @@ pub(crate) fn described(
         model: Fact::new(information.model.as_ref().map(Text::new).ok_or(why_unknown), basis),
         uuid: Fact::new(information.uuid.ok_or(why_unknown), basis),
         minor: Fact::new(information.minor.ok_or(why_unknown), basis),
-        vbios: information.vbios.as_ref().map(Text::new),
-        state: Some(if excluded { GpuState::NoCompute } else { GpuState::Ready }),
+        vbios: Fact::found(information.vbios.as_ref().map(Text::new)),
+        state: Fact::Known(
+            if excluded { GpuState::NoCompute } else { GpuState::Ready },
+            Basis::Observed,
+        ),
         ..GpuRecord::new(Vendor::Nvidia, Some(address))
     }
 }

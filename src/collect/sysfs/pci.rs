@@ -237,8 +237,9 @@ impl<'r> PciEntry<'r> {
             Err(Unknown::Absent) if function.path.is_some() => Fact::ABSENT,
             driver => or_uevent(driver.map(|name| Text::name(&name)), dir, |event| event.driver),
         };
-        function.physical_function =
-            dir.link_name("physfn").ok().and_then(|name| PciAddress::from_dir_name(&name));
+        function.physical_function = Fact::found(
+            dir.link_name("physfn").ok().and_then(|name| PciAddress::from_dir_name(&name)),
+        );
     }
 
     fn read_links(&mut self, settings: Settings) {
@@ -286,8 +287,8 @@ impl<'r> PciEntry<'r> {
             .and_then(|name| name.parse().map_err(|error| dir.malformed("iommu_group", error)));
         function.iommu_group = Fact::observed(group);
         function.bars = Fact::observed(dir.parse("resource", parse::pci::bars));
-        function.enabled_vfs = dir.parse("sriov_numvfs", parse::integer).ok();
-        function.total_vfs = dir.parse("sriov_totalvfs", parse::integer).ok();
+        function.enabled_vfs = Fact::observed(dir.parse("sriov_numvfs", parse::integer));
+        function.total_vfs = Fact::observed(dir.parse("sriov_totalvfs", parse::integer));
     }
 }
 

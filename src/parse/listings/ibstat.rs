@@ -1,7 +1,7 @@
 //! `ibstat`. It names each RDMA device, and gives no address.
 
 use crate::model::{
-    Basis, MegabitsPerSecond, NicKind, NicRecord, Port, PortState, Text, limits, thousandths,
+    Basis, Fact, MegabitsPerSecond, NicKind, NicRecord, Port, PortState, Text, limits, thousandths,
 };
 
 const KEYS: [&str; 5] = ["Firmware version", "State", "Physical state", "Rate", "Link layer"];
@@ -60,7 +60,7 @@ pub(crate) fn parse(text: &str) -> Vec<NicRecord> {
         }
         let Some(nic) = nics.last_mut() else { continue };
         if let Some(number) = port_number(line) {
-            nic.ports.get_or_insert_default().push(Port {
+            nic.ports.imported_list().push(Port {
                 number,
                 state: None,
                 physical_state: None,
@@ -72,8 +72,12 @@ pub(crate) fn parse(text: &str) -> Vec<NicRecord> {
         else {
             continue;
         };
-        match (key, nic.ports.iter_mut().flatten().next_back()) {
-            ("Firmware version", _) => nic.firmware = Some(Text::name(value)),
+        let port = match &mut nic.ports {
+            Fact::Known(ports, _) => ports.last_mut(),
+            Fact::Unknown(_) => None,
+        };
+        match (key, port) {
+            ("Firmware version", _) => nic.firmware = Fact::imported(Some(Text::name(value))),
             ("State", Some(port)) => {
                 port.state = if value == "Initializing" {
                     Some(PortState::Init)

@@ -103,14 +103,14 @@ impl StoredGpu {
             label: handle.label(),
             address: gpu.address,
             vendor: gpu.vendor.into(),
-            device_id: gpu.device_id,
+            device_id: gpu.device_id.into_value(),
             model: gpu.model.get().cloned(),
             arch: gpu.arch.value().map(Word::from),
             wavefront_size: gpu.wavefront_size.value(),
             compute_units: gpu.compute_units.value(),
             memory_bytes: gpu.memory.value(),
-            vram_bytes: gpu.vram,
-            gtt_bytes: gpu.gtt,
+            vram_bytes: gpu.vram.into_value(),
+            gtt_bytes: gpu.gtt.into_value(),
             uuid: gpu.uuid.value().map(Word::from),
             minor: gpu.minor.value(),
             device_nodes: gpu.device_nodes,
@@ -118,43 +118,42 @@ impl StoredGpu {
             memory_node: gpu.memory_node.value(),
             cpus: gpu.cpus.get().cloned(),
             slot_link: gpu.slot_link.value(),
-            state: gpu.state.map(Word::from),
+            state: gpu.state.into_value().map(Word::from),
             asleep: gpu.asleep.value(),
-            integrated: gpu.integrated,
-            sramecc: gpu.sramecc,
-            hive: gpu.hive,
-            compute_partition: gpu.compute_partition,
-            memory_partition: gpu.memory_partition,
+            integrated: gpu.integrated.into_value(),
+            sramecc: gpu.sramecc.into_value(),
+            hive: gpu.hive.into_value(),
+            compute_partition: gpu.compute_partition.into_value(),
+            memory_partition: gpu.memory_partition.into_value(),
             partitions: gpu.partitions,
-            expected_partitions: gpu.expected_partitions,
-            mig_mode: gpu.mig_mode,
-            has_mig_devices: gpu.has_mig_devices,
-            mig_instances: gpu.mig_instances,
+            expected_partitions: gpu.expected_partitions.into_value(),
+            mig_mode: gpu.mig_mode.into_value(),
+            has_mig_devices: gpu.has_mig_devices.into_value(),
+            mig_instances: gpu.mig_instances.into_value(),
             imported_nvlinks: gpu.stated_wires.map(|wires| wires.into_iter().map(wire).collect()),
             imported_link_ends: gpu
                 .stated_ends
                 .map(|ends| ends.into_iter().map(StoredEnd::of).collect()),
-            vbios: gpu.vbios,
-            sysfs_path: gpu.sysfs_path,
+            vbios: gpu.vbios.into_value(),
+            sysfs_path: gpu.sysfs_path.into_value(),
             provenance: Provenance::of(|field| handle.basis(field)),
         }
     }
 
-    pub fn load(self, losses: &mut Losses) -> GpuRecord {
-        let known = self.provenance;
-        known.note_losses(losses);
+    pub fn load(self, unstated: Basis, losses: &mut Losses) -> GpuRecord {
+        let known = self.provenance.load(unstated, losses);
         let wire = |wire: StoredWire| StatedWire { active: wire.active, rate: wire.mb_s };
         GpuRecord {
             address: self.address,
             vendor: losses.word("vendor", self.vendor).unwrap_or(Vendor::Unknown),
-            device_id: self.device_id,
+            device_id: known.fact(Field::DeviceId, self.device_id),
             model: known.fact(Field::Model, self.model),
             arch: known.fact(Field::Arch, losses.word("architecture", self.arch)),
             wavefront_size: known.fact(Field::WavefrontSize, self.wavefront_size),
             compute_units: known.fact(Field::ComputeUnits, self.compute_units),
             memory: known.fact(Field::Memory, self.memory_bytes),
-            vram: self.vram_bytes,
-            gtt: self.gtt_bytes,
+            vram: known.fact(Field::Vram, self.vram_bytes),
+            gtt: known.fact(Field::Gtt, self.gtt_bytes),
             uuid: known.fact(Field::Uuid, losses.word("UUID", self.uuid)),
             minor: known.fact(Field::Minor, self.minor),
             device_nodes: self.device_nodes,
@@ -162,24 +161,24 @@ impl StoredGpu {
             memory_node: known.fact(Field::MemoryNode, self.memory_node),
             cpus: known.fact(Field::Cpus, self.cpus),
             slot_link: known.fact(Field::SlotLink, self.slot_link),
-            state: losses.word("GPU state", self.state),
+            state: known.fact(Field::State, losses.word("GPU state", self.state)),
             asleep: known.fact(Field::Asleep, self.asleep),
-            integrated: self.integrated,
-            sramecc: self.sramecc,
-            hive: self.hive,
-            compute_partition: self.compute_partition,
-            memory_partition: self.memory_partition,
+            integrated: known.fact(Field::Integrated, self.integrated),
+            sramecc: known.fact(Field::Sramecc, self.sramecc),
+            hive: known.fact(Field::Hive, self.hive),
+            compute_partition: known.fact(Field::ComputePartitionMode, self.compute_partition),
+            memory_partition: known.fact(Field::MemoryPartitionMode, self.memory_partition),
             partitions: self.partitions,
-            expected_partitions: self.expected_partitions,
-            mig_mode: self.mig_mode,
-            has_mig_devices: self.has_mig_devices,
-            mig_instances: self.mig_instances,
+            expected_partitions: known.fact(Field::ExpectedPartitions, self.expected_partitions),
+            mig_mode: known.fact(Field::MigMode, self.mig_mode),
+            has_mig_devices: known.fact(Field::MigDevices, self.has_mig_devices),
+            mig_instances: known.fact(Field::MigInstances, self.mig_instances),
             stated_wires: self.imported_nvlinks.map(|wires| wires.into_iter().map(wire).collect()),
             stated_ends: self
                 .imported_link_ends
                 .and_then(|ends| ends.into_iter().map(StoredEnd::load).collect()),
-            vbios: self.vbios,
-            sysfs_path: self.sysfs_path,
+            vbios: known.fact(Field::Vbios, self.vbios),
+            sysfs_path: known.fact(Field::SysfsPath, self.sysfs_path),
             wiring: Wiring::default(),
         }
     }
@@ -204,6 +203,8 @@ pub(super) struct StoredNic {
     ports: Option<Vec<StoredPort>>,
     /// Its file under `/dev/infiniband`.
     device_node: Option<Text>,
+    #[serde(default)]
+    provenance: Provenance,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -226,20 +227,22 @@ impl StoredNic {
             link_layer: port.link_layer,
         };
         Self {
+            provenance: Provenance::of(|field| nic.basis(field)),
             label: nic.label,
             address: nic.address,
             kind: nic.kind.into(),
             purpose: Some(nic.purpose.into()),
             basis: (nic.basis != Basis::Observed).then(|| nic.basis.into()),
-            board_id: nic.board_id,
-            firmware: nic.firmware,
-            numa_node: nic.numa_node,
-            ports: nic.ports.map(|ports| ports.into_iter().map(port).collect()),
-            device_node: nic.device_node,
+            board_id: nic.board_id.into_value(),
+            firmware: nic.firmware.into_value(),
+            numa_node: nic.numa_node.into_value(),
+            ports: nic.ports.into_value().map(|ports| ports.into_iter().map(port).collect()),
+            device_node: nic.device_node.into_value(),
         }
     }
 
-    pub fn load(self, losses: &mut Losses) -> NicRecord {
+    pub fn load(self, unstated: Basis, losses: &mut Losses) -> NicRecord {
+        let known = self.provenance.load(unstated, losses);
         let kind = losses.word("NIC kind", self.kind).unwrap_or(NicKind::Unknown);
         let purpose = losses.word("NIC purpose", self.purpose).unwrap_or(NicPurpose::Jobs);
         let basis = losses.word("basis", self.basis).unwrap_or(Basis::Observed);
@@ -256,11 +259,12 @@ impl StoredNic {
             kind,
             purpose,
             basis,
-            board_id: self.board_id,
-            firmware: self.firmware,
-            numa_node: self.numa_node,
-            ports: self.ports.map(|ports| ports.into_iter().map(port).collect()),
-            device_node: self.device_node,
+            board_id: known.fact(Field::BoardId, self.board_id),
+            firmware: known.fact(Field::Firmware, self.firmware),
+            numa_node: known.fact(Field::NumaNode, self.numa_node),
+            ports: known
+                .fact(Field::Ports, self.ports.map(|ports| ports.into_iter().map(port).collect())),
+            device_node: known.fact(Field::DeviceNode, self.device_node),
         }
     }
 }
@@ -321,10 +325,10 @@ impl StoredFunction {
             in_package: function.in_package,
             placeholder_link: function.placeholder_link,
             layout: function.layout.map(|layout| (*layout).into()),
-            subsystem: function.subsystem,
-            physical_function: function.physical_function,
-            sriov_enabled_vfs: function.enabled_vfs,
-            sriov_total_vfs: function.total_vfs,
+            subsystem: function.subsystem.into_value(),
+            physical_function: function.physical_function.into_value(),
+            sriov_enabled_vfs: function.enabled_vfs.into_value(),
+            sriov_total_vfs: function.total_vfs.into_value(),
             iommu_group: function.iommu_group.value(),
             bars: function.bars.get().cloned(),
             names: function.names,
@@ -333,9 +337,8 @@ impl StoredFunction {
         }
     }
 
-    pub fn load(self, losses: &mut Losses) -> FunctionRecord {
-        let known = self.provenance;
-        known.note_losses(losses);
+    pub fn load(self, unstated: Basis, losses: &mut Losses) -> FunctionRecord {
+        let known = self.provenance.load(unstated, losses);
         FunctionRecord {
             address: self.address,
             path: self.path,
@@ -351,10 +354,10 @@ impl StoredFunction {
             in_package: self.in_package,
             placeholder_link: self.placeholder_link,
             layout: self.layout.map(|layout| Box::new(Layout::from(layout))),
-            subsystem: self.subsystem,
-            physical_function: self.physical_function,
-            enabled_vfs: self.sriov_enabled_vfs,
-            total_vfs: self.sriov_total_vfs,
+            subsystem: known.fact(Field::Subsystem, self.subsystem),
+            physical_function: known.fact(Field::PhysicalFunction, self.physical_function),
+            enabled_vfs: known.fact(Field::EnabledVfs, self.sriov_enabled_vfs),
+            total_vfs: known.fact(Field::TotalVfs, self.sriov_total_vfs),
             iommu_group: known.fact(Field::IommuGroup, self.iommu_group),
             bars: known.fact(Field::Bars, self.bars),
             names: self.names,

@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Schema;
 use super::later::{Losses, Word};
+use super::provenance::Provenance;
 use crate::collect::Evidence;
 use crate::model::{
-    CpuArch, CpuSet, Error, ErrorKind, Host, Import, ImportKind, NumaNode, Package, PciAddress,
-    Records, Text, Topology, Warning, WarningKind, find_kfd_node, limits,
+    Basis, CpuArch, CpuSet, Error, ErrorKind, Field, Host, Import, ImportKind, NumaNode, Package,
+    PciAddress, Records, Text, Topology, Warning, WarningKind, find_kfd_node, limits,
 };
 use devices::{StoredFunction, StoredGpu, StoredNic};
 use routes::{StoredKfdNode, StoredMatrix};
@@ -49,6 +50,8 @@ struct StoredHost {
     amdgpu_noretry: Option<i32>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     has_peer_memory: bool,
+    #[serde(default)]
+    provenance: Provenance,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,19 +87,20 @@ impl Dump {
         Self {
             schema: Schema,
             host: StoredHost {
-                name: host.name,
-                cpu_arch: host.cpu_arch.map(Word::from),
-                cpu_model: host.cpu_model,
-                virtual_machine: host.virtual_machine,
-                nvidia_driver: host.nvidia_driver,
-                nvidia_module: host.nvidia_module.map(Word::from),
+                provenance: Provenance::of(|field| topology.basis(field)),
+                name: host.name.into_value(),
+                cpu_arch: host.cpu_arch.into_value().map(Word::from),
+                cpu_model: host.cpu_model.into_value(),
+                virtual_machine: host.virtual_machine.into_value(),
+                nvidia_driver: host.nvidia_driver.into_value(),
+                nvidia_module: host.nvidia_module.into_value().map(Word::from),
                 has_nvlink_disabled: host.has_nvlink_disabled,
-                amdgpu_noretry: host.amdgpu_noretry,
+                amdgpu_noretry: host.amdgpu_noretry.into_value(),
                 has_peer_memory: host.has_peer_memory,
             },
-            cpus: host.cpus,
-            packages: host.packages,
-            numa_nodes: host.numa_nodes,
+            cpus: host.cpus.into_value(),
+            packages: host.packages.into_value(),
+            numa_nodes: host.numa_nodes.into_value(),
             gpus: topology
                 .gpus()
                 .zip(&records.gpus)
@@ -122,28 +126,32 @@ impl Dump {
         limits::KFD_NODES.check(self.kfd_nodes.len())?;
         require(self.gpus.is_sorted_by(|a, b| a.label < b.label), "GPU labels are out of order")?;
         let host = self.host;
+        // Earlier releases stored the basis of only some facts.
+        let unstated = if self.imports.is_empty() { Basis::Observed } else { Basis::Imported };
+        let known = host.provenance.load(unstated, &mut losses);
         let mut records = Records {
             host: Host {
-                name: host.name,
-                cpu_arch: losses.word("CPU family", host.cpu_arch),
-                cpu_model: host.cpu_model,
-                virtual_machine: host.virtual_machine,
-                nvidia_driver: host.nvidia_driver,
-                nvidia_module: losses.word("kernel module", host.nvidia_module),
+                name: known.fact(Field::HostName, host.name),
+                cpu_arch: known.fact(Field::CpuArch, losses.word("CPU family", host.cpu_arch)),
+                cpu_model: known.fact(Field::CpuModel, host.cpu_model),
+                virtual_machine: known.fact(Field::VirtualMachine, host.virtual_machine),
+                nvidia_driver: known.fact(Field::NvidiaDriver, host.nvidia_driver),
+                nvidia_module: known
+                    .fact(Field::NvidiaModule, losses.word("kernel module", host.nvidia_module)),
                 has_nvlink_disabled: host.has_nvlink_disabled,
-                amdgpu_noretry: host.amdgpu_noretry,
+                amdgpu_noretry: known.fact(Field::AmdgpuNoretry, host.amdgpu_noretry),
                 has_peer_memory: host.has_peer_memory,
                 reduced_detail: None,
-                cpus: self.cpus,
-                packages: self.packages,
-                numa_nodes: self.numa_nodes,
+                cpus: known.fact(Field::Cpus, self.cpus),
+                packages: known.fact(Field::Packages, self.packages),
+                numa_nodes: known.fact(Field::NumaNodes, self.numa_nodes),
             },
-            gpus: self.gpus.into_iter().map(|gpu| gpu.load(&mut losses)).collect(),
-            nics: self.nics.into_iter().map(|nic| nic.load(&mut losses)).collect(),
+            gpus: self.gpus.into_iter().map(|gpu| gpu.load(unstated, &mut losses)).collect(),
+            nics: self.nics.into_iter().map(|nic| nic.load(unstated, &mut losses)).collect(),
             functions: self
                 .functions
                 .into_iter()
-                .map(|function| function.load(&mut losses))
+                .map(|function| function.load(unstated, &mut losses))
                 .collect(),
             kfd_nodes: self.kfd_nodes.into_iter().map(|node| node.load(&mut losses)).collect(),
             ..Records::default()
@@ -186,7 +194,7 @@ fn validate(records: &Records) -> Result<(), Error> {
     require(ascending(records.gpus.iter().filter_map(|gpu| gpu.address)), "GPUs are out of order")?;
     require(ascending(records.kfd_nodes.iter().map(|node| node.id)), "KFD nodes are out of order")?;
     require(
-        ascending(records.host.numa_nodes.iter().flatten().map(NumaNode::id)),
+        ascending(records.host.numa_nodes.slice().into_iter().flatten().map(NumaNode::id)),
         "NUMA nodes are out of order",
     )?;
     for function in &records.functions {
