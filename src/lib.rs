@@ -56,6 +56,7 @@ pub mod fuzzing;
 mod join;
 mod machine;
 pub mod parse;
+pub mod report;
 #[cfg(feature = "archive")]
 mod snapshot;
 mod source;
@@ -71,8 +72,9 @@ pub use model::{
     MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond, MigInstance,
     Millicelsius, Milliwatts, Nic, NicKind, NicPurpose, NumaId, NumaNode, Package, PackageId,
     ParseError, Partition, PartitionId, PciAddress, PciClass, PciId, PcieLink, Peer, Pid, Port,
-    PortState, Processes, Role, RootBus, RuntimeIndex, Shortage, Telemetry, Topology, Unknown,
-    Uuid, VariableOrigin, Vendor, VendorId, View, Warning, WarningKind, Weight,
+    PortState, Processes, Role, RootBus, RuntimeIndex, Shortage, Telemetry, ThrottleKind,
+    ThrottleReason, Topology, Unknown, Uuid, VariableOrigin, Vendor, VendorId, View, Warning,
+    WarningKind, Weight,
 };
 #[cfg(feature = "archive")]
 pub use snapshot::{CaptureOptions, Snapshot};

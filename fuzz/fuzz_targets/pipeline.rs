@@ -4,7 +4,7 @@
 use std::io::Read;
 
 use arbitrary::Arbitrary;
-use gputopo::export::report::{self, Links, List, Matrix};
+use gputopo::report::{self, Links, List, Matrix};
 use gputopo::export::{self, SlurmCores, nvidia_smi, rocm_smi};
 use gputopo::{
     Gpu, Basis, CaptureOptions, CpuSet, Field, GpuState, Machine, Package, Topology, View,

@@ -4,7 +4,7 @@ use crate::model::{
     Arch, Basis, Bytes, Clock, ConfigSpace, CpuSet, DeviceFiles, DeviceId, DeviceMinor, Error,
     FunctionRecord, GpuHealth, GpuRecord, HiveId, Host, Import, KernelLog, KfdGpuId, KfdNode,
     KfdNodeId, Millicelsius, Milliwatts, NicRecord, NumaId, PciAddress, Pid, Reading, Records,
-    StatedPair, Text, ToolFailure, Unknown, Uuid, Vendor, Warning,
+    StatedPair, Text, ThrottleReason, ToolFailure, Unknown, Uuid, Vendor, Warning,
 };
 
 /// All that is known of one machine, before any source is weighed against another.
@@ -218,7 +218,7 @@ pub(crate) struct Readings {
     pub power: Option<Milliwatts>,
     pub power_cap: Option<Milliwatts>,
     pub temperature: Option<Millicelsius>,
-    pub throttle: Option<Vec<String>>,
+    pub throttle: Option<Vec<ThrottleReason>>,
 }
 
 #[derive(Debug, Clone)]

@@ -16,7 +16,6 @@ mod prometheus;
 pub mod rocm_smi;
 mod slurm;
 
-pub use crate::wire::report;
 pub use dot::dot;
 pub use labels::{health_labels, labels};
 pub use prometheus::{prometheus, prometheus_with_findings};

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use super::{LinkedPair, linked_pairs, quoted};
-use crate::model::{Device, Gpu, GpuState, Link, Port, PortState, Topology, join};
+use crate::model::{Device, Gpu, GpuState, Link, LinkLayer, Port, PortState, Topology, join};
 
 /// A gauge's name, less the prefix, and its help text.
 type Gauge = (&'static str, &'static str);
@@ -171,7 +171,7 @@ impl Samples {
             .clone()
             .with("state", port.state())
             .with("physical_state", port.physical_state())
-            .with("link_layer", port.link_layer());
+            .with("link_layer", port.link_layer().map(LinkLayer::name));
         self.add(PORT_INFO, &info, Some(1u64));
         self.add(PORT_ACTIVE, &labels, port.state.map(|state| state == PortState::Active));
         self.add(PORT_RATE, &labels, port.mbit_s.map(|rate| u64::from(rate.0) * MEGA / 8));

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use super::readings::{replace, reports};
 use crate::collect::{Account, Evidence};
 use crate::model::{
-    Gpu, GpuHealth, GpuLabel, GpuState, Health, ImportKind, Topology, Unlisted, Vendor, WallClock,
+    Gpu, GpuHealth, GpuLabel, GpuState, Health, ImportKind, Recovery, Topology, Unlisted, Vendor,
+    WallClock,
 };
 
 /// One output's word on one GPU.
@@ -121,9 +122,14 @@ fn merge(ours: &mut GpuHealth, samples: &[Sample<'_>]) {
     take!(uncorrectable_errors, deferred_errors, retired_pages, remapped_rows: |count| *count);
     take!(link_failures, link_retries: |count| *count);
     take!(failed_repairs, pending_repairs: |repairs| repairs.len());
-    take!(recovery_action, failed_reading: |words| words.len());
+    // Of two requests, the longer asks for more, as `Drain and Reset` does.
+    take!(recovery: |recovery| match recovery {
+        Recovery::NotNeeded => None,
+        Recovery::Needed(action) => Some(action.len()),
+    });
+    take!(sensors: Clone::clone);
     take!(fabric: |fabric| (&*fabric.state != "Not Supported", !fabric.is_sound()));
-    take!(throttle: |reasons| reasons.iter().filter(|reason| reason.contains("Slowdown")).count());
+    take!(throttle: |reasons| reasons.iter().filter(|reason| reason.is_fault()).count());
     take!(has_ecc_on: |is_on| !*is_on);
     take!(power_limit: |cap| Reverse(*cap));
     // A link's speed means something only beside the load of the same moment.

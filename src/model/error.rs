@@ -69,8 +69,10 @@ pub enum ErrorKind {
     Incomplete,
     /// Saved vendor output is not from this machine.
     Mismatch,
-    /// An argument names nothing, or asks for more than there is.
+    /// An argument names nothing, or asks for what cannot be done.
     InvalidArgument,
+    /// Fewer GPUs are free than a job needs. [`Error::shortage`] has the counts.
+    Shortage,
 }
 
 impl Error {
@@ -136,10 +138,13 @@ impl Error {
     }
 
     pub(crate) fn too_few(needed: usize, usable: usize, message: String) -> Self {
-        Self { shortage: Some(Shortage { needed, usable }), ..Self::invalid(message) }
+        Self {
+            shortage: Some(Shortage { needed, usable }),
+            ..Self::new(ErrorKind::Shortage, message)
+        }
     }
 
-    /// Set where an [`InvalidArgument`](ErrorKind::InvalidArgument) means only that too few GPUs are free.
+    /// The counts behind a [`Shortage`](ErrorKind::Shortage).
     pub fn shortage(&self) -> Option<Shortage> {
         self.shortage
     }

@@ -1,6 +1,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{GpuLabel, Input, KernelLog, Milliwatts, PciAddress, PcieLink, Reading, Text, Warning};
+use super::{
+    GpuLabel, Input, KernelLog, Milliwatts, PciAddress, PcieLink, Reading, Text, ThrottleReason,
+    Warning,
+};
 
 /// Config space, error counters, throttling and logged faults: of each GPU, each NIC and the
 /// bridges above them, from the files and from saved output.
@@ -85,24 +88,38 @@ pub(crate) struct GpuHealth {
     pub pending_repairs: Option<Vec<&'static str>>,
     pub retired_pages: Option<u64>,
     pub remapped_rows: Option<u64>,
-    /// What the driver calls for; empty for nothing.
-    pub recovery_action: Option<Text>,
+    pub recovery: Option<Recovery>,
     pub fabric: Option<FabricRegistration>,
     /// Errors of its fabric links that lost data or took a link down.
     pub link_failures: Option<u64>,
     /// Errors of its fabric links that were mended by sending again.
     pub link_retries: Option<u64>,
-    pub throttle: Option<Vec<String>>,
+    pub throttle: Option<Vec<ThrottleReason>>,
     pub has_ecc_on: Option<bool>,
     pub busy_percent: Option<u8>,
     /// The cap that is in force.
     pub power_limit: Option<Milliwatts>,
     /// Its slot's link and the best that both ends allow, where only the driver states them.
     pub slot: Option<(PcieLink, PcieLink)>,
-    /// The first value that a sound GPU always gives, and this one did not; empty for none.
-    pub failed_reading: Option<Text>,
+    pub sensors: Option<Sensors>,
     /// Its board has fabric links, and the tool listed its peers' and none of its own.
     pub omits_links: bool,
+}
+
+/// Whether the driver asks for a reset, a reboot or the like. Worse sorts last.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Recovery {
+    NotNeeded,
+    /// What to do, in the driver's words.
+    Needed(Text),
+}
+
+/// Whether a GPU gives the values that a sound one always gives. Worse sorts last.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Sensors {
+    Answering,
+    /// The first line that has an error in place of its value.
+    Failed(Text),
 }
 
 /// Why the vendor's tool does not list a GPU. Worse sorts last.

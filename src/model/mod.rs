@@ -58,7 +58,7 @@ pub use numa::{NumaNode, Package};
 pub use pci::{Bar, Function, Role};
 pub use process::{Evidence, GpuUser, Processes};
 pub use record::Field;
-pub use telemetry::{Clock, GpuTelemetry, Telemetry};
+pub use telemetry::{Clock, GpuTelemetry, Telemetry, ThrottleKind, ThrottleReason};
 pub use topology::{Detail, Topology};
 pub use units::{
     Bytes, Lanes, MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond,

@@ -1,6 +1,6 @@
 //! The NICs that carry cluster traffic. Plain Ethernet is a [`Function`] only.
 
-use serde::{Deserialize, Serialize};
+use serde::{Serialize, Serializer};
 
 use super::{Basis, Function, MegabitsPerSecond, NicRecord, NumaId, PciAddress, Text, Topology};
 use crate::catalog;
@@ -45,6 +45,23 @@ keywords! {
     }
 }
 
+impl LinkLayer {
+    /// Its name in prose, which is also how the kernel spells those that it knows.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Infiniband => "InfiniBand",
+            Self::Ethernet => "Ethernet",
+            Self::Efa => "EFA",
+            Self::Slingshot => "Slingshot",
+        }
+    }
+
+    /// `None` for the kernel's `Unknown`, too.
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        name.to_ascii_lowercase().parse().ok()
+    }
+}
+
 keywords! {
     /// The logical state of an RDMA port.
     pub PortState {
@@ -60,14 +77,20 @@ keywords! {
 }
 
 /// One port of an RDMA device.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Port {
     pub(crate) number: u32,
     pub(crate) state: Option<PortState>,
     pub(crate) physical_state: Option<Text>,
     pub(crate) mbit_s: Option<MegabitsPerSecond>,
-    pub(crate) link_layer: Option<Text>,
+    #[serde(serialize_with = "by_name")]
+    #[cfg_attr(test, schemars(with = "Option<Text>"))]
+    pub(crate) link_layer: Option<LinkLayer>,
+}
+
+fn by_name<S: Serializer>(layer: &Option<LinkLayer>, out: S) -> Result<S::Ok, S::Error> {
+    layer.map(LinkLayer::name).serialize(out)
 }
 
 impl Port {
@@ -86,9 +109,9 @@ impl Port {
         self.mbit_s
     }
 
-    /// `InfiniBand` or `Ethernet`.
-    pub fn link_layer(&self) -> Option<&str> {
-        self.link_layer.as_deref()
+    /// What its driver states: InfiniBand or Ethernet. [`Nic::link_layer`] knows the other kinds too.
+    pub fn link_layer(&self) -> Option<LinkLayer> {
+        self.link_layer
     }
 
     /// The state of its physical link, in the kernel's words, such as `LinkUp` or `Polling`.
@@ -172,7 +195,7 @@ impl<'t> Nic<'t> {
             return Some(LinkLayer::Efa);
         }
         match port.and_then(Port::link_layer) {
-            Some(name) => name.to_ascii_lowercase().parse().ok(),
+            Some(layer) => Some(layer),
             // Without its ports, the class of the function tells how the adapter is set up.
             None if self.basis() != Basis::Observed => match function?.class()?.subclass() {
                 0x0200 => Some(LinkLayer::Ethernet),

@@ -1,6 +1,8 @@
+use std::fmt;
+
 use serde::Serialize;
 
-use super::{Basis, Gpu, GpuLabel, Megahertz, Millicelsius, Milliwatts, PciAddress, Warning};
+use super::{Basis, Gpu, GpuLabel, Megahertz, Millicelsius, Milliwatts, PciAddress, Text, Warning};
 
 /// Clocks, power and throttling at one moment.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -37,7 +39,8 @@ pub struct GpuTelemetry {
     #[serde(rename = "temperature_millicelsius")]
     pub temperature: Option<Millicelsius>,
     /// The active throttle reasons, in words. Being idle is not one.
-    pub throttle: Option<Vec<String>>,
+    #[cfg_attr(test, schemars(with = "Option<Vec<String>>"))]
+    pub throttle: Option<Vec<ThrottleReason>>,
     /// Whether the GPU is runtime-suspended.
     pub asleep: Option<bool>,
     /// Where the readings came from; `None` if there are none.
@@ -62,6 +65,54 @@ impl GpuTelemetry {
             basis: None,
             timestamp: None,
         }
+    }
+}
+
+/// Why a GPU's clocks are held down. It prints in its source's words, such as `HW Slowdown`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(transparent)]
+pub struct ThrottleReason {
+    #[serde(skip)]
+    kind: ThrottleKind,
+    words: Text,
+}
+
+/// What a [`ThrottleReason`] comes down to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ThrottleKind {
+    /// A part is too hot.
+    Thermal,
+    /// The hardware has cut its clocks to protect itself, as under the power brake.
+    Hardware,
+    /// It has reached a limit on power or current, as a busy GPU does.
+    PowerLimit,
+    /// A clock setting, or a reason that this release does not know.
+    Other,
+}
+
+impl ThrottleReason {
+    pub(crate) fn new(kind: ThrottleKind, words: impl AsRef<str>) -> Self {
+        Self { kind, words: Text::new(words) }
+    }
+
+    /// What it comes down to.
+    pub fn kind(&self) -> ThrottleKind {
+        self.kind
+    }
+
+    /// Whether it is a sign of bad cooling or power. Limits and settings slow a healthy GPU too.
+    pub fn is_fault(&self) -> bool {
+        match self.kind {
+            ThrottleKind::Thermal | ThrottleKind::Hardware => true,
+            ThrottleKind::PowerLimit | ThrottleKind::Other => false,
+        }
+    }
+}
+
+impl fmt::Display for ThrottleReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.words.fmt(f)
     }
 }
 

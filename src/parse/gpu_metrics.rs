@@ -4,7 +4,8 @@ use nom::Parser;
 use nom::bytes::complete::take;
 use nom::number::complete::{le_u8, le_u16, le_u32, le_u64};
 
-use crate::model::{Megahertz, Millicelsius, Milliwatts, ParseError};
+use crate::model::ThrottleKind::{self, Other, PowerLimit, Thermal};
+use crate::model::{Megahertz, Millicelsius, Milliwatts, ParseError, ThrottleReason};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct GpuMetrics {
@@ -28,24 +29,24 @@ pub(crate) enum Throttle {
     /// `throttle_status`, whose bits are each chip's own.
     ChipBits(u64),
     /// Running totals of time spent throttled, which take two samples to read.
-    Residency { clock: Option<u64>, totals: Vec<(&'static str, u64)> },
+    Residency { clock: Option<u64>, totals: Vec<(ThrottleReason, u64)> },
 }
 
-const MI300_LIMITS: [&str; 5] = [
-    "processor hot signal",
-    "package power limit",
-    "socket temperature",
-    "voltage regulator temperature",
-    "memory temperature",
+const MI300_LIMITS: [(ThrottleKind, &str); 5] = [
+    (Thermal, "processor hot signal"),
+    (PowerLimit, "package power limit"),
+    (Thermal, "socket temperature"),
+    (Thermal, "voltage regulator temperature"),
+    (Thermal, "memory temperature"),
 ];
-const APU_LIMITS: [&str; 7] = [
-    "processor hot signal",
-    "sustained power limit",
-    "fast package power limit",
-    "slow package power limit",
-    "CPU core temperature",
-    "GPU temperature",
-    "SoC temperature",
+const APU_LIMITS: [(ThrottleKind, &str); 7] = [
+    (Thermal, "processor hot signal"),
+    (PowerLimit, "sustained power limit"),
+    (PowerLimit, "fast package power limit"),
+    (PowerLimit, "slow package power limit"),
+    (Thermal, "CPU core temperature"),
+    (Thermal, "GPU temperature"),
+    (Thermal, "SoC temperature"),
 ];
 
 /// Fields by offset. All ones at a field's width means "not available".
@@ -80,11 +81,10 @@ impl Table<'_> {
         self.get(independent, 8).map(Throttle::Bits).or_else(chip).unwrap_or_default()
     }
 
-    fn residency(&self, clock: Option<u64>, at: usize, names: &[&'static str]) -> Throttle {
-        let totals = names
-            .iter()
-            .enumerate()
-            .filter_map(|(i, name)| Some((*name, self.get(at + 4 * i, 4)?)));
+    fn residency(&self, clock: Option<u64>, at: usize, names: &[(ThrottleKind, &str)]) -> Throttle {
+        let totals = names.iter().enumerate().filter_map(|(i, (kind, name))| {
+            Some((ThrottleReason::new(*kind, name), self.get(at + 4 * i, 4)?))
+        });
         Throttle::Residency { clock, totals: totals.collect() }
     }
 }
@@ -213,7 +213,10 @@ fn self_describing(bytes: &[u8]) -> Result<GpuMetrics, ParseError> {
             3 => metrics.power = values.scaled(0, width, 1000).map(Milliwatts),
             9 => clock = values.get(0, width),
             10..=14 => {
-                totals.extend(values.get(0, width).map(|total| (MI300_LIMITS[id - 10], total)))
+                let (kind, name) = MI300_LIMITS[id - 10];
+                totals.extend(
+                    values.get(0, width).map(|total| (ThrottleReason::new(kind, name), total)),
+                )
             }
             33 => metrics.graphics = megahertz(),
             37 => metrics.memory = megahertz(),
@@ -242,8 +245,8 @@ impl Throttle {
         matches!(self, Self::Residency { .. })
     }
 
-    /// The active reasons, in words. `later` is a second sample.
-    pub fn reasons(&self, later: Option<&Self>) -> Option<Vec<String>> {
+    /// The active reasons. `later` is a second sample.
+    pub fn reasons(&self, later: Option<&Self>) -> Option<Vec<ThrottleReason>> {
         match (self, later) {
             (Self::Bits(bits), _) => {
                 let mut reasons: Vec<_> =
@@ -252,7 +255,9 @@ impl Throttle {
                 Some(reasons)
             }
             (Self::ChipBits(0), _) => Some(Vec::new()),
-            (Self::ChipBits(bits), _) => Some(vec![format!("chip-specific status {bits:#x}")]),
+            (Self::ChipBits(bits), _) => {
+                Some(vec![ThrottleReason::new(Other, format!("chip-specific status {bits:#x}"))])
+            }
             (
                 Self::Residency { clock, totals },
                 Some(Self::Residency { clock: later_clock, totals: later }),
@@ -262,35 +267,35 @@ impl Throttle {
                     && !totals.is_empty()
                     && totals.len() == later.len();
                 let grown = totals.iter().zip(later).filter(|(before, after)| before != after);
-                comparable.then(|| grown.map(|(before, _)| before.0.into()).collect())
+                comparable.then(|| grown.map(|(before, _)| before.0.clone()).collect())
             }
             _ => None,
         }
     }
 }
 
-fn reason(bit: u32) -> String {
-    let words = match bit {
-        0..=3 => "package power limit",
-        4 => "sustained power limit",
-        5 => "fast package power limit",
-        6 | 7 => "slow package power limit",
-        16..=20 => "sustained current limit",
-        21..=23 => "peak current limit",
-        32 => "GPU temperature",
-        33 => "CPU core temperature",
-        34 => "memory temperature",
-        35 => "edge temperature",
-        36 => "hotspot temperature",
-        37 => "SoC temperature",
-        38..=41 | 44 | 45 => "voltage regulator temperature",
-        42 | 43 => "coolant temperature",
-        46 | 47 => "processor hot signal",
-        56 => "platform power management",
-        57 => "reliability limit",
-        _ => return format!("status bit {bit}"),
+fn reason(bit: u32) -> ThrottleReason {
+    let (kind, words) = match bit {
+        0..=3 => (PowerLimit, "package power limit"),
+        4 => (PowerLimit, "sustained power limit"),
+        5 => (PowerLimit, "fast package power limit"),
+        6 | 7 => (PowerLimit, "slow package power limit"),
+        16..=20 => (PowerLimit, "sustained current limit"),
+        21..=23 => (PowerLimit, "peak current limit"),
+        32 => (Thermal, "GPU temperature"),
+        33 => (Thermal, "CPU core temperature"),
+        34 => (Thermal, "memory temperature"),
+        35 => (Thermal, "edge temperature"),
+        36 => (Thermal, "hotspot temperature"),
+        37 => (Thermal, "SoC temperature"),
+        38..=41 | 44 | 45 => (Thermal, "voltage regulator temperature"),
+        42 | 43 => (Thermal, "coolant temperature"),
+        46 | 47 => (Thermal, "processor hot signal"),
+        56 => (PowerLimit, "platform power management"),
+        57 => (Other, "reliability limit"),
+        _ => return ThrottleReason::new(Other, format!("status bit {bit}")),
     };
-    words.into()
+    ThrottleReason::new(kind, words)
 }
 
 #[cfg(test)]
@@ -351,7 +356,10 @@ mod tests {
             gpu_metrics(&blob(1, 7, 2208, &fields)).unwrap().throttle
         };
         let first = sample(100, u32::MAX - 1);
-        assert_eq!(first.reasons(Some(&sample(200, 3))), Some(vec!["package power limit".into()]));
+        assert_eq!(
+            first.reasons(Some(&sample(200, 3))),
+            Some(vec![ThrottleReason::new(PowerLimit, "package power limit")])
+        );
         assert_eq!(first.reasons(Some(&sample(200, u32::MAX - 1))), Some(vec![]));
         assert_eq!(first.reasons(Some(&first)), None);
     }

@@ -1,13 +1,12 @@
-//! The stored and printed forms: dumps, manifests and JSON documents. They convert to and from the
-//! model, which is therefore free to change.
+//! The stored forms: dumps and manifests. They convert to and from the model, which is therefore
+//! free to change.
 //!
 //! A key here is kept for good. A new one needs a default, so that older files still load.
 
 pub(crate) mod dump;
 pub(crate) mod later;
 pub(crate) mod manifest;
-mod provenance;
-pub mod report;
+pub(crate) mod provenance;
 
 use serde::{Deserialize, Serialize};
 

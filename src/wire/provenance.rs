@@ -37,7 +37,7 @@ impl FromStr for Origin {
 /// collected is left out.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-pub(super) struct Provenance(
+pub(crate) struct Provenance(
     #[cfg_attr(test, schemars(with = "BTreeMap<String, Origin>"))]
     BTreeMap<Word<Field>, Word<Origin>>,
 );

@@ -2,15 +2,18 @@
 
 use super::subject::ask_driver;
 use super::{Severity, Subject, Tally};
-use crate::model::{Vendor, join};
+use crate::model::{Recovery, Vendor, join};
 
 pub(super) fn needs_reset(machine: &Subject<'_>, tally: &mut Tally) {
     for gpu in machine.discrete_gpus().filter(|gpu| gpu.vendor() == Vendor::Nvidia) {
-        match machine.condition(gpu).map(|condition| condition.recovery_action.as_deref()) {
-            None => ask_driver(tally, gpu),
-            Some(None) => tally.skip(gpu.label(), "its driver does not say"),
-            Some(Some("")) => tally.pass(),
-            Some(Some(action)) => tally.find(
+        let Some(condition) = machine.condition(gpu) else {
+            ask_driver(tally, gpu);
+            continue;
+        };
+        match &condition.recovery {
+            None => tally.skip(gpu.label(), "its driver does not say"),
+            Some(Recovery::NotNeeded) => tally.pass(),
+            Some(Recovery::Needed(action)) => tally.find(
                 Severity::Error,
                 gpu.address(),
                 format!("the driver calls for this on {}: {action}", gpu.name()),
@@ -18,12 +21,6 @@ pub(super) fn needs_reset(machine: &Subject<'_>, tally: &mut Tally) {
             ),
         }
     }
-}
-
-/// Idling, the power cap and clock settings slow a healthy GPU too.
-fn is_fault(reason: &str) -> bool {
-    let reason = reason.to_ascii_lowercase();
-    ["slowdown", "brake", "thermal", "temp", "hot", "thm"].iter().any(|sign| reason.contains(sign))
 }
 
 pub(super) fn throttled(machine: &Subject<'_>, tally: &mut Tally) {
@@ -34,7 +31,7 @@ pub(super) fn throttled(machine: &Subject<'_>, tally: &mut Tally) {
             ask_driver(tally, gpu);
             continue;
         };
-        let faults: Vec<_> = reasons.iter().filter(|reason| is_fault(reason)).collect();
+        let faults: Vec<_> = reasons.iter().filter(|reason| reason.is_fault()).collect();
         if faults.is_empty() {
             tally.pass();
             continue;

@@ -4,7 +4,8 @@ use super::subject::ask_driver;
 use super::{Severity, Subject, Tally};
 use crate::catalog;
 use crate::model::{
-    Arch, Gpu, GpuState, ImportKind, KernelModule, ToolFailure, ToolFailureCause, Unlisted, Vendor,
+    Arch, Gpu, GpuState, ImportKind, KernelModule, Sensors, ToolFailure, ToolFailureCause,
+    Unlisted, Vendor,
 };
 
 const READ_LOG: &str =
@@ -70,11 +71,10 @@ pub(super) fn driver_query(machine: &Subject<'_>, tally: &mut Tally) {
         matches!(import.kind(), ImportKind::Query | ImportKind::Topo | ImportKind::Nvlink)
     });
     for gpu in nvidia_gpus(machine) {
-        let failed_reading = machine
-            .condition(gpu)
-            .and_then(|condition| condition.failed_reading.as_deref())
-            .filter(|reading| !reading.is_empty() && gpu.state() != Some(GpuState::Lost));
-        if let Some(reading) = failed_reading {
+        let sensors = machine.condition(gpu).and_then(|condition| condition.sensors.as_ref());
+        if let Some(Sensors::Failed(reading)) = sensors
+            && gpu.state() != Some(GpuState::Lost)
+        {
             let message = format!("nvidia-smi cannot read {}: \"{reading}\"", gpu.name());
             tally.find(Severity::Error, gpu.address(), message, READ_LOG);
         } else if !told.is_empty() {

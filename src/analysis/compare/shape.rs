@@ -6,8 +6,8 @@ use super::aspect::{Aspect, PortProperty, Property, Value};
 use crate::analysis::links::may_have_narrowed_at_idle;
 use crate::catalog;
 use crate::model::{
-    Basis, Device, Field, Function, Gpu, Hop, Link, LinkKind, Nic, NumaId, PciAddress, PcieLink,
-    Peer, Role, Topology, Unknown, Vendor,
+    Basis, Device, Field, Function, Gpu, Hop, Link, LinkKind, LinkLayer, Nic, NumaId, PciAddress,
+    PcieLink, Peer, Role, Topology, Unknown, Vendor,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -167,7 +167,7 @@ impl Part {
             // A port that is down reports a default rate.
             let rate = port.mbit_s.map(|rate| Value::amount(rate, [Some(rate.get())]));
             set(PortProperty::Rate, rate.unwrap_or(Value::Unknown).unless(!port.may_be_up()));
-            set(PortProperty::LinkLayer, Value::of(port.link_layer.as_ref()));
+            set(PortProperty::LinkLayer, Value::of(port.link_layer().map(LinkLayer::name)));
         }
     }
 }

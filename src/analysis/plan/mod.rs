@@ -146,8 +146,9 @@ impl Rank {
 /// can compute it alone. It needs [`Detail::Full`](crate::Detail::Full).
 ///
 /// # Errors
-/// - [`InvalidArgument`](crate::ErrorKind::InvalidArgument): there are too few usable GPUs, a
-///   device that was asked for does not exist, or a [strict](Options::strict) plan cannot be met.
+/// - [`Shortage`](crate::ErrorKind::Shortage): there are too few usable GPUs.
+/// - [`InvalidArgument`](crate::ErrorKind::InvalidArgument): a device that was asked for does not
+///   exist, or a [strict](Options::strict) plan cannot be met.
 /// - [`Incomplete`](crate::ErrorKind::Incomplete): a visibility mask cannot be resolved, or the
 ///   topology was read in less detail.
 pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan, Error> {

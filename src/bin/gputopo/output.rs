@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anstyle::AnsiColor;
 use gputopo::Warning;
-use gputopo::export::report::printable;
+use gputopo::report::printable;
 
 /// Of warnings that are alike, this many are shown in full; and this many kinds in all.
 const ALIKE: usize = 2;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use gputopo::export::report::Document;
+use gputopo::report::Document;
 use gputopo::{Detail, Machine, Topology, View, Warning};
 
 use crate::Failure;

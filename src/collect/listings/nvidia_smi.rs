@@ -11,7 +11,10 @@ use crate::model::{
     Basis, Clock, Fact, GpuRecord, Import, NicKind, NicRecord, PciAddress, StatedPair, StatedWire,
     Vendor, Warning,
 };
-use crate::model::{FabricRegistration, FarEnd, GpuHealth, StatedEnd, Text, ToolFailure};
+use crate::model::{
+    FabricRegistration, FarEnd, GpuHealth, Recovery, Sensors, StatedEnd, Text, ThrottleKind,
+    ThrottleReason, ToolFailure,
+};
 use crate::parse::kernel_log::time::ctime;
 use crate::parse::smi::{Condition, P2p};
 use crate::parse::smi::{
@@ -116,15 +119,15 @@ fn queried_gpu(address: PciAddress, gpu: &QueryGpu) -> GpuReport {
         throttle: gpu
             .throttle
             .as_ref()
-            .map(|reasons| reasons.iter().map(ToString::to_string).collect()),
+            .map(|reasons| reasons.iter().map(throttle_reason).collect()),
     };
     let processes = gpu.processes.as_ref().map(|listed| listed.iter().map(process).collect());
     let mut health = GpuHealth {
         throttle: readings.throttle.clone(),
         power_limit: gpu.power_cap_mw,
         // Only output that asked for its sensors can show that a GPU answers again.
-        failed_reading: (gpu.condition.failed_reading.clone())
-            .or(gpu.temperature_millicelsius.map(|_| Text::new(""))),
+        sensors: (gpu.condition.failed_reading.clone().map(Sensors::Failed))
+            .or(gpu.temperature_millicelsius.map(|_| Sensors::Answering)),
         ..health(&gpu.condition)
     };
     if gpu.partial {
@@ -138,17 +141,32 @@ fn queried_gpu(address: PciAddress, gpu: &QueryGpu) -> GpuReport {
     }
 }
 
+/// By the words of the name, so that a later driver's reasons are placed too.
+fn throttle_reason(name: &Text) -> ThrottleReason {
+    let words = name.to_ascii_lowercase();
+    let kind = if words.contains("thermal") {
+        ThrottleKind::Thermal
+    } else if words.contains("slowdown") || words.contains("brake") {
+        ThrottleKind::Hardware
+    } else if words.contains("power cap") {
+        ThrottleKind::PowerLimit
+    } else {
+        ThrottleKind::Other
+    };
+    ThrottleReason::new(kind, &**name)
+}
+
 /// Where a GPU's lines are missing, a fault among the rest is still one. A clean half proves nothing.
 fn keep_only_faults(health: &mut GpuHealth) {
     health.uncorrectable_errors.take_if(|count| *count == 0);
     health.failed_repairs.take_if(|repairs| repairs.is_empty());
     health.pending_repairs.take_if(|repairs| repairs.is_empty());
-    health.recovery_action.take_if(|action| action.is_empty());
+    health.recovery.take_if(|recovery| *recovery == Recovery::NotNeeded);
     // An empty list comes only from a whole section.
-    health.throttle.take_if(|reasons| {
-        !reasons.is_empty() && !reasons.iter().any(|reason| reason.contains("Slowdown"))
-    });
-    health.failed_reading.take_if(|reading| reading.is_empty());
+    health
+        .throttle
+        .take_if(|reasons| !reasons.is_empty() && !reasons.iter().any(ThrottleReason::is_fault));
+    health.sensors.take_if(|sensors| *sensors == Sensors::Answering);
     health.fabric.take_if(|fabric| fabric.is_sound());
 }
 
@@ -174,7 +192,9 @@ fn health(condition: &Condition) -> GpuHealth {
         ]),
         retired_pages: condition.retired_pages,
         remapped_rows: condition.remapped_rows,
-        recovery_action: condition.recovery_action.clone(),
+        recovery: condition.recovery_action.clone().map(|action| {
+            if action.is_empty() { Recovery::NotNeeded } else { Recovery::Needed(action) }
+        }),
         fabric: condition.fabric_state.clone().map(|state| FabricRegistration {
             state,
             status: condition.fabric_status.clone(),

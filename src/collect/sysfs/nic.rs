@@ -7,7 +7,8 @@ use super::pci::{Pci, PciEntry};
 use crate::catalog;
 use crate::collect::NicReport;
 use crate::model::{
-    Detail, Error, Fact, NicKind, NicRecord, PciAddress, Port, Role, Text, Unknown, limits,
+    Detail, Error, Fact, LinkLayer, NicKind, NicRecord, PciAddress, Port, Role, Text, Unknown,
+    limits,
 };
 use crate::parse::{self, infiniband};
 use crate::source::{Dir, Reader};
@@ -137,7 +138,7 @@ fn ports(folder: &Dir<'_>) -> Option<Vec<Port>> {
             state,
             physical_state,
             mbit_s: rate.filter(|rate| rate.get() > 0),
-            link_layer: link_layer.filter(|layer| &**layer != "Unknown"),
+            link_layer: link_layer.and_then(|name| LinkLayer::from_name(&name)),
         });
     }
     Some(ports)

@@ -1,7 +1,8 @@
 //! `ibstat`. It names each RDMA device, and gives no address.
 
 use crate::model::{
-    Basis, Fact, MegabitsPerSecond, NicKind, NicRecord, Port, PortState, Text, limits, thousandths,
+    Basis, Fact, LinkLayer, MegabitsPerSecond, NicKind, NicRecord, Port, PortState, Text, limits,
+    thousandths,
 };
 
 const KEYS: [&str; 5] = ["Firmware version", "State", "Physical state", "Rate", "Link layer"];
@@ -94,9 +95,11 @@ pub(crate) fn parse(text: &str) -> Vec<NicRecord> {
                     .filter(|rate| *rate > 0)
                     .map(MegabitsPerSecond)
             }
-            ("Link layer", Some(port)) => {
-                port.link_layer = Some(Text::name(value)).filter(|_| value != "Unknown")
+            // libibumad's word, where the kernel has no `link_layer` file.
+            ("Link layer", Some(port)) if value == "IB" => {
+                port.link_layer = Some(LinkLayer::Infiniband)
             }
+            ("Link layer", Some(port)) => port.link_layer = LinkLayer::from_name(value),
             _ => {}
         }
     }

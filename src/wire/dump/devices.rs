@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{
     Arch, Bar, Basis, Bytes, ClassCode, CpuSet, DeviceId, DeviceMinor, FarEnd, Field, Function,
-    FunctionRecord, Gpu, GpuLabel, GpuRecord, GpuState, HiveId, IommuGroup, Layout,
+    FunctionRecord, Gpu, GpuLabel, GpuRecord, GpuState, HiveId, IommuGroup, Layout, LinkLayer,
     MegabitsPerSecond, MegabytesPerSecond, MigInstance, NicKind, NicPurpose, NicRecord, NumaId,
     Partition, PciAddress, PciId, PciPath, PcieLink, Port, PortState, Role, StatedEnd, StatedWire,
     Text, Uuid, Vendor, VendorId, Wiring,
@@ -224,7 +224,7 @@ impl StoredNic {
             state: port.state.map(Word::from),
             physical_state: port.physical_state,
             mbit_s: port.mbit_s,
-            link_layer: port.link_layer,
+            link_layer: port.link_layer.map(|layer| Text::new(layer.name())),
         };
         Self {
             provenance: Provenance::of(|field| nic.basis(field)),
@@ -251,7 +251,7 @@ impl StoredNic {
             state: losses.word("port state", port.state),
             physical_state: port.physical_state,
             mbit_s: port.mbit_s,
-            link_layer: port.link_layer,
+            link_layer: port.link_layer.and_then(|name| LinkLayer::from_name(&name)),
         };
         NicRecord {
             label: self.label,

@@ -18,7 +18,7 @@ use routes::{StoredKfdNode, StoredMatrix};
 
 #[derive(Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-pub(super) struct Dump {
+pub(crate) struct Dump {
     schema: Schema,
     host: StoredHost,
     cpus: Option<CpuSet>,

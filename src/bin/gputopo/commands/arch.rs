@@ -1,6 +1,6 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use gputopo::Detail;
-use gputopo::export::report::{Arch, Binary};
+use gputopo::report::{Arch, Binary};
 use gputopo::target::{self, Build, CudaVersion, Target, Verdict};
 
 use crate::Failure;

@@ -2,7 +2,7 @@ use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use gputopo::CaptureOptions;
-use gputopo::export::report::Capture;
+use gputopo::report::Capture;
 
 use crate::Failure;
 use crate::output::Status;

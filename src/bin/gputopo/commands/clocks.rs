@@ -1,4 +1,4 @@
-use gputopo::export::report::Clocks;
+use gputopo::report::Clocks;
 use gputopo::{Clock, Detail, GpuTelemetry, Milliwatts};
 
 use crate::Failure;
@@ -31,7 +31,7 @@ fn describe(gpu: &GpuTelemetry) -> String {
         known(power.map(|power| format!("{} W", f64::from(power.get() / 100) / 10.0)))
     };
     let throttle = gpu.throttle.as_ref().map(|reasons| {
-        if reasons.is_empty() { "none".into() } else { paint(YELLOW, reasons.join(", ")) }
+        if reasons.is_empty() { "none".into() } else { paint(YELLOW, join(reasons, ", ")) }
     });
     text::lines([
         format!("{name}: {basis}{}", join(gpu.timestamp.iter().map(|time| format!(" {time}")), "")),

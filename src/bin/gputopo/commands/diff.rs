@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use gputopo::export::report::Diff;
+use gputopo::report::Diff;
 
 use crate::Failure;
 use crate::output::Status;

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use gputopo::check::{self, Doubt};
-use gputopo::export::report::{Fleet, Survey, Unreadable};
+use gputopo::report::{Fleet, Survey, Unreadable};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 

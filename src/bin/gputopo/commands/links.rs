@@ -1,4 +1,4 @@
-use gputopo::export::report::{GpuLinks, Links, PeerLink};
+use gputopo::report::{GpuLinks, Links, PeerLink};
 use gputopo::{Detail, FabricLink, LinkKind};
 
 use crate::Failure;

@@ -1,4 +1,4 @@
-use gputopo::export::report::{GpuEntry, List, NicEntry};
+use gputopo::report::{GpuEntry, List, NicEntry};
 use gputopo::{Detail, GpuState, Port, PortState};
 
 use crate::Failure;
@@ -72,7 +72,12 @@ fn nic_row(nic: &NicEntry) -> [String; 6] {
             if state == PortState::Active { state.to_string() } else { paint(YELLOW, state) }
         }));
         let rate = port.rate().map(|rate| format!("{} Gb/s", f64::from(rate.get()) / 1000.0));
-        join([Some(state), rate, port.link_layer().map(String::from)].into_iter().flatten(), " ")
+        join(
+            [Some(state), rate, port.link_layer().map(|layer| layer.name().into())]
+                .into_iter()
+                .flatten(),
+            " ",
+        )
     };
     [
         if nic.interfaces.is_empty() {

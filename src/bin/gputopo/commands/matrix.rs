@@ -1,4 +1,4 @@
-use gputopo::export::report::{Cell, LazyCells, Matrix};
+use gputopo::report::{Cell, LazyCells, Matrix};
 use gputopo::{Detail, LinkKind, PciClass};
 
 use crate::Failure;

@@ -1,6 +1,6 @@
 use gputopo::Detail;
 use gputopo::export::nvidia_smi;
-use gputopo::export::report::Matrix;
+use gputopo::report::Matrix;
 
 use crate::Failure;
 use crate::output::{self, Status};

@@ -1,4 +1,4 @@
-use gputopo::export::report::Path;
+use gputopo::report::Path;
 use gputopo::{Detail, Device, Hop};
 
 use crate::Failure;

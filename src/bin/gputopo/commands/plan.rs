@@ -1,6 +1,6 @@
 use gputopo::Detail;
-use gputopo::export::report::{Plan, Rank};
 use gputopo::plan::{self, Options};
+use gputopo::report::{Plan, Rank};
 
 use crate::Failure;
 use crate::output::Status;

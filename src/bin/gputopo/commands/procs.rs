@@ -1,4 +1,4 @@
-use gputopo::export::report::Procs;
+use gputopo::report::Procs;
 use gputopo::{Detail, GpuUser};
 
 use crate::Failure;

@@ -1,5 +1,5 @@
 use gputopo::Detail;
-use gputopo::export::report::{Node, NodeKind, Tree};
+use gputopo::report::{Node, NodeKind, Tree};
 
 use crate::Failure;
 use crate::output::Status;

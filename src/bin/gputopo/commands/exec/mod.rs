@@ -4,8 +4,8 @@ mod quota;
 use std::ffi::OsString;
 use std::process::Command;
 
-use gputopo::export::report;
 use gputopo::plan::{self, LocalRank};
+use gputopo::report;
 use gputopo::{CpuSet, Detail, Machine, RuntimeOrder, Topology, View};
 
 use super::plan::Placement;

@@ -4,7 +4,7 @@
 //! exactly what the command prints.
 //!
 //! ```
-//! use gputopo::export::report::{Document, Matrix};
+//! use gputopo::report::{Document, Matrix};
 //!
 //! let topology = gputopo::Machine::open("testdata/mi250.tree")?.topology()?;
 //! let matrix = Matrix::of(&topology);
@@ -30,8 +30,8 @@ pub use routes::{Cell, GpuLinks, LazyCells, Links, Matrix, Named, Path, PeerLink
 
 use serde::Serialize;
 
-use super::Schema;
 use crate::model::{Text, Topology, Warning};
+use crate::wire::Schema;
 
 /// Declares documents and their parts.
 macro_rules! documents {

@@ -208,7 +208,7 @@ impl Matrix {
     /// The same document, in memory that grows with the devices and not with their pairs.
     ///
     /// ```
-    /// use gputopo::export::report::Matrix;
+    /// use gputopo::report::Matrix;
     ///
     /// let topology = gputopo::Machine::example("mi250")?.topology()?;
     /// let matrix = Matrix::lazy(&topology);
