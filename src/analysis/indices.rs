@@ -1,5 +1,7 @@
 //! Which GPU is HIP's or CUDA's device N.
 
+use std::collections::BTreeMap;
+
 use super::runtime;
 use crate::model::{Gpu, GpuLabel, PartitionId, RuntimeIndex, Topology, Vendor, View};
 
@@ -28,32 +30,26 @@ pub struct RuntimeDevice {
 /// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RuntimeOrder {
-    hip: Option<Vec<RuntimeDevice>>,
-    cuda: Option<Vec<RuntimeDevice>>,
+    /// A vendor whose order is unknown has no entry.
+    by_vendor: BTreeMap<Vendor, Vec<RuntimeDevice>>,
 }
 
 impl RuntimeOrder {
     /// The order for the process of `view`.
     pub fn of(topology: &Topology, view: &View) -> Self {
-        let devices = |vendor| {
-            Some(
-                runtime::in_order(topology, view, vendor)?
-                    .iter()
-                    .map(runtime::Agent::device)
-                    .collect(),
-            )
-        };
-        Self { hip: devices(Vendor::Amd), cuda: devices(Vendor::Nvidia) }
+        let mut by_vendor = BTreeMap::new();
+        for &vendor in Vendor::ALL {
+            if let Some(agents) = runtime::in_order(topology, view, vendor) {
+                by_vendor.insert(vendor, agents.iter().map(runtime::Agent::device).collect());
+            }
+        }
+        Self { by_vendor }
     }
 
     /// The devices of `vendor`'s runtime, by index. `None` where the input cannot tell the order,
     /// or cannot show that there are none.
     pub fn devices(&self, vendor: Vendor) -> Option<&[RuntimeDevice]> {
-        match vendor {
-            Vendor::Amd => self.hip.as_deref(),
-            Vendor::Nvidia => self.cuda.as_deref(),
-            _ => None,
-        }
+        self.by_vendor.get(&vendor).map(Vec::as_slice)
     }
 
     /// The index of each of its partitions. It is empty for a GPU that the process cannot see.

@@ -1,9 +1,7 @@
 //! Whether a GPU's links are all there. `plan`, `check` and `diff` share these rules.
 
 use crate::catalog;
-use crate::model::{
-    Arch, Basis, Device, Gpu, Hop, LinkKind, MegabytesPerSecond, PcieLink, Peer, Vendor,
-};
+use crate::model::{Arch, Basis, Device, Gpu, Hop, LinkKind, MegabytesPerSecond, PcieLink, Peer};
 
 /// No board has more NVLinks for each GPU, so a row of a matrix that adds up to more is switched.
 const MOST_NVLINKS: u32 = 18;
@@ -18,7 +16,7 @@ pub(super) struct Shortfall {
 /// How many of its NVLinks are up, from their status or else from a saved matrix.
 pub(super) fn active_nvlinks(gpu: Gpu<'_>) -> Option<u32> {
     // MIG takes the links down.
-    if gpu.vendor() != Vendor::Nvidia || gpu.is_in_mig_mode() {
+    if !gpu.vendor().has_fabric(LinkKind::Nvlink) || gpu.is_in_mig_mode() {
         return None;
     }
     gpu.active_links().or_else(|| by_matrix(gpu))
@@ -121,11 +119,11 @@ pub(super) fn judge_nvlinks(gpu: Gpu<'_>) -> Nvlinks {
 
 /// An idle Radeon narrows its slot's link as well as slowing it.
 pub(super) fn may_have_narrowed_at_idle(device: Device<'_>, slot: &Hop) -> bool {
-    let is_radeon = device.as_gpu().is_some_and(|gpu| {
-        gpu.vendor() == Vendor::Amd && !gpu.id().is_some_and(catalog::is_instinct)
-    });
+    let narrows = device
+        .as_gpu()
+        .is_some_and(|gpu| gpu.vendor().row().narrows_link_at_idle && gpu.is_consumer());
     let speed = |link: Option<PcieLink>| link?.speed;
-    is_radeon && speed(slot.link).zip(speed(slot.max_link)).is_some_and(|(now, best)| now < best)
+    narrows && speed(slot.link).zip(speed(slot.max_link)).is_some_and(|(now, best)| now < best)
 }
 
 /// What each link above `device` carries under load, from its slot up.
@@ -144,13 +142,4 @@ pub(super) fn capacities(device: Device<'_>) -> Vec<(Hop, Option<MegabytesPerSec
         capacities.push((hop, link.bandwidth()));
     }
     capacities
-}
-
-/// Whether it is a card for desktops, which many makers build to designs of their own.
-pub(super) fn is_consumer(gpu: Gpu<'_>) -> bool {
-    match gpu.vendor() {
-        Vendor::Nvidia => gpu.model().is_some_and(|model| model.contains("GeForce")),
-        Vendor::Amd => !gpu.id().is_some_and(catalog::is_instinct),
-        Vendor::Intel | Vendor::Unknown => true,
-    }
 }

@@ -1,6 +1,6 @@
 use super::nccl_2_4;
 use crate::model::{
-    CpuArch, Device, Hop, Link, LinkKind, MegabytesPerSecond, PciClass, Topology, Vendor, Weight,
+    CpuArch, Device, Hop, Link, LinkKind, MegabytesPerSecond, PciClass, Topology, Weight,
 };
 
 /// The way from one device to another. `docs/model.md` states each rule.
@@ -36,7 +36,10 @@ impl Topology {
     /// Whether the PCI tree looks like a hypervisor's invention, which says nothing of distance.
     pub fn layout_is_hidden(&self) -> bool {
         let mut depths = Vec::new();
-        for gpu in self.gpus().filter(|gpu| gpu.vendor() != Vendor::Intel && !gpu.is_integrated()) {
+        for gpu in self
+            .gpus()
+            .filter(|gpu| !gpu.vendor().row().may_sit_on_root_bus && !gpu.is_integrated())
+        {
             if let Some(function) = gpu.function()
                 && function.root_bus().is_some()
                 && !function.layout().is_some_and(|layout| layout.overrides_pci)

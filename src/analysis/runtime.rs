@@ -2,17 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use crate::catalog::{CUDA_MASK, HIP_MASK, LEVEL_ZERO_MASK, OPENCL_MASK, ROCR_MASK, Runtime};
 use crate::model::{
     Basis, Error, Field, Gpu, GpuState, KfdNode, KfdNodeKind, Partition, PartitionId, RuntimeIndex,
     Topology, Uuid, Vendor, View, WarningKind, join,
 };
 
-const ROCR: &str = "ROCR_VISIBLE_DEVICES";
-const HIP: &str = "HIP_VISIBLE_DEVICES";
-const CUDA: &str = "CUDA_VISIBLE_DEVICES";
-const OPENCL: &str = "GPU_DEVICE_ORDINAL";
 const CUDA_ORDER: &str = "CUDA_DEVICE_ORDER";
-const ZE: &str = "ZE_AFFINITY_MASK";
+
 const ZE_HIERARCHY: &str = "ZE_FLAT_DEVICE_HIERARCHY";
 
 /// An environment variable, with its value.
@@ -64,24 +61,26 @@ pub(super) fn mask(agents: &[Agent<'_>], view: &View, by_index: bool) -> Option<
         None => join(indices?, ","),
     };
     let mut variables = Vec::new();
-    match agents.first()?.gpu.vendor() {
-        Vendor::Amd => {
+    match agents.first()?.gpu.vendor().row().runtime? {
+        Runtime::Rocm => {
             // HIP's masks index the list that ROCr's leaves.
             let all_of_those = join(0..agents.len(), ",");
-            variables.extend([(ROCR, names), (HIP, all_of_those.clone())]);
+            variables.extend([(ROCR_MASK, names), (HIP_MASK, all_of_those.clone())]);
             // So do these, which would otherwise name places in a list that is gone.
-            for name in [CUDA, OPENCL].into_iter().filter(|name| view.variable(name).is_some()) {
+            for name in
+                [CUDA_MASK, OPENCL_MASK].into_iter().filter(|name| view.variable(name).is_some())
+            {
                 variables.push((name, all_of_those.clone()));
             }
         }
         // An ordinal means a card or a tile, and follows PCI order, only where these two say so.
-        Vendor::Intel => variables.extend([
-            (ZE, names),
+        Runtime::LevelZero => variables.extend([
+            (LEVEL_ZERO_MASK, names),
             (ZE_HIERARCHY, "COMPOSITE".into()),
             ("ZE_ENABLE_PCI_ID_DEVICE_ORDER", "1".into()),
         ]),
-        _ => {
-            variables.push((CUDA, names));
+        Runtime::Cuda => {
+            variables.push((CUDA_MASK, names));
             if uuids.is_none() {
                 variables.push((CUDA_ORDER, "PCI_BUS_ID".into()));
             }
@@ -101,23 +100,31 @@ pub(super) fn visible<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Age
     Ok(agents)
 }
 
-/// The agents that ROCm, or else CUDA, shows to the process of `view`. Some may be lost.
+/// The agents that `vendor`'s runtime shows to the process of `view`. Some may be lost.
 pub(super) fn of_vendor<'t>(
     topology: &'t Topology,
     view: &View,
     vendor: Vendor,
 ) -> Result<Vec<Agent<'t>>, Error> {
-    if vendor == Vendor::Amd { rocm(topology, view) } else { cuda(topology, view) }
+    match vendor.row().runtime {
+        Some(Runtime::Rocm) => rocm(topology, view),
+        Some(Runtime::Cuda) => cuda(topology, view),
+        Some(Runtime::LevelZero) => level_zero(topology, view),
+        None => Err(Error::incomplete("the runtime of this vendor's GPUs is unknown")),
+    }
 }
 
 /// The variables that mask those agents, in the order in which they apply.
 pub(super) fn masks(view: &View, vendor: Vendor) -> Vec<&'static str> {
-    if vendor == Vendor::Amd { vec![ROCR, hip_mask(view)] } else { vec![CUDA] }
+    if vendor.has_runtime(Runtime::Rocm) {
+        return vec![ROCR_MASK, hip_mask(view)];
+    }
+    vendor.row().masks.into()
 }
 
 /// HIP takes CUDA's mask where it has none of its own.
 fn hip_mask(view: &View) -> &'static str {
-    if view.variable(HIP).is_some() { HIP } else { CUDA }
+    if view.variable(HIP_MASK).is_some() { HIP_MASK } else { CUDA_MASK }
 }
 
 /// One runtime's agents by index, where the files prove their order.
@@ -126,17 +133,20 @@ pub(super) fn in_order<'t>(
     view: &View,
     vendor: Vendor,
 ) -> Option<Vec<Agent<'t>>> {
+    let runtime = vendor.row().runtime?;
     // A runtime may or may not count a lost GPU, and saved output need not list every one.
-    if listed(topology, vendor).any(|gpu| gpu.state() != Some(GpuState::Ready)) {
+    if listed(topology, runtime).any(|gpu| gpu.state() != Some(GpuState::Ready)) {
         return None;
     }
-    if listed(topology, vendor).next().is_none() && !shows_absence(topology, view, vendor) {
+    if listed(topology, runtime).next().is_none() && !shows_absence(topology, view, runtime) {
         return None;
     }
     let agents = of_vendor(topology, view, vendor).ok()?;
-    let is_known = match vendor {
-        Vendor::Amd => agents.iter().all(|agent| agent.index.is_some()),
-        _ => {
+    let is_known = match runtime {
+        Runtime::Rocm => agents.iter().all(|agent| agent.index.is_some()),
+        // Its ordinals follow PCI only under a variable that no view holds.
+        Runtime::LevelZero => false,
+        Runtime::Cuda => {
             // GPUs of unknown model may be unlike.
             let can_compare = agents.len() < 2
                 || view.variable(CUDA_ORDER).is_some()
@@ -144,7 +154,8 @@ pub(super) fn in_order<'t>(
                     agent.gpu.id().is_some()
                         || agent.gpu.model().is_some() && agent.gpu.model() == agents[0].gpu.model()
                 });
-            (view.variable(CUDA).is_some() || can_compare && cuda_is_in_pci_order(&agents, view))
+            (view.variable(CUDA_MASK).is_some()
+                || can_compare && cuda_is_in_pci_order(&agents, view))
                 && agents
                     .iter()
                     .all(|agent| agent.is_mig_instance || !agent.gpu.has_mig_instances())
@@ -153,18 +164,19 @@ pub(super) fn in_order<'t>(
     is_known.then_some(agents)
 }
 
-/// Whether the input would have shown a usable GPU of `vendor`. A sandbox has no PCI tree, and one
+/// Whether the input would have shown a usable GPU of `runtime`. A sandbox has no PCI tree, and one
 /// vendor's tool says nothing of another's GPUs.
-fn shows_absence(topology: &Topology, view: &View, vendor: Vendor) -> bool {
-    if topology.gpus().any(|gpu| gpu.vendor() == vendor && gpu.function().is_some()) {
+fn shows_absence(topology: &Topology, view: &View, runtime: Runtime) -> bool {
+    if topology.gpus().any(|gpu| gpu.vendor().has_runtime(runtime) && gpu.function().is_some()) {
         return true;
     }
     let has_pci_tree =
         topology.functions().any(|function| function.basis(Field::Class) == Ok(Basis::Observed));
-    let has_gpu_off_pci = match vendor {
-        Vendor::Amd => topology.kfd_nodes().iter().any(may_be_gpu),
+    let has_gpu_off_pci = match runtime {
+        Runtime::LevelZero => false,
+        Runtime::Rocm => topology.kfd_nodes().iter().any(may_be_gpu),
         // A Jetson's GPU is known only by its warning, which has no PCI address.
-        _ => {
+        Runtime::Cuda => {
             view.device_files.has_nvidia_gpu()
                 || topology.warnings().iter().any(|warning| {
                     warning.kind() == WarningKind::Unsupported && warning.device().is_none()
@@ -179,13 +191,14 @@ fn may_be_gpu(node: &KfdNode) -> bool {
 }
 
 pub(super) fn is_masked(view: &View) -> bool {
-    [ROCR, HIP, CUDA].iter().any(|name| view.variable(name).is_some())
+    [ROCR_MASK, HIP_MASK, CUDA_MASK].iter().any(|name| view.variable(name).is_some())
 }
 
 /// A lost GPU keeps its place in its driver's list, so masks still count it.
-fn listed(topology: &Topology, vendor: Vendor) -> impl Iterator<Item = Gpu<'_>> {
+fn listed(topology: &Topology, runtime: Runtime) -> impl Iterator<Item = Gpu<'_>> {
     topology.gpus().filter(move |gpu| {
-        gpu.vendor() == vendor && (gpu.may_be_usable() || gpu.state() == Some(GpuState::Lost))
+        gpu.vendor().has_runtime(runtime)
+            && (gpu.may_be_usable() || gpu.state() == Some(GpuState::Lost))
     })
 }
 
@@ -203,7 +216,7 @@ fn number(agents: &mut [Agent<'_>], order_is_known: bool) {
 /// ROCr lists KFD's nodes in their own order, which need not be PCI's.
 fn rocm<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error> {
     let mut agents = Vec::new();
-    for gpu in listed(topology, Vendor::Amd) {
+    for gpu in listed(topology, Runtime::Rocm) {
         agents.extend(gpu.partitions().iter().map(|partition| Agent::new(gpu, Some(partition))));
         if gpu.partitions().is_empty() && gpu.may_be_usable() {
             agents.push(Agent::new(gpu, None));
@@ -219,18 +232,18 @@ fn rocm<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error
     number(&mut agents, order_is_known);
 
     let unknown_order = (!order_is_known).then_some("KFD's nodes are not all readable");
-    let agents = apply(view, ROCR, agents, unknown_order)?;
+    let agents = apply(view, ROCR_MASK, agents, unknown_order)?;
     apply(view, hip_mask(view), agents, unknown_order)
 }
 
 fn cuda<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error> {
-    let reachable = listed(topology, Vendor::Nvidia).filter(|gpu| !view.bars_gpu(*gpu));
+    let reachable = listed(topology, Runtime::Cuda).filter(|gpu| !view.bars_gpu(*gpu));
     let mut agents: Vec<_> = reachable.map(|gpu| Agent::new(gpu, None)).collect();
     number(&mut agents, true);
     let why =
         "CUDA's order of unlike GPUs is in no file; set CUDA_DEVICE_ORDER=PCI_BUS_ID, or use UUIDs";
     let unknown_order = (!cuda_is_in_pci_order(&agents, view)).then_some(why);
-    apply(view, CUDA, agents, unknown_order)
+    apply(view, CUDA_MASK, agents, unknown_order)
 }
 
 /// CUDA puts the fastest GPU first, and equals in PCI order.
@@ -243,7 +256,7 @@ fn cuda_is_in_pci_order(agents: &[Agent<'_>], view: &View) -> bool {
 pub(super) fn level_zero<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error> {
     let is_barred =
         |gpu: &Gpu<'_>| gpu.device_nodes().any(|node| node.contains("renderD") && view.bars(node));
-    let mut agents: Vec<_> = listed(topology, Vendor::Intel)
+    let mut agents: Vec<_> = listed(topology, Runtime::LevelZero)
         .filter(|gpu| !is_barred(gpu))
         .map(|gpu| Agent::new(gpu, None))
         .collect();
@@ -251,8 +264,12 @@ pub(super) fn level_zero<'t>(topology: &'t Topology, view: &View) -> Result<Vec<
     agents.sort_by_key(|agent| agent.gpu.is_integrated());
     number(&mut agents, true);
     let why = "an ordinal may mean a tile; set ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE";
-    let mut agents =
-        apply(view, ZE, agents, (view.variable(ZE_HIERARCHY) != Some("COMPOSITE")).then_some(why))?;
+    let mut agents = apply(
+        view,
+        LEVEL_ZERO_MASK,
+        agents,
+        (view.variable(ZE_HIERARCHY) != Some("COMPOSITE")).then_some(why),
+    )?;
     agents.retain(|agent| agent.gpu.may_be_usable());
     Ok(agents)
 }
@@ -269,10 +286,10 @@ fn apply<'t>(
     };
     let unresolved =
         |why: &str| Error::incomplete(format!("{variable}={mask:.80} cannot be resolved: {why}"));
-    let vendor = agents[0].gpu.vendor();
+    let is_cuda = agents[0].gpu.vendor().has_runtime(Runtime::Cuda);
     let mut chosen = Vec::new();
     for item in mask.split(',').map(|item| item.trim().to_ascii_lowercase()) {
-        if let Some(instance) = item.strip_prefix("mig-").filter(|_| vendor == Vendor::Nvidia) {
+        if let Some(instance) = item.strip_prefix("mig-").filter(|_| is_cuda) {
             let position = mig_parent(instance, &agents)
                 .ok_or_else(|| unresolved("the UUIDs of MIG instances are in no file"))?;
             agents[position].is_mig_instance = true;
@@ -286,9 +303,9 @@ fn apply<'t>(
         };
         if !chosen.contains(&position) {
             chosen.push(position);
-        } else if vendor == Vendor::Nvidia {
+        } else if is_cuda {
             return Err(unresolved("it names a GPU twice, and CUDA may then show none"));
-        } else if variable == ROCR {
+        } else if variable == ROCR_MASK {
             // ROCr stops at a repeat, where HIP skips it.
             break;
         }

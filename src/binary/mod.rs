@@ -94,9 +94,9 @@ impl Binary {
         self.has_code_elsewhere
     }
 
-    /// Whether any of its code is for `vendor`'s GPUs.
+    /// Whether any of its code is for `vendor`'s GPUs, or is of no known vendor.
     pub fn is_for(&self, vendor: Vendor) -> bool {
-        self.targets().iter().any(|name| vendor == vendor_of(name))
+        self.targets().iter().any(|name| may_be_for(name, vendor))
     }
 
     /// Whether it runs on each GPU, and under its driver. Every HIP bundle must have code for the
@@ -107,7 +107,7 @@ impl Binary {
             return None;
         }
         let is_ours = |image: &Image| {
-            targets.gpus.iter().any(|gpu| gpu.arch.vendor() == vendor_of(&image.target))
+            targets.gpus.iter().any(|gpu| may_be_for(&image.target, gpu.arch.vendor()))
         };
         // A program with code for two vendors loads only the kind that it needs.
         let has_ours = self.images().any(is_ours);
@@ -175,12 +175,11 @@ impl Binary {
     }
 }
 
-fn vendor_of(target: &str) -> Vendor {
-    if target.starts_with("sm_") || target.starts_with("compute_") {
-        Vendor::Nvidia
-    } else {
-        Vendor::Amd
-    }
+/// A target of no known vendor may be anyone's.
+fn may_be_for(target: &str, vendor: Vendor) -> bool {
+    let owner =
+        Vendor::find(|row| row.target_prefixes.iter().any(|prefix| target.starts_with(prefix)));
+    owner.is_none_or(|owner| owner == vendor)
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {

@@ -18,7 +18,7 @@ pub(super) fn instinct_name(device: DeviceId) -> Option<&'static str> {
     INSTINCT.iter().find(|(id, _)| *id == device.get()).map(|(_, name)| *name)
 }
 
-pub(crate) fn is_instinct(id: PciId) -> bool {
+pub(super) fn is_instinct(id: PciId) -> bool {
     id.vendor == VendorId::AMD && instinct_name(id.device).is_some()
 }
 

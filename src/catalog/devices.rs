@@ -1,7 +1,7 @@
 //! Everything on PCI that is no GPU, and the drivers that bind to GPUs.
 
 use super::nvswitch;
-use crate::model::{FunctionRecord, PciId, Role, Vendor, VendorId};
+use crate::model::{FunctionRecord, PciId, Role, Vendor};
 
 fn numbers(id: PciId) -> (u16, u16) {
     (id.vendor.get(), id.device.get())
@@ -13,11 +13,14 @@ pub(crate) fn role(function: &FunctionRecord) -> Option<Role> {
         return function.driver.text().and_then(compute_driver_vendor).map(|_| Role::Gpu);
     };
     let id = function.id();
+    let vendor = function.vendor_id.value().and_then(Vendor::from_id);
     Some(match (class.subclass(), function.vendor_id.value()) {
         (0x0300..=0x03ff, None) => return None,
         (0x0300..=0x03ff, _) if id.is_some_and(is_console_video) => Role::Display,
-        (0x0300..=0x03ff, Some(VendorId::AMD | VendorId::NVIDIA | VendorId::INTEL))
-        | (0x1200, Some(VendorId::AMD | VendorId::NVIDIA)) => Role::Gpu,
+        (0x0300..=0x03ff, _) if vendor.is_some() => Role::Gpu,
+        (0x1200, _) if vendor.is_some_and(|vendor| vendor.row().uses_accelerator_class) => {
+            Role::Gpu
+        }
         (0x0300..=0x03ff, _) => Role::Display,
         // InfiniBand adapters older than class 0207 are serial bus controllers.
         (0x0200..=0x02ff | 0x0c06, _) => Role::Network,
@@ -115,11 +118,7 @@ pub(crate) fn is_sriov_host_driver(name: &str) -> bool {
 
 /// The vendor whose GPUs the driver offers for compute.
 pub(crate) fn compute_driver_vendor(name: &str) -> Option<Vendor> {
-    match name {
-        "amdgpu" => Some(Vendor::Amd),
-        "nvidia" => Some(Vendor::Nvidia),
-        _ => None,
-    }
+    Vendor::find(|row| row.driver == Some(name))
 }
 
 /// Broadcom's Gen4 and Gen5 switches, which can show one chip as two nested switches.

@@ -1,61 +1,54 @@
 //! What is known of products, as tables. Everything that comes from here is `inferred`.
 //!
-//! A new GPU is one row: of `processors` for AMD, and of `nvidia` for NVIDIA.
+//! A new GPU is one row: of `processors` for AMD, and of `nvidia` for NVIDIA. A new vendor is
+//! one row of `vendors`.
 
 mod amd;
 #[cfg(feature = "listings")]
 mod by_name;
 mod devices;
 mod drivers;
+mod lookups;
 mod names;
 mod nvidia;
 mod processors;
+mod vendors;
 mod xid;
 
 pub(crate) use amd::{instruction_sets_clash, same_instruction_set};
-pub(crate) use amd::{is_instinct, never_gets_xnack, partitions_of_mode};
+pub(crate) use amd::{never_gets_xnack, partitions_of_mode};
 #[cfg(feature = "listings")]
 pub(crate) use by_name::{Named, product_named};
 pub(crate) use devices::*;
 pub use drivers::CudaVersion;
 pub(crate) use drivers::{DriverVersion, FIRST_DRIVER_WITH_ZSTD, PtxVersion};
-pub(crate) use names::listed_name;
+use names::listed_name;
 pub(crate) use nvidia::{
     Nvlink, board_nvlinks, has_switch_management_adapter, nvlink, nvswitch, switches_per_board,
 };
 pub(crate) use nvidia::{current_capability, is_tegra, needs_open_module, nvlink_rate};
-pub(crate) use processors::{Processor, Xnack, generic_members, processor};
+pub(crate) use processors::{Xnack, generic_members, processor};
+pub(crate) use vendors::*;
 pub(crate) use xid::{XidAction, xid};
 
-use crate::model::{Arch, GpuRecord, PciId, Vendor, VendorId};
+use crate::model::{Arch, GpuRecord, LinkKind, PciId, Vendor};
 
 pub(crate) fn model(id: PciId) -> Option<String> {
-    let own = match id.vendor {
-        VendorId::NVIDIA => {
-            nvidia::product(id.device).map(|product| format!("NVIDIA {}", product.name))
-        }
-        VendorId::AMD => amd::instinct_name(id.device).map(|name| format!("AMD Instinct {name}")),
-        _ => None,
-    };
+    let own = Vendor::from_id(id.vendor).and_then(|vendor| (vendor.row().product_name)(id.device));
     own.or_else(|| listed_name(id).map(String::from))
 }
 
 pub(crate) fn arch(id: PciId) -> Option<Arch> {
-    match id.vendor {
-        VendorId::AMD => processors::arch_of(id.device),
-        VendorId::NVIDIA => nvidia::arch_of(id.device),
-        _ => None,
-    }
+    (Vendor::from_id(id.vendor)?.row().arch_of)(id.device)
 }
 
-/// For a GPU that is known by name only, such as `Tesla V100-SXM2-32GB`.
 pub(crate) fn arch_of_name(vendor: Vendor, name: &str) -> Option<Arch> {
-    if vendor == Vendor::Nvidia { nvidia::arch_of_name(name) } else { None }
+    (vendor.row().arch_of_name)(name)
 }
 
 /// Whether the product is known to have no link to other GPUs.
 pub(crate) fn lacks_fabric(gpu: &GpuRecord) -> bool {
-    if gpu.vendor == Vendor::Nvidia {
+    if gpu.vendor.has_fabric(LinkKind::Nvlink) {
         return nvlink(gpu) == Nvlink::None;
     }
     gpu.integrated.value() == Some(true)
@@ -68,19 +61,13 @@ pub(crate) fn is_on_cpu_package(gpu: &GpuRecord) -> bool {
     else {
         return gpu.integrated.value() == Some(true);
     };
-    match gpu.vendor {
-        Vendor::Nvidia => {
-            nvidia::product(device).is_some_and(|product| product.name.starts_with('G'))
-        }
-        Vendor::Amd => amd::instinct_name(device).is_some_and(|name| name.starts_with("MI300A")),
-        _ => false,
-    }
+    (gpu.vendor.row().is_on_cpu_package)(device)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::DeviceId;
+    use crate::model::{DeviceId, VendorId};
 
     #[test]
     fn recent_rdma_adapters_are_known_without_their_drivers() {

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use crate::model::{CpuId, CpuSet, Error, Gpu, Partition, Topology, Vendor, join};
+use crate::model::{CpuId, CpuSet, Error, Gpu, Partition, Topology, join};
 
 keywords! {
     /// What `Cores=` covers.
@@ -105,8 +105,8 @@ fn type_name(model: &str) -> String {
 }
 
 fn files(gpu: Gpu<'_>) -> Option<Vec<String>> {
-    if gpu.vendor() == Vendor::Nvidia {
-        return Some(vec![format!("/dev/nvidia{}", gpu.minor()?)]);
+    if gpu.vendor().row().device_file.is_some() {
+        return Some(vec![gpu.device_file()?]);
     }
     if !gpu.partitions().is_empty() {
         return gpu.partitions().iter().map(Partition::render_node).collect();

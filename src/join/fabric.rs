@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::catalog::{self, Nvlink};
 use crate::model::{
     Arch, Basis, FabricLink, FarEnd, GpuLabel, GpuRecord, KfdLinkKind, KfdNode, KfdNodeId, Link,
-    LinkKind, MegabytesPerSecond, Peer, Records, Role, Vendor, Warning, WarningKind, Wiring,
-    find_kfd_node, limits,
+    LinkKind, MegabytesPerSecond, Peer, Records, Role, Warning, WarningKind, Wiring, find_kfd_node,
+    limits,
 };
 
 pub(super) fn derive(records: &mut Records) {
@@ -109,7 +109,8 @@ impl Graph<'_> {
             self.add_driver_graph(&mut wiring, gpu, node);
         }
         self.add_stated_pairs(&mut wiring, label);
-        let is_disabled = gpu.vendor == Vendor::Nvidia && self.records.host.has_nvlink_disabled;
+        let is_disabled =
+            gpu.vendor.has_fabric(LinkKind::Nvlink) && self.records.host.has_nvlink_disabled;
         if !is_disabled {
             self.add_board_links(&mut wiring, gpu);
         }

@@ -1,6 +1,6 @@
 //! One line on what saved output alone cannot answer, and what to ask its sender for.
 
-use crate::model::{Basis, ImportKind, Topology, Vendor, Warning, join};
+use crate::model::{Basis, ImportKind, Topology, Warning, join};
 
 pub(super) fn note(topology: Topology) -> Topology {
     let has = |kind| topology.imports().iter().any(|import| import.kind() == kind);
@@ -36,14 +36,13 @@ pub(super) fn note(topology: Topology) -> Topology {
             },
         );
     }
-    if routes.any(|route| route.link().is_none_or(|link| link.count.is_none())) {
-        let is_amd = gpus.iter().any(|gpu| gpu.vendor() == Vendor::Amd);
-        gaps.push(if is_amd { "xGMI wiring" } else { "NVLink wiring" });
-        commands.push(if is_amd {
-            "`rocm-smi --showbus --showtopo --shownodesbw`"
-        } else {
-            "`nvidia-smi topo -m`"
-        });
+    let with_fabric =
+        gpus.iter().map(|gpu| gpu.vendor()).filter(|vendor| vendor.row().fabric.is_some());
+    if let Some(fabric) = with_fabric.min().and_then(|vendor| vendor.row().fabric)
+        && routes.any(|route| route.link().is_none_or(|link| link.count.is_none()))
+    {
+        gaps.push(fabric.wiring);
+        commands.push(fabric.command);
     }
     if topology.nics().all(|nic| nic.basis() == Basis::Inferred || nic.address().is_none()) {
         gaps.push("which RDMA device is where");

@@ -234,23 +234,9 @@ fn is_integrated(gpu: &GpuRecord, records: &Records) -> Option<bool> {
         return Some(known);
     }
     let path = records.function(gpu.address?)?.path.as_ref()?;
-    let is_at = |address: PciAddress, device, function| {
-        (address.domain(), address.bus(), address.device(), address.function())
-            == (0, 0, device, function)
-    };
-    match (gpu.vendor, &path.bridges[..]) {
-        // Intel's built-in graphics is always device 2 of the first root bus.
-        (Vendor::Intel, bridges) => Some(bridges.is_empty() && is_at(path.address, 2, 0)),
-        _ if records.host.virtual_machine.value() == Some(true)
-            || pci::shows_hypervisor(records) =>
-        {
-            None
-        }
-        // AMD's was device 1 before Ryzen, and is now behind the CPU's internal bridge.
-        (Vendor::Amd, []) => is_at(path.address, 1, 0).then_some(true),
-        (Vendor::Amd, [bridge]) => is_at(*bridge, 8, 1).then_some(true),
-        _ => None,
-    }
+    let is_virtual =
+        records.host.virtual_machine.value() == Some(true) || pci::shows_hypervisor(records);
+    (gpu.vendor.row().is_built_in_at)(catalog::Place { path, is_virtual })
 }
 
 fn slot_link(gpu: &GpuRecord, records: &Records) -> Fact<PcieLink> {
@@ -260,8 +246,8 @@ fn slot_link(gpu: &GpuRecord, records: &Records) -> Fact<PcieLink> {
     if function.link.is_unknown_for(Unknown::Asleep) {
         return Fact::Unknown(Unknown::Asleep);
     }
-    // Without its path, an AMD or Intel GPU's own link may be the one inside its package.
-    if function.path.is_none() && gpu.vendor != Vendor::Nvidia {
+    // Without its path, a GPU's own link may be the one inside its package.
+    if function.path.is_none() && gpu.vendor.row().package_switch.is_some() {
         return Fact::ABSENT;
     }
     let slot = hops(records, function)[0];

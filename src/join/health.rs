@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::readings::{replace, reports};
+use crate::catalog::Monitor;
 use crate::collect::{Account, Evidence};
 use crate::model::{
-    Gpu, GpuHealth, GpuLabel, GpuState, Health, ImportKind, Recovery, Topology, Unlisted, Vendor,
-    WallClock,
+    Gpu, GpuHealth, GpuLabel, GpuState, Health, ImportKind, Recovery, Topology, Unlisted, WallClock,
 };
 
 /// One output's word on one GPU.
@@ -70,8 +70,9 @@ fn is_later(time: Option<WallClock>, than: Option<WallClock>) -> bool {
 
 /// `None` unless output that lists every GPU that its tool could reach lacks this one.
 fn why_unlisted(gpu: Gpu<'_>, listed: &Evidence) -> Option<Unlisted> {
-    let address =
-        gpu.address().filter(|_| gpu.vendor() == Vendor::Nvidia && gpu.may_be_usable())?;
+    let address = gpu
+        .address()
+        .filter(|_| gpu.vendor().has_monitor(Monitor::NvidiaSmi) && gpu.may_be_usable())?;
     let queries =
         || listed.accounts.iter().filter(|account| is_of_kind(account, ImportKind::Query));
     let names =

@@ -7,8 +7,8 @@ use crate::catalog;
 
 use crate::collect::{Account, Coverage, FunctionReport};
 use crate::model::{
-    Basis, Error, FunctionRecord, PciAddress, PcieLink, Records, Role, Topology, Vendor, VendorId,
-    Warning, WarningKind,
+    Basis, Error, FunctionRecord, PciAddress, PcieLink, Records, Role, Topology, Vendor, Warning,
+    WarningKind,
 };
 
 pub(super) fn add(draft: &mut Draft, account: &mut Account) -> Result<(), Error> {
@@ -153,24 +153,23 @@ pub(super) fn mark_package_bridges(records: &mut Records, gpu: PciAddress, vendo
     if vendor_of(gpu).is_some_and(|id| id != vendor.id()) {
         return;
     }
-    let known_port = records
-        .function(upstream)
-        .and_then(FunctionRecord::id)
-        .is_some_and(catalog::is_amd_package_port);
+    let Some(switch) = &vendor.row().package_switch else { return };
+    let upstream_id = records.function(upstream).and_then(FunctionRecord::id);
     // Ids alone miss new chips, and vendors alone match old chipsets, so the shape counts too.
-    let in_package = match (vendor, vendor_of(upstream), vendor_of(downstream)) {
-        (Vendor::Amd, ..) if known_port => true,
-        // A tree names no bridge, but every discrete GPU from Vega on has this switch.
-        (Vendor::Amd, None, None) => {
-            !above.is_empty()
-                && records.gpu_at(gpu).is_some_and(|label| {
-                    records.gpus[label.position()].arch.value() >= Some(crate::Arch::gfx(0x900))
-                })
+    let has_its_vendors = match (vendor_of(upstream), vendor_of(downstream)) {
+        (Some(upper), Some(lower)) => {
+            switch.upstream_vendors.contains(&upper) && lower == vendor.id()
         }
-        (Vendor::Amd, Some(VendorId::AMD | VendorId::AMD_CPU), Some(VendorId::AMD))
-        | (Vendor::Intel, Some(VendorId::INTEL), Some(VendorId::INTEL)) => !above.is_empty(),
+        // A tree names no bridge.
+        (None, None) => {
+            let arch =
+                records.gpu_at(gpu).and_then(|label| records.gpus[label.position()].arch.value());
+            switch.since.is_some() && arch >= switch.since
+        }
         _ => false,
     };
+    let in_package =
+        upstream_id.is_some_and(switch.is_known_port) || has_its_vendors && !above.is_empty();
     for bridge in [upstream, downstream] {
         if let Some(bridge) = records.function_mut(bridge) {
             bridge.in_package |= in_package;

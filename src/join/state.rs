@@ -1,6 +1,6 @@
 //! One state for each GPU, which every command then shares.
 
-use crate::catalog;
+use crate::catalog::{self, DeviceList};
 use crate::collect::{Account, DrmNode};
 use crate::model::{
     Fact, FunctionRecord, GpuRecord, GpuState, KfdNodeKind, Records, Unknown, Vendor,
@@ -59,10 +59,9 @@ fn of_unlisted(
     records: &Records,
     account: &Account,
 ) -> Option<GpuState> {
-    // Intel's drivers keep no list; a render node is what their runtimes open.
+    let keeps_no_list = vendor.is_listed_in(DeviceList::RenderNodes);
     let mut drm_nodes = account.drm_nodes.iter().filter(|report| report.owner == function.address);
-    if vendor == Vendor::Intel && drm_nodes.any(|report| matches!(report.node, DrmNode::Render(_)))
-    {
+    if keeps_no_list && drm_nodes.any(|report| matches!(report.node, DrmNode::Render(_))) {
         return Some(GpuState::Ready);
     }
     let Some(driver) = function.driver.text() else {
@@ -71,9 +70,11 @@ fn of_unlisted(
         return unbound.then_some(GpuState::NoDriver);
     };
     match catalog::compute_driver_vendor(driver) {
-        Some(Vendor::Amd) => without_compute_node(records, account),
+        Some(vendor) if vendor.is_listed_in(DeviceList::Kfd) => {
+            without_compute_node(records, account)
+        }
         Some(vendor) => account.driver_lists.contains(&vendor).then_some(GpuState::Hidden),
-        None => (vendor != Vendor::Intel).then_some(GpuState::NoCompute),
+        None => (!keeps_no_list).then_some(GpuState::NoCompute),
     }
 }
 
@@ -91,8 +92,9 @@ fn without_compute_node(records: &Records, account: &Account) -> Option<GpuState
     let mut without_node = 0;
     for gpu in records.gpus.iter().filter(|gpu| gpu.partitions.is_empty()) {
         let driver = gpu.address.and_then(|address| records.function(address)?.driver.text());
+        let vendor = driver.and_then(catalog::compute_driver_vendor);
         without_node +=
-            usize::from(driver.and_then(catalog::compute_driver_vendor) == Some(Vendor::Amd));
+            usize::from(vendor.is_some_and(|vendor| vendor.is_listed_in(DeviceList::Kfd)));
     }
     // With fewer hidden nodes than such GPUs, there is no telling which are which.
     (hidden >= without_node).then_some(GpuState::Hidden)

@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::catalog::{Monitor, is_gpu_variable};
 use crate::collect::Evidence;
 use crate::collect::listings::Saved;
 use crate::collect::sysfs::{self, Settings};
 use crate::join;
 use crate::model::{
     Detail, Error, ErrorKind, GpuTelemetry, Health, Processes, Telemetry, Topology, View, Warning,
-    is_gpu_variable,
 };
 use crate::source::{Files, Medium, Reader, Source, Watchdog};
 use crate::wire::manifest::Sections;
@@ -270,7 +270,8 @@ impl Machine {
         health.inputs.clone_from(&self.saved.inputs);
         join::health::add(&mut health, topology, &self.listed()?);
         let is_live = matches!(&self.base, Base::Tree(source, _) if source.medium == Medium::Live);
-        if (self.poll || !is_live) && topology.gpus().any(|gpu| gpu.vendor() == crate::Vendor::Amd)
+        if (self.poll || !is_live)
+            && topology.gpus().any(|gpu| gpu.vendor().has_monitor(Monitor::AmdgpuFiles))
         {
             let own = topology.clone();
             let read = move |reader: &Reader<'_>, settings| {

@@ -48,6 +48,10 @@ impl PciAddress {
         self.domain == other.domain && self.bus == other.bus
     }
 
+    pub(crate) fn is_on_first_bus_at(self, device: u8, function: u8) -> bool {
+        self == Self { domain: 0, bus: 0, device, function }
+    }
+
     pub(crate) fn function_zero(self) -> Self {
         self.with_function(0)
     }

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::ParseError;
 use super::ids::hex;
-use super::{ParseError, Vendor};
 
 keywords! {
     /// The family of a machine's CPUs.
@@ -74,14 +74,6 @@ impl Arch {
         Self(Isa::Sm(capability))
     }
 
-    /// Whose instruction set it is.
-    pub fn vendor(self) -> Vendor {
-        match self.0 {
-            Isa::Gfx(_) => Vendor::Amd,
-            Isa::Sm(_) => Vendor::Nvidia,
-        }
-    }
-
     /// From KFD's `gfx_target_version`: major × 10000 + minor × 100 + stepping.
     pub(crate) fn from_gfx_target_version(version: u32) -> Option<Self> {
         let (major, minor, stepping) = (version / 10_000, version / 100 % 100, version % 100);
@@ -91,15 +83,6 @@ impl Arch {
                 (major / 10) as u16 * 0x1000 + (major % 10 * 0x100 + minor * 16 + stepping) as u16,
             )
         })
-    }
-
-    pub(crate) fn processor(self) -> crate::catalog::Processor {
-        crate::catalog::processor(self)
-    }
-
-    /// Whether one GPU can appear as several KFD nodes.
-    pub(crate) fn partitions(self) -> bool {
-        self.processor().can_partition
     }
 }
 

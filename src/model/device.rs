@@ -1,7 +1,6 @@
 use super::{
     CpuSet, Function, Gpu, Hop, Nic, NumaId, PciAddress, PciClass, PcieLink, StatedPair, Topology,
 };
-use crate::catalog;
 
 /// Either end of a route: a GPU, a NIC or any other PCI function.
 #[derive(Clone, Copy)]
@@ -44,11 +43,6 @@ impl<'t> Device<'t> {
     pub fn address(self) -> Option<PciAddress> {
         let of_function = self.function.map(Function::address);
         of_function.or(self.gpu.and_then(Gpu::address)).or(self.nic.and_then(Nic::address))
-    }
-
-    /// Its product name. Names from `pci.ids` come with the `names` feature.
-    pub fn model(self) -> Option<&'t str> {
-        self.gpu.and_then(Gpu::model).or_else(|| catalog::listed_name(self.function?.id()?))
     }
 
     /// The NUMA node that it is attached to.

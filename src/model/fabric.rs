@@ -124,12 +124,6 @@ impl<'t> Gpu<'t> {
     }
 }
 
-impl super::Topology {
-    pub(crate) fn switch_count(&self) -> Option<super::record::SwitchCount> {
-        self.records.switch_count()
-    }
-}
-
 impl Device<'_> {
     /// Each of its xGMI links or NVLinks. The list is empty where it is known to have none.
     ///

@@ -2,8 +2,8 @@
 
 use super::{
     Arch, Basis, Bytes, CpuSet, Device, DeviceMinor, Field, Function, GpuLabel, GpuRecord,
-    GpuState, HiveId, KfdNode, MigInstance, NumaId, Partition, PciAddress, PciId, PcieLink,
-    Topology, Unknown, Uuid, Vendor,
+    GpuState, HiveId, KfdNode, MigInstance, NumaId, Partition, PciAddress, PcieLink, Topology,
+    Unknown, Uuid, Vendor,
 };
 
 /// One GPU of a [`Topology`]: a PCI function, so an MI250 card is two.
@@ -24,7 +24,7 @@ pub struct Gpu<'t> {
 }
 
 impl<'t> Gpu<'t> {
-    pub(super) fn record(self) -> &'t GpuRecord {
+    pub(crate) fn record(self) -> &'t GpuRecord {
         &self.topology.records.gpus[self.label.position()]
     }
 
@@ -59,11 +59,6 @@ impl<'t> Gpu<'t> {
     /// Who makes it.
     pub fn vendor(self) -> Vendor {
         self.record().vendor
-    }
-
-    /// Its PCI ids, from whichever source states them.
-    pub fn id(self) -> Option<PciId> {
-        self.record().id()
     }
 
     /// Its product name.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, DeviceMinor, KfdGpuId, KfdNodeId, PartitionId, Uuid, VendorId};
+use super::{Bytes, DeviceMinor, KfdGpuId, KfdNodeId, PartitionId, Uuid};
 
 keywords! {
     /// Who makes a GPU.
@@ -15,31 +15,6 @@ keywords! {
         Intel = "intel",
         /// One that only a later release knows, in a dump that it wrote.
         Unknown = "unknown",
-    }
-}
-
-impl Vendor {
-    pub(crate) fn id(self) -> VendorId {
-        match self {
-            Self::Amd => VendorId::AMD,
-            Self::Nvidia => VendorId::NVIDIA,
-            Self::Intel => VendorId::INTEL,
-            Self::Unknown => VendorId::INVALID,
-        }
-    }
-
-    /// Its name in a sentence.
-    pub(crate) fn brand(self) -> &'static str {
-        match self {
-            Self::Amd => "AMD",
-            Self::Nvidia => "NVIDIA",
-            Self::Intel => "Intel",
-            Self::Unknown => "such",
-        }
-    }
-
-    pub(crate) fn from_id(id: VendorId) -> Option<Self> {
-        [Self::Amd, Self::Nvidia, Self::Intel].into_iter().find(|vendor| vendor.id() == id)
     }
 }
 

@@ -130,17 +130,6 @@ impl KernelEvent {
     pub fn is_same_fault(&self, other: &Self) -> bool {
         self.address == other.address && self.kind == other.kind
     }
-
-    /// Whose GPU it is about, if the line shows that it is about one.
-    #[cfg(feature = "listings")]
-    pub fn gpu_vendor(&self) -> Option<Vendor> {
-        match (self.driver, self.kind) {
-            (_, EventKind::Sxid { .. }) => None,
-            (LogDriver::Nvidia, _) => Some(Vendor::Nvidia),
-            (LogDriver::Amdgpu, _) => Some(Vendor::Amd),
-            _ => None,
-        }
-    }
 }
 
 /// The driver that a line names.

@@ -82,4 +82,4 @@ pub(crate) use log::*;
 pub(crate) use record::{FunctionRecord, GpuRecord, Host, KernelModule, NicRecord, Records};
 pub(crate) use text::{Text, join};
 pub(crate) use units::thousandths;
-pub(crate) use view::{DeviceFiles, Variable, is_gpu_variable};
+pub(crate) use view::{DeviceFiles, Variable};

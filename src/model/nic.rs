@@ -3,7 +3,6 @@
 use serde::{Serialize, Serializer};
 
 use super::{Basis, Function, MegabitsPerSecond, NicRecord, NumaId, PciAddress, Text, Topology};
-use crate::catalog;
 
 keywords! {
     /// How programs reach a NIC.
@@ -181,29 +180,6 @@ impl<'t> Nic<'t> {
     /// What it is for.
     pub fn purpose(self) -> NicPurpose {
         self.record.purpose
-    }
-
-    /// The kind of network that `port` is on; with `None`, as far as the product alone tells.
-    pub fn link_layer(self, port: Option<&Port>) -> Option<LinkLayer> {
-        let function = self.function();
-        if self.kind() == NicKind::Slingshot {
-            return Some(LinkLayer::Slingshot);
-        }
-        if function.is_some_and(|function| {
-            function.id().is_some_and(catalog::is_efa) || function.driver() == Some("efa")
-        }) {
-            return Some(LinkLayer::Efa);
-        }
-        match port.and_then(Port::link_layer) {
-            Some(layer) => Some(layer),
-            // Without its ports, the class of the function tells how the adapter is set up.
-            None if self.basis() != Basis::Observed => match function?.class()?.subclass() {
-                0x0200 => Some(LinkLayer::Ethernet),
-                0x0207 | 0x0208 | 0x0c06 => Some(LinkLayer::Infiniband),
-                _ => None,
-            },
-            None => None,
-        }
     }
 
     /// The NUMA node that it is attached to.

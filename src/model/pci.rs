@@ -72,11 +72,6 @@ impl<'t> Function<'t> {
         self.record.id()
     }
 
-    /// Whether it is bound to VFIO, or held for it, so that only a guest can use it.
-    pub fn is_passed_through(self) -> bool {
-        self.driver().is_some_and(crate::catalog::is_passthrough_driver)
-    }
-
     /// Its place in a topology file of NCCL's.
     pub(crate) fn layout(self) -> Option<&'t super::Layout> {
         self.record.layout.as_deref()

@@ -39,45 +39,9 @@ impl Records {
         Some(&mut self.functions[position])
     }
 
-    /// `None` where no NVSwitch is in view, or where a function may be one that cannot be identified.
-    pub fn switch_count(&self) -> Option<SwitchCount> {
-        let switches =
-            || self.functions.iter().filter(|function| function.role == Some(Role::Nvswitch));
-        // A switch's ids can read as zeros. It then still sits below the same root port as the others.
-        let is_blank = |function: &FunctionRecord| {
-            function.class.value().is_some_and(|class| class.get() == 0)
-                && switches().any(|switch| switch.bridges().first() == function.bridges().first())
-        };
-        let mut generations = Vec::new();
-        for function in self.functions.iter().filter(|function| function.path.is_some()) {
-            match function.id().and_then(crate::catalog::nvswitch) {
-                Some(arch) => generations.push(arch),
-                None if function.role == Some(Role::Nvswitch) || is_blank(function) => return None,
-                None if function.role.is_none()
-                    && function.vendor_id.value().is_none_or(|id| id == VendorId::NVIDIA) =>
-                {
-                    return None;
-                }
-                None => {}
-            }
-        }
-        let per_board = crate::catalog::switches_per_board(*generations.first()?);
-        Some(SwitchCount {
-            found: generations.len(),
-            expected: generations.len().next_multiple_of(per_board),
-        })
-    }
-
     pub fn gpu_at(&self, address: PciAddress) -> Option<GpuLabel> {
         self.gpus.iter().position(|gpu| gpu.address == Some(address)).map(GpuLabel::at)
     }
-}
-
-/// The NVSwitches in view, and those that their boards have.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct SwitchCount {
-    pub found: usize,
-    pub expected: usize,
 }
 
 keywords! {
@@ -192,10 +156,6 @@ impl GpuRecord {
             sysfs_path: Fact::default(),
             wiring: Wiring::default(),
         }
-    }
-
-    pub fn id(&self) -> Option<PciId> {
-        Some(PciId { vendor: self.vendor.id(), device: self.device_id.value()? })
     }
 
     pub fn may_be_usable(&self) -> bool {

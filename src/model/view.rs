@@ -2,37 +2,6 @@ use std::collections::BTreeMap;
 
 use super::{CpuSet, NumaId, Warning};
 
-/// The variables that change which GPUs a runtime shows, which code it loads, or NCCL's routes.
-pub(crate) fn is_gpu_variable(name: &str) -> bool {
-    const NAMES: [&str; 24] = [
-        "NCCL_IB_DATA_DIRECT",
-        "NCCL_IB_DISABLE",
-        "NCCL_IB_HCA",
-        "NCCL_IGNORE_DISABLED_P2P",
-        "NCCL_NET",
-        "NCCL_NET_GDR_C2C",
-        "NCCL_NET_GDR_LEVEL",
-        "NCCL_P2P_DISABLE",
-        "NCCL_P2P_LEVEL",
-        "NCCL_PXN_DISABLE",
-        "CUDA_DEVICE_ORDER",
-        "CUDA_DISABLE_JIT",
-        "CUDA_DISABLE_PTX_JIT",
-        "CUDA_FORCE_JIT",
-        "CUDA_FORCE_PTX_JIT",
-        "CUDA_VISIBLE_DEVICES",
-        "GPU_DEVICE_ORDINAL",
-        "HIP_VISIBLE_DEVICES",
-        "HSA_ENABLE_SRAMECC",
-        "HSA_XNACK",
-        "NVIDIA_VISIBLE_DEVICES",
-        "ROCR_VISIBLE_DEVICES",
-        "ZE_AFFINITY_MASK",
-        "ZE_FLAT_DEVICE_HIERARCHY",
-    ];
-    NAMES.contains(&name) || name.starts_with("HSA_OVERRIDE_GFX_VERSION")
-}
-
 keywords! {
     /// Where a [`View`]'s variable was set. Where several set it, the one that sorts first stands.
     pub VariableOrigin {
@@ -135,11 +104,6 @@ impl View {
     /// Whether it is known that the file at `path`, under `/dev`, cannot be opened.
     pub fn bars(&self, path: &str) -> bool {
         self.device_files.bars(path)
-    }
-
-    /// Whether it is known that the `/dev/nvidiaN` of `gpu` cannot be opened, as in another job.
-    pub(crate) fn bars_gpu(&self, gpu: super::Gpu<'_>) -> bool {
-        gpu.minor().is_some_and(|minor| self.bars(&format!("/dev/nvidia{minor}")))
     }
 }
 

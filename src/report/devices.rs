@@ -1,6 +1,7 @@
 //! The documents that describe devices one at a time.
 
 use super::{documents, layout_notes};
+use crate::catalog::Monitor;
 use crate::export::outline::{Node, Scope, outline};
 use crate::model::{
     Arch, Bytes, CpuSet, Device, DeviceMinor, Gpu, GpuLabel, GpuState, GpuTelemetry, HiveId,
@@ -233,8 +234,9 @@ impl Clocks {
         for (gpu, readings) in
             topology.gpus().zip(&gpus).filter(|(_, readings)| readings.basis.is_none())
         {
-            needs_import |= gpu.vendor() == Vendor::Nvidia;
-            needs_waking |= gpu.vendor() == Vendor::Amd && readings.asleep == Some(true);
+            needs_import |= gpu.vendor().has_monitor(Monitor::NvidiaSmi);
+            needs_waking |=
+                gpu.vendor().has_monitor(Monitor::AmdgpuFiles) && readings.asleep == Some(true);
         }
         let mut notes = Vec::new();
         if needs_import {

@@ -9,7 +9,7 @@ use crate::analysis::Route;
 use crate::analysis::nccl::{self, PciTypes};
 use crate::model::{
     Basis, CpuSet, Device, FabricLink, Hop, Link, LinkKind, NumaId, PciAddress, PciClass, Topology,
-    Vendor, Weight,
+    Weight,
 };
 
 documents! {
@@ -133,7 +133,7 @@ impl FabricNotes {
     fn add(&mut self, from: Device<'_>, link: Option<Link>) {
         let Some(gpu) = from.as_gpu() else { return };
         self.0.insert(match link {
-            None if gpu.vendor() == Vendor::Nvidia => {
+            None if gpu.vendor().has_fabric(LinkKind::Nvlink) => {
                 "The files do not show NVLink wiring: give saved `nvidia-smi topo -m` output with \
                  --with."
             }
@@ -288,7 +288,7 @@ impl Links {
             let links = gpu.fabric_links();
             let all_stated =
                 links.is_some_and(|links| links.iter().all(|link| link.active.is_some()));
-            lacks_state |= gpu.vendor() == Vendor::Nvidia && !all_stated;
+            lacks_state |= gpu.vendor().has_fabric(LinkKind::Nvlink) && !all_stated;
             gpus.push(GpuLinks {
                 gpu: Device::from(gpu).into(),
                 links: links.map(Vec::from),

@@ -2,10 +2,11 @@
 
 use super::subject::ask_driver;
 use super::{Severity, Subject, Tally};
-use crate::model::{Recovery, Vendor, join};
+use crate::catalog::Monitor;
+use crate::model::{Recovery, join};
 
 pub(super) fn needs_reset(machine: &Subject<'_>, tally: &mut Tally) {
-    for gpu in machine.discrete_gpus().filter(|gpu| gpu.vendor() == Vendor::Nvidia) {
+    for gpu in machine.discrete_gpus().filter(|gpu| gpu.vendor().has_monitor(Monitor::NvidiaSmi)) {
         let Some(condition) = machine.condition(gpu) else {
             ask_driver(tally, gpu);
             continue;

@@ -3,7 +3,8 @@
 use super::subject::NOT_IN_TREE;
 use super::{Severity, Subject, Tally};
 use crate::analysis::links::likes;
-use crate::model::{Field, Gpu, GpuState, PortState, Unknown, Vendor};
+use crate::catalog::DeviceList;
+use crate::model::{Field, Gpu, GpuState, PortState, Unknown};
 
 fn count(tally: &mut Tally, what: &str, found: usize, expected: Option<usize>) {
     let Some(expected) = expected else { return };
@@ -72,7 +73,7 @@ pub(super) fn no_driver(machine: &Subject<'_>, tally: &mut Tally) {
 }
 
 fn is_uninitialised(gpu: Gpu<'_>) -> bool {
-    gpu.vendor() == Vendor::Nvidia
+    gpu.vendor().is_listed_in(DeviceList::Procfs)
         && gpu.basis(Field::Uuid) == Err(Unknown::Absent)
         && likes(gpu).any(|peer| peer.uuid().is_some())
 }
@@ -85,11 +86,10 @@ pub(super) fn no_compute(machine: &Subject<'_>, tally: &mut Tally) {
                     .address()
                     .and_then(|address| machine.topology.function(address)?.driver())
                     .unwrap_or("its driver");
-                let remedy = match gpu.vendor() {
-                    Vendor::Amd => {
-                        "search dmesg for kfd, which refuses a GPU whose slot lacks PCIe atomics"
-                    }
-                    _ => "bind the vendor's compute driver, and read dmesg",
+                let remedy = if gpu.vendor().is_listed_in(DeviceList::Kfd) {
+                    "search dmesg for kfd, which refuses a GPU whose slot lacks PCIe atomics"
+                } else {
+                    "bind the vendor's compute driver, and read dmesg"
                 };
                 tally.find(
                     severity(gpu),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Severity, Subject, Tally};
 use crate::model::{
-    Gpu, HiveId, KfdLink, KfdLinkKind, KfdNode, KfdNodeKind, Role, Topology, Vendor, join,
+    Gpu, HiveId, KfdLink, KfdLinkKind, KfdNode, KfdNodeKind, LinkKind, Role, Topology, join,
 };
 
 const RESEAT: &str = "search dmesg for xgmi, then reseat the GPUs or their bridge";
@@ -50,7 +50,7 @@ struct Member<'t> {
 }
 
 pub(super) fn xgmi_link(machine: &Subject<'_>, tally: &mut Tally) {
-    for gpu in machine.discrete_gpus().filter(|gpu| gpu.vendor() != Vendor::Nvidia) {
+    for gpu in machine.discrete_gpus().filter(|gpu| !gpu.vendor().has_fabric(LinkKind::Nvlink)) {
         let has_none = gpu.fabric_links().is_some_and(<[_]>::is_empty);
         if gpu.kfd_node().is_none() && !has_none {
             tally.skip(gpu.label(), "KFD's links are not in view");
@@ -184,7 +184,7 @@ fn count_neighbours(topology: &Topology, members: &[Member<'_>], tally: &mut Tal
     // The neighbours of a GPU that is out of KFD lack a link through no fault of their own.
     let arch = members[0].gpu.arch();
     let any_absent = topology.gpus().any(|gpu| {
-        gpu.vendor() == Vendor::Amd && gpu.partitions().is_empty() && gpu.arch() == arch
+        gpu.vendor().has_fabric(LinkKind::Xgmi) && gpu.partitions().is_empty() && gpu.arch() == arch
     });
 
     for member in members {

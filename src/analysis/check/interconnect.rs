@@ -3,7 +3,7 @@
 use super::subject::{POLL, ask_driver};
 use super::{Severity, Subject, Tally};
 use crate::analysis::links::{Nvlinks, judge_nvlinks, likes};
-use crate::model::{Arch, Gpu, LinkKind, Peer, Vendor, join};
+use crate::model::{Arch, Gpu, LinkKind, Peer, join};
 
 const RESEAT: &str =
     "drain the node and power-cycle it; if it recurs, reseat the GPU, its bridge or its board";
@@ -11,7 +11,7 @@ const RESEAT: &str =
 /// MIG takes a GPU's links down.
 fn with_nvlinks<'t>(machine: &'t Subject<'t>) -> impl Iterator<Item = Gpu<'t>> {
     machine.discrete_gpus().filter(|gpu| {
-        gpu.vendor() == Vendor::Nvidia
+        gpu.vendor().has_fabric(LinkKind::Nvlink)
             && !gpu.is_in_mig_mode()
             && (gpu.fabric_links().is_none_or(|links| !links.is_empty())
                 || gpu.active_links().is_some())
@@ -137,7 +137,7 @@ fn is_in_hive(gpu: Gpu<'_>) -> Option<bool> {
 }
 
 pub(super) fn xgmi_hive(machine: &Subject<'_>, tally: &mut Tally) {
-    for gpu in machine.driven_gpus().filter(|gpu| gpu.vendor() == Vendor::Amd) {
+    for gpu in machine.driven_gpus().filter(|gpu| gpu.vendor().has_fabric(LinkKind::Xgmi)) {
         let count = |inside| likes(gpu).filter(|like| is_in_hive(*like) == Some(inside)).count();
         match is_in_hive(gpu) {
             Some(true) => tally.pass(),

@@ -1,8 +1,9 @@
 //! Address translation on bare metal, which slows or stops traffic between devices.
 
 use super::{Severity, Subject, Tally};
-use crate::analysis::links::{is_consumer, likes};
-use crate::model::{CpuArch, Function, Gpu, LinkKind, Vendor, join};
+use crate::analysis::links::likes;
+use crate::catalog::Runtime;
+use crate::model::{CpuArch, Function, Gpu, LinkKind, join};
 
 /// Guests and Grace need translation.
 fn needs_translation(machine: &Subject<'_>) -> bool {
@@ -49,7 +50,9 @@ fn uses_pcie_p2p(gpu: Gpu<'_>) -> bool {
         let link = gpu.topology().route(gpu, peer).link();
         peer != gpu && peer.may_be_usable() && link.is_some_and(|link| link.kind == LinkKind::None)
     };
-    gpu.vendor() == Vendor::Nvidia && !is_consumer(gpu) && likes(gpu).any(has_no_fabric_to)
+    gpu.vendor().has_runtime(Runtime::Cuda)
+        && !gpu.is_consumer()
+        && likes(gpu).any(has_no_fabric_to)
 }
 
 /// CUDA does not support P2P over PCIe on bare metal while the IOMMU translates, and still offers it.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::subject::NOT_IN_TREE;
 use super::{Severity, Subject, Tally};
-use crate::analysis::links::{is_consumer, likes, may_have_narrowed_at_idle};
+use crate::analysis::links::{likes, may_have_narrowed_at_idle};
 use crate::catalog;
 use crate::model::{Device, Gpu, Hop, Lanes, PciAddress, PcieLink};
 
@@ -48,7 +48,7 @@ fn is_narrower_than_wired(machine: &Subject<'_>, gpu: Gpu<'_>) -> bool {
     // A board wires all of its GPUs alike. Cards may sit in x4 or x8 slots, or on a miner's risers.
     match catalog::board_nvlinks(gpu.id(), gpu.model()) {
         Some(_) => wider > 0,
-        None => !is_consumer(gpu) && own < Lanes(4) && wider * 2 > likes(gpu).count(),
+        None => !gpu.is_consumer() && own < Lanes(4) && wider * 2 > likes(gpu).count(),
     }
 }
 
@@ -147,7 +147,7 @@ fn slow_by_driver(machine: &Subject<'_>, tally: &mut Tally) -> Vec<Option<PciAdd
         let Some(((link, best), load)) = condition.slot.zip(condition.busy_percent) else {
             continue;
         };
-        let busy = if is_consumer(gpu) { CONSUMER_BUSY_PERCENT } else { BUSY_PERCENT };
+        let busy = if gpu.is_consumer() { CONSUMER_BUSY_PERCENT } else { BUSY_PERCENT };
         // The tree knows of a slot that allows less than the card.
         let allowed = Device::from(gpu).uplinks().and_then(|hops| hops.first()?.max_link?.speed);
         let best = best.speed.map(|best| allowed.map_or(best, |allowed| allowed.min(best)));

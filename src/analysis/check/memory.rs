@@ -2,14 +2,13 @@
 
 use super::subject::ask_driver;
 use super::{Severity, Subject, Tally};
-use crate::model::{Gpu, GpuHealth, Vendor, join};
+use crate::model::{Gpu, GpuHealth, join};
 
 const RESET: &str = "drain the node and reset the GPU; if it recurs, replace the GPU";
 /// amdgpu keeps its counts for as long as it is loaded, so a reset does not clear them.
 const REBOOT: &str = "drain the node and reboot it; if the errors return, replace the GPU";
 const REPLACE: &str = "replace the GPU";
-/// NVIDIA's drivers can retire 64 pages, and have 512 spare rows.
-const MOST_RETIRED_PAGES: u64 = 63;
+/// NVIDIA's drivers have 512 spare rows.
 const MOST_REMAPPED_ROWS: u64 = 512;
 
 pub(super) fn memory_errors(machine: &Subject<'_>, tally: &mut Tally) {
@@ -18,7 +17,7 @@ pub(super) fn memory_errors(machine: &Subject<'_>, tally: &mut Tally) {
             ask_driver(tally, gpu);
             continue;
         };
-        let remedy = if gpu.vendor() == Vendor::Amd { REBOOT } else { RESET };
+        let remedy = if gpu.vendor().row().reset_clears_errors { RESET } else { REBOOT };
         // A sound record of repairs says nothing of errors that no repair has followed.
         match machine.counter(gpu, |condition| condition.uncorrectable_errors) {
             Some(counter) => counter.judge(
@@ -43,8 +42,8 @@ fn repairs(tally: &mut Tally, gpu: Gpu<'_>, condition: &GpuHealth, to_finish: &s
     let mut find = |severity, fault: String, remedy| {
         tally.find(severity, gpu.address(), format!("{} has {fault}", gpu.name()), remedy)
     };
-    let is_worn = gpu.vendor() == Vendor::Nvidia
-        && condition.retired_pages >= Some(MOST_RETIRED_PAGES)
+    let most_pages = gpu.vendor().row().most_retired_pages;
+    let is_worn = most_pages.is_some() && condition.retired_pages >= most_pages
         || condition.remapped_rows >= Some(MOST_REMAPPED_ROWS);
     if let Some(failed @ [_, ..]) = condition.failed_repairs.as_deref() {
         find(Severity::Error, join(failed, " and "), REPLACE);

@@ -2,7 +2,7 @@
 
 use super::peers::outnumbering;
 use super::{Severity, Subject, Tally};
-use crate::analysis::links::{is_consumer, likes};
+use crate::analysis::links::likes;
 use crate::model::{Gpu, Milliwatts};
 
 /// A cap below this share of the usual one costs enough to be noticed.
@@ -13,7 +13,7 @@ pub(super) fn power_cap(machine: &Subject<'_>, tally: &mut Tally) {
     let cap = |gpu| machine.condition(gpu)?.power_limit.filter(|cap| cap.get() > 0);
     let watts = |cap: Milliwatts| cap.get() / 1000;
     // The makers of consumer cards each set a cap of their own.
-    for gpu in machine.driven_gpus().filter(|gpu| !is_consumer(*gpu)) {
+    for gpu in machine.driven_gpus().filter(|gpu| !gpu.is_consumer()) {
         let caps: Vec<_> = likes(gpu).filter_map(cap).collect();
         if caps.len() < 2 {
             continue;

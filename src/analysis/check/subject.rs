@@ -1,9 +1,10 @@
 use std::collections::BTreeMap;
 
 use super::{Options, Severity, Tally};
+use crate::catalog::Monitor;
 use crate::model::{
     ConfigSpace, Device, Gpu, GpuHealth, GpuState, Health, PciAddress, Reading, Topology, Unknown,
-    Vendor, WarningKind,
+    WarningKind,
 };
 
 pub(super) const NOT_IN_TREE: &str = "not in the PCI tree";
@@ -18,13 +19,11 @@ fn is_driven(gpu: Gpu<'_>) -> bool {
 /// Skips a GPU of whose condition nothing was said, with what would bring that into view.
 pub(super) fn ask_driver(tally: &mut Tally, gpu: Gpu<'_>) {
     const NOT_IN_VIEW: &str = "the driver's report is not in view";
-    match gpu.vendor() {
+    match gpu.vendor().row().monitor {
         _ if !is_driven(gpu) => tally.skip(gpu.label(), "no driver here runs it"),
-        Vendor::Nvidia => tally.ask(gpu.label(), NOT_IN_VIEW, GIVE_SMI),
-        Vendor::Amd => tally.ask(gpu.label(), NOT_IN_VIEW, POLL),
-        Vendor::Intel | Vendor::Unknown => {
-            tally.skip(gpu.label(), "gputopo does not read its vendor's report")
-        }
+        Some(Monitor::NvidiaSmi) => tally.ask(gpu.label(), NOT_IN_VIEW, GIVE_SMI),
+        Some(Monitor::AmdgpuFiles) => tally.ask(gpu.label(), NOT_IN_VIEW, POLL),
+        None => tally.skip(gpu.label(), "gputopo does not read its vendor's report"),
     }
 }
 

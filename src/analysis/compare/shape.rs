@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::aspect::{Aspect, PortProperty, Property, Value};
 use crate::analysis::links::may_have_narrowed_at_idle;
-use crate::catalog;
+use crate::catalog::{self, Monitor};
 use crate::model::{
     Basis, Device, Field, Function, Gpu, Hop, Link, LinkKind, LinkLayer, Nic, NumaId, PciAddress,
-    PcieLink, Peer, Role, Topology, Unknown, Vendor,
+    PcieLink, Peer, Role, Topology, Unknown,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -103,7 +103,7 @@ impl Part {
         let asleep = gpu.asleep() == Some(true);
         // Only saved output states these two of an NVIDIA GPU, and one of two nodes may lack it.
         let is_imported = |field| gpu.basis(field) == Ok(Basis::Imported);
-        let needs_import = gpu.vendor() == Vendor::Nvidia && gpu.memory().is_none();
+        let needs_import = gpu.vendor().has_monitor(Monitor::NvidiaSmi) && gpu.memory().is_none();
         self.set(Property::Memory, Value::memory(gpu.memory()).unless(needs_import));
         self.set(
             Property::ActiveNvlinks,

@@ -3,6 +3,7 @@
 use super::{Mask, Options, placement, search};
 use crate::analysis::links::nvlink_shortfall;
 use crate::analysis::runtime::{self, Agent};
+use crate::catalog::Runtime;
 use crate::model::{Error, GpuLabel, GpuState, PartitionId, Topology, View, Warning, join};
 
 /// A GPU, or one partition of it.
@@ -209,8 +210,9 @@ fn usable<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Err
     let is_card = |agent: &Agent<'_>| !agent.gpu.is_integrated();
     let mut agents = runtime::visible(topology, view)?;
     // A card that is masked or broken is no reason to run on another vendor's.
-    let has_other_card =
-        topology.gpus().any(|gpu| gpu.vendor() != crate::Vendor::Intel && !gpu.is_integrated());
+    let has_other_card = topology
+        .gpus()
+        .any(|gpu| !gpu.vendor().has_runtime(Runtime::LevelZero) && !gpu.is_integrated());
     if !has_other_card && !runtime::is_masked(view) {
         agents.extend(runtime::level_zero(topology, view)?);
     }

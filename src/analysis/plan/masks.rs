@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::gpus::Choice;
 use super::shares::Seat;
 use crate::analysis::runtime::{self, Agent, Variable};
-use crate::model::{Vendor, View, join};
+use crate::catalog::{ROCR_MASK, Runtime};
+use crate::model::{View, join};
 
 pub(super) struct Masks<'a, 't> {
     /// The job's GPUs in rank order, and then those that are only left in view.
@@ -27,7 +28,7 @@ impl<'a, 't> Masks<'a, 't> {
         }
         let keeps_cuda_order = seats.iter().all(|seat| seat.rank == 0)
             && choice.is_all_in_view
-            && job.iter().all(|agent| agent.gpu.vendor() == Vendor::Nvidia)
+            && job.iter().all(|agent| agent.gpu.vendor().has_runtime(Runtime::Cuda))
             && job.iter().any(|agent| agent.gpu.id() != job[0].gpu.id());
         Self { job, view, by_index, keeps_cuda_order }
     }
@@ -48,7 +49,7 @@ impl<'a, 't> Masks<'a, 't> {
         if self.keeps_cuda_order {
             return Some(Vec::new());
         }
-        let is_amd = |agent: &Agent<'_>| agent.gpu.vendor() == Vendor::Amd;
+        let is_amd = |agent: &Agent<'_>| agent.gpu.vendor().has_runtime(Runtime::Rocm);
         let (amd, others): (Vec<_>, Vec<_>) = own.iter().copied().partition(is_amd);
         let mut variables = BTreeMap::new();
         if !amd.is_empty() {
@@ -72,7 +73,7 @@ impl<'a, 't> Masks<'a, 't> {
         }
         let mut variables = runtime::mask(peers, self.view, self.by_index)?;
         for (name, value) in &mut variables {
-            if *name != "ROCR_VISIBLE_DEVICES" {
+            if *name != ROCR_MASK {
                 *value = join(&positions, ",");
             }
         }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use super::cuda::CudaTarget;
 use super::features::{Feature, Setting};
 use crate::catalog::{self, CudaVersion, PtxVersion};
-use crate::model::{Arch, Isa, ParseError, Vendor};
+use crate::model::{Arch, Isa, ParseError};
 
 pub(super) const TRIPLE: &str = "amdgcn-amd-amdhsa--";
 
@@ -102,10 +102,11 @@ impl Code {
         }
     }
 
-    pub fn vendor(&self) -> Vendor {
-        match self.processors {
-            Processors::Gfx(_) | Processors::AnyGfx => Vendor::Amd,
-            Processors::Sm(_) => Vendor::Nvidia,
+    /// Whether it is for the same vendor's GPUs as `arch`.
+    pub fn is_of_family(&self, arch: Arch) -> bool {
+        match arch.0 {
+            Isa::Gfx(_) => matches!(self.processors, Processors::Gfx(_) | Processors::AnyGfx),
+            Isa::Sm(_) => matches!(self.processors, Processors::Sm(_)),
         }
     }
 
@@ -138,7 +139,7 @@ impl Code {
             return Some(Self::new(name, Processors::AnyGfx, Vec::new()));
         }
         let members = match processor.parse::<Arch>() {
-            Ok(arch) if arch.vendor() == Vendor::Amd => vec![arch],
+            Ok(arch @ Arch(Isa::Gfx(_))) => vec![arch],
             _ => catalog::generic_members(processor),
         };
         let first = *members.first()?;

@@ -3,7 +3,7 @@
 use super::driver::{self, Need};
 use super::faults::Fault;
 use super::{Build, Cause, CauseKind, GpuVerdict, Target, Verdict, verdict};
-use crate::model::Vendor;
+use crate::model::Isa;
 
 /// Fatbins or offload bundles that have the same targets.
 pub(crate) struct Containers {
@@ -31,18 +31,16 @@ pub(crate) fn judge_containers(
             }
         }
         let covered = count(covering.iter().copied());
-        if target.arch.vendor() == Vendor::Nvidia {
-            *gpu = match covered {
-                0 => verdict::judge_gpu(target, whole),
-                _ => judge_fatbins(target, &covering, total, whole),
-            };
-        } else if 0 < covered && covered < total {
-            gpu.notes.push(format!(
+        match target.arch.0 {
+            Isa::Sm(_) if covered == 0 => *gpu = verdict::judge_gpu(target, whole),
+            Isa::Sm(_) => *gpu = judge_fatbins(target, &covering, total, whole),
+            Isa::Gfx(_) if 0 < covered && covered < total => gpu.notes.push(format!(
                 "{covered} of its {total} offload bundles {} code for {}; the other source files \
                  were built without it",
                 have(covered),
                 target.runs_as
-            ));
+            )),
+            Isa::Gfx(_) => {}
         }
     }
     Some(Verdict::of(gpus))

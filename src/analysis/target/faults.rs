@@ -5,7 +5,7 @@ use super::driver::Need;
 use super::features::Feature;
 use super::{Cause, CauseKind, Target};
 use crate::catalog;
-use crate::model::{Arch, Isa, Vendor, join};
+use crate::model::{Arch, Isa, join};
 
 pub(super) struct Fault {
     pub cause: Cause,
@@ -124,11 +124,9 @@ fn compiler_flag(arch: Arch) -> String {
 
 fn no_code(target: &Target, build: &Build) -> Cause {
     let arch = target.runs_as;
-    let is_amd = arch.vendor() == Vendor::Amd;
-    let symptom = if is_amd {
-        "\"Cannot find Symbol\" or \"no binary for GPU\""
-    } else {
-        "\"no kernel image is available\""
+    let symptom = match arch.0 {
+        Isa::Gfx(_) => "\"Cannot find Symbol\" or \"no binary for GPU\"",
+        Isa::Sm(_) => "\"no kernel image is available\"",
     };
     let mut names: Vec<_> = build.code.iter().map(|code| &code.name).collect();
     names.dedup();
@@ -141,7 +139,7 @@ fn no_code(target: &Target, build: &Build) -> Cause {
     {
         remedy += &format!(", and an older toolkit: CUDA {} has dropped {arch}", cuda.major);
     }
-    if is_amd && build.code.iter().any(|code| code.vendor() == Vendor::Amd) {
+    if matches!(arch.0, Isa::Gfx(_)) && build.code.iter().any(|code| code.is_of_family(arch)) {
         remedy += &override_advice(target, build);
     }
     if let Some(name) = cubin_whose_ptx_would_run(build, target) {

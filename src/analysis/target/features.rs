@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::catalog::{self, Xnack};
-use crate::model::{Arch, Error, Gpu, KfdNodeKind, Topology, Vendor, View};
+use crate::catalog::{self, Runtime, Xnack};
+use crate::model::{Arch, Error, Gpu, KfdNodeKind, Topology, View};
 
 /// A feature of LLVM's target ids.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -76,7 +76,9 @@ pub(super) fn sramecc(gpu: Gpu<'_>, view: &View) -> Option<bool> {
 /// KFD settles XNACK for a whole process, over all GPUs that its cgroup allows, masked or not.
 pub(super) fn xnack(topology: &Topology, view: &View) -> Option<bool> {
     let asked = switch(view, "HSA_XNACK");
-    let gpus = topology.gpus().filter(|gpu| gpu.vendor() == Vendor::Amd && gpu.may_be_usable());
+    let gpus = topology
+        .gpus()
+        .filter(|gpu| gpu.vendor().has_runtime(Runtime::Rocm) && gpu.may_be_usable());
     let granted: Vec<_> = gpus.map(|gpu| grants_xnack(gpu, asked == Some(true))).collect();
     if asked == Some(false) || granted.contains(&Some(false)) {
         return Some(false);
@@ -113,7 +115,8 @@ pub(super) fn overridden(
         topology.kfd_nodes().iter().filter(|node| node.kind != Some(KfdNodeKind::Hidden));
     let position = gpu.kfd_node().and_then(|own| nodes.position(|node| node.id == own.id));
     let for_this_node = position.and_then(|position| view.variable(&format!("{NAME}_{position}")));
-    let Some(value) = for_this_node.or(view.variable(NAME)).filter(|_| gpu.vendor() == Vendor::Amd)
+    let Some(value) =
+        for_this_node.or(view.variable(NAME)).filter(|_| gpu.vendor().has_runtime(Runtime::Rocm))
     else {
         return Ok(None);
     };

@@ -35,8 +35,7 @@ use serde::Serialize;
 use super::runtime;
 use crate::catalog::DriverVersion;
 use crate::model::{
-    Arch, Error, Gpu, GpuLabel, PciAddress, RuntimeIndex, Topology, Vendor, View, Warning,
-    WarningKind,
+    Arch, Error, Gpu, GpuLabel, Isa, PciAddress, RuntimeIndex, Topology, View, Warning, WarningKind,
 };
 use features::Feature;
 use jit::Jit;
@@ -112,8 +111,7 @@ pub fn targets(topology: &Topology, view: &View) -> Result<Targets, Error> {
         warnings.push(Warning::incomplete(format_args!("every GPU is counted, since {error}")));
         runtime::visible(topology, &View::default())
     })?;
-    let present =
-        topology.gpus().filter(|gpu| matches!(gpu.vendor(), Vendor::Amd | Vendor::Nvidia));
+    let present = topology.gpus().filter(|gpu| !gpu.vendor().row().target_prefixes.is_empty());
     let none_usable = !present.clone().any(Gpu::may_be_usable);
     let outcome = if none_usable { "no program can use it yet" } else { "its target is left out" };
     let xnack = features::xnack(topology, view);
@@ -163,7 +161,10 @@ impl Target {
             )
         };
         let arch = gpu.arch().ok_or_else(|| Error::incomplete(unknown()))?;
-        let triple = if arch.vendor() == Vendor::Amd { build::TRIPLE } else { "" };
+        let (triple, jit) = match arch.0 {
+            Isa::Gfx(_) => (build::TRIPLE, Jit::default()),
+            Isa::Sm(_) => ("", Jit::of(view)),
+        };
         let mut target = Self {
             label: gpu.label(),
             address: gpu.address(),
@@ -180,7 +181,7 @@ impl Target {
             integrated: gpu.integrated(),
             indices: None,
             driver: topology.nvidia_driver().and_then(|version| version.parse().ok()),
-            jit: if arch.vendor() == Vendor::Nvidia { Jit::of(view) } else { Jit::default() },
+            jit,
         };
         for feature in Feature::all_of(arch) {
             let setting =
@@ -194,9 +195,9 @@ impl Target {
 
     /// Whether the runtime would take `code` for this GPU.
     fn loads(&self, code: &build::Code) -> bool {
-        match self.arch.vendor() {
-            Vendor::Nvidia => self.loads_cubin(code) || self.loads_ptx(code),
-            _ => code.covers(self.runs_as),
+        match self.arch.0 {
+            Isa::Sm(_) => self.loads_cubin(code) || self.loads_ptx(code),
+            Isa::Gfx(_) => code.covers(self.runs_as),
         }
     }
 

@@ -2,7 +2,7 @@ use serde::Serialize;
 
 use super::faults::{self, Fault};
 use super::{Build, Target, driver};
-use crate::model::{GpuLabel, PciAddress, Vendor, join};
+use crate::model::{GpuLabel, Isa, PciAddress, join};
 
 /// Whether a [`Build`] runs on a machine.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -113,7 +113,7 @@ pub(super) fn judge(all_targets: &[Target], build: &Build) -> Verdict {
     // A HIP program never meets the NVIDIA card beside its Radeon, nor the reverse.
     let mut targets = Vec::new();
     for target in all_targets {
-        if build.code.iter().any(|code| code.vendor() == target.arch.vendor()) {
+        if build.code.iter().any(|code| code.is_of_family(target.arch)) {
             targets.push(target);
         }
     }
@@ -152,7 +152,7 @@ pub(super) fn judge_gpu(target: &Target, build: &Build) -> GpuVerdict {
 fn mask_of_those_that_run(targets: &[&Target], gpus: &[GpuVerdict]) -> Option<String> {
     let mut indices = Vec::new();
     for (target, gpu) in targets.iter().zip(gpus) {
-        if gpu.runs == Some(true) && target.arch.vendor() == Vendor::Amd {
+        if gpu.runs == Some(true) && matches!(target.arch.0, Isa::Gfx(_)) {
             indices.extend_from_slice(target.indices.as_deref()?);
         }
     }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{Settings, is_asleep};
-use crate::model::{GpuHealth, Health, PortErrors, Topology, Unknown, Vendor};
+use crate::catalog::Monitor;
+use crate::model::{GpuHealth, Health, PortErrors, Topology, Unknown};
 use crate::parse::{self, ras};
 use crate::source::{Dir, PORT_COUNTERS, Reader, is_ras_block};
 
@@ -19,7 +20,7 @@ pub(super) fn read(
     if reader.is_live() && !settings.poll {
         return;
     }
-    for gpu in topology.gpus().filter(|gpu| gpu.vendor() == Vendor::Amd) {
+    for gpu in topology.gpus().filter(|gpu| gpu.vendor().has_monitor(Monitor::AmdgpuFiles)) {
         let Some(dir) = gpu.sysfs_path().map(|path| reader.dir(path)) else { continue };
         let dir = settings.gate(&dir, is_asleep(&dir).ok()).expecting(ORDINARY);
         health.gpus.insert(gpu.label(), of_ras(&dir));

@@ -5,7 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Variable, VariableOrigin, Warning, is_gpu_variable};
+use crate::catalog::is_gpu_variable;
+use crate::model::{Variable, VariableOrigin, Warning};
 use crate::source::Reader;
 
 pub(super) const TOPO_FILE: &str = "NCCL_TOPO_FILE";

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use super::{Settings, is_asleep};
+use crate::catalog::Monitor;
 use crate::model::{
     Basis, Clock, Detail, Gpu, GpuTelemetry, Megahertz, Millicelsius, Milliwatts, Telemetry,
-    Topology, Unknown, Vendor,
+    Topology, Unknown,
 };
 use crate::parse::dpm::{ClockTable, clock_table};
 use crate::parse::gpu_metrics::{GpuMetrics, Throttle, gpu_metrics};
@@ -26,7 +27,9 @@ pub(crate) fn read(reader: &Reader<'_>, settings: Settings, topology: &Topology)
     let mut gpus = Vec::new();
     let mut pending = Vec::new();
     for gpu in topology.gpus() {
-        let Some(path) = gpu.sysfs_path().filter(|_| gpu.vendor() == Vendor::Amd) else {
+        let Some(path) =
+            gpu.sysfs_path().filter(|_| gpu.vendor().has_monitor(Monitor::AmdgpuFiles))
+        else {
             gpus.push(GpuTelemetry::unknown(gpu));
             continue;
         };

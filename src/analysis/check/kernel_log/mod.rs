@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use super::{Severity, Subject, Tally};
 use crate::model::{
     AmdFault, Cure, Device, EventKind, Gpu, KernelEvent, KernelLog, LogDriver, NvidiaFault,
-    PciAddress, Refusal, Role, Topology, Unknown, Vendor,
+    PciAddress, Refusal, Role, Topology, Unknown,
 };
 use meaning::Meaning;
 
@@ -95,10 +95,8 @@ fn tally_coverage(machine: &Subject<'_>, log: &KernelLog, tally: &mut Tally) {
 
 fn has_known_driver(gpu: Gpu<'_>) -> bool {
     let driver = gpu.function().and_then(|function| function.driver());
-    matches!(
-        (gpu.vendor(), driver),
-        (Vendor::Nvidia, None | Some("nvidia")) | (Vendor::Amd, None | Some("amdgpu"))
-    )
+    let row = gpu.vendor().row();
+    row.log_driver.is_some() && (driver.is_none() || driver == row.driver)
 }
 
 fn name(topology: &Topology, event: &KernelEvent) -> String {
