@@ -5,7 +5,7 @@ use super::processors::Processor;
 use super::{is_efa, is_passthrough_driver, listed_name, nvidia};
 use crate::model::{
     Arch, Basis, Device, Function, FunctionRecord, Gpu, GpuRecord, Isa, LinkLayer, Nic, NicKind,
-    PciId, Port, Records, Role, Vendor, VendorId, View,
+    PciId, Port, Records, Role, Topology, Vendor, VendorId, View,
 };
 
 impl Arch {
@@ -112,6 +112,12 @@ impl crate::model::KernelEvent {
 pub(crate) struct SwitchCount {
     pub found: usize,
     pub expected: usize,
+}
+
+impl Topology {
+    pub(crate) fn switch_count(&self) -> Option<SwitchCount> {
+        self.records().switch_count()
+    }
 }
 
 impl Records {

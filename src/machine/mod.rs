@@ -1,5 +1,6 @@
 //! The entry point: a machine, and the five things that it yields.
 
+mod deserialize;
 mod input;
 
 use std::collections::BTreeMap;

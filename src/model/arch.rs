@@ -29,8 +29,7 @@ keywords! {
 }
 
 /// An x86 processor, by the kernel's numbers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct CpuModel {
     pub vendor: CpuVendor,
     pub family: Option<u32>,

@@ -2,26 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
 use super::{Basis, Device, Gpu, GpuLabel, Link, LinkKind, MegabytesPerSecond, PciAddress};
 
 /// One xGMI link or NVLink.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FabricLink {
     /// Which fabric.
     pub kind: LinkKind,
     /// What is at its far end.
-    #[cfg_attr(test, schemars(with = "Option<String>"))]
     pub peer: Option<Peer>,
     /// The address of the GPU at its far end.
     pub peer_address: Option<PciAddress>,
     /// Whether it is up. KFD states this once, when the driver loads.
     pub active: Option<bool>,
     /// Its rate in one direction.
-    #[serde(rename = "mb_s")]
     pub rate: Option<MegabytesPerSecond>,
     /// How this is known.
     pub basis: Basis,
@@ -46,12 +41,6 @@ impl std::fmt::Display for Peer {
             Self::Cpu => f.pad("CPU"),
             Self::Nvswitch => f.pad("NVSwitch"),
         }
-    }
-}
-
-impl Serialize for Peer {
-    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_str(self)
     }
 }
 

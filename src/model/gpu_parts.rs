@@ -1,7 +1,5 @@
 //! What GPUs are made of.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Bytes, DeviceMinor, KfdGpuId, KfdNodeId, PartitionId, Uuid};
 
 keywords! {
@@ -37,8 +35,7 @@ keywords! {
 }
 
 /// One KFD node of an AMD GPU. A GPU that is not partitioned has exactly one.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Partition {
     pub(crate) id: PartitionId,
     pub(crate) kfd_node: KfdNodeId,
@@ -87,8 +84,7 @@ impl Partition {
 }
 
 /// A MIG GPU instance. Its profile and UUID are in no file.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MigInstance {
     /// The GPU instance's number.

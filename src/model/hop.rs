@@ -1,18 +1,14 @@
 //! The physical PCIe links above a function.
 
-use serde::Serialize;
-
 use super::{FunctionRecord, PciAddress, PcieLink, Records, Unknown};
 
 /// One physical PCIe link.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Hop {
     /// The end further from the CPU: an endpoint, or a switch's upstream port.
     pub device: PciAddress,
     /// The root port or downstream port that it is plugged into; `None` on a root bus.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub port: Option<PciAddress>,
     /// What the link runs at.
     pub link: Option<PcieLink>,

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Link, MegabytesPerSecond, PciAddress, PciClass, Text, Weight};
 
 keywords! {
@@ -39,8 +37,7 @@ keywords! {
 }
 
 /// One piece of saved output that a topology draws on.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Import {
     pub(crate) kind: ImportKind,
     pub(crate) timestamp: Option<Text>,

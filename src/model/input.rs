@@ -2,8 +2,6 @@
 
 use std::fmt::Display;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Text, Warning};
 
 keywords! {
@@ -19,8 +17,7 @@ keywords! {
 }
 
 /// One file, folder member or machine that an answer draws on.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Input {
     pub(crate) path: Option<Text>,
     pub(crate) kind: Option<Text>,

@@ -1,7 +1,5 @@
 //! How two devices are connected.
 
-use serde::Serialize;
-
 use super::{Basis, MegabytesPerSecond};
 
 keywords! {
@@ -35,8 +33,7 @@ keywords! {
 }
 
 /// The fabric between two devices.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Link {
     /// Which fabric, if any.
@@ -46,10 +43,8 @@ pub struct Link {
     /// The steps from GPU to GPU. An NVSwitch is not a step.
     pub hops: Option<u32>,
     /// The rate of one link.
-    #[serde(rename = "min_mb_s")]
     pub min_bandwidth: Option<MegabytesPerSecond>,
     /// The rate of all of them together.
-    #[serde(rename = "max_mb_s")]
     pub max_bandwidth: Option<MegabytesPerSecond>,
     /// How this is known.
     pub basis: Basis,

@@ -1,4 +1,7 @@
-//! The types that every other layer shares. Nothing here does I/O, or is a stored form.
+//! The types that every other layer shares. Nothing here does I/O, or imports another layer.
+//!
+//! An id, a unit or a keyword has one spelling, in text and in JSON. The keys of a struct are in
+//! `wire`, and the methods that look a product up are in `catalog`.
 
 #[macro_use]
 mod macros;

@@ -1,7 +1,5 @@
 //! The NICs that carry cluster traffic. Plain Ethernet is a [`Function`] only.
 
-use serde::{Serialize, Serializer};
-
 use super::{Basis, Function, MegabitsPerSecond, NicRecord, NumaId, PciAddress, Text, Topology};
 
 keywords! {
@@ -76,20 +74,13 @@ keywords! {
 }
 
 /// One port of an RDMA device.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Port {
     pub(crate) number: u32,
     pub(crate) state: Option<PortState>,
     pub(crate) physical_state: Option<Text>,
     pub(crate) mbit_s: Option<MegabitsPerSecond>,
-    #[serde(serialize_with = "by_name")]
-    #[cfg_attr(test, schemars(with = "Option<Text>"))]
     pub(crate) link_layer: Option<LinkLayer>,
-}
-
-fn by_name<S: Serializer>(layer: &Option<LinkLayer>, out: S) -> Result<S::Ok, S::Error> {
-    layer.map(LinkLayer::name).serialize(out)
 }
 
 impl Port {

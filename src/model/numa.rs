@@ -2,13 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Bytes, CpuSet, NumaId, PackageId};
 
 /// A NUMA node. It can lack CPUs, as a GPU's memory does, or lack memory.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct NumaNode {
     pub(crate) id: NumaId,
     pub(crate) cpus: Option<CpuSet>,
@@ -45,8 +42,7 @@ impl NumaNode {
 }
 
 /// A CPU socket. It can span several NUMA nodes.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Package {
     pub(crate) id: Option<PackageId>,
     pub(crate) cpus: CpuSet,

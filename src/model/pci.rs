@@ -1,7 +1,5 @@
 //! PCI functions.
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     Basis, Bytes, ClassCode, DeviceId, Field, FunctionRecord, IommuGroup, NumaId, PciAddress,
     PciId, PcieLink, RootBus, Topology, Unknown, VendorId,
@@ -28,14 +26,12 @@ keywords! {
 }
 
 /// A base address register that is in use.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Bar {
     /// The register's number, 0 to 5.
     pub index: u8,
     /// The size of its window. A GPU's BAR is not its memory size.
-    #[serde(rename = "size_bytes")]
     pub size: Bytes,
 }
 

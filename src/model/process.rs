@@ -1,5 +1,3 @@
-use serde::Serialize;
-
 use super::{Basis, Bytes, GpuLabel, PciAddress, Pid, Warning};
 
 /// Who uses which GPU.
@@ -15,8 +13,7 @@ pub struct Processes {
 }
 
 /// One process on one GPU.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct GpuUser {
     /// The GPU's label.
@@ -28,7 +25,6 @@ pub struct GpuUser {
     /// The program's name, never its arguments.
     pub name: Option<String>,
     /// The GPU memory that it holds.
-    #[serde(rename = "memory_bytes")]
     pub memory: Option<Bytes>,
     /// The strongest sign that it uses the GPU.
     pub evidence: Evidence,

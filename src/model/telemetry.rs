@@ -1,7 +1,5 @@
 use std::fmt;
 
-use serde::Serialize;
-
 use super::{Basis, Gpu, GpuLabel, Megahertz, Millicelsius, Milliwatts, PciAddress, Text, Warning};
 
 /// Clocks, power and throttling at one moment.
@@ -15,8 +13,7 @@ pub struct Telemetry {
 }
 
 /// The readings of one GPU.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct GpuTelemetry {
     /// The GPU's label.
@@ -30,16 +27,12 @@ pub struct GpuTelemetry {
     /// The memory clock.
     pub memory: Clock,
     /// The power drawn. An APU's includes its CPU, and an MI250's first die reports for both.
-    #[serde(rename = "power_mw")]
     pub power: Option<Milliwatts>,
     /// The power limit in force.
-    #[serde(rename = "power_cap_mw")]
     pub power_cap: Option<Milliwatts>,
     /// The chip's temperature: at its edge, else at its hottest point.
-    #[serde(rename = "temperature_millicelsius")]
     pub temperature: Option<Millicelsius>,
     /// The active throttle reasons, in words. Being idle is not one.
-    #[cfg_attr(test, schemars(with = "Option<Vec<String>>"))]
     pub throttle: Option<Vec<ThrottleReason>>,
     /// Whether the GPU is runtime-suspended.
     pub asleep: Option<bool>,
@@ -69,10 +62,8 @@ impl GpuTelemetry {
 }
 
 /// Why a GPU's clocks are held down. It prints in its source's words, such as `HW Slowdown`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[serde(transparent)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ThrottleReason {
-    #[serde(skip)]
     kind: ThrottleKind,
     words: Text,
 }
@@ -117,24 +108,18 @@ impl fmt::Display for ThrottleReason {
 }
 
 /// One clock domain.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Clock {
     /// What it runs at.
-    #[serde(rename = "current_mhz")]
     pub current: Option<Megahertz>,
     /// The most that it may run at.
-    #[serde(rename = "max_mhz")]
     pub max: Option<Megahertz>,
     /// NVIDIA's default application clock.
-    #[serde(rename = "default_mhz")]
     pub default: Option<Megahertz>,
     /// NVIDIA's application clock.
-    #[serde(rename = "application_mhz")]
     pub application: Option<Megahertz>,
     /// The levels that it can be set to, ascending.
-    #[serde(rename = "supported_mhz")]
     pub supported: Option<Vec<Megahertz>>,
     /// False where `supported` was elided or cut off, or is only the two ends of a range.
     pub supported_complete: Option<bool>,

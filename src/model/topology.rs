@@ -46,7 +46,6 @@ impl Topology {
         Self { records: Arc::new(records) }
     }
 
-    /// For the join and for `wire` alone.
     pub(crate) fn cpu_model(&self) -> Option<super::CpuModel> {
         self.records.host.cpu_model.value()
     }
@@ -63,7 +62,7 @@ impl Topology {
         Arc::unwrap_or_clone(self.records)
     }
 
-    /// For `wire` alone.
+    /// For the join, `wire` and the catalogue. Analyses ask the handles.
     pub(crate) fn records(&self) -> &Records {
         &self.records
     }

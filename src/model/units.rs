@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 use super::ParseError;
 
 number! {
@@ -75,12 +73,10 @@ impl MegatransfersPerSecond {
 }
 
 /// The speed and width of a PCIe link. It prints as `Gen4 x16`, with `?` for an unknown part.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct PcieLink {
     /// The rate of each lane.
-    #[serde(rename = "mt_s")]
     pub speed: Option<MegatransfersPerSecond>,
     /// The number of lanes.
     pub width: Option<Lanes>,

@@ -1,7 +1,5 @@
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 use super::{PciAddress, Text};
 
 keywords! {
@@ -29,13 +27,12 @@ keywords! {
 }
 
 /// A fault that cost one field or one device, while everything else loaded.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Warning {
-    kind: WarningKind,
-    path: Option<Text>,
-    device: Option<PciAddress>,
-    message: Text,
+    pub(crate) kind: WarningKind,
+    pub(crate) path: Option<Text>,
+    pub(crate) device: Option<PciAddress>,
+    pub(crate) message: Text,
 }
 
 impl Warning {

@@ -7,6 +7,7 @@ pub(crate) mod dump;
 pub(crate) mod later;
 pub(crate) mod manifest;
 pub(crate) mod provenance;
+mod values;
 
 use serde::{Deserialize, Serialize};
 

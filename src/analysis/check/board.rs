@@ -26,7 +26,7 @@ fn shows_whole_bus(machine: &Subject<'_>) -> bool {
 }
 
 pub(super) fn nvswitch_count(machine: &Subject<'_>, tally: &mut Tally) {
-    let Some(count) = machine.topology.records().switch_count() else { return };
+    let Some(count) = machine.topology.switch_count() else { return };
     if count.found == count.expected {
         return tally.pass();
     }

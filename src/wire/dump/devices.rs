@@ -290,7 +290,7 @@ pub(super) struct StoredFunction {
     placeholder_link: bool,
     /// Its place as an NCCL topology file gives it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    layout: Option<super::routes::StoredLayout>,
+    layout: Option<Box<Layout>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, schemars(with = "Option<String>"))]
     subsystem: Option<PciId>,
@@ -324,7 +324,7 @@ impl StoredFunction {
             max_link: function.max_link.value(),
             in_package: function.in_package,
             placeholder_link: function.placeholder_link,
-            layout: function.layout.map(|layout| (*layout).into()),
+            layout: function.layout,
             subsystem: function.subsystem.into_value(),
             physical_function: function.physical_function.into_value(),
             sriov_enabled_vfs: function.enabled_vfs.into_value(),
@@ -353,7 +353,7 @@ impl StoredFunction {
             max_link: known.fact(Field::MaxLink, self.max_link),
             in_package: self.in_package,
             placeholder_link: self.placeholder_link,
-            layout: self.layout.map(|layout| Box::new(Layout::from(layout))),
+            layout: self.layout,
             subsystem: known.fact(Field::Subsystem, self.subsystem),
             physical_function: known.fact(Field::PhysicalFunction, self.physical_function),
             enabled_vfs: known.fact(Field::EnabledVfs, self.sriov_enabled_vfs),

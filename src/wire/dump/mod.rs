@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use super::Schema;
 use super::later::{Losses, Word};
 use super::provenance::Provenance;
-use crate::collect::Evidence;
 use crate::model::{
     Basis, CpuArch, CpuSet, Error, ErrorKind, Field, Host, Import, ImportKind, NumaNode, Package,
     PciAddress, Records, Text, Topology, Warning, WarningKind, find_kfd_node, limits,
@@ -210,7 +209,7 @@ fn validate(records: &Records) -> Result<(), Error> {
     Ok(())
 }
 
-fn records<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Records, D::Error> {
+pub(crate) fn records<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Records, D::Error> {
     let mut losses = Losses::default();
     let dump: Dump = losses.deserialize(input)?;
     dump.load(losses).map_err(serde::de::Error::custom)
@@ -233,12 +232,5 @@ pub(crate) fn read(text: &str) -> Result<Records, Error> {
 impl Serialize for Topology {
     fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         Dump::of(self).serialize(out)
-    }
-}
-
-impl<'de> Deserialize<'de> for Topology {
-    fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let evidence = Evidence { dump: Some(records(input)?), ..Evidence::default() };
-        crate::join::topology(evidence).map_err(serde::de::Error::custom)
     }
 }

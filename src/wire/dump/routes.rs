@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Basis, Error, HiveId, KfdLink, KfdLinkKind, KfdNode, KfdNodeId, KfdNodeKind, Layout,
-    LayoutSwitch, Link, LinkKind, MegabytesPerSecond, NumaId, PciClass, PciId, PcieLink,
-    StatedPair, StatedPairs, Text, Weight, limits,
+    Basis, Error, HiveId, KfdLink, KfdLinkKind, KfdNode, KfdNodeId, KfdNodeKind, Link, LinkKind,
+    MegabytesPerSecond, PciClass, StatedPair, StatedPairs, Text, Weight, limits,
 };
 use crate::wire::later::{Losses, Word};
 
@@ -126,74 +125,6 @@ impl StoredXgmi {
             min_bandwidth: self.min_mb_s,
             max_bandwidth: self.max_mb_s,
             basis: Basis::Imported,
-        }
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub(super) struct StoredLayout {
-    numa_node: Option<NumaId>,
-    switches: Vec<StoredSwitch>,
-    link: Option<PcieLink>,
-    gdr: Option<bool>,
-    index: Option<u32>,
-    c2c: bool,
-    overrides_pci: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-struct StoredSwitch {
-    key: u32,
-    #[cfg_attr(test, schemars(with = "Option<String>"))]
-    id: Option<PciId>,
-    #[cfg_attr(test, schemars(with = "Option<String>"))]
-    subsystem: Option<PciId>,
-    link: Option<PcieLink>,
-    in_package: bool,
-}
-
-impl From<Layout> for StoredLayout {
-    fn from(Layout { numa_node, switches, link, gdr, index, c2c, overrides_pci }: Layout) -> Self {
-        let switch = |LayoutSwitch { key, id, subsystem, link, in_package }| StoredSwitch {
-            key,
-            id,
-            subsystem,
-            link,
-            in_package,
-        };
-        Self {
-            numa_node,
-            switches: switches.into_iter().map(switch).collect(),
-            link,
-            gdr,
-            index,
-            c2c,
-            overrides_pci,
-        }
-    }
-}
-
-impl From<StoredLayout> for Layout {
-    fn from(
-        StoredLayout { numa_node, switches, link, gdr, index, c2c, overrides_pci }: StoredLayout,
-    ) -> Self {
-        let switch = |StoredSwitch { key, id, subsystem, link, in_package }| LayoutSwitch {
-            key,
-            id,
-            subsystem,
-            link,
-            in_package,
-        };
-        Self {
-            numa_node,
-            switches: switches.into_iter().map(switch).collect(),
-            link,
-            gdr,
-            index,
-            c2c,
-            overrides_pci,
         }
     }
 }

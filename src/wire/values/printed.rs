@@ -1,0 +1,174 @@
+//! The values that JSON documents print, and that are never read back.
+
+use serde::{Serialize, Serializer};
+
+use crate::model::{
+    Basis, Bytes, Clock, Evidence, FabricLink, GpuLabel, GpuTelemetry, GpuUser, Hop, Import,
+    ImportKind, Link, LinkKind, LinkLayer, MegabitsPerSecond, MegabytesPerSecond, Megahertz,
+    Millicelsius, Milliwatts, PciAddress, PcieLink, Peer, Pid, Port, PortState, Text,
+    ThrottleReason, Warning, WarningKind,
+};
+
+printed! {
+    /// One xGMI link or NVLink.
+    FabricLink {
+        /// Which fabric.
+        kind: LinkKind,
+        /// What is at its far end.
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
+        peer: Option<Peer>,
+        /// The address of the GPU at its far end.
+        peer_address: Option<PciAddress>,
+        /// Whether it is up. KFD states this once, when the driver loads.
+        active: Option<bool>,
+        /// Its rate in one direction.
+        #[serde(rename = "mb_s")]
+        rate: Option<MegabytesPerSecond>,
+        /// How this is known.
+        basis: Basis,
+    }
+
+    /// One physical PCIe link.
+    Hop {
+        /// The end further from the CPU: an endpoint, or a switch's upstream port.
+        device: PciAddress,
+        /// The root port or downstream port that it is plugged into; `None` on a root bus.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        port: Option<PciAddress>,
+        /// What the link runs at.
+        link: Option<PcieLink>,
+        /// What both of its ends allow.
+        max_link: Option<PcieLink>,
+    }
+
+    /// One piece of saved output that a topology draws on.
+    Import {
+        kind: ImportKind,
+        timestamp: Option<Text>,
+    }
+
+    /// The fabric between two devices.
+    Link {
+        /// Which fabric, if any.
+        kind: LinkKind,
+        /// The links that join the two directly. It is 0 where traffic passes another GPU.
+        count: Option<u32>,
+        /// The steps from GPU to GPU. An NVSwitch is not a step.
+        hops: Option<u32>,
+        /// The rate of one link.
+        #[serde(rename = "min_mb_s")]
+        min_bandwidth: Option<MegabytesPerSecond>,
+        /// The rate of all of them together.
+        #[serde(rename = "max_mb_s")]
+        max_bandwidth: Option<MegabytesPerSecond>,
+        /// How this is known.
+        basis: Basis,
+    }
+
+    /// One port of an RDMA device.
+    Port {
+        number: u32,
+        state: Option<PortState>,
+        physical_state: Option<Text>,
+        mbit_s: Option<MegabitsPerSecond>,
+        #[serde(serialize_with = "by_name")]
+        #[cfg_attr(test, schemars(with = "Option<Text>"))]
+        link_layer: Option<LinkLayer>,
+    }
+
+    /// One process on one GPU.
+    GpuUser {
+        /// The GPU's label.
+        gpu: GpuLabel,
+        /// The GPU's address.
+        address: Option<PciAddress>,
+        /// The process. KFD states the host's pid, even inside a container.
+        pid: Pid,
+        /// The program's name, never its arguments.
+        name: Option<String>,
+        /// The GPU memory that it holds.
+        #[serde(rename = "memory_bytes")]
+        memory: Option<Bytes>,
+        /// The strongest sign that it uses the GPU.
+        evidence: Evidence,
+        /// How this is known.
+        basis: Basis,
+    }
+
+    /// The readings of one GPU.
+    GpuTelemetry {
+        /// The GPU's label.
+        label: GpuLabel,
+        /// The GPU's address.
+        address: Option<PciAddress>,
+        /// NVIDIA's performance state, such as `P0`, or amdgpu's performance level, such as `auto`.
+        pstate: Option<String>,
+        /// The shader clock.
+        graphics: Clock,
+        /// The memory clock.
+        memory: Clock,
+        /// The power drawn. An APU's includes its CPU, and an MI250's first die reports for both.
+        #[serde(rename = "power_mw")]
+        power: Option<Milliwatts>,
+        /// The power limit in force.
+        #[serde(rename = "power_cap_mw")]
+        power_cap: Option<Milliwatts>,
+        /// The chip's temperature: at its edge, else at its hottest point.
+        #[serde(rename = "temperature_millicelsius")]
+        temperature: Option<Millicelsius>,
+        /// The active throttle reasons, in words. Being idle is not one.
+        #[cfg_attr(test, schemars(with = "Option<Vec<String>>"))]
+        throttle: Option<Vec<ThrottleReason>>,
+        /// Whether the GPU is runtime-suspended.
+        asleep: Option<bool>,
+        /// Where the readings came from; `None` if there are none.
+        basis: Option<Basis>,
+        /// When imported readings were printed, in the output's own words.
+        timestamp: Option<String>,
+    }
+
+    /// One clock domain.
+    Clock {
+        /// What it runs at.
+        #[serde(rename = "current_mhz")]
+        current: Option<Megahertz>,
+        /// The most that it may run at.
+        #[serde(rename = "max_mhz")]
+        max: Option<Megahertz>,
+        /// NVIDIA's default application clock.
+        #[serde(rename = "default_mhz")]
+        default: Option<Megahertz>,
+        /// NVIDIA's application clock.
+        #[serde(rename = "application_mhz")]
+        application: Option<Megahertz>,
+        /// The levels that it can be set to, ascending.
+        #[serde(rename = "supported_mhz")]
+        supported: Option<Vec<Megahertz>>,
+        /// False where `supported` was elided or cut off, or is only the two ends of a range.
+        supported_complete: Option<bool>,
+    }
+
+    /// A fault that cost one field or one device, while everything else loaded.
+    Warning {
+        kind: WarningKind,
+        path: Option<Text>,
+        device: Option<PciAddress>,
+        message: Text,
+    }
+}
+
+fn by_name<S: Serializer>(layer: &Option<LinkLayer>, out: S) -> Result<S::Ok, S::Error> {
+    layer.map(LinkLayer::name).serialize(out)
+}
+
+impl Serialize for Peer {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(self)
+    }
+}
+
+impl Serialize for ThrottleReason {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(self)
+    }
+}
