@@ -148,8 +148,8 @@ pub fn nvidia_smi(text: &str) {
 /// The parser that `selector` picks, and its collector. What a capture keeps must read the same.
 #[cfg(all(feature = "listings", feature = "archive"))]
 pub fn listing(selector: u8, text: &str) {
-    use crate::ImportKind::*;
     use crate::collect::listings::Saved;
+    use crate::model::ImportKind::*;
     let kinds = [Lspci, Hwloc, Nccl, Rocm, KernelLog, ReportFiles, Numactl, Ibstat];
     let kind = kinds[usize::from(selector) % kinds.len()];
     let mut saved = Saved::default();

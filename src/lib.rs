@@ -29,6 +29,15 @@
 //! bad file costs one field and gives a [`Warning`]. Only an input that cannot answer at all is an
 //! [`Error`].
 //!
+//! # Modules
+//!
+//! | To | Use |
+//! |---|---|
+//! | Ask a question | [`check`], [`plan`], [`nccl`], [`target`], [`compare`] |
+//! | Write an answer | [`report`] for the command's JSON, [`export`] for other tools' formats |
+//! | Look into a device or a reading | [`gpu`], [`nic`], [`cpu`], [`pci`], [`kfd`], [`telemetry`], [`process`], [`input`], [`units`] |
+//! | Parse one kernel file | [`parse`] |
+//!
 //! # Features
 //!
 //! - With none, it reads live machines, directories, `.tree` files, dumps and [`Files`].
@@ -40,6 +49,7 @@
 
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[macro_use]
 mod model;
@@ -62,23 +72,71 @@ mod snapshot;
 mod source;
 mod wire;
 
-pub use analysis::{Route, RuntimeDevice, RuntimeOrder, check, compare, nccl, plan, target};
+pub use analysis::{Route, RuntimeOrder, check, compare, nccl, plan, target};
 pub use machine::Machine;
 pub use model::{
-    Arch, Bar, Basis, Bytes, ClassCode, Clock, CpuArch, CpuId, CpuSet, Detail, Device, DeviceId,
-    DeviceMinor, Error, ErrorKind, Evidence, FabricLink, Field, Function, Gpu, GpuLabel, GpuState,
-    GpuTelemetry, GpuUser, Health, HiveId, Hop, Import, ImportKind, Input, InputStatus, IommuGroup,
-    KfdLink, KfdLinkKind, KfdNode, KfdNodeId, KfdNodeKind, Lanes, Link, LinkKind, LinkLayer,
-    MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond, MigInstance,
-    Millicelsius, Milliwatts, Nic, NicKind, NicPurpose, NumaId, NumaNode, Package, PackageId,
-    ParseError, Partition, PartitionId, PciAddress, PciClass, PciId, PcieLink, Peer, Pid, Port,
-    PortState, Processes, Role, RootBus, RuntimeIndex, Shortage, Telemetry, ThrottleKind,
-    ThrottleReason, Topology, Unknown, Uuid, VariableOrigin, Vendor, VendorId, View, Warning,
-    WarningKind, Weight,
+    Arch, Basis, CpuSet, Detail, Device, Error, ErrorKind, Field, Gpu, GpuLabel, GpuState, Health,
+    Link, LinkKind, Nic, ParseError, PciAddress, Processes, Shortage, Telemetry, Topology, Unknown,
+    Vendor, View, Warning, WarningKind,
 };
 #[cfg(feature = "archive")]
 pub use snapshot::{CaptureOptions, Snapshot};
 pub use source::Files;
+
+/// CPUs, their packages, and NUMA nodes.
+pub mod cpu {
+    pub use crate::model::{CpuArch, CpuId, NumaId, NumaNode, Package, PackageId};
+}
+
+/// The parts of a [`Gpu`](crate::Gpu): its partitions, its fabric links, and the names that it goes by.
+pub mod gpu {
+    pub use crate::analysis::RuntimeDevice;
+    pub use crate::model::{
+        DeviceMinor, FabricLink, HiveId, MigInstance, Partition, PartitionId, Peer, RuntimeIndex,
+        Uuid,
+    };
+}
+
+/// What a [`Machine`](crate::Machine) was read from, and how whole each input was.
+pub mod input {
+    pub use crate::model::{Import, ImportKind, Input, InputStatus};
+}
+
+/// The topology of KFD, AMD's compute driver, as its own files state it.
+pub mod kfd {
+    pub use crate::model::{KfdLink, KfdLinkKind, KfdNode, KfdNodeId, KfdNodeKind, Weight};
+}
+
+/// The parts of a [`Nic`](crate::Nic): its ports, its kind and its purpose.
+pub mod nic {
+    pub use crate::model::{LinkLayer, NicKind, NicPurpose, Port, PortState};
+}
+
+/// PCI functions, their ids, and the links and distances between them.
+pub mod pci {
+    pub use crate::model::{
+        Bar, ClassCode, DeviceId, Function, Hop, IommuGroup, PciAddress, PciClass, PciId, PcieLink,
+        Role, RootBus, VendorId,
+    };
+}
+
+/// The parts of [`Processes`](crate::Processes) and of a [`View`](crate::View).
+pub mod process {
+    pub use crate::model::{GpuUser, Pid, ProcessEvidence, VariableOrigin};
+}
+
+/// The parts of [`Telemetry`](crate::Telemetry): clocks, power and throttling.
+pub mod telemetry {
+    pub use crate::model::{Clock, GpuTelemetry, ThrottleKind, ThrottleReason};
+}
+
+/// Numbers that carry their unit.
+pub mod units {
+    pub use crate::model::{
+        Bytes, Lanes, MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond,
+        Millicelsius, Milliwatts,
+    };
+}
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -50,7 +50,7 @@ fn compare_pci_cells(ours: &Value, theirs: &str) -> usize {
         for (b, cell) in row[1..]
             .iter()
             .enumerate()
-            .filter(|(_, cell)| cell.parse::<gputopo::PciClass>().is_ok())
+            .filter(|(_, cell)| cell.parse::<gputopo::pci::PciClass>().is_ok())
         {
             assert_eq!(ours["cells"][a][b]["pci"], *cell, "{} to column {b}", row[0]);
             count += 1;

@@ -4,10 +4,11 @@
 use std::io::Read;
 
 use arbitrary::Arbitrary;
-use gputopo::report::{self, Links, List, Matrix};
+use gputopo::cpu::Package;
 use gputopo::export::{self, SlurmCores, nvidia_smi, rocm_smi};
+use gputopo::report::{self, Links, List, Matrix};
 use gputopo::{
-    Gpu, Basis, CaptureOptions, CpuSet, Field, GpuState, Machine, Package, Topology, View,
+    Basis, CaptureOptions, CpuSet, Field, Gpu, GpuState, Health, Machine, Topology, View,
     WarningKind, check, compare, nccl, plan, target,
 };
 use gputopo_fuzz::invariants;
@@ -140,7 +141,9 @@ impl Node {
     }
 
     fn check_accounts_for_its_outcome(&self) {
-        let Some(report) = self.check(check::Options::default().baseline(&self.topology)) else {
+        let Some(report) =
+            self.check(check::Options::default().baseline(&self.topology, &Health::default()))
+        else {
             return;
         };
         assert!(report.findings.iter().all(|finding| finding.id != check::CheckId::Baseline));
@@ -149,11 +152,11 @@ impl Node {
             assert_ne!(report.outcome, check::Outcome::Healthy);
         }
         assert_is_text(&export::health_labels(&report, "2030-01-01T00:00:00Z"));
-        assert_is_text(&export::prometheus_with_findings(&self.topology, &report));
+        assert_is_text(&export::prometheus(&self.topology, Some(&report)));
     }
 
     fn fleet_keeps_every_node(&self, healthy: &Topology) {
-        let mut fleet = compare::Fleet::default();
+        let mut fleet = compare::Grouping::default();
         for (name, node) in [("a", healthy), ("b", healthy), ("c", &self.topology)] {
             fleet.add(name, node);
         }
@@ -169,7 +172,7 @@ impl Node {
 
     fn documents_agree(&self) {
         let count = self.topology.gpus().count();
-        assert_eq!(List::seen_from(&self.topology, &self.view()).gpus.len(), count);
+        assert_eq!(List::of(&self.topology, &self.view()).gpus.len(), count);
         assert_eq!(Links::of(&self.topology).gpus.len(), count);
         assert_eq!(self.machine.telemetry(&self.topology).unwrap().gpus.len(), count);
         assert_is_text(&serde_json::to_string(&report::Tree::of(&self.topology, true)).unwrap());
@@ -180,9 +183,13 @@ impl Node {
 
     fn exports_stay_text(&self) {
         assert_is_text(&export::dot(&self.topology));
-        assert_is_text(&export::prometheus(&self.topology));
+        assert_is_text(&export::prometheus(&self.topology, None));
         assert_is_text(&export::labels(&self.topology));
-        assert_is_text(&export::slurm(&self.topology, SlurmCores::Socket).unwrap_or_default());
+        assert_is_text(
+            &export::slurm(&self.topology, SlurmCores::Socket)
+                .map(|gres| gres.text)
+                .unwrap_or_default(),
+        );
     }
 
     fn vendor_layouts_stay_text(&self) {
@@ -204,7 +211,7 @@ impl Node {
 
     fn prediction_names_known_devices(&self) {
         let labels: Vec<_> = self.topology.devices().map(|device| device.label()).collect();
-        for pair in nccl::predict(&self.topology, &self.view()).pairs {
+        for pair in nccl::predict(&self.topology, &self.view(), &Health::default()).pairs {
             assert!(labels.contains(&pair.from));
             assert!(pair.p2p.is_none() || pair.gdr.is_none());
         }

@@ -1,10 +1,10 @@
 #![no_main]
 
 use gputopo::fuzzing::round_trip;
-use gputopo::{
-    Arch, Bytes, ClassCode, CpuSet, GpuLabel, HiveId, PciAddress, PciClass, RootBus, Uuid,
-    VendorId, target,
-};
+use gputopo::gpu::{HiveId, Uuid};
+use gputopo::pci::{ClassCode, PciClass, RootBus, VendorId};
+use gputopo::units::Bytes;
+use gputopo::{Arch, CpuSet, GpuLabel, PciAddress, target};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let checks = [

@@ -18,7 +18,8 @@ pub struct RuntimeDevice {
 /// The order in which HIP and CUDA show GPUs to one process, after its masks.
 ///
 /// ```
-/// use gputopo::{Machine, RuntimeIndex, RuntimeOrder, Vendor, View};
+/// use gputopo::gpu::RuntimeIndex;
+/// use gputopo::{Machine, RuntimeOrder, Vendor, View};
 ///
 /// let topology = Machine::example("v100")?.topology()?;
 /// let view = View::default().with_variable("CUDA_VISIBLE_DEVICES", "2,0");
@@ -28,8 +29,9 @@ pub struct RuntimeDevice {
 /// assert_eq!(order.indices(first), Some(vec![RuntimeIndex::new(1)]));
 /// # Ok::<(), gputopo::Error>(())
 /// ```
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct RuntimeOrder {
+    topology: Topology,
     /// A vendor whose order is unknown has no entry.
     by_vendor: BTreeMap<Vendor, Vec<RuntimeDevice>>,
 }
@@ -43,7 +45,7 @@ impl RuntimeOrder {
                 by_vendor.insert(vendor, agents.iter().map(runtime::Agent::device).collect());
             }
         }
-        Self { by_vendor }
+        Self { topology: topology.clone(), by_vendor }
     }
 
     /// The devices of `vendor`'s runtime, by index. `None` where the input cannot tell the order,
@@ -53,7 +55,12 @@ impl RuntimeOrder {
     }
 
     /// The index of each of its partitions. It is empty for a GPU that the process cannot see.
+    ///
+    /// # Panics
+    /// If `gpu` is of another topology than the order was made from.
+    #[track_caller]
     pub fn indices(&self, gpu: Gpu<'_>) -> Option<Vec<RuntimeIndex>> {
+        self.topology.own(gpu);
         let mut own: Vec<_> = (0..)
             .zip(self.devices(gpu.vendor())?)
             .filter(|(_, device)| device.gpu == gpu.label())

@@ -35,12 +35,12 @@ fn by_matrix(gpu: Gpu<'_>) -> Option<u32> {
         return counts.into_iter().max();
     }
     // A matrix of some of a mesh's GPUs leaves out the links to the others.
-    let others = likes(gpu).count() - 1;
+    let others = same_model(gpu).count() - 1;
     (others > 0 && counts.len() >= others).then_some(total)
 }
 
 /// The GPUs of its model, itself among them.
-pub(super) fn likes(gpu: Gpu<'_>) -> impl Iterator<Item = Gpu<'_>> {
+pub(super) fn same_model(gpu: Gpu<'_>) -> impl Iterator<Item = Gpu<'_>> {
     gpu.topology().gpus().filter(move |other| {
         other.vendor() == gpu.vendor()
             && other.id() == gpu.id()
@@ -72,7 +72,7 @@ pub(super) fn judge_nvlinks(gpu: Gpu<'_>) -> Nvlinks {
         return Nvlinks::NoStandard;
     }
     let board = catalog::board_nvlinks(gpu.id(), gpu.model());
-    let peers: Vec<_> = likes(gpu).filter(|peer| !peer.is_in_mig_mode()).collect();
+    let peers: Vec<_> = same_model(gpu).filter(|peer| !peer.is_in_mig_mode()).collect();
     let counts: Vec<_> = peers.iter().filter_map(|peer| active_nvlinks(*peer)).collect();
     let mut expected = counts.iter().copied().max().unwrap_or(active);
 

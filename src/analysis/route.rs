@@ -8,7 +8,7 @@ use crate::model::{
 /// ```
 /// let topology = gputopo::Machine::example("mi250")?.topology()?;
 /// let route = topology.route(topology.find("GPU0")?, topology.find("GPU3")?);
-/// assert_eq!(route.pci(), Some(gputopo::PciClass::Sys));
+/// assert_eq!(route.pci(), Some(gputopo::pci::PciClass::Sys));
 /// assert_eq!(route.fabric().and_then(|link| link.hops), Some(2));
 /// # Ok::<(), gputopo::Error>(())
 /// ```
@@ -20,12 +20,16 @@ pub struct Route<'t> {
 
 impl Topology {
     /// The route between two of its GPUs, NICs or other functions.
+    ///
+    /// # Panics
+    /// If either is of another topology.
+    #[track_caller]
     pub fn route<'t>(
         &'t self,
         from: impl Into<Device<'t>>,
         to: impl Into<Device<'t>>,
     ) -> Route<'t> {
-        Route { from: from.into(), to: to.into() }
+        Route { from: self.own(from), to: self.own(to) }
     }
 
     /// The default of `NCCL_MIN_NRINGS` in NCCL 2.4.7, built for this machine's CPUs.

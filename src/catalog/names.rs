@@ -9,13 +9,13 @@ mod table {
 
 #[cfg(feature = "listings")]
 pub(super) fn listed_products(
-    vendor: crate::VendorId,
+    vendor: crate::model::VendorId,
 ) -> impl Iterator<Item = (PciId, &'static str)> {
     let first = table::INDEX.partition_point(|((own, _), ..)| *own < vendor.get());
     let own = table::INDEX[first..].iter().take_while(move |((own, _), ..)| *own == vendor.get());
     own.map(move |&((_, device), start, end)| {
         (
-            PciId { vendor, device: crate::DeviceId(device) },
+            PciId { vendor, device: crate::model::DeviceId(device) },
             &table::NAMES[start as usize..end as usize],
         )
     })

@@ -4,7 +4,7 @@
 //! use gputopo::{Machine, export};
 //!
 //! let topology = Machine::open("testdata/v100.tree")?.topology()?;
-//! assert!(export::prometheus(&topology).contains("\ngputopo_gpus 4\n"));
+//! assert!(export::prometheus(&topology, None).contains("\ngputopo_gpus 4\n"));
 //! # Ok::<(), gputopo::Error>(())
 //! ```
 
@@ -18,8 +18,8 @@ mod slurm;
 
 pub use dot::dot;
 pub use labels::{health_labels, labels};
-pub use prometheus::{prometheus, prometheus_with_findings};
-pub use slurm::{SlurmCores, slurm};
+pub use prometheus::prometheus;
+pub use slurm::{GresConf, SlurmCores, slurm};
 
 use crate::model::{Gpu, Link, Topology};
 

@@ -1,7 +1,8 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use super::{LinkedPair, linked_pairs, quoted};
+use crate::analysis::check::{Report, Severity};
 use crate::model::{Device, Gpu, GpuState, Link, LinkLayer, Port, PortState, Topology, join};
 
 /// A gauge's name, less the prefix, and its help text.
@@ -33,45 +34,13 @@ const CHECKED: Gauge = ("checked", "Whether an area of health was checked on eve
 const MEGA: u64 = 1_000_000;
 
 /// Gauges in the format of node_exporter's textfile collector. Unknown values are left out.
-pub fn prometheus(topology: &Topology) -> String {
-    gauges(topology, Samples::default())
-}
-
-/// The same, with a count for each severity of each check that ran.
-pub fn prometheus_with_findings(topology: &Topology, report: &crate::check::Report) -> String {
-    use crate::check::Severity;
+///
+/// With a `report`, they include its outcome and a count for each severity of each check that ran.
+pub fn prometheus(topology: &Topology, report: Option<&Report>) -> String {
     let mut samples = Samples::default();
-    let state = super::labels::health_word(report);
-    samples.add(HEALTH, &Labels::default().with("state", Some(state)), Some(1u64));
-    for (areas, is_checked) in [(&report.covered, true), (&report.not_covered, false)] {
-        for area in areas {
-            samples.add(CHECKED, &Labels::default().with("area", Some(area)), Some(is_checked));
-        }
+    if let Some(report) = report {
+        samples.add_health(report);
     }
-    let ids: std::collections::BTreeSet<_> = report
-        .passed
-        .iter()
-        .copied()
-        .chain(report.findings.iter().map(|finding| finding.id))
-        .collect();
-    for id in ids {
-        for severity in [Severity::Error, Severity::Warning, Severity::Info] {
-            let count = report
-                .findings
-                .iter()
-                .filter(|finding| finding.id == id && finding.severity == severity)
-                .count();
-            samples.add(
-                FINDINGS,
-                &Labels::default().with("id", Some(id)).with("severity", Some(severity)),
-                Some(count as u64),
-            );
-        }
-    }
-    gauges(topology, samples)
-}
-
-fn gauges(topology: &Topology, mut samples: Samples) -> String {
     let counts = [
         (GPUS, topology.gpus().count()),
         (NICS, topology.nics().count()),
@@ -118,6 +87,28 @@ impl Samples {
         };
         *self.0.entry(gauge).or_default() +=
             &format!("gputopo_{}{labels} {}\n", gauge.0, value.into());
+    }
+
+    fn add_health(&mut self, report: &Report) {
+        let state = super::labels::health_word(report);
+        self.add(HEALTH, &Labels::default().with("state", Some(state)), Some(1u64));
+        for (areas, is_checked) in [(&report.covered, true), (&report.not_covered, false)] {
+            for area in areas {
+                self.add(CHECKED, &Labels::default().with("area", Some(area)), Some(is_checked));
+            }
+        }
+        let mut ids: BTreeSet<_> = report.findings.iter().map(|finding| finding.id).collect();
+        ids.extend(&report.passed);
+        for id in ids {
+            for severity in [Severity::Error, Severity::Warning, Severity::Info] {
+                let findings = report.findings.iter();
+                let count =
+                    findings.filter(|found| found.id == id && found.severity == severity).count();
+                let labels =
+                    Labels::default().with("id", Some(id)).with("severity", Some(severity));
+                self.add(FINDINGS, &labels, Some(count as u64));
+            }
+        }
     }
 
     fn add_device(&mut self, device: Device<'_>) {

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use crate::model::{CpuId, CpuSet, Error, Gpu, Partition, Topology, join};
+use crate::model::{CpuId, CpuSet, Error, Gpu, Partition, Topology, Warning, join};
 
 keywords! {
     /// What `Cores=` covers.
@@ -13,6 +13,16 @@ keywords! {
     }
 }
 
+/// A node's `gres.conf`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GresConf {
+    /// The whole file.
+    pub text: String,
+    /// What can go wrong if it is used as it is. Each is a comment in the file too.
+    pub warnings: Vec<Warning>,
+}
+
 /// The node's `gres.conf`, with a line for each GPU or partition, in PCI order.
 ///
 /// `Cores` and `Links` are left out where unknown. It needs
@@ -21,7 +31,7 @@ keywords! {
 /// # Errors
 /// [`Incomplete`](crate::ErrorKind::Incomplete) if no GPU is usable, or the device file of one is
 /// unknown: Slurm would then leave it open to every job.
-pub fn slurm(topology: &Topology, cores: SlurmCores) -> Result<String, Error> {
+pub fn slurm(topology: &Topology, cores: SlurmCores) -> Result<GresConf, Error> {
     let any_discrete = topology.gpus().any(|gpu| gpu.may_be_usable() && !gpu.is_integrated());
     let (mut gpus, mut comments) = (Vec::new(), Vec::new());
     for gpu in topology.gpus() {
@@ -40,16 +50,17 @@ pub fn slurm(topology: &Topology, cores: SlurmCores) -> Result<String, Error> {
         return Err(Error::incomplete("no GPU is usable, so there is nothing for gres.conf"));
     }
     let links = link_counts(topology, &gpus);
+    let mut warnings = Vec::new();
     if links.is_none() {
         comments.push("# Links are left out: the wiring between these GPUs is not known".into());
         if !gpus.iter().filter_map(|gpu| gpu.minor()).is_sorted() {
-            comments.push(
-                "# warning: without Links, Slurm numbers these GPUs by device file, and CUDA by \
-                 PCI address; set ConstrainDevices=yes, or give `nvidia-smi topo -m` with --with"
-                    .into(),
-            );
+            warnings.push(Warning::incomplete(
+                "without Links, Slurm numbers these GPUs by device file, and CUDA by \
+                 PCI address; set ConstrainDevices=yes, or give `nvidia-smi topo -m` with --with",
+            ));
         }
     }
+    comments.extend(warnings.iter().map(|warning| format!("# warning: {warning}")));
 
     let (mut lines, mut totals) = (Vec::new(), BTreeMap::<String, usize>::new());
     for (position, &gpu) in gpus.iter().enumerate() {
@@ -69,7 +80,7 @@ pub fn slurm(topology: &Topology, cores: SlurmCores) -> Result<String, Error> {
         format!("{}:{count}", if kind.is_empty() { "gpu" } else { kind })
     };
     comments.insert(0, format!("# In slurm.conf: Gres={}", join(totals.iter().map(total), ",")));
-    Ok(join(comments.into_iter().chain(lines), "\n") + "\n")
+    Ok(GresConf { text: join(comments.into_iter().chain(lines), "\n") + "\n", warnings })
 }
 
 /// Nothing, where the value is unknown.

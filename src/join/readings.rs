@@ -3,8 +3,8 @@
 use super::identify;
 use crate::collect::{self, Account, Coverage, GpuReport, Readings};
 use crate::model::{
-    Basis, Clock, Evidence, Gpu, GpuTelemetry, GpuUser, Processes, Telemetry, Text, Topology,
-    Warning, join,
+    Basis, Clock, Gpu, GpuTelemetry, GpuUser, ProcessEvidence, Processes, Telemetry, Text,
+    Topology, Warning, join,
 };
 
 /// Each of the account's reports that can be placed, with its GPU.
@@ -100,7 +100,7 @@ pub(crate) fn add_processes(
                     pid: process.pid,
                     name: process.name.as_deref().map(String::from),
                     memory: process.memory,
-                    evidence: Evidence::NvidiaSmi,
+                    evidence: ProcessEvidence::NvidiaSmi,
                     basis: Basis::Imported,
                 });
             }

@@ -77,7 +77,7 @@ impl Machine {
     }
 
     /// Several files of one machine, in any order: saved output, and at most one snapshot or dump.
-    /// A file that is not understood is [unread](crate::InputStatus::Unread), if another can be read.
+    /// A file that is not understood is [unread](crate::input::InputStatus::Unread), if another can be read.
     ///
     /// # Errors
     /// [`NoMachine`](ErrorKind::NoMachine) for two snapshots, and as for [`open`](Self::open).
@@ -188,7 +188,7 @@ impl Machine {
     }
 
     /// The same for a file, a pipe, a folder or an archive, which is then named among the
-    /// [inputs](crate::Input).
+    /// [inputs](crate::input::Input).
     ///
     /// # Errors
     /// [`Io`](ErrorKind::Io) if `path` cannot be read, and as for [`import`](Self::import).

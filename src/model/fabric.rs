@@ -75,6 +75,8 @@ impl<'t> Gpu<'t> {
     }
 
     /// Each of its xGMI links or NVLinks. The list is empty where it is known to have none.
+    ///
+    /// Where KFD states no bandwidth, all links to one peer are one entry without a rate.
     pub fn fabric_links(self) -> Option<&'t [FabricLink]> {
         self.record().wiring.wires.as_deref()
     }
@@ -114,16 +116,6 @@ impl<'t> Gpu<'t> {
 }
 
 impl Device<'_> {
-    /// Each of its xGMI links or NVLinks. The list is empty where it is known to have none.
-    ///
-    /// Where KFD states no bandwidth, all links to one peer are one entry without a rate.
-    pub fn fabric_links(self) -> Option<Vec<FabricLink>> {
-        match self.as_gpu() {
-            Some(gpu) => gpu.fabric_links().map(Vec::from),
-            None => Some(Vec::new()),
-        }
-    }
-
     /// No fabric joins a NIC, or the GPUs of two vendors.
     pub(crate) fn link_to(self, other: Self) -> Option<Link> {
         match self.as_gpu().zip(other.as_gpu()) {

@@ -59,7 +59,7 @@ pub use link::{Link, LinkKind, PciClass};
 pub use nic::{LinkLayer, Nic, NicKind, NicPurpose, Port, PortState};
 pub use numa::{NumaNode, Package};
 pub use pci::{Bar, Function, Role};
-pub use process::{Evidence, GpuUser, Processes};
+pub use process::{GpuUser, ProcessEvidence, Processes};
 pub use record::Field;
 pub use telemetry::{Clock, GpuTelemetry, Telemetry, ThrottleKind, ThrottleReason};
 pub use topology::{Detail, Topology};

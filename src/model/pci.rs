@@ -74,7 +74,7 @@ impl<'t> Function<'t> {
     }
 
     /// Whether its link's figures are placeholders, as those of a USB4 tunnel, or of a GPU on the
-    /// CPU's package, are. A [`Hop`](crate::Hop) through it has no figures.
+    /// CPU's package, are. A [`Hop`](crate::pci::Hop) through it has no figures.
     pub fn has_placeholder_link(self) -> bool {
         self.record.placeholder_link
     }

@@ -27,14 +27,14 @@ pub struct GpuUser {
     /// The GPU memory that it holds.
     pub memory: Option<Bytes>,
     /// The strongest sign that it uses the GPU.
-    pub evidence: Evidence,
+    pub evidence: ProcessEvidence,
     /// How this is known.
     pub basis: Basis,
 }
 
 keywords! {
     /// What ties a process to a GPU, strongest first.
-    pub Evidence {
+    pub ProcessEvidence {
         /// KFD lists memory or a queue for it.
         Kfd = "kfd",
         /// Saved `nvidia-smi` output lists it.

@@ -277,7 +277,7 @@ impl FunctionRecord {
 }
 
 keywords! {
-    /// A fact, for [`Gpu::basis`](crate::Gpu::basis), [`Function::basis`](crate::Function::basis),
+    /// A fact, for [`Gpu::basis`](crate::Gpu::basis), [`Function::basis`](crate::pci::Function::basis),
     /// [`Nic::basis_of`](crate::Nic::basis_of) and [`Topology::basis`](crate::Topology::basis). Each
     /// is named for its accessor.
     #[allow(missing_docs)]

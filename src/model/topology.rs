@@ -31,7 +31,7 @@ pub enum Detail {
 /// ```
 /// let topology = gputopo::Machine::example("mi250")?.topology()?;
 /// let nic = topology.find("mlx5_0")?;
-/// let near = topology.gpus().filter(|gpu| topology.route(*gpu, nic).pci() == Some(gputopo::PciClass::Pix));
+/// let near = topology.gpus().filter(|gpu| topology.route(*gpu, nic).pci() == Some(gputopo::pci::PciClass::Pix));
 /// assert_eq!(near.count(), 2);
 /// # Ok::<(), gputopo::Error>(())
 /// ```

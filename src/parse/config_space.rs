@@ -52,12 +52,12 @@ pub(crate) fn config_space(bytes: &[u8]) -> Result<ConfigSpace, ParseError> {
 /// What sysfs would state in files of their own.
 #[cfg(feature = "listings")]
 pub(crate) struct Header {
-    pub id: crate::PciId,
-    pub class: crate::ClassCode,
+    pub id: crate::model::PciId,
+    pub class: crate::model::ClassCode,
     pub is_disabled: bool,
     pub secondary_bus: Option<u8>,
-    pub link: Option<crate::PcieLink>,
-    pub max_link: Option<crate::PcieLink>,
+    pub link: Option<crate::model::PcieLink>,
+    pub max_link: Option<crate::model::PcieLink>,
 }
 
 #[cfg(feature = "listings")]

@@ -6,7 +6,7 @@ use crate::model;
 
 documents! {
     /// `gputopo arch`.
-    pub struct Arch {
+    pub struct Compatibility {
         /// Each processor once.
         pub targets: Vec<model::Arch>,
         /// The GPUs that the process can use.
@@ -16,11 +16,11 @@ documents! {
         pub verdict: Option<target::Verdict>,
         /// The files that were given; of a wheel, each member that has GPU code.
         #[serde(skip_serializing_if = "Vec::is_empty")]
-        pub binaries: Vec<Binary>,
+        pub binaries: Vec<BinaryEntry>,
     }
 
-    /// One file of an [`Arch`].
-    pub struct Binary {
+    /// One file of a [`Compatibility`].
+    pub struct BinaryEntry {
         /// Where it is. A wheel's member follows the wheel's path and a `!`.
         pub path: String,
         /// Every target that it has code for, spelt as `--built-for` takes them.
@@ -38,20 +38,27 @@ documents! {
     }
 }
 
-impl Arch {
-    /// The targets, with a verdict on `build` if there is one.
-    pub fn of(targets: target::Targets, build: Option<&target::Build>) -> Self {
+impl Compatibility {
+    /// The machine's `targets`, where they are known, with a verdict on `build` if there is one.
+    pub fn of(targets: Option<&target::Targets>, build: Option<&target::Build>) -> Self {
         Self {
-            targets: targets.distinct(),
-            verdict: build.map(|build| targets.judge(build)),
-            gpus: targets.gpus,
+            targets: targets.map(target::Targets::distinct).unwrap_or_default(),
+            gpus: targets.map(|targets| targets.gpus.clone()).unwrap_or_default(),
+            verdict: targets.zip(build).map(|(targets, build)| targets.judge(build)),
             binaries: Vec::new(),
         }
     }
 
-    /// For a machine whose targets are unknown.
-    pub fn unknown() -> Self {
-        Self { targets: Vec::new(), gpus: Vec::new(), verdict: None, binaries: Vec::new() }
+    /// Whether the build and every file that counts will run. One that will not outweighs any doubt.
+    pub fn runs(&self) -> Option<bool> {
+        let mut outcomes = Vec::from_iter(self.verdict.as_ref().map(|verdict| verdict.runs));
+        for binary in self.binaries.iter().filter(|binary| !binary.is_alternative) {
+            outcomes.push(binary.verdict.as_ref().and_then(|verdict| verdict.runs));
+        }
+        if outcomes.contains(&Some(false)) {
+            return Some(false);
+        }
+        (!outcomes.contains(&None)).then_some(true)
     }
 
     /// Adds the files that were read from `path`, each with its verdict where `targets` are known.
@@ -81,7 +88,7 @@ impl Arch {
             let is_foreign = has_ours && !is_ours(file) && !file.has_code_elsewhere();
             let is_in_doubt = verdict.as_ref().is_some_and(|verdict| verdict.runs != Some(true));
             let has_stand_in = is_in_doubt && running.iter().any(|other| other.stands_in_for(file));
-            self.binaries.push(Binary {
+            self.binaries.push(BinaryEntry {
                 path: super::printable(path.display())
                     + &file.member().map(|member| format!("!{member}")).unwrap_or_default(),
                 targets: file.targets().into_iter().map(String::from).collect(),

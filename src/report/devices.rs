@@ -1,12 +1,13 @@
 //! The documents that describe devices one at a time.
 
 use super::{documents, layout_notes};
+use crate::analysis::RuntimeOrder;
 use crate::catalog::Monitor;
 use crate::export::outline::{Node, Scope, outline};
 use crate::model::{
-    Arch, Bytes, CpuSet, Device, DeviceMinor, Gpu, GpuLabel, GpuState, GpuTelemetry, HiveId,
-    KfdNodeId, MigInstance, Nic, NicKind, NicPurpose, NumaId, Partition, PciAddress, PcieLink,
-    Port, Topology, Uuid, Vendor,
+    Arch, Bytes, CpuSet, Device, DeviceMinor, Gpu, GpuLabel, GpuState, GpuTelemetry, GpuUser,
+    HiveId, KfdNodeId, MigInstance, Nic, NicKind, NicPurpose, NumaId, Partition, PciAddress,
+    PcieLink, Port, Processes, Topology, Uuid, Vendor, View,
 };
 use crate::wire::provenance::Provenance;
 
@@ -74,7 +75,7 @@ documents! {
         /// Whether it can be used.
         pub state: Option<GpuState>,
         /// The HIP or CUDA index of each of its partitions; empty if the process cannot see it.
-        pub runtime_indices: Option<Vec<crate::RuntimeIndex>>,
+        pub runtime_indices: Option<Vec<crate::model::RuntimeIndex>>,
         /// For each fact, how it is known or why it is not.
         provenance: Provenance,
     }
@@ -111,6 +112,14 @@ documents! {
         pub notes: Vec<String>,
     }
 
+    /// `gputopo procs`.
+    pub struct Procs {
+        /// One entry for each process on each GPU.
+        pub processes: Vec<GpuUser>,
+        /// False where some may be missing.
+        pub complete: bool,
+    }
+
     /// `gputopo clocks`.
     pub struct Clocks {
         /// One entry for each GPU.
@@ -121,17 +130,10 @@ documents! {
 }
 
 impl List {
-    /// The same as [`of`](Self::of), with each GPU's index for the process of `view`.
-    pub fn seen_from(topology: &Topology, view: &crate::View) -> Self {
-        let (mut list, order) = (Self::of(topology), crate::RuntimeOrder::of(topology, view));
-        for (entry, gpu) in list.gpus.iter_mut().zip(topology.gpus()) {
-            entry.runtime_indices = order.indices(gpu);
-        }
-        list
-    }
-
-    /// Every GPU and NIC. It needs [`Detail::Links`](crate::Detail::Links).
-    pub fn of(topology: &Topology) -> Self {
+    /// Every GPU and NIC, with each GPU's index for the process of `view`.
+    /// It needs [`Detail::Links`](crate::Detail::Links).
+    pub fn of(topology: &Topology, view: &View) -> Self {
+        let order = RuntimeOrder::of(topology, view);
         let hidden_kfd_nodes: Vec<_> = topology.hidden_kfd_nodes().collect();
         let mut notes = layout_notes(topology);
         if !hidden_kfd_nodes.is_empty() {
@@ -160,7 +162,7 @@ impl List {
         }
         Self {
             other_nics,
-            gpus: topology.gpus().map(gpu_entry).collect(),
+            gpus: topology.gpus().map(|gpu| gpu_entry(gpu, &order)).collect(),
             nics: topology.nics().map(nic_entry).collect(),
             hidden_kfd_nodes,
             notes,
@@ -168,7 +170,7 @@ impl List {
     }
 }
 
-fn gpu_entry(gpu: Gpu<'_>) -> GpuEntry {
+fn gpu_entry(gpu: Gpu<'_>, order: &RuntimeOrder) -> GpuEntry {
     GpuEntry {
         label: gpu.label(),
         address: gpu.address(),
@@ -193,7 +195,7 @@ fn gpu_entry(gpu: Gpu<'_>) -> GpuEntry {
         integrated: gpu.integrated(),
         asleep: gpu.asleep(),
         state: gpu.state(),
-        runtime_indices: None,
+        runtime_indices: order.indices(gpu),
         provenance: Provenance::of(|field| gpu.basis(field)),
     }
 }
@@ -221,6 +223,13 @@ impl Tree {
             root: outline(topology, if all { Scope::All } else { Scope::Usual }),
             notes: layout_notes(topology),
         }
+    }
+}
+
+impl Procs {
+    /// The users in `processes`.
+    pub fn of(processes: Processes) -> Self {
+        Self { processes: processes.users, complete: processes.complete }
     }
 }
 

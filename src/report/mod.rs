@@ -13,20 +13,20 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod answers;
 mod builds;
 mod devices;
+mod fleet;
+mod placement;
 mod routes;
 #[cfg(test)]
 mod schema;
 
 pub use crate::export::outline::{Node, NodeKind};
-pub use answers::{
-    Capture, Diff, Fleet, Inconclusive, Plan, Procs, Rank, Survey, Uncovered, Unhealthy, Unreadable,
-};
-pub use builds::{Arch, Binary};
-pub use devices::{Clocks, GpuEntry, List, NicEntry, Tree};
-pub use routes::{Cell, GpuLinks, LazyCells, Links, Matrix, Named, Path, PeerLink};
+pub use builds::{BinaryEntry, Compatibility};
+pub use devices::{Clocks, GpuEntry, List, NicEntry, Procs, Tree};
+pub use fleet::{Diff, Fleet, Inconclusive, Standard, Survey, Uncovered, Unhealthy, Unreadable};
+pub use placement::{Placement, RankEntry, Ranks};
+pub use routes::{Cell, Cells, GpuLinks, Links, Matrix, Named, Path, PeerLink};
 
 use serde::Serialize;
 
@@ -43,6 +43,21 @@ macro_rules! documents {
     )*};
 }
 use documents;
+
+documents! {
+    /// `gputopo capture`.
+    pub struct Capture {
+        /// The file that was written.
+        pub path: String,
+    }
+}
+
+impl Capture {
+    /// A capture that was written to `path`.
+    pub fn of(path: &std::path::Path) -> Self {
+        Self { path: printable(path.display()) }
+    }
+}
 
 /// What every command's JSON has around its own keys.
 #[derive(Debug, Serialize)]

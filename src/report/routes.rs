@@ -8,15 +8,13 @@ use super::{documents, layout_notes};
 use crate::analysis::Route;
 use crate::analysis::nccl::{self, PciTypes};
 use crate::model::{
-    Basis, CpuSet, Device, FabricLink, Hop, Link, LinkKind, NumaId, PciAddress, PciClass, Topology,
-    Weight,
+    Basis, CpuSet, Device, FabricLink, Health, Hop, Link, LinkKind, NumaId, PciAddress, PciClass,
+    Topology, View, Weight,
 };
 
 documents! {
     /// `gputopo matrix`. Every list has one entry for each of `labels`.
-    ///
-    /// The cells of [`Matrix::of`] are stored. Those of [`Matrix::lazy`] are worked out on demand.
-    pub struct Matrix<C = Vec<Vec<Cell>>> {
+    pub struct Matrix<'t> {
         /// GPUs, then NICs.
         pub labels: Vec<String>,
         /// How many of them are GPUs.
@@ -28,7 +26,8 @@ documents! {
         /// Their local CPUs.
         pub cpus: Vec<Option<CpuSet>>,
         /// By row, then by column.
-        pub cells: C,
+        #[cfg_attr(test, schemars(with = "Vec<Vec<Cell>>"))]
+        pub cells: Cells<'t>,
         /// The default of `NCCL_MIN_NRINGS` in NCCL 2.4.7.
         pub nccl_2_4_min_rings: Option<u32>,
         /// What a reader must know, in sentences.
@@ -151,14 +150,15 @@ impl FabricNotes {
     }
 }
 
-/// The cells of a [`Matrix`], each worked out when it is asked for. They serialise as stored ones do.
+/// The cells of a [`Matrix`]. Each row is worked out when it is asked for, so that memory grows with
+/// the devices and not with their pairs.
 #[derive(Debug, Clone)]
-pub struct LazyCells<'t> {
+pub struct Cells<'t> {
     devices: Vec<Device<'t>>,
     nccl: PciTypes,
 }
 
-impl LazyCells<'_> {
+impl Cells<'_> {
     /// The cells of one row, in order. There are none past the last row.
     pub fn row(&self, row: usize) -> Vec<Cell> {
         let Some(&from) = self.devices.get(row) else { return Vec::new() };
@@ -169,54 +169,30 @@ impl LazyCells<'_> {
         cells
     }
 
-    fn rows(&self) -> impl Iterator<Item = Vec<Cell>> {
+    /// Every row, in order.
+    pub fn rows(&self) -> impl Iterator<Item = Vec<Cell>> {
         (0..self.devices.len()).map(|row| self.row(row))
     }
 }
 
-impl Serialize for LazyCells<'_> {
+impl Serialize for Cells<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.rows())
     }
 }
 
-impl Matrix {
+impl<'t> Matrix<'t> {
     /// Every pair of GPUs and NICs.
-    pub fn of(topology: &Topology) -> Self {
-        let Matrix {
-            labels,
-            gpu_count,
-            addresses,
-            numa_nodes,
-            cpus,
-            cells,
-            nccl_2_4_min_rings,
-            notes,
-        } = Self::lazy(topology);
-        Self {
-            labels,
-            gpu_count,
-            addresses,
-            numa_nodes,
-            cpus,
-            cells: cells.rows().collect(),
-            nccl_2_4_min_rings,
-            notes,
-        }
-    }
-
-    /// The same document, in memory that grows with the devices and not with their pairs.
     ///
     /// ```
     /// use gputopo::report::Matrix;
     ///
     /// let topology = gputopo::Machine::example("mi250")?.topology()?;
-    /// let matrix = Matrix::lazy(&topology);
+    /// let matrix = Matrix::of(&topology);
     /// assert_eq!(matrix.cells.row(0)[1].link.and_then(|link| link.count), Some(4));
-    /// assert_eq!(serde_json::to_value(&matrix)?, serde_json::to_value(Matrix::of(&topology))?);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn lazy(topology: &Topology) -> Matrix<LazyCells<'_>> {
+    pub fn of(topology: &'t Topology) -> Self {
         let devices: Vec<_> = topology.devices().collect();
         let mut notes = FabricNotes::default();
         for from in topology.gpus() {
@@ -224,7 +200,7 @@ impl Matrix {
                 notes.add(from.into(), topology.route(from, to).link());
             }
         }
-        Matrix {
+        Self {
             labels: devices.iter().map(|device| device.label()).collect(),
             gpu_count: topology.gpus().count(),
             addresses: devices.iter().map(|device| device.address()).collect(),
@@ -232,42 +208,33 @@ impl Matrix {
             cpus: devices.iter().map(|device| device.cpus().cloned()).collect(),
             nccl_2_4_min_rings: topology.nccl_2_4_min_rings(),
             notes: notes.followed_by(layout_notes(topology)),
-            cells: LazyCells { nccl: PciTypes::of(&devices), devices },
+            cells: Cells { nccl: PciTypes::of(&devices), devices },
         }
     }
 }
 
 impl Path {
-    /// The same as [`of`](Self::of), with NCCL's use of the route and what ACS does to it.
-    pub fn in_use(
-        from: Device<'_>,
-        to: Device<'_>,
-        view: &crate::View,
-        health: &crate::Health,
-    ) -> Self {
-        let in_use = nccl::route(from, to, view, health);
-        let mut path = Self::of(from, to);
-        path.nccl_route = in_use.pair;
-        path.redirecting_ports = from.topology().route(from, to).redirecting_ports(health);
-        path.notes.extend(in_use.notes);
-        path
-    }
-
-    /// The route between two devices of one topology.
-    pub fn of(from: Device<'_>, to: Device<'_>) -> Self {
+    /// The route between two devices, with what NCCL does on it for the process of `view`, and what
+    /// ACS does to it.
+    ///
+    /// # Panics
+    /// If the two are of different topologies.
+    #[track_caller]
+    pub fn of(from: Device<'_>, to: Device<'_>, view: &View, health: &Health) -> Self {
         let topology = from.topology();
         let route = topology.route(from, to);
         let mut notes = FabricNotes::default();
         notes.add(from, route.link());
+        let in_use = nccl::route(from, to, view, health);
         Self {
             from: from.into(),
             to: to.into(),
             cell: Cell::of(route, route.nccl()),
             hops: route.hops(),
             narrowest: route.narrowest(),
-            nccl_route: None,
-            redirecting_ports: Vec::new(),
-            notes: notes.followed_by(layout_notes(topology)),
+            nccl_route: in_use.pair,
+            redirecting_ports: route.redirecting_ports(health),
+            notes: notes.followed_by([layout_notes(topology), in_use.notes].concat()),
         }
     }
 }

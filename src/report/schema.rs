@@ -6,6 +6,10 @@ use crate::wire::dump::Dump;
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/schema.json");
 
+/// Other schemas can refer to a definition, so its name outlives that of its type.
+const PUBLISHED_NAMES: [(&str, &str); 3] =
+    [("BinaryEntry", "Binary"), ("ProcessEvidence", "Evidence"), ("RankEntry", "Rank")];
+
 fn generate() -> String {
     let mut generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
     macro_rules! commands {
@@ -16,14 +20,14 @@ fn generate() -> String {
     let documents = commands! {
         "list" => List,
         "tree" => Tree,
-        "matrix" => Matrix,
+        "matrix" => Matrix<'_>,
         "path" => Path,
         "capture" => Capture,
-        "arch" => Arch,
+        "arch" => Compatibility,
         "links" => Links,
         "clocks" => Clocks,
         "procs" => Procs,
-        "plan" => Plan,
+        "plan" => Placement,
         "check" => crate::check::Report,
         "nccl" => crate::nccl::Prediction,
         "diff" => Diff,
@@ -45,7 +49,11 @@ fn generate() -> String {
         "anyOf": any_of,
         "$defs": definitions,
     });
-    format!("{schema:#}\n")
+    let mut text = schema.to_string();
+    for (rust, published) in PUBLISHED_NAMES {
+        text = text.replace(&format!("{rust}\""), &format!("{published}\""));
+    }
+    format!("{:#}\n", text.parse::<serde_json::Value>().unwrap())
 }
 
 #[test]

@@ -57,7 +57,7 @@ impl Provenance {
     }
 
     /// `unstated` is the basis of a value that has no entry.
-    pub fn load(self, unstated: Basis, losses: &mut Losses) -> Origins {
+    pub(super) fn load(self, unstated: Basis, losses: &mut Losses) -> Origins {
         for (field, origin) in &self.0 {
             losses.word::<Field>("provenance key", field.clone());
             losses.word::<Origin>("provenance", origin.clone());

@@ -1,9 +1,9 @@
 //! What holds of every machine, however damaged. The property tests and the fuzzers share it.
 
 use gputopo::export::{self, SlurmCores};
+use gputopo::pci::PciClass;
 use gputopo::{
-    CaptureOptions, Detail, ErrorKind, Machine, PciClass, Topology, View, check, compare, plan,
-    target,
+    CaptureOptions, Detail, ErrorKind, Machine, Topology, View, check, compare, plan, target,
 };
 
 /// Pairs are checked among this many devices, to keep a run short.
@@ -45,7 +45,7 @@ pub fn of_machine(machine: &Machine) {
     assert_eq!(export::dot(less), export::dot(&topology));
     // One metric counts the warnings, and reading more can meet more.
     if less.warnings().len() == topology.warnings().len() {
-        assert_eq!(export::prometheus(less), export::prometheus(&topology));
+        assert_eq!(export::prometheus(less, None), export::prometheus(&topology, None));
     }
 }
 
@@ -82,7 +82,7 @@ pub fn of_topology(topology: &Topology, view: &View) {
     let devices: Vec<_> = topology.devices().take(DEVICES).collect();
     for (a, b) in devices.iter().flat_map(|a| devices.iter().map(move |b| (*a, *b))) {
         let (there, back) = (topology.route(a, b), topology.route(b, a));
-        assert!(there.pci() == back.pci() || !topology.imports().is_empty(), "{a:?} {b:?}");
+        assert_eq!(there.pci(), back.pci(), "{a:?} {b:?}");
         assert_eq!(there.hops().map(|hops| hops.len()), back.hops().map(|hops| hops.len()));
         assert!(there.narrowest().is_none_or(|hop| there.hops().unwrap().contains(&hop)));
         assert!(a != b || there.pci() == Some(PciClass::Same) && there.nccl_2_4() == there.pci());
@@ -112,8 +112,8 @@ pub fn of_topology(topology: &Topology, view: &View) {
     let warnings = topology.warnings().iter().map(ToString::to_string);
     let exports = [
         export::dot(topology),
-        export::prometheus(topology),
-        export::slurm(topology, SlurmCores::Socket).unwrap_or_default(),
+        export::prometheus(topology, None),
+        export::slurm(topology, SlurmCores::Socket).map(|gres| gres.text).unwrap_or_default(),
         export::labels(topology),
     ];
     for text in warnings.chain(exports).chain(devices.iter().map(|device| device.label())) {

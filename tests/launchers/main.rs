@@ -8,7 +8,8 @@ use std::path::Path;
 use std::process::Command;
 
 use common::{BIN, Run, Tree};
-use gputopo::{CpuId, Machine};
+use gputopo::Machine;
+use gputopo::cpu::CpuId;
 
 /// A folder that holds `threads`, built from `threads.c`, and `machine`, which has two of this
 /// process's CPUs and four GPUs beside both.

@@ -483,7 +483,9 @@ fn only_its_time_shows_that_an_event_is_an_earlier_captures() {
     let since = |earlier: &str, now: &str| {
         let earlier = reopened(&with_log("v100", earlier), CaptureOptions::default());
         let topology = earlier.topology().unwrap();
-        let options = Options::default().since(&topology, earlier.health(&topology).unwrap());
+        let options = Options::default()
+            .since(&topology, earlier.health(&topology).unwrap(), &topology)
+            .unwrap();
         findings(report_with(&with_log("v100", now), &options))[0].severity
     };
     for form in TIMED_FORMS {

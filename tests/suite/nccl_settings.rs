@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use gputopo::{CaptureOptions, Machine, RuntimeOrder, VariableOrigin, Vendor, View, nccl};
+use gputopo::process::VariableOrigin;
+use gputopo::{CaptureOptions, Health, Machine, RuntimeOrder, Vendor, View, nccl};
 use serde_json::{Value, json};
 
 use crate::common::tree::{MANIFEST, capture, config_space};
@@ -53,7 +54,11 @@ fn nics(prediction: &Value) -> Vec<&str> {
 
 fn predict(tree: &Tree, variables: &[(&str, &str)]) -> nccl::Prediction {
     let set = |view: View, (name, value): &(&str, &str)| view.with_variable(name, value);
-    nccl::predict(&tree.topology(), &variables.iter().fold(View::default(), set))
+    nccl::predict(
+        &tree.topology(),
+        &variables.iter().fold(View::default(), set),
+        &Health::default(),
+    )
 }
 
 #[test]
@@ -357,18 +362,22 @@ fn nccl_aborts_where_the_driver_refuses_p2p_over_nvlink() {
     let aborts = |prediction: &nccl::Prediction| {
         prediction.warnings.iter().any(|warning| warning.message().contains("abort"))
     };
-    let refused = nccl::predict(&chain("NS", "NS"), &View::default());
+    let refused = nccl::predict(&chain("NS", "NS"), &View::default(), &Health::default());
     assert!(aborts(&refused) && refused.pairs[0].reason.as_ref().unwrap().contains("aborts"));
     assert_eq!(refused.pairs[0].p2p, Some(false));
 
     for name in ["NCCL_IGNORE_DISABLED_P2P", "NCCL_P2P_DISABLE"] {
-        let staged = nccl::predict(&chain("NS", "NS"), &View::default().with_variable(name, "1"));
+        let staged = nccl::predict(
+            &chain("NS", "NS"),
+            &View::default().with_variable(name, "1"),
+            &Health::default(),
+        );
         assert!(!aborts(&staged));
         assert_eq!(staged.pairs[0].rewritten, Some(nccl::PathType::Phb));
     }
 
     // The ends of a route through another GPU need no peer access of their own.
-    let healthy = nccl::predict(&chain("OK", "NS"), &View::default());
+    let healthy = nccl::predict(&chain("OK", "NS"), &View::default(), &Health::default());
     assert!(!aborts(&healthy));
     assert_eq!(
         (healthy.pairs[1].rewritten, healthy.pairs[1].p2p),

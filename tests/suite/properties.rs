@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use gputopo::View;
+use gputopo::pci::PciClass;
 use gputopo::plan::{Options, plan};
-use gputopo::{PciClass, View};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{RngSeed, TestRunner};

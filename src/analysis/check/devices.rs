@@ -2,7 +2,7 @@
 
 use super::subject::NOT_IN_TREE;
 use super::{Severity, Subject, Tally};
-use crate::analysis::links::likes;
+use crate::analysis::links::same_model;
 use crate::catalog::DeviceList;
 use crate::model::{Field, Gpu, GpuState, PortState, Unknown};
 
@@ -75,7 +75,7 @@ pub(super) fn no_driver(machine: &Subject<'_>, tally: &mut Tally) {
 fn is_uninitialised(gpu: Gpu<'_>) -> bool {
     gpu.vendor().is_listed_in(DeviceList::Procfs)
         && gpu.basis(Field::Uuid) == Err(Unknown::Absent)
-        && likes(gpu).any(|peer| peer.uuid().is_some())
+        && same_model(gpu).any(|peer| peer.uuid().is_some())
 }
 
 pub(super) fn no_compute(machine: &Subject<'_>, tally: &mut Tally) {

@@ -2,7 +2,7 @@
 
 use super::subject::{POLL, ask_driver};
 use super::{Severity, Subject, Tally};
-use crate::analysis::links::{Nvlinks, judge_nvlinks, likes};
+use crate::analysis::links::{Nvlinks, judge_nvlinks, same_model};
 use crate::model::{Arch, Gpu, LinkKind, Peer, join};
 
 const RESEAT: &str =
@@ -132,19 +132,21 @@ fn is_in_hive(gpu: Gpu<'_>) -> Option<bool> {
     }
     let is_of_job =
         gpu.function().is_some_and(|own| own.layout().is_some() && own.root_bus().is_none());
-    (gpu.edges_are_complete() || !is_of_job && gpu.edges().count() + 1 >= likes(gpu).count().max(2))
-        .then_some(false)
+    (gpu.edges_are_complete()
+        || !is_of_job && gpu.edges().count() + 1 >= same_model(gpu).count().max(2))
+    .then_some(false)
 }
 
 pub(super) fn xgmi_hive(machine: &Subject<'_>, tally: &mut Tally) {
     for gpu in machine.driven_gpus().filter(|gpu| gpu.vendor().has_fabric(LinkKind::Xgmi)) {
-        let count = |inside| likes(gpu).filter(|like| is_in_hive(*like) == Some(inside)).count();
+        let count =
+            |inside| same_model(gpu).filter(|peer| is_in_hive(*peer) == Some(inside)).count();
         match is_in_hive(gpu) {
             Some(true) => tally.pass(),
             // Cards are bridged in pairs or fours, and some machines bridge only a few.
             Some(false)
                 if count(true) > count(false)
-                    && (count(true) > 2 || likes(gpu).count().is_multiple_of(2)) =>
+                    && (count(true) > 2 || same_model(gpu).count().is_multiple_of(2)) =>
             {
                 tally.find(
                     Severity::Error,

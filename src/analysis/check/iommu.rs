@@ -1,7 +1,7 @@
 //! Address translation on bare metal, which slows or stops traffic between devices.
 
 use super::{Severity, Subject, Tally};
-use crate::analysis::links::likes;
+use crate::analysis::links::same_model;
 use crate::catalog::Runtime;
 use crate::model::{CpuArch, Function, Gpu, LinkKind, join};
 
@@ -52,7 +52,7 @@ fn uses_pcie_p2p(gpu: Gpu<'_>) -> bool {
     };
     gpu.vendor().has_runtime(Runtime::Cuda)
         && !gpu.is_consumer()
-        && likes(gpu).any(has_no_fabric_to)
+        && same_model(gpu).any(has_no_fabric_to)
 }
 
 /// CUDA does not support P2P over PCIe on bare metal while the IOMMU translates, and still offers it.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::subject::NOT_IN_TREE;
 use super::{Severity, Subject, Tally};
-use crate::analysis::links::{likes, may_have_narrowed_at_idle};
+use crate::analysis::links::{may_have_narrowed_at_idle, same_model};
 use crate::catalog;
 use crate::model::{Device, Gpu, Hop, Lanes, PciAddress, PcieLink};
 
@@ -44,11 +44,11 @@ impl Uplink<'_> {
 fn is_narrower_than_wired(machine: &Subject<'_>, gpu: Gpu<'_>) -> bool {
     let width = |gpu| machine.condition(gpu)?.slot?.0.width;
     let Some(own) = width(gpu) else { return false };
-    let wider = likes(gpu).filter(|peer| width(*peer) > Some(own)).count();
+    let wider = same_model(gpu).filter(|peer| width(*peer) > Some(own)).count();
     // A board wires all of its GPUs alike. Cards may sit in x4 or x8 slots, or on a miner's risers.
     match catalog::board_nvlinks(gpu.id(), gpu.model()) {
         Some(_) => wider > 0,
-        None => !gpu.is_consumer() && own < Lanes(4) && wider * 2 > likes(gpu).count(),
+        None => !gpu.is_consumer() && own < Lanes(4) && wider * 2 > same_model(gpu).count(),
     }
 }
 

@@ -1,8 +1,9 @@
 use std::collections::BTreeSet;
 
 use super::CheckId;
-use crate::analysis::compare::Baseline;
-use crate::model::{GpuLabel, Health, ParseError, PciAddress, PciId, Topology};
+use crate::analysis::compare::{Baseline, may_be_same_node};
+use crate::analysis::links::same_model;
+use crate::model::{Error, ErrorKind, GpuLabel, Health, ParseError, PciAddress, PciId, Topology};
 
 /// A set of checks. Each release that adds checks adds a set, which a site can pin.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
@@ -125,30 +126,30 @@ impl Options {
         Self { ports: Some(count), ..self }
     }
 
-    /// A healthy node of the same model. What it has and this one lacks is a finding.
+    /// A healthy node of the same model. What it has and this one lacks is a finding, and so is ECC
+    /// that is on there and off here.
     #[must_use]
-    pub fn baseline(self, healthy: &Topology) -> Self {
-        Self { baseline: Some(Baseline::of(healthy)), ..self }
-    }
-
-    /// As [`baseline`](Self::baseline), and ECC that is on there must be on here.
-    #[must_use]
-    pub fn baseline_with_health(self, healthy: &Topology, health: &Health) -> Self {
+    pub fn baseline(self, healthy: &Topology, health: &Health) -> Self {
         let has_ecc =
             |label| health.gpus.get(&label).is_some_and(|gpu| gpu.has_ecc_on == Some(true));
         let models_with_ecc = healthy
             .gpus()
-            .filter(|gpu| crate::analysis::links::likes(*gpu).all(|like| has_ecc(like.label())))
+            .filter(|gpu| same_model(*gpu).all(|peer| has_ecc(peer.label())))
             .filter_map(|gpu| gpu.id())
             .collect();
-        Self { models_with_ecc, ..self.baseline(healthy) }
+        Self { baseline: Some(Baseline::of(healthy)), models_with_ecc, ..self }
     }
 
-    /// An earlier reading of this node, so that counters are judged by their growth.
-    #[must_use]
-    pub fn since(self, topology: &Topology, health: Health) -> Self {
-        let labels =
-            topology.gpus().filter_map(|gpu| Some((gpu.address()?, gpu.label()))).collect();
-        Self { earlier: Some(Earlier { health, labels }), ..self }
+    /// An `earlier` reading of `node`, with its `health` then, so that counters are judged by their
+    /// growth.
+    ///
+    /// # Errors
+    /// [`Mismatch`](ErrorKind::Mismatch) if the two have different host names, or no GPU in common.
+    pub fn since(self, earlier: &Topology, health: Health, node: &Topology) -> Result<Self, Error> {
+        if !may_be_same_node(earlier, node) {
+            return Err(Error::new(ErrorKind::Mismatch, "the earlier reading is of another node"));
+        }
+        let labels = earlier.gpus().filter_map(|gpu| Some((gpu.address()?, gpu.label()))).collect();
+        Ok(Self { earlier: Some(Earlier { health, labels }), ..self })
     }
 }

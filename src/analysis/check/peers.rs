@@ -1,7 +1,7 @@
 //! Checks of a device against its peers: on this node, or on a healthy one.
 
 use super::{Severity, Subject, Tally};
-use crate::analysis::links::likes;
+use crate::analysis::links::same_model;
 use crate::model::{Device, Gpu, GpuState};
 
 const MEND: &str = "mend it, or take a new baseline if the change was meant";
@@ -39,7 +39,7 @@ pub(super) fn baseline(machine: &Subject<'_>, tally: &mut Tally) {
 
 pub(super) fn gpu_unusable(machine: &Subject<'_>, tally: &mut Tally) {
     for gpu in machine.topology.gpus().filter(|gpu| !gpu.is_integrated()) {
-        let ready = likes(gpu).filter(|like| like.state() == Some(GpuState::Ready)).count();
+        let ready = same_model(gpu).filter(|peer| peer.state() == Some(GpuState::Ready)).count();
         match gpu.state() {
             Some(GpuState::Ready) => tally.pass(),
             Some(GpuState::Passthrough) if ready > 0 => {
@@ -83,7 +83,7 @@ pub(super) fn bar_size(machine: &Subject<'_>, tally: &mut Tally) {
             tally.find(severity, gpu.address(), message, MAKE_ROOM);
             continue;
         }
-        let sizes: Vec<_> = likes(gpu).filter_map(largest).collect();
+        let sizes: Vec<_> = same_model(gpu).filter_map(largest).collect();
         let Some((own, best)) = largest(gpu).zip(sizes.iter().max()).filter(|_| sizes.len() > 1)
         else {
             continue;
@@ -116,7 +116,7 @@ pub(super) fn version_mismatch(machine: &Subject<'_>, tally: &mut Tally) {
         }
     };
     for gpu in machine.topology.gpus() {
-        compare(gpu.into(), "VBIOS", gpu.vbios(), likes(gpu).filter_map(Gpu::vbios).collect());
+        compare(gpu.into(), "VBIOS", gpu.vbios(), same_model(gpu).filter_map(Gpu::vbios).collect());
     }
     for nic in machine.topology.nics().filter(|nic| nic.board_id().is_some()) {
         let alike = machine.topology.nics().filter(|other| other.board_id() == nic.board_id());

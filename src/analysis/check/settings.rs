@@ -2,7 +2,7 @@
 
 use super::peers::outnumbering;
 use super::{Severity, Subject, Tally};
-use crate::analysis::links::likes;
+use crate::analysis::links::same_model;
 use crate::model::{Gpu, Milliwatts};
 
 /// A cap below this share of the usual one costs enough to be noticed.
@@ -14,7 +14,7 @@ pub(super) fn power_cap(machine: &Subject<'_>, tally: &mut Tally) {
     let watts = |cap: Milliwatts| cap.get() / 1000;
     // The makers of consumer cards each set a cap of their own.
     for gpu in machine.driven_gpus().filter(|gpu| !gpu.is_consumer()) {
-        let caps: Vec<_> = likes(gpu).filter_map(cap).collect();
+        let caps: Vec<_> = same_model(gpu).filter_map(cap).collect();
         if caps.len() < 2 {
             continue;
         }
@@ -55,7 +55,7 @@ fn compare<'t>(
     setting: &str,
     mode: impl Fn(Gpu<'t>) -> Option<&'t str>,
 ) {
-    let modes: Vec<_> = likes(gpu).filter_map(&mode).collect();
+    let modes: Vec<_> = same_model(gpu).filter_map(&mode).collect();
     if modes.len() < 2 {
         return;
     }

@@ -66,7 +66,7 @@ impl Unmatched<'_> {
     fn that(&self, happened: &str) -> Difference {
         let (label, address) = (&self.part.label, self.place.address());
         let message = match address {
-            Some(address) if !label.ends_with(&address.to_string()) => {
+            Some(address) if !self.part.is_named_by_address => {
                 format!("{label} ({address}) {happened}")
             }
             _ => format!("{label} {happened}"),

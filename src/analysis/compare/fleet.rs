@@ -10,7 +10,7 @@ use crate::model::{Text, Topology};
 
 /// Nodes, grouped by shape. It keeps each distinct shape once, and a name for each node.
 #[derive(Debug, Clone, Default)]
-pub struct Fleet {
+pub struct Grouping {
     shapes: BTreeMap<Shape, Nodes>,
 }
 
@@ -62,18 +62,18 @@ pub struct Group {
 }
 
 /// Nodes whose shapes are exactly equal.
-struct Twins<'a> {
+struct Identical<'a> {
     shape: &'a Shape,
     members: Vec<String>,
 }
 
-impl Fleet {
+impl Grouping {
     /// Adds a node. It needs [`Detail::Links`](crate::Detail::Links).
     pub fn add(&mut self, name: impl AsRef<str>, topology: &Topology) {
         let nodes = self.shapes.entry(Shape::of(topology)).or_default();
-        let commonest = topology
-            .gpus()
-            .max_by_key(|gpu| (!gpu.is_integrated(), crate::analysis::links::likes(*gpu).count()));
+        let commonest = topology.gpus().max_by_key(|gpu| {
+            (!gpu.is_integrated(), crate::analysis::links::same_model(*gpu).count())
+        });
         // A driver's name for a product depends on its version.
         let by_id = |gpu: crate::Gpu<'_>| {
             gpu.id().map(|id| crate::catalog::model(id).unwrap_or_else(|| id.to_string()))
@@ -92,11 +92,11 @@ impl Fleet {
     pub fn into_groups(self) -> Vec<Group> {
         let mut all = Vec::new();
         for kind in self.kinds() {
-            let twins = kind
-                .shapes
-                .iter()
-                .map(|(shape, nodes)| Twins { shape, members: nodes.names().cloned().collect() });
-            all.extend(groups(&kind.model, twins.collect()));
+            let identical = kind.shapes.iter().map(|(shape, nodes)| Identical {
+                shape,
+                members: nodes.names().cloned().collect(),
+            });
+            all.extend(groups(&kind.model, identical.collect()));
         }
         all
     }
@@ -152,17 +152,18 @@ impl Fleet {
 
 /// Shapes that differ only by a sleeping GPU, by saved output or within the memory tolerance belong
 /// together. So each is compared with one reference, which takes time in proportion to their number.
-fn groups(model: &str, mut all: Vec<Twins<'_>>) -> Vec<Group> {
-    for twins in &mut all {
-        twins.members.sort_unstable();
+fn groups(model: &str, mut all: Vec<Identical<'_>>) -> Vec<Group> {
+    for nodes in &mut all {
+        nodes.members.sort_unstable();
     }
     // A tie goes to the shape that comes first, and that should be the better wired.
-    all.sort_by_cached_key(|twins| {
-        (Reverse(twins.members.len()), Reverse(twins.shape.link_count()), twins.members[0].clone())
+    all.sort_by_cached_key(|nodes| {
+        (Reverse(nodes.members.len()), Reverse(nodes.shape.link_count()), nodes.members[0].clone())
     });
     let all: Vec<_> = all.iter().collect();
-    let by_consensus = alike(&all, &consensus(&all));
-    let size = |group: &[&Twins<'_>]| group.iter().map(|twins| twins.members.len()).sum::<usize>();
+    let by_consensus = by_differences(&all, &consensus(&all));
+    let size =
+        |group: &[&Identical<'_>]| group.iter().map(|nodes| nodes.members.len()).sum::<usize>();
     let Some((_, largest)) = by_consensus
         .iter()
         .min_by_key(|(differences, group)| (Reverse(size(group)), differences.len()))
@@ -171,9 +172,9 @@ fn groups(model: &str, mut all: Vec<Twins<'_>>) -> Vec<Group> {
     };
 
     let mut groups = Vec::new();
-    for (differences, group) in alike(&all, &consensus(largest)) {
+    for (differences, group) in by_differences(&all, &consensus(largest)) {
         let mut members: Vec<_> =
-            group.iter().flat_map(|twins| twins.members.iter().cloned()).collect();
+            group.iter().flat_map(|nodes| nodes.members.iter().cloned()).collect();
         members.sort_unstable();
         groups.push(Group { model: model.into(), members, differences });
     }
@@ -183,18 +184,18 @@ fn groups(model: &str, mut all: Vec<Twins<'_>>) -> Vec<Group> {
     groups
 }
 
-fn consensus(group: &[&Twins<'_>]) -> Shape {
-    Shape::consensus(group.iter().map(|twins| (twins.shape, twins.members.len())))
+fn consensus(group: &[&Identical<'_>]) -> Shape {
+    Shape::consensus(group.iter().map(|nodes| (nodes.shape, nodes.members.len())))
 }
 
-/// `all`, sorted by how each differs from `reference`.
-fn alike<'a>(
-    all: &[&'a Twins<'a>],
+/// `all`, sorted by how each differs from `reference`. Sizes that print alike count as one.
+fn by_differences<'a>(
+    all: &[&'a Identical<'a>],
     reference: &Shape,
-) -> BTreeMap<Vec<Difference>, Vec<&'a Twins<'a>>> {
+) -> BTreeMap<Vec<Difference>, Vec<&'a Identical<'a>>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for twins in all {
-        groups.entry(diff::between(reference, twins.shape)).or_default().push(*twins);
+    for nodes in all {
+        groups.entry(diff::between(reference, nodes.shape)).or_default().push(*nodes);
     }
     groups
 }

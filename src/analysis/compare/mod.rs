@@ -10,7 +10,7 @@
 //! let v100 = Machine::open("testdata/v100.tree")?.topology()?;
 //! assert!(compare::diff(&mi250, &mi250).is_empty());
 //!
-//! let mut fleet = compare::Fleet::default();
+//! let mut fleet = compare::Grouping::default();
 //! for (name, topology) in [("n1", &v100), ("n2", &mi250), ("n3", &mi250)] {
 //!     fleet.add(name, topology);
 //! }
@@ -26,7 +26,7 @@ mod shape;
 mod versions;
 
 pub use diff::Difference;
-pub use fleet::{Fleet, Group};
+pub use fleet::{Group, Grouping};
 pub use versions::Minority;
 
 use crate::model::Topology;
@@ -43,7 +43,7 @@ pub fn diff_versions(before: &Topology, after: &Topology) -> Vec<Difference> {
 }
 
 /// Whether two readings can be of one node: no host name, and no whole set of GPUs, says otherwise.
-pub fn may_be_same_node(earlier: &Topology, later: &Topology) -> bool {
+pub(super) fn may_be_same_node(earlier: &Topology, later: &Topology) -> bool {
     if let Some((old, new)) = earlier.host_name().zip(later.host_name())
         && old != new
         && ![old, new].contains(&"redacted")

@@ -28,6 +28,8 @@ pub(super) enum Place {
 pub(super) struct Part {
     /// For display only.
     pub label: String,
+    /// It has no name of its own, so its label holds its address.
+    pub is_named_by_address: bool,
     pub facts: BTreeMap<Aspect, Value>,
     /// The link to any GPU that `facts` does not name.
     other_links: Value,
@@ -160,6 +162,7 @@ impl Part {
 
     fn add_nic(&mut self, nic: Nic<'_>) {
         self.set(Property::Name, Value::of(Some(nic.label())));
+        self.is_named_by_address = nic.basis() == Basis::Inferred;
         for port in nic.ports().unwrap_or_default() {
             let mut set =
                 |property, value| self.facts.insert(Aspect::Port(port.number, property), value);
@@ -192,6 +195,7 @@ impl Shape {
     fn part(&mut self, place: Place, label: String) -> &mut Part {
         let empty = || Part {
             label,
+            is_named_by_address: false,
             facts: BTreeMap::new(),
             other_links: Value::Unexamined,
             link_count: 0,
@@ -204,6 +208,7 @@ impl Shape {
         for hop in hops.iter().skip(1) {
             let switch = self.part(Place::Pci(hop.device), format!("switch {}", hop.device));
             let asleep = is_asleep(device.topology(), hop.device);
+            switch.is_named_by_address = true;
             switch.add_hop(UPLINK, Some(hop), asleep);
         }
         let mut place = device.address().map_or_else(|| Place::Named(device.label()), Place::Pci);

@@ -1,10 +1,10 @@
 //! What NCCL 2.30.7 and RCCL 2.21.5 will do on a machine. `docs/nccl.md` states the rules.
 //!
 //! ```
-//! use gputopo::{Machine, View, nccl};
+//! use gputopo::{Health, Machine, View, nccl};
 //!
 //! let topology = Machine::example("mi250")?.topology()?;
-//! let prediction = nccl::predict(&topology, &View::default());
+//! let prediction = nccl::predict(&topology, &View::default(), &Health::default());
 //! assert_eq!(prediction.pairs[0].rewritten, Some(nccl::PathType::Xgmi));
 //! # Ok::<(), gputopo::Error>(())
 //! ```
@@ -95,6 +95,9 @@ pub struct Pair {
     pub from: String,
     /// The other end's label.
     pub to: String,
+    /// Whether the other end is a GPU, and not a NIC.
+    #[serde(skip)]
+    pub is_to_gpu: bool,
     /// Its type by PCIe alone.
     pub pci: Option<PathType>,
     /// Its type as the library's log shows it, after the fabric and any detour.
@@ -109,7 +112,7 @@ pub struct Pair {
 }
 
 /// The type of a route by PCIe alone.
-pub fn pci_type(from: Device<'_>, to: Device<'_>) -> Option<PathType> {
+pub(super) fn pci_type(from: Device<'_>, to: Device<'_>) -> Option<PathType> {
     if from == to {
         return Some(PathType::Loc);
     }
@@ -164,6 +167,7 @@ impl Pair {
         Self {
             from: from.label(),
             to: to.label(),
+            is_to_gpu: to.is_gpu(),
             pci,
             rewritten: outcomes.agreed(|outcome| Some(outcome.path.kind)),
             p2p: if to.is_gpu() { is_direct } else { None },
@@ -191,12 +195,8 @@ fn reason(outcomes: &BothWays<Outcome>) -> Option<String> {
 /// [`Detail::Full`](crate::Detail::Full).
 ///
 /// Where the mask cannot be resolved, it warns and covers every GPU that the mask could name.
-pub fn predict(topology: &Topology, view: &View) -> Prediction {
-    predict_with_health(topology, view, &Health::default())
-}
-
-/// The same as [`predict`], and it names the IOMMU or ACS on each route that P2P takes.
-pub fn predict_with_health(topology: &Topology, view: &View, health: &Health) -> Prediction {
+/// `health` lets it name the IOMMU or ACS on each route that P2P takes.
+pub fn predict(topology: &Topology, view: &View, health: &Health) -> Prediction {
     for_job(topology, view, health, &Job::in_view(topology, view))
 }
 

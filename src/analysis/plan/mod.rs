@@ -85,7 +85,7 @@ pub fn allocate(
     topology: &Topology,
     view: &View,
     options: &Options,
-) -> Result<Vec<crate::RuntimeDevice>, Error> {
+) -> Result<Vec<super::RuntimeDevice>, Error> {
     require(topology, Detail::Links)?;
     let choice = gpus::choose(topology, view, options, &mut Vec::new())?;
     Ok(choice.chosen.iter().map(runtime::Agent::device).collect())

@@ -60,7 +60,7 @@ impl<'t> Rail<'t> {
     /// Its ports that the site's own `NCCL_IB_HCA` allows, if there are any.
     fn within_site_list(mut self, view: &View) -> Option<Self> {
         let allows = |port| crate::analysis::hca::allows(view, self.nic.label(), port);
-        if self.nic.kind() != crate::NicKind::Rdma || self.layer == Some(LinkLayer::Efa) {
+        if self.nic.kind() != crate::model::NicKind::Rdma || self.layer == Some(LinkLayer::Efa) {
             return Some(self);
         }
         if self.ports.is_empty() {

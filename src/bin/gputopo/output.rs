@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use anstyle::AnsiColor;
 use gputopo::Warning;
+use gputopo::check::Outcome;
 use gputopo::report::printable;
 
 /// Of warnings that are alike, this many are shown in full; and this many kinds in all.
@@ -17,6 +18,16 @@ pub enum Status {
     Answered = 0,
     Findings = 1,
     CouldNotTell = 2,
+}
+
+impl From<Outcome> for Status {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Healthy => Self::Answered,
+            Outcome::Faulty => Self::Findings,
+            _ => Self::CouldNotTell,
+        }
+    }
 }
 
 impl From<Status> for ExitCode {

@@ -81,7 +81,7 @@ fn lost_links(reader: &Reader<'_>, account: &Account) -> Option<&'static str> {
     }
     let root_buses = reader
         .dir("/sys/devices")
-        .entries(|name| name.parse::<crate::RootBus>().ok())
+        .entries(|name| name.parse::<crate::model::RootBus>().ok())
         .unwrap_or_default();
     if root_buses.is_empty() || account.functions.is_empty() && !account.kfd_nodes.is_empty() {
         return None;

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Settings, kfd};
 use crate::model::{
-    Basis, Bytes, Evidence, Gpu, GpuLabel, GpuUser, KfdGpuId, Pid, Processes, Topology, Unknown,
-    Warning,
+    Basis, Bytes, Gpu, GpuLabel, GpuUser, KfdGpuId, Pid, ProcessEvidence, Processes, Topology,
+    Unknown, Warning,
 };
 use crate::parse::{self, fdinfo};
 use crate::source::{Dir, Reader};
@@ -27,7 +27,7 @@ struct Users(BTreeMap<(GpuLabel, Pid), GpuUser>);
 
 impl Users {
     /// Memory adds up within one kind of evidence. Across kinds it is the same memory.
-    fn add(&mut self, gpu: Gpu<'_>, pid: Pid, evidence: Evidence, memory: Option<Bytes>) {
+    fn add(&mut self, gpu: Gpu<'_>, pid: Pid, evidence: ProcessEvidence, memory: Option<Bytes>) {
         let user = GpuUser {
             gpu: gpu.label(),
             address: gpu.address(),
@@ -135,7 +135,7 @@ fn add_kfd_users(users: &mut Users, kfd: &Dir<'_>, topology: &Topology) -> bool 
             let memory = dir.value::<Bytes>(&format!("vram_{id}"));
             all_read &= memory != Err(Unknown::Denied);
             if queued.contains(&id) || memory.is_ok_and(|memory| memory.0 > 0) {
-                users.add(gpu, pid, Evidence::Kfd, memory.ok());
+                users.add(gpu, pid, ProcessEvidence::Kfd, memory.ok());
             }
         }
     }
@@ -160,10 +160,10 @@ fn add_holder(
         let Some(gpu) = by_address.or(by_path) else { continue };
         match client {
             Some(client) if clients.insert((gpu.label(), client.id)) => {
-                users.add(gpu, pid, Evidence::Drm, client.vram)
+                users.add(gpu, pid, ProcessEvidence::Drm, client.vram)
             }
             Some(_) => {}
-            None => users.add(gpu, pid, Evidence::OpenFile, None),
+            None => users.add(gpu, pid, ProcessEvidence::OpenFile, None),
         }
     }
 }

@@ -3,9 +3,9 @@
 use serde::{Serialize, Serializer};
 
 use crate::model::{
-    Basis, Bytes, Clock, Evidence, FabricLink, GpuLabel, GpuTelemetry, GpuUser, Hop, Import,
-    ImportKind, Link, LinkKind, LinkLayer, MegabitsPerSecond, MegabytesPerSecond, Megahertz,
-    Millicelsius, Milliwatts, PciAddress, PcieLink, Peer, Pid, Port, PortState, Text,
+    Basis, Bytes, Clock, FabricLink, GpuLabel, GpuTelemetry, GpuUser, Hop, Import, ImportKind,
+    Link, LinkKind, LinkLayer, MegabitsPerSecond, MegabytesPerSecond, Megahertz, Millicelsius,
+    Milliwatts, PciAddress, PcieLink, Peer, Pid, Port, PortState, ProcessEvidence, Text,
     ThrottleReason, Warning, WarningKind,
 };
 
@@ -90,7 +90,7 @@ printed! {
         #[serde(rename = "memory_bytes")]
         memory: Option<Bytes>,
         /// The strongest sign that it uses the GPU.
-        evidence: Evidence,
+        evidence: ProcessEvidence,
         /// How this is known.
         basis: Basis,
     }

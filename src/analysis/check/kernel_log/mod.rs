@@ -151,12 +151,12 @@ fn is_another_device_asleep(machine: &Subject<'_>, event: &KernelEvent) -> bool 
 /// Only its time shows that an event is the one that the earlier capture has.
 fn is_in_earlier_capture(machine: &Subject<'_>, log: &KernelLog, event: &KernelEvent) -> bool {
     let earlier = machine.options.earlier.as_ref().and_then(|earlier| earlier.health.log.as_ref());
-    let is_twin =
+    let is_same_event =
         |other: &&KernelEvent| other.is_same_fault(event) && other.last.is_same_moment(event.last);
-    let mut twins = earlier.iter().flat_map(|earlier| &earlier.events).filter(is_twin);
+    let mut matches = earlier.iter().flat_map(|earlier| &earlier.events).filter(is_same_event);
     // Where a cured event has the same uptime, the earlier capture may be of that boot.
-    twins.any(|old| old.cure.is_none() && old.count >= event.count)
-        && log.events.iter().filter(is_twin).all(|twin| twin.cure.is_none())
+    matches.any(|old| old.cure.is_none() && old.count >= event.count)
+        && log.events.iter().filter(is_same_event).all(|same| same.cure.is_none())
 }
 
 /// Each function of a GPU, NIC or NVSwitch, and the bridges above them. `None` without a PCI tree.

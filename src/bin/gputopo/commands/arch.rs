@@ -1,6 +1,6 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use gputopo::Detail;
-use gputopo::report::{Arch, Binary};
+use gputopo::report::{BinaryEntry, Compatibility};
 use gputopo::target::{self, Build, CudaVersion, Target, Verdict};
 
 use crate::Failure;
@@ -53,8 +53,7 @@ impl Args {
         if let Some(cuda) = self.cuda {
             build = build.map(|build| build.compiled_by(cuda));
         }
-        let mut arch =
-            targets.clone().map_or_else(Arch::unknown, |targets| Arch::of(targets, build.as_ref()));
+        let mut arch = Compatibility::of(targets.as_ref(), build.as_ref());
         for path in &self.binary {
             arch.add_binaries(path, &gputopo::binary::open(path)?, targets.as_ref());
         }
@@ -74,24 +73,15 @@ impl Args {
                 )
             }
         })?;
-        let of_files = arch
-            .binaries
-            .iter()
-            .filter(|binary| !binary.is_alternative)
-            .map(|binary| binary.verdict.as_ref()?.runs);
-        let outcomes: Vec<_> =
-            of_files.chain(arch.verdict.as_ref().map(|verdict| verdict.runs)).collect();
-        Ok(if outcomes.contains(&Some(false)) {
-            Status::Findings
-        } else if outcomes.contains(&None) {
-            Status::CouldNotTell
-        } else {
-            Status::Answered
+        Ok(match arch.runs() {
+            Some(true) => Status::Answered,
+            Some(false) => Status::Findings,
+            None => Status::CouldNotTell,
         })
     }
 }
 
-fn describe(binary: &Binary, gpus: &[Target]) -> String {
+fn describe(binary: &BinaryEntry, gpus: &[Target]) -> String {
     let holds = if binary.has_code_elsewhere {
         "its GPU code is kept in other files (.kpack), so whether it runs is unknown".into()
     } else if binary.targets.is_empty() {

@@ -53,7 +53,7 @@ impl Args {
             return session.print_whole(&archive);
         }
         save(&archive, &self.output, self.force, readers).map_err(|error| named(&error))?;
-        session.answer(&Capture::new(&self.output), |_| String::new())
+        session.answer(&Capture::of(&self.output), |_| String::new())
     }
 }
 

@@ -2,7 +2,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use gputopo::check::{self, CheckId, Finding, Options, Outcome, Report, Rules, Severity};
-use gputopo::{Detail, InputStatus, Topology, compare};
+use gputopo::input::InputStatus;
+use gputopo::{Detail, Topology};
 
 use crate::Failure;
 use crate::output::Status;
@@ -56,11 +57,7 @@ impl Args {
         let topology = session.topology(Detail::Links)?;
         let report = self.flags.check(session, &topology)?;
         session.answer(&report, render)?;
-        Ok(match report.outcome {
-            Outcome::Healthy => Status::Answered,
-            Outcome::Faulty => Status::Findings,
-            _ => Status::CouldNotTell,
-        })
+        Ok(report.outcome.into())
     }
 }
 
@@ -74,18 +71,13 @@ impl Flags {
         options = self.expect_nics.into_iter().fold(options, Options::expect_nics);
         if let Some(path) = &self.baseline {
             let (healthy, health) = session.snapshot_with_health(path)?;
-            options = options.baseline_with_health(&healthy, &health);
+            options = options.baseline(&healthy, &health);
         }
         if let Some(path) = &self.since {
             let (earlier, health) = session.snapshot_with_health(path)?;
-            if !compare::may_be_same_node(&earlier, topology) {
-                return Err(format!(
-                    "{} is of another node; for a healthy twin, use --baseline",
-                    path.display()
-                )
-                .into());
-            }
-            options = options.since(&earlier, health);
+            options = options.since(&earlier, health, topology).map_err(|_| {
+                format!("{} is of another node; for a healthy twin, use --baseline", path.display())
+            })?;
         }
         let health = session.machine()?.health(topology)?;
         session.warn(health.warnings());

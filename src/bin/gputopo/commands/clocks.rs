@@ -1,5 +1,7 @@
+use gputopo::Detail;
 use gputopo::report::Clocks;
-use gputopo::{Clock, Detail, GpuTelemetry, Milliwatts};
+use gputopo::telemetry::{Clock, GpuTelemetry};
+use gputopo::units::Milliwatts;
 
 use crate::Failure;
 use crate::output::Status;

@@ -37,7 +37,12 @@ impl Args {
         session.refuse_json("export writes another tool's format; use `gputopo dump`")?;
         let text = match self.format {
             Format::Dot => export::dot(&session.topology(Detail::Links)?),
-            Format::Slurm => export::slurm(&session.topology(Detail::Full)?, self.cores)?,
+            Format::Slurm => {
+                let gres = export::slurm(&session.topology(Detail::Full)?, self.cores)?;
+                // Nobody reads the comments of a file that a script has just written.
+                gres.warnings.iter().for_each(crate::output::warning);
+                gres.text
+            }
             Format::Labels => {
                 let topology = session.topology(Detail::Links)?;
                 let expiry = std::time::SystemTime::now()
@@ -50,13 +55,9 @@ impl Args {
             }
             Format::Prometheus => {
                 let topology = session.topology(Detail::Links)?;
-                export::prometheus_with_findings(&topology, &self.checks.check(session, &topology)?)
+                export::prometheus(&topology, Some(&self.checks.check(session, &topology)?))
             }
         };
-        // Nobody reads the comments of a file that a script has just written.
-        text.lines()
-            .filter_map(|line| line.strip_prefix("# warning: "))
-            .for_each(crate::output::warning);
         session.print(text)
     }
 }

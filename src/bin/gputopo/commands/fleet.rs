@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use gputopo::check::{self, Doubt};
-use gputopo::report::{Fleet, Survey, Unreadable};
+use gputopo::check;
+use gputopo::report::{Fleet, Standard, Survey, Unreadable};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
@@ -57,25 +57,8 @@ impl Args {
 
         let fleet = Fleet::of(survey.into_inner()?);
         session.answer(&fleet, render)?;
-        Ok(self.status(&fleet))
-    }
-
-    fn status(&self, fleet: &Fleet) -> Status {
-        if fleet.groups.is_empty() {
-            return Status::CouldNotTell;
-        }
-        let is_uneven = fleet.odd_groups().next().is_some() || !fleet.unreadable.is_empty();
-        if !fleet.unhealthy.is_empty() || is_uneven && !self.check {
-            return Status::Findings;
-        }
-        // A node with no GPU that is not odd is of a kind that has none, such as a login node.
-        let is_in_doubt =
-            fleet.inconclusive.iter().any(|node| self.check || node.doubt != Doubt::NoGpu);
-        if is_in_doubt || !fleet.unreadable.is_empty() {
-            Status::CouldNotTell
-        } else {
-            Status::Answered
-        }
+        let standard = if self.check { Standard::Healthy } else { Standard::HealthyAndUniform };
+        Ok(fleet.outcome(standard).into())
     }
 }
 

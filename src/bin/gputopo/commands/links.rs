@@ -1,5 +1,6 @@
+use gputopo::gpu::FabricLink;
 use gputopo::report::{GpuLinks, Links, PeerLink};
-use gputopo::{Detail, FabricLink, LinkKind};
+use gputopo::{Detail, LinkKind};
 
 use crate::Failure;
 use crate::output::Status;

@@ -1,5 +1,6 @@
+use gputopo::nic::{Port, PortState};
 use gputopo::report::{GpuEntry, List, NicEntry};
-use gputopo::{Detail, GpuState, Port, PortState};
+use gputopo::{Detail, GpuState};
 
 use crate::Failure;
 use crate::output::Status;
@@ -7,7 +8,7 @@ use crate::session::Session;
 use crate::text::{self, RED, YELLOW, count, join, known, paint};
 
 pub fn run(session: &mut Session) -> Result<Status, Failure> {
-    let list = List::seen_from(&session.topology(Detail::Links)?, &session.view()?);
+    let list = List::of(&session.topology(Detail::Links)?, &session.view()?);
     session.answer(&list, |list| {
         let gpus = text::table_cut_to_fit(
             ["GPU", "Address", "Model", "Arch", "Memory", "NUMA", "CPUs", "Slot", "Index", "State"],
@@ -49,7 +50,7 @@ fn gpu_row(gpu: &GpuEntry) -> [String; 10] {
         known(gpu.model.as_ref()),
         known(gpu.arch)
             + &gpu.compute_units.map(|units| format!(", {units} CUs")).unwrap_or_default(),
-        known(gpu.memory_bytes.map(gputopo::Bytes::rounded)),
+        known(gpu.memory_bytes.map(gputopo::units::Bytes::rounded)),
         known(gpu.numa_node),
         text::cpus(gpu.cpus.as_ref()),
         known(gpu.slot_link),

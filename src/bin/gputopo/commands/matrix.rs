@@ -1,5 +1,6 @@
-use gputopo::report::{Cell, LazyCells, Matrix};
-use gputopo::{Detail, LinkKind, PciClass};
+use gputopo::pci::PciClass;
+use gputopo::report::{Cell, Matrix};
+use gputopo::{Detail, LinkKind};
 
 use crate::Failure;
 use crate::grid::{Extra, Grid, Word};
@@ -56,7 +57,7 @@ enum Show {
 impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
         let topology = session.topology(Detail::Distances)?;
-        let matrix = Matrix::lazy(&topology);
+        let matrix = Matrix::of(&topology);
         if session.wants_json() {
             return session.answer(&matrix, |_| String::new());
         }
@@ -71,7 +72,7 @@ impl Args {
     }
 }
 
-fn grid(matrix: &Matrix<LazyCells<'_>>, show: Show) -> Grid {
+fn grid(matrix: &Matrix<'_>, show: Show) -> Grid {
     // Only GPUs have a fabric.
     let is_of_fabric = matches!(show, Show::Bandwidth | Show::Weight | Show::Hops);
     let size = if is_of_fabric { matrix.gpu_count } else { matrix.labels.len() };
@@ -99,7 +100,7 @@ fn coloured(word: &str) -> String {
 
 /// Fits a usual server into one block, giving up as little as will do: first the NICs' names as
 /// headings, then a space between columns, then the column of CPUs, whose lines it returns.
-fn squeeze(grid: &mut Grid, matrix: &Matrix<LazyCells<'_>>, key: &mut Vec<String>) -> String {
+fn squeeze(grid: &mut Grid, matrix: &Matrix<'_>, key: &mut Vec<String>) -> String {
     let size = grid.headings.len();
     if size > ONE_BLOCK || grid.fits_one_block() {
         return String::new();
@@ -145,7 +146,7 @@ fn legend(grid: &Grid, show: Show) -> Vec<String> {
     lines
 }
 
-fn caption(matrix: &Matrix<LazyCells<'_>>, show: Show) -> Option<String> {
+fn caption(matrix: &Matrix<'_>, show: Show) -> Option<String> {
     Some(match show {
         Show::Bandwidth => "MB/s in one direction, from one link to all links together. 0-0: no \
                             direct link."

@@ -11,7 +11,7 @@ use crate::text::{self, known};
 pub fn run(session: &mut Session) -> Result<Status, Failure> {
     let topology = session.topology(Detail::Full)?;
     let (view, health) = (session.view()?, acs_and_iommu(session, &topology)?);
-    let prediction = nccl::predict_with_health(&topology, &view, &health);
+    let prediction = nccl::predict(&topology, &view, &health);
     session.warn(&prediction.warnings);
     session.answer(&prediction, |prediction| {
         if prediction.gpus.is_empty() {
@@ -25,10 +25,6 @@ pub fn run(session: &mut Session) -> Result<Status, Failure> {
 /// A route depends on no error counter, so no device is asked for any.
 pub fn acs_and_iommu(session: &mut Session, topology: &Topology) -> Result<Health, Failure> {
     Ok(session.machine()?.clone().poll(false).health(topology)?)
-}
-
-fn is_to_gpu(pair: &Pair) -> bool {
-    pair.to.parse::<GpuLabel>().is_ok()
 }
 
 /// `PHB, P2P off: PHB is past the P2P level, PXB`.
@@ -45,7 +41,7 @@ fn outcome(pair: &Pair) -> String {
         (None, Some(pci)) => format!("unknown ({pci} by PCIe)"),
         (kind, _) => known(kind),
     };
-    let what = if is_to_gpu(pair) { "P2P" } else { "GPUDirect RDMA" };
+    let what = if pair.is_to_gpu { "P2P" } else { "GPUDirect RDMA" };
     let state = known(pair.p2p.or(pair.gdr).map(|is_on| if is_on { "on" } else { "off" }));
     format!("{kind}, {what} {state}")
 }
@@ -103,7 +99,7 @@ fn render(prediction: &Prediction) -> String {
     for gpu in &prediction.gpus {
         let label = gpu.label.to_string();
         let pairs = prediction.pairs.iter().filter(|pair| pair.from == label);
-        peers.extend(rows(gpu.label, pairs.clone().filter(|pair| is_to_gpu(pair))));
+        peers.extend(rows(gpu.label, pairs.clone().filter(|pair| pair.is_to_gpu)));
         match &gpu.nics {
             Some(own) if !own.is_empty() => {
                 nics.extend(rows(gpu.label, pairs.filter(|pair| own.contains(&pair.to))))

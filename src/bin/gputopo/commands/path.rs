@@ -1,5 +1,6 @@
+use gputopo::pci::Hop;
 use gputopo::report::Path;
-use gputopo::{Detail, Device, Hop};
+use gputopo::{Detail, Device};
 
 use crate::Failure;
 use crate::output::Status;
@@ -19,7 +20,7 @@ impl Args {
         let topology = session.topology(Detail::Full)?;
         let (from, to) = (topology.find(&self.a)?, topology.find(&self.b)?);
         let (view, health) = (session.view()?, super::nccl::acs_and_iommu(session, &topology)?);
-        session.answer(&Path::in_use(from, to, &view, &health), |path| {
+        session.answer(&Path::of(from, to, &view, &health), |path| {
             text::paragraphs([summary(path), hops(path, from, to), text::lines(&path.notes)])
         })
     }
@@ -73,7 +74,7 @@ fn hops(path: &Path, from: Device<'_>, to: Device<'_>) -> String {
             true => format!("{}'s bridge", device.label()),
             false => "switch".into(),
         };
-        let root = device.as_function().and_then(gputopo::Function::root_bus);
+        let root = device.as_function().and_then(gputopo::pci::Function::root_bus);
         let upper = match hop.port {
             Some(port) if own.last() == Some(hop) => format!("root port {port}"),
             Some(port) => format!("switch port {port}"),

@@ -1,6 +1,6 @@
 use gputopo::Detail;
 use gputopo::plan::{self, Options};
-use gputopo::report::{Plan, Rank};
+use gputopo::report::{Placement, RankEntry, Ranks};
 
 use crate::Failure;
 use crate::output::Status;
@@ -10,7 +10,7 @@ use crate::text::{self, known};
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    placement: Placement,
+    placement: Flags,
     /// Print the variables of the rank, or else of the whole job, quoted for a POSIX shell
     #[arg(long)]
     env: bool,
@@ -18,7 +18,7 @@ pub struct Args {
 
 /// The flags that `exec` shares.
 #[derive(clap::Args)]
-pub struct Placement {
+pub struct Flags {
     /// Use the best-connected N GPUs, not all
     #[arg(long, value_name = "N")]
     gpus: Option<usize>,
@@ -54,14 +54,14 @@ pub struct Placement {
     exclude_nic: Vec<String>,
     /// Use this link layer, not the one with the most bandwidth: infiniband or ethernet
     #[arg(long, value_name = "LAYER")]
-    link_layer: Option<gputopo::LinkLayer>,
+    link_layer: Option<gputopo::nic::LinkLayer>,
 
     /// Fail, not warn, where a rank cannot have local cores and memory of its own
     #[arg(long)]
     pub strict: bool,
 }
 
-impl Placement {
+impl Flags {
     /// With `--ranks 1`, nothing need say which rank this is.
     pub fn lone_rank(&self) -> Option<usize> {
         (self.ranks == Some(1)).then_some(0)
@@ -92,17 +92,12 @@ impl Args {
             &self.placement.options(),
         )?;
         session.warn(&plan.warnings);
-        let plan = match self.placement.rank {
-            Some(rank) => Plan::of_rank(&plan, rank, self.env)?,
-            // Here the job's variables and the rank's are the same thing, and both keys hold them.
-            None if self.env && self.placement.lone_rank().is_some() => {
-                let mut lone = Plan::of_rank(&plan, 0, true)?;
-                lone.env.clone_from(&lone.ranks[0].env);
-                lone
-            }
-            None if self.env => Plan::with_env(&plan)?,
-            None => Plan::of(&plan),
+        let ranks = match self.placement.rank {
+            Some(rank) => Ranks::One(rank),
+            None if self.placement.lone_rank().is_some() => Ranks::Only,
+            None => Ranks::All,
         };
+        let plan = Placement::of(&plan, ranks, self.env)?;
         session.answer(&plan, |plan| match plan.env.as_ref().or(plan.ranks[0].env.as_ref()) {
             Some(env) => {
                 text::lines(env.iter().map(|(name, value)| {
@@ -114,10 +109,10 @@ impl Args {
     }
 }
 
-fn table(ranks: &[Rank]) -> String {
+fn table(ranks: &[RankEntry]) -> String {
     let mut partitions = ranks.iter().flat_map(|rank| &rank.resources.partitions);
     let partitioned = partitions.any(|partition| partition.get() > 0);
-    let row = |Rank { rank, resources: own, .. }: &Rank| {
+    let row = |RankEntry { rank, resources: own, .. }: &RankEntry| {
         let nodes: Vec<_> = own.numa_nodes.iter().map(ToString::to_string).collect();
         [
             rank.to_string(),

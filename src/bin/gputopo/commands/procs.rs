@@ -1,5 +1,6 @@
+use gputopo::Detail;
+use gputopo::process::GpuUser;
 use gputopo::report::Procs;
-use gputopo::{Detail, GpuUser};
 
 use crate::Failure;
 use crate::output::Status;
@@ -10,14 +11,14 @@ pub fn run(session: &mut Session) -> Result<Status, Failure> {
     let topology = session.topology(Detail::Distances)?;
     let processes = session.machine()?.processes(&topology)?;
     session.warn(&processes.warnings);
-    session.answer(&Procs::from(processes), |procs| {
+    session.answer(&Procs::of(processes), |procs| {
         let row = |user: &GpuUser| {
             [
                 user.gpu.to_string(),
                 known(user.address),
                 user.pid.to_string(),
                 known(user.name.as_ref()),
-                known(user.memory.map(gputopo::Bytes::rounded)),
+                known(user.memory.map(gputopo::units::Bytes::rounded)),
                 user.evidence.to_string(),
             ]
         };

@@ -51,7 +51,7 @@ fn describe(node: &Node) -> String {
                 format!("CPUs {}", text::cpus(Some(cpus)))
             }
         }),
-        node.memory_bytes.map(gputopo::Bytes::rounded),
+        node.memory_bytes.map(gputopo::units::Bytes::rounded),
         node.link.map(|link| paint(DIM, format_args!("({link})"))),
     ];
     join(parts.into_iter().flatten(), "  ")

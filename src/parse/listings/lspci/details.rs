@@ -37,7 +37,7 @@ pub(super) fn read(function: &mut Function, line: &str) {
     }
     let value = value.trim();
     let numa_node = |text: &str| {
-        text.parse().ok().filter(|node: &crate::NumaId| limits::NUMA_ID.allows(node.get()))
+        text.parse().ok().filter(|node: &crate::model::NumaId| limits::NUMA_ID.allows(node.get()))
     };
     match key {
         "Control" | "Flags" if !function.is_verbose || value.contains("BusMaster") => {

@@ -105,8 +105,10 @@ pub(super) fn describe(card: &mut Card, key: &str, value: &str) {
         "memory partition" => card.memory_partition = text(),
         // Its "Numa Node" is KFD's, which makes one up where the kernel knows none.
         "(topology) numa affinity" => {
-            card.numa_node =
-                value.parse().ok().filter(|node: &crate::NumaId| limits::NUMA_ID.allows(node.get()))
+            card.numa_node = value
+                .parse()
+                .ok()
+                .filter(|node: &crate::model::NumaId| limits::NUMA_ID.allows(node.get()))
         }
         _ => {}
     }

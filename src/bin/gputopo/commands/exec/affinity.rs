@@ -4,7 +4,8 @@ pub use system::*;
 
 #[cfg(target_os = "linux")]
 mod system {
-    use gputopo::{CpuId, CpuSet};
+    use gputopo::CpuSet;
+    use gputopo::cpu::CpuId;
     use rustix::thread::{CpuSet as Mask, sched_getaffinity, sched_setaffinity};
 
     use crate::Failure;

@@ -5,10 +5,10 @@ use std::ffi::OsString;
 use std::process::Command;
 
 use gputopo::plan::{self, LocalRank};
-use gputopo::report;
+use gputopo::report::{Placement, Ranks};
 use gputopo::{CpuSet, Detail, Machine, RuntimeOrder, Topology, View};
 
-use super::plan::Placement;
+use super::plan::Flags;
 use crate::Failure;
 use crate::output::{self, Status};
 use crate::session::Session;
@@ -16,7 +16,7 @@ use crate::session::Session;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    placement: Placement,
+    placement: Flags,
     /// The program to run, and its arguments
     #[arg(last = true, required = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -91,7 +91,7 @@ impl Args {
 
         let options = self.placement.options().masked_by_launcher(may_be_masked);
         let plan = plan::plan(&topology, &view, &options)?;
-        let own = report::Plan::of_rank(&plan, rank, true)?.ranks.swap_remove(0);
+        let own = Placement::of(&plan, Ranks::One(rank), true)?.ranks.swap_remove(0);
         if let Some(file) = session.timed_out().first() {
             return Err(format!("{file} blocked, so the ranks could disagree on the plan").into());
         }

@@ -1,41 +1,12 @@
-//! The documents that wrap an analysis.
+//! The documents that compare machines.
 
 use std::collections::BTreeMap;
 
 use super::{documents, printable};
-use crate::analysis::{check, compare, plan};
-use crate::model::{Error, GpuUser, Processes, Topology};
+use crate::analysis::{check, compare};
+use crate::model::Topology;
 
 documents! {
-    /// `gputopo procs`.
-    pub struct Procs {
-        /// One entry for each process on each GPU.
-        pub processes: Vec<GpuUser>,
-        /// False where some may be missing.
-        pub complete: bool,
-    }
-
-    /// `gputopo plan`.
-    pub struct Plan {
-        /// Every rank, or the one that was asked for.
-        pub ranks: Vec<Rank>,
-        /// The variables that the whole job shares; only with `--env` and no `--rank`.
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub env: Option<BTreeMap<String, String>>,
-    }
-
-    /// One rank of a [`Plan`].
-    pub struct Rank {
-        /// Its number on this node, from 0.
-        pub rank: usize,
-        /// What it is given.
-        #[serde(flatten)]
-        pub resources: plan::Rank,
-        /// Its variables; only with `--env`.
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub env: Option<BTreeMap<String, String>>,
-    }
-
     /// `gputopo diff`.
     pub struct Diff {
         /// What changed from the first machine to the second.
@@ -91,60 +62,6 @@ documents! {
         /// Why not, in words.
         pub message: String,
     }
-
-    /// `gputopo capture`.
-    pub struct Capture {
-        /// The file that was written.
-        pub path: String,
-    }
-}
-
-impl From<Processes> for Procs {
-    fn from(processes: Processes) -> Self {
-        Self { processes: processes.users, complete: processes.complete }
-    }
-}
-
-impl Plan {
-    /// Every rank of `plan`.
-    pub fn of(plan: &plan::Plan) -> Self {
-        let rank = |(rank, resources): (usize, &plan::Rank)| Rank {
-            rank,
-            resources: resources.clone(),
-            env: None,
-        };
-        Self { ranks: plan.ranks.iter().enumerate().map(rank).collect(), env: None }
-    }
-
-    /// Every rank of `plan`, with the variables that they share.
-    ///
-    /// # Errors
-    /// As for [`plan::Plan::env`].
-    pub fn with_env(plan: &plan::Plan) -> Result<Self, Error> {
-        Ok(Self {
-            env: Some(plan.env()?.map(|(name, value)| (name.into(), value.into())).collect()),
-            ..Self::of(plan)
-        })
-    }
-
-    /// One rank of `plan`, with its variables if `with_env`.
-    ///
-    /// # Errors
-    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if there is no such rank, and as for
-    /// [`plan::Rank::env`].
-    pub fn of_rank(plan: &plan::Plan, rank: usize, with_env: bool) -> Result<Self, Error> {
-        let Some(resources) = plan.ranks.get(rank) else {
-            return Err(Error::invalid(format!(
-                "there is no such rank: the plan has ranks 0 to {}",
-                plan.ranks.len().saturating_sub(1)
-            )));
-        };
-        let mut env = None;
-        if with_env {
-            env = Some(resources.env()?.map(|(name, value)| (name.into(), value.into())).collect());
-        }
-        Ok(Self { ranks: vec![Rank { rank, resources: resources.clone(), env }], env: None })
-    }
 }
 
 impl Diff {
@@ -154,10 +71,20 @@ impl Diff {
     }
 }
 
+/// What the nodes of a [`Fleet`] are held to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Standard {
+    /// Each passes its checks.
+    Healthy,
+    /// Each is also readable, and is built and wired as most nodes of its kind are.
+    HealthyAndUniform,
+}
+
 /// What is kept of each node of a fleet while the rest are read.
 #[derive(Debug, Default)]
 pub struct Survey {
-    shapes: compare::Fleet,
+    shapes: compare::Grouping,
     unhealthy: Vec<Unhealthy>,
     inconclusive: Vec<Inconclusive>,
     not_covered: BTreeMap<check::Area, Vec<String>>,
@@ -210,6 +137,25 @@ impl Fleet {
         }
     }
 
+    /// Whether every node meets `standard`.
+    pub fn outcome(&self, standard: Standard) -> check::Outcome {
+        if self.groups.is_empty() {
+            return check::Outcome::Inconclusive;
+        }
+        let must_be_uniform = standard == Standard::HealthyAndUniform;
+        let is_uneven = self.odd_groups().next().is_some() || !self.unreadable.is_empty();
+        if !self.unhealthy.is_empty() || must_be_uniform && is_uneven {
+            return check::Outcome::Faulty;
+        }
+        // A node with no GPU that is not odd is of a kind that has none, such as a login node.
+        let is_in_doubt =
+            |node: &Inconclusive| !must_be_uniform || node.doubt != check::Doubt::NoGpu;
+        if self.inconclusive.iter().any(is_in_doubt) || !self.unreadable.is_empty() {
+            return check::Outcome::Inconclusive;
+        }
+        check::Outcome::Healthy
+    }
+
     /// The groups that are unlike most nodes of their kind.
     pub fn odd_groups(&self) -> impl Iterator<Item = &compare::Group> {
         self.groups.chunk_by(|a, b| a.model == b.model).flat_map(|kind| &kind[1..])
@@ -222,12 +168,5 @@ impl Unreadable {
         let (path, message) = (printable(path.display()), printable(error));
         let message = message.strip_prefix(&format!("{path}: ")).unwrap_or(&message).into();
         Self { path, message }
-    }
-}
-
-impl Capture {
-    /// A capture that was written to `path`.
-    pub fn new(path: &std::path::Path) -> Self {
-        Self { path: printable(path.display()) }
     }
 }
