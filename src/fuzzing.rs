@@ -3,8 +3,10 @@
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
+use crate::formats::{FORMATS, Saved};
 use crate::model::{Lanes, MegabitsPerSecond, join, limits};
 use crate::parse::{self, config_space};
+use crate::redact::Redactor;
 
 /// What parses must print as something that parses to the same.
 pub fn round_trip<T: FromStr<Err: Debug> + Display + PartialEq + Debug>(text: &str) {
@@ -133,36 +135,23 @@ pub fn amdgpu(bytes: &[u8]) {
     assert!(parse::fdinfo::drm_client(&text).vram.is_none() || text.contains("drm-"));
 }
 
-/// Saved `nvidia-smi` output. A capture keeps something of whatever is read.
-pub fn nvidia_smi(text: &str) {
-    let Ok(text) = parse::paste::clean(text) else { return };
-    let _outputs = parse::smi::outputs(&text);
-    #[cfg(feature = "archive")]
-    if let Ok(outputs) = _outputs {
-        let kept = parse::smi::cut(&text, &mut parse::smi::Keep { processes: true, replace: None });
-        assert!(outputs.is_empty() || !kept.is_empty());
-        drop(parse::smi::outputs(&kept));
+/// Every format's parser and collector. What a capture keeps must read again, and show no more GPUs.
+pub fn formats(text: &str) {
+    let gpus = |saved: &Saved| saved.accounts().iter().map(|it| it.gpus.len()).sum::<usize>();
+    for format in FORMATS {
+        let mut saved = Saved::default();
+        saved.add_stored(format.kind(), text);
+        let mut again = Saved::default();
+        for listing in &saved.listings {
+            let kept = format.cut(&listing.text, true);
+            again.add_stored(format.kind(), &kept);
+            drop(format.read(&format.redact(&kept, &mut Redactor::default())));
+        }
+        let is_log = saved.accounts().iter().any(|account| account.log.is_some());
+        assert!(gpus(&again) <= gpus(&saved) || is_log, "{format:?}");
+        drop(crate::join::topology(crate::collect::Evidence {
+            accounts: saved.accounts(),
+            ..Default::default()
+        }));
     }
-}
-
-/// The parser that `selector` picks, and its collector. What a capture keeps must read the same.
-#[cfg(all(feature = "listings", feature = "archive"))]
-pub fn listing(selector: u8, text: &str) {
-    use crate::collect::listings::Saved;
-    use crate::model::ImportKind::*;
-    let kinds = [Lspci, Hwloc, Nccl, Rocm, KernelLog, ReportFiles, Numactl, Ibstat];
-    let kind = kinds[usize::from(selector) % kinds.len()];
-    let mut saved = Saved::default();
-    saved.add_section(kind, text);
-    let mut again = Saved::default();
-    for listing in &saved.listings {
-        again.add_section(kind, &crate::snapshot::cut(listing, true).text);
-    }
-    let gpus =
-        |saved: &Saved| saved.accounts().iter().map(|account| account.gpus.len()).sum::<usize>();
-    assert!(gpus(&again) <= gpus(&saved) || kind == KernelLog);
-    drop(crate::join::topology(crate::collect::Evidence {
-        accounts: saved.accounts(),
-        ..Default::default()
-    }));
 }

@@ -60,12 +60,15 @@ pub mod binary;
 mod catalog;
 mod collect;
 pub mod export;
+mod formats;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing;
 mod join;
 mod machine;
 pub mod parse;
+#[cfg_attr(not(all(feature = "archive", feature = "listings")), allow(dead_code))]
+mod redact;
 pub mod report;
 #[cfg(feature = "archive")]
 mod snapshot;

@@ -1,13 +1,11 @@
-//! Each listing's parser, and then the whole way in by content.
+//! Each format's parser, and then the whole way in by content.
 #![no_main]
 
 use gputopo::Machine;
 use gputopo_fuzz::invariants;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    for selector in 0..8 {
-        gputopo::fuzzing::listing(selector, text);
-    }
+    gputopo::fuzzing::formats(text);
     if let Ok(machine) = Machine::from_reader(text.as_bytes()) {
         invariants::of_damaged_machine(&machine);
     }

@@ -9,7 +9,7 @@ use gputopo_fuzz::invariants;
 static V100: LazyLock<Machine> = LazyLock::new(|| Machine::open("testdata/v100.tree").unwrap());
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    gputopo::fuzzing::nvidia_smi(text);
+    gputopo::fuzzing::formats(text);
     if let Ok(machine) = V100.clone().import(text.as_bytes()) {
         invariants::of_damaged_machine(&machine);
     }

@@ -1,8 +1,7 @@
-//! One collector for each view of sysfs, and for each kind of saved output. Each states what its
-//! source says, and leaves it to the join to decide between sources.
+//! One collector for each view of sysfs. Each states what its source says, and leaves it to the
+//! join to decide between sources.
 
 mod evidence;
-pub(crate) mod listings;
 pub(crate) mod sysfs;
 
 pub(crate) use evidence::*;

@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use crate::catalog::{Monitor, is_gpu_variable};
 use crate::collect::Evidence;
-use crate::collect::listings::Saved;
 use crate::collect::sysfs::{self, Settings};
+use crate::formats::Saved;
 use crate::join;
 use crate::model::{
     Detail, Error, ErrorKind, GpuTelemetry, Health, Processes, Telemetry, Topology, View, Warning,
@@ -220,7 +220,7 @@ impl Machine {
         let mut evidence = Evidence::default();
         match &self.base {
             Base::Tree(_, Some(manifest)) if manifest.listings_only => {}
-            Base::Tree(source, manifest) => {
+            Base::Tree(source, _) => {
                 let with_listings = !self.saved.is_empty();
                 let read = self
                     .watchdog
@@ -230,9 +230,6 @@ impl Machine {
                 if self.saved.is_empty() {
                     evidence.accounts[0].warnings.extend(self.saved.all_warnings());
                 }
-                evidence.accounts[0]
-                    .warnings
-                    .extend(manifest.iter().flat_map(|manifest| manifest.losses.clone()));
             }
             Base::Dump(records) => evidence.dump = Some(records.as_ref().clone()),
             Base::None => {}

@@ -19,8 +19,17 @@ pub struct Error {
     path: Option<PathBuf>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
     shortage: Option<Shortage>,
-    /// What the input holds was recognised, and the message says what to send instead.
-    names_the_format: bool,
+    reason: Option<Reason>,
+}
+
+/// Why an input was refused, where the crate acts on more than its [`ErrorKind`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reason {
+    /// It is of a known kind that is not read, and the message says what to send instead.
+    WrongFile,
+    SeveralMachines,
+    /// It is a log or a bug report, and is past their limit.
+    LongLog,
 }
 
 /// Fewer GPUs are free than a job needs. The same request may succeed later, or elsewhere.
@@ -83,33 +92,34 @@ impl Error {
             path: None,
             source: None,
             shortage: None,
-            names_the_format: false,
+            reason: None,
         }
     }
 
-    /// For a file that is known for `what` it is, and of no use.
-    #[cfg(feature = "listings")]
-    pub(crate) fn wrong_file(what: &str, instead: &str) -> Self {
-        let message = format!("it is {what}, which has no topology; ask for `{instead}`");
-        Self { names_the_format: true, ..Self::new(ErrorKind::UnknownFormat, message) }
+    pub(crate) fn because(self, reason: Reason) -> Self {
+        Self { reason: Some(reason), ..self }
+    }
+
+    pub(crate) fn is(&self, reason: Reason) -> bool {
+        self.reason == Some(reason)
     }
 
     /// Whether nothing at all is known of what the input is.
     pub(crate) fn is_unrecognised(&self) -> bool {
-        self.kind == ErrorKind::UnknownFormat && !self.names_the_format
+        self.kind == ErrorKind::UnknownFormat && !self.is(Reason::WrongFile)
     }
 
     pub(crate) fn several_machines(message: impl AsRef<str>) -> Self {
-        Self { names_the_format: true, ..Self::new(ErrorKind::NoMachine, message) }
+        Self::new(ErrorKind::NoMachine, message).because(Reason::SeveralMachines)
     }
 
     /// Whether a folder or an archive holds no machine's tree, rather than several.
     pub(crate) fn finds_no_tree(&self) -> bool {
-        self.kind == ErrorKind::NoMachine && !self.names_the_format
+        self.kind == ErrorKind::NoMachine && !self.is(Reason::SeveralMachines)
     }
 
-    pub(crate) fn is_past(&self, limit: super::limits::Limit) -> bool {
-        self.kind == ErrorKind::Limit && self.message.ends_with(&limit.to_string())
+    pub(crate) fn damaged(error: ParseError) -> Self {
+        Self::new(ErrorKind::Damaged, error.to_string()).caused_by(error)
     }
 
     pub(crate) fn incomplete(message: impl AsRef<str>) -> Self {

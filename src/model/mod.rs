@@ -41,6 +41,7 @@ pub use address::{PciAddress, RootBus};
 pub use arch::{Arch, CpuArch};
 pub use cpuset::CpuSet;
 pub use device::Device;
+pub(crate) use error::Reason;
 pub use error::{Error, ErrorKind, ParseError, Shortage};
 pub use fabric::{FabricLink, Peer};
 pub use fact::{Basis, Unknown};

@@ -90,7 +90,6 @@ pub(crate) fn header(bytes: &[u8]) -> Option<Header> {
 }
 
 /// The offset of each capability of the first 256 bytes. The list can loop, so the walk is bounded.
-#[cfg(any(feature = "archive", feature = "listings"))]
 fn capabilities(bytes: &[u8]) -> impl Iterator<Item = usize> {
     const FIRST_POINTER: usize = 0x34;
     let follow = |pointer: usize| {
@@ -101,7 +100,7 @@ fn capabilities(bytes: &[u8]) -> impl Iterator<Item = usize> {
         .take(EXTENDED / 4)
 }
 
-#[cfg(feature = "archive")]
+#[cfg(any(feature = "archive", feature = "listings"))]
 pub(crate) fn zero_serial_number(bytes: &mut [u8]) {
     const SERIAL_NUMBER: u16 = 0x0003;
     let found: Vec<_> =
@@ -112,7 +111,6 @@ pub(crate) fn zero_serial_number(bytes: &mut [u8]) {
 }
 
 /// Empties the capabilities whose content is the vendor's own, and so may be an identity.
-#[cfg(feature = "archive")]
 pub(crate) fn zero_vendor_bytes(bytes: &mut [u8]) {
     const VITAL_PRODUCT_DATA: u8 = 0x03;
     const VENDOR: u8 = 0x09;

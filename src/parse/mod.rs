@@ -17,16 +17,11 @@ pub(crate) mod dpm;
 pub(crate) mod fdinfo;
 pub(crate) mod gpu_metrics;
 pub(crate) mod infiniband;
-pub(crate) mod kernel_log;
 mod kfd;
-#[cfg(feature = "listings")]
-pub(crate) mod listings;
 pub(crate) mod numa;
 pub(crate) mod nvidia;
-pub(crate) mod paste;
 pub(crate) mod pci;
 pub(crate) mod ras;
-pub(crate) mod smi;
 pub(crate) mod status;
 
 pub use kfd::KfdProperties;
@@ -40,7 +35,7 @@ use crate::model::{ParseError, Text, thousandths};
 type Failure<'a> = nom::error::Error<&'a str>;
 
 /// Runs `parser` over all of `text`. `what` names the format for the error.
-fn whole<'a, T>(
+pub(crate) fn whole<'a, T>(
     what: &str,
     text: &'a str,
     parser: impl Parser<&'a str, Output = T, Error = Failure<'a>>,
@@ -52,7 +47,7 @@ fn whole<'a, T>(
 }
 
 /// A decimal such as `2.5`, in thousandths.
-fn decimal(text: &str) -> nom::IResult<&str, u32> {
+pub(crate) fn decimal(text: &str) -> nom::IResult<&str, u32> {
     map_res(recognize(nom::bytes::complete::is_a("0123456789.")), thousandths).parse(text)
 }
 

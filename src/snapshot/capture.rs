@@ -8,14 +8,13 @@ use flate2::Compression;
 use tar::EntryType;
 
 use crate::collect::Evidence;
-use crate::collect::listings::{Listing, Saved};
 use crate::collect::sysfs::{self, Settings};
-use crate::model::{Error, ImportKind, Warning};
-use crate::parse::smi::Output;
+use crate::formats::{Listing, Saved};
+use crate::model::{Error, Warning};
 use crate::parse::{config_space, status};
+use crate::redact::{Redactor, retain_lines, without_build_host};
 use crate::source::{Entry, MANIFEST, Reader, Redaction, Rule};
-use crate::wire::later::Word;
-use crate::wire::manifest::{Manifest, Section, Sections, StoredListing, StoredOutput};
+use crate::wire::manifest::{Manifest, Section, Sections, StoredListing};
 
 /// What [`Machine::capture`](crate::Machine::capture) keeps.
 #[derive(Debug, Clone, Copy, Default)]
@@ -53,8 +52,7 @@ impl Snapshot {
     /// Whether it holds what only root may read: config space past 64 bytes, a kernel log, or the
     /// files that processes have open. Keep such a file from other users.
     pub fn is_privileged(&self) -> bool {
-        self.0.entries.iter().any(|(path, entry)| is_privileged(path, entry))
-            || self.0.manifest.sections.listings.iter().any(super::listings::is_privileged)
+        self.0.is_privileged
     }
 
     /// The faults met while taking it.
@@ -78,9 +76,10 @@ impl std::fmt::Debug for Snapshot {
 }
 
 pub(crate) struct Capture {
-    pub(super) entries: BTreeMap<String, Entry>,
-    pub(super) manifest: Manifest,
-    pub warnings: Vec<Warning>,
+    entries: BTreeMap<String, Entry>,
+    manifest: Manifest,
+    warnings: Vec<Warning>,
+    is_privileged: bool,
 }
 
 /// Runs every reader and keeps what they ask for. `earlier` is the source's own manifest.
@@ -109,10 +108,6 @@ pub(crate) fn record(
     manifest.bundle = saved.bundle.is_some();
     manifest.inputs = saved.stored_inputs(options.redact);
     let sections = &mut manifest.sections;
-    for listing in &saved.listings {
-        sections.listings.push(super::listings::cut(listing, options.processes));
-    }
-    sections.listings.retain(|listing| !listing.text.is_empty() || is_log(listing));
 
     reader.start_recording();
     let mut evidence = if manifest.listings_only {
@@ -142,39 +137,21 @@ pub(crate) fn record(
         );
         sections.processes = stamp(|sections| &sections.processes);
     }
-    let kept = |output: &Output| {
-        if options.processes { Some(output.clone()) } else { output.clone().without_processes() }
-    };
-    // These are records, from a capture by a release that kept no text.
-    let outputs: Vec<_> = saved.outputs.iter().filter_map(kept).map(StoredOutput::Known).collect();
-    let has_pmon = |listing: &Listing| {
-        listing.kind == ImportKind::Query && super::smi::has_pmon(&listing.text)
-    };
-    if outputs.len() < saved.outputs.len()
-        || !options.processes && saved.listings.iter().any(has_pmon)
-    {
-        warnings.push(Warning::incomplete(
-            "saved pmon output is left out, since processes were not asked for",
-        ));
-    }
-    sections.imports =
-        now().filter(|_| !outputs.is_empty()).map(|imports| Section { outputs, ..imports });
     sysfs::extras::read(reader, settings, &topology);
     warnings.extend(reader.take_warnings());
 
     let recording = reader.take_recording();
     manifest.faults = recording.faults;
-    let mut capture = Capture { entries: recording.entries, manifest, warnings };
-    capture.drop_what_is_never_kept();
+    let mut entries = recording.entries;
+    drop_what_is_never_kept(&mut entries);
+    let mut redactor = None;
     if options.redact {
-        super::redact::redact(&mut capture, &topology)?;
+        redactor = Some(super::redact::redact(&mut entries, &mut manifest, &topology)?);
     }
+    let is_privileged = entries.iter().any(|(path, entry)| is_privileged(path, entry));
+    let mut capture = Capture { entries, manifest, warnings, is_privileged };
+    capture.add_listings(saved, options, redactor);
     Ok(capture)
-}
-
-/// A log with nothing left in it still shows that it held no fault.
-fn is_log(listing: &StoredListing) -> bool {
-    matches!(listing.kind, Word::Known(ImportKind::KernelLog))
 }
 
 /// Whether the kernel shows this to root alone.
@@ -191,37 +168,54 @@ fn is_privileged(path: &str, entry: &Entry) -> bool {
     }
 }
 
-/// Keeps the lines of `bytes` that pass `keep`.
-pub(super) fn retain_lines(bytes: &mut Vec<u8>, keep: impl Fn(&str) -> bool) {
-    *bytes = String::from_utf8_lossy(bytes)
-        .split_inclusive('\n')
-        .filter(|line| keep(line.trim_start()))
-        .collect::<String>()
-        .into();
+fn drop_what_is_never_kept(entries: &mut BTreeMap<String, Entry>) {
+    for (path, entry) in entries {
+        let (Some(rule), Entry::File(bytes)) = (Rule::of(path), entry) else { continue };
+        match rule.redaction {
+            // The other parameters include free text, and paths.
+            _ if path.ends_with("/nvidia/params") => {
+                retain_lines(bytes, |line| line.starts_with("NvLinkDisable:"))
+            }
+            Redaction::BuildHost => {
+                *bytes = without_build_host(&String::from_utf8_lossy(bytes)).into()
+            }
+            Redaction::AlwaysSerialNumber => config_space::zero_serial_number(bytes),
+            Redaction::AlwaysAllButLimits => {
+                retain_lines(bytes, |line| status::KEYS.iter().any(|key| line.starts_with(key)))
+            }
+            Redaction::AlwaysAllButArchitecture => {
+                retain_lines(bytes, |line| line.starts_with("Architecture"))
+            }
+            _ => {}
+        }
+    }
 }
 
 impl Capture {
-    fn drop_what_is_never_kept(&mut self) {
-        for (path, entry) in &mut self.entries {
-            let (Some(rule), Entry::File(bytes)) = (Rule::of(path), entry) else { continue };
-            match rule.redaction {
-                // The other parameters include free text, and paths.
-                _ if path.ends_with("/nvidia/params") => {
-                    retain_lines(bytes, |line| line.starts_with("NvLinkDisable:"))
-                }
-                Redaction::BuildHost => {
-                    *bytes =
-                        super::redact::without_build_host(&String::from_utf8_lossy(bytes)).into()
-                }
-                Redaction::AlwaysSerialNumber => config_space::zero_serial_number(bytes),
-                Redaction::AlwaysAllButLimits => {
-                    retain_lines(bytes, |line| status::KEYS.iter().any(|key| line.starts_with(key)))
-                }
-                Redaction::AlwaysAllButArchitecture => {
-                    retain_lines(bytes, |line| line.starts_with("Architecture"))
-                }
-                _ => {}
+    /// The only way by which a tool's output enters a capture.
+    fn add_listings(
+        &mut self,
+        saved: &Saved,
+        options: CaptureOptions,
+        mut redactor: Option<Redactor>,
+    ) {
+        for Listing { format, text } in &saved.listings {
+            if !options.processes
+                && let Some(warning) = format.warning_without_processes(text)
+                && !self.warnings.contains(&warning)
+            {
+                self.warnings.push(warning);
             }
+            let mut text = format.cut(text, options.processes);
+            if text.is_empty() {
+                continue;
+            }
+            if let Some(redactor) = &mut redactor {
+                text = format.redact(&text, redactor);
+            }
+            self.is_privileged |= format.is_privileged(&text);
+            let stored = StoredListing { kind: format.kind().into(), text };
+            self.manifest.sections.listings.push(stored);
         }
     }
 

@@ -1,112 +1,35 @@
-//! Replacing what identifies a machine. Each secret gets a serial number rather than a hash, so
-//! that equal values stay equal and nothing can be guessed back.
+//! Redacting a capture: its files, their paths and its manifest.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeMap;
 use std::mem::take;
 
-use super::capture::{Capture, retain_lines};
-use super::names::{self, ADDRESS_DIGITS, addressed_name};
-use crate::model::{Error, Text, Topology, Uuid, hex, join};
-use crate::parse::smi::Output;
-use crate::source::{Entry, Redaction, Rule};
-use crate::wire::manifest::StoredOutput;
-
-#[derive(Default)]
-pub(super) struct Redactor {
-    numbers: HashMap<String, u64>,
-    /// The interface names that a person chose, which can name a site or a customer.
-    interfaces: BTreeSet<String>,
-    /// The same for RDMA devices, without the numbers at their ends.
-    rdma_stems: BTreeSet<String>,
-}
-
-/// The keys of NVIDIA's `information` that identify no one, once the UUID is replaced.
-const INFORMATION_KEYS: [&str; 13] = [
-    "Model",
-    "IRQ",
-    "GPU UUID",
-    "Video BIOS",
-    "Bus Type",
-    "DMA Size",
-    "DMA Mask",
-    "Bus Location",
-    "Device Minor",
-    "GPU Firmware",
-    "GPU Excluded",
-    "Blacklisted",
-    "Firmware",
-];
-
-/// The keys of `cpuinfo` that identify no one. Arm boards add a serial number.
-#[rustfmt::skip]
-const CPUINFO_KEYS: [&str; 29] = [
-    "processor", "vendor_id", "cpu family", "model", "model name", "stepping", "microcode", "cpu MHz",
-    "cache size", "physical id", "siblings", "core id", "cpu cores", "apicid", "flags", "bugs",
-    "address sizes", "Features", "CPU implementer", "CPU architecture", "CPU variant", "CPU part",
-    "CPU revision", "cpu", "clock", "revision", "timebase", "isa", "hart",
-];
-
-fn has_key(line: &str, keys: &[&str]) -> bool {
-    line.split_once(':').is_some_and(|(key, _)| keys.contains(&key.trim()))
-}
-
-/// An open kernel module names the account and the host that built it.
-pub(super) fn without_build_host(text: &str) -> String {
-    let mut out = String::new();
-    for piece in text.split_inclusive(char::is_whitespace) {
-        let word = piece.trim_end();
-        out.extend([if word.contains('@') { "(redacted)" } else { word }, &piece[word.len()..]]);
-    }
-    out
-}
-
-/// A redactor that knows the names that people chose for the captured devices.
-fn redactor_of(capture: &Capture, topology: &Topology) -> Redactor {
-    let mut paths: Vec<&str> = capture.manifest.faults.keys().map(|path| &**path).collect();
-    for (path, entry) in &capture.entries {
-        paths.push(path);
-        // An interface that has gone may still be named by a link to it.
-        if let Entry::Link(target) = entry {
-            paths.push(target);
-        }
-    }
-    let mut redactor = Redactor::default();
-    let mut rdma_devices: Vec<&str> =
-        topology.records().nics.iter().map(|nic| &*nic.label).collect();
-    for path in paths {
-        let mut parent = "";
-        for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
-            let name = if parent == "net" { Some(part) } else { part.strip_prefix("lower_") };
-            if let Some(name) =
-                name.filter(|name| *name != ".." && !names::is_given_interface(name))
-            {
-                redactor.interfaces.insert(name.to_owned());
-            }
-            rdma_devices.extend(
-                (parent == "infiniband" && path.starts_with("/sys/") && part != "..")
-                    .then_some(part),
-            );
-            parent = part;
-        }
-    }
-    for name in rdma_devices.into_iter().filter(|name| !names::is_given_rdma_device(name)) {
-        redactor.rdma_stems.insert(names::split_number(name).0.to_owned());
-    }
-    // Stand-ins are numbered in order, so that the devices keep theirs.
-    for stem in redactor.rdma_stems.clone() {
-        redactor.rdma_stem(&stem);
-    }
-    redactor
-}
+use crate::model::{Error, Topology, join};
+use crate::redact::Redactor;
+use crate::source::{Entry, Rule};
+use crate::wire::manifest::Manifest;
 
 /// Whether a file can hold the names of devices: a verbs device's `ibdev`, and NCCL's settings.
 fn names_devices(path: &str) -> bool {
     ["/ibdev", ".conf", ".xml"].iter().any(|end| path.ends_with(end))
 }
 
-pub(super) fn redact(capture: &mut Capture, topology: &Topology) -> Result<(), Error> {
-    let mut redactor = redactor_of(capture, topology);
-    for (path, entry) in take(&mut capture.entries) {
+/// Returns the redactor, so that the listings get the same stand-ins. `manifest` has none yet.
+pub(super) fn redact(
+    entries: &mut BTreeMap<String, Entry>,
+    manifest: &mut Manifest,
+    topology: &Topology,
+) -> Result<Redactor, Error> {
+    let mut paths: Vec<&str> = manifest.faults.keys().map(|path| &**path).collect();
+    for (path, entry) in &*entries {
+        paths.push(path);
+        // An interface that has gone may still be named by a link to it.
+        if let Entry::Link(target) = entry {
+            paths.push(target);
+        }
+    }
+    let mut redactor =
+        Redactor::new(paths, topology.records().nics.iter().map(|nic| &*nic.label).collect());
+    for (path, entry) in take(entries) {
         let entry = match entry {
             Entry::File(bytes) => match Rule::of(&path) {
                 Some(_) if names_devices(&path) => {
@@ -118,236 +41,18 @@ pub(super) fn redact(capture: &mut Capture, topology: &Topology) -> Result<(), E
             Entry::Link(target) => Entry::Link(redactor.path(&target)),
             other => other,
         };
-        capture.entries.insert(redactor.path(&path), entry);
+        entries.insert(redactor.path(&path), entry);
     }
-    let faults = take(&mut capture.manifest.faults);
-    let manifest = &mut capture.manifest;
+    let faults = take(&mut manifest.faults);
     for mask in manifest.sections.view.iter_mut().flat_map(|view| view.variables.values_mut()) {
         *mask = join(mask.split(',').map(|item| redactor.mask_item(item, topology)), ",");
     }
-    let outputs = manifest.sections.imports.iter_mut().flat_map(|imports| &mut imports.outputs);
-    for stored in outputs {
-        let StoredOutput::Known(output) = stored else { continue };
-        if let Output::Topo(topo) = output {
-            for label in topo.matrix.labels.iter_mut().skip(topo.gpu_count) {
-                *label = Text::new(redactor.chosen_rdma_device(label).unwrap_or(label.to_string()));
-            }
-        }
-        for name in output.processes_mut().into_iter().filter_map(|process| process.name.as_mut()) {
-            *name = Text::new(redactor.process(name));
-        }
-    }
-    // These already hold stand-ins, which must not be replaced again.
-    let listings = take(&mut manifest.sections.listings);
-    let listings = listings
-        .into_iter()
-        .filter_map(|listing| super::listings::redact(listing, &mut redactor))
-        .collect();
+    // This already holds stand-ins, which must not be replaced again.
     let view = manifest.sections.view.take();
     let text = serde_json::to_string(manifest).map_err(Error::io)?;
     *manifest = serde_json::from_str(&redactor.tokens(&text)).map_err(Error::io)?;
     manifest.sections.view = view;
-    manifest.sections.listings = listings;
     manifest.faults =
         faults.into_iter().map(|(path, fault)| (redactor.path(&path), fault)).collect();
-    Ok(())
-}
-
-impl Redactor {
-    pub fn number(&mut self, secret: &str) -> u64 {
-        let next = self.numbers.len() as u64 + 1;
-        *self.numbers.entry(secret.to_ascii_lowercase()).or_insert(next)
-    }
-
-    /// 0 means that there is none, and stays.
-    pub fn id(&mut self, id: u64) -> u64 {
-        if id == 0 { 0 } else { self.number(&format!("id {id}")) }
-    }
-
-    pub fn process(&mut self, name: &str) -> String {
-        format!("process-{}", self.number(&format!("process {name}")))
-    }
-
-    /// A UUID keeps its form, so that it still joins. Any other identity becomes a number.
-    pub fn serial(&mut self, serial: &str) -> String {
-        if is_uuid(serial) {
-            return self.tokens(serial);
-        }
-        format!("redacted-{}", self.number(&format!("serial {serial}")))
-    }
-
-    pub fn interface(&mut self, name: &str) -> String {
-        if names::is_given_interface(name) {
-            return self.tokens(name);
-        }
-        format!("if{}", self.number(&format!("interface {name}")))
-    }
-
-    fn rdma_stem(&mut self, stem: &str) -> String {
-        format!("rdma{}_", self.number(&format!("rdma {stem}")))
-    }
-
-    /// Names that share a stem still do, since `NCCL_IB_HCA` selects devices by it.
-    pub fn rdma_device(&mut self, name: &str) -> String {
-        if names::is_given_rdma_device(name) {
-            return self.tokens(name);
-        }
-        let (stem, number) = names::split_number(name);
-        self.rdma_stem(stem) + number
-    }
-
-    /// The stand-in for `word`, if it is a chosen name of one of the machine's RDMA devices, or its stem.
-    fn chosen_rdma_device(&mut self, word: &str) -> Option<String> {
-        let stem = names::split_number(word).0;
-        if stem.is_empty() || names::is_given_rdma_device(word) || word.starts_with("NIC") {
-            return None;
-        }
-        let stem = [stem.to_owned(), format!("{word}_"), format!("{word}-")]
-            .into_iter()
-            .find(|stem| self.rdma_stems.contains(stem))?;
-        Some(self.rdma_stem(&stem) + word.get(stem.len()..).unwrap_or_default())
-    }
-
-    /// Replaces each word of a setting that is a chosen name.
-    fn device_names(&mut self, text: &str) -> String {
-        let is_separator = |c: char| !c.is_alphanumeric() && !"_-.".contains(c);
-        let mut out = String::new();
-        for piece in text.split_inclusive(is_separator) {
-            let word = piece.trim_end_matches(is_separator);
-            out += &match self.chosen_rdma_device(word) {
-                Some(stand_in) => stand_in,
-                None if self.interfaces.contains(word) => self.interface(word),
-                None => self.tokens(word),
-            };
-            out += &piece[word.len()..];
-        }
-        out
-    }
-
-    /// An interface's name is the entry of a `net` folder, or follows `lower_`. An RDMA device's
-    /// is the entry of an `infiniband` folder.
-    fn path(&mut self, path: &str) -> String {
-        let mut parts = Vec::new();
-        let mut parent = "";
-        for part in path.split('/') {
-            let (prefix, name) =
-                part.strip_prefix("lower_").map_or(("", part), |name| ("lower_", name));
-            let is_interface = matches!(parent, "net" | "..") || !prefix.is_empty();
-            let is_rdma_device =
-                parent == "infiniband" && self.rdma_stems.contains(names::split_number(part).0);
-            parts.push(if is_interface && self.interfaces.contains(name) {
-                format!("{prefix}{}", self.interface(name))
-            } else if is_rdma_device {
-                self.rdma_device(part)
-            } else {
-                self.tokens(part)
-            });
-            parent = part;
-        }
-        parts.join("/")
-    }
-
-    pub fn file(&mut self, redaction: Redaction, mut bytes: Vec<u8>) -> Vec<u8> {
-        match redaction {
-            Redaction::SerialLine => {
-                retain_lines(&mut bytes, |line| line.is_empty() || has_key(line, &CPUINFO_KEYS))
-            }
-            Redaction::KnownKeys => {
-                retain_lines(&mut bytes, |line| has_key(line, &INFORMATION_KEYS))
-            }
-            Redaction::AlwaysSerialNumber => {
-                crate::parse::config_space::zero_vendor_bytes(&mut bytes)
-            }
-            _ => {}
-        }
-        let text = String::from_utf8_lossy(&bytes);
-        let redacted = match redaction {
-            Redaction::Binary | Redaction::AlwaysSerialNumber => return bytes,
-            _ if text.trim().is_empty() => return bytes,
-            Redaction::Whole => "redacted\n".into(),
-            Redaction::ProcessName => self.process(text.trim()) + "\n",
-            Redaction::HexId => match hex(text.trim()) {
-                Some(id) => format!("{:016x}\n", self.id(id)),
-                None => "redacted\n".into(),
-            },
-            Redaction::KfdIds => text.lines().map(|line| self.property(line) + "\n").collect(),
-            Redaction::BuildHost => without_build_host(&text),
-            Redaction::Tokens
-            | Redaction::KnownKeys
-            | Redaction::SerialLine
-            | Redaction::AlwaysAllButLimits
-            | Redaction::AlwaysAllButArchitecture => self.tokens(&text),
-        };
-        redacted.into()
-    }
-
-    fn property(&mut self, line: &str) -> String {
-        match line.trim().split_once([' ', '\t']) {
-            Some((key @ ("unique_id" | "hive_id"), value)) => match value.trim().parse() {
-                Ok(id) => format!("{key} {}", self.id(id)),
-                Err(_) => format!("{key} redacted"),
-            },
-            _ => line.into(),
-        }
-    }
-
-    /// An item of a visibility mask. A UUID there can be cut short, so it is looked up.
-    fn mask_item(&mut self, item: &str, topology: &Topology) -> String {
-        let prefix = item.trim().to_ascii_lowercase();
-        if !prefix.starts_with("gpu-") {
-            return self.device_names(item);
-        }
-        let known = topology
-            .gpus()
-            .flat_map(|gpu| {
-                gpu.partitions().iter().map(|partition| partition.uuid()).chain([gpu.uuid()])
-            })
-            .flatten();
-        let mut fitting: Vec<Uuid> = known
-            .filter(|uuid| uuid.to_string().to_ascii_lowercase().starts_with(&prefix))
-            .collect();
-        fitting.dedup();
-        match fitting[..] {
-            [uuid] => match hex(&uuid.to_string()["GPU-".len()..]) {
-                Some(amd) => format!("GPU-{:016x}", self.id(amd)),
-                None => self.tokens(&uuid.to_string()),
-            },
-            _ => "GPU-redacted".into(),
-        }
-    }
-
-    /// Replaces each GUID, and each name that holds an address.
-    pub fn tokens(&mut self, text: &str) -> String {
-        // Most files and path parts are too short to hold one.
-        if text.len() <= *ADDRESS_DIGITS.start() {
-            return text.into();
-        }
-        let (mut out, mut rest) = (String::with_capacity(text.len()), text);
-        while let Some(first) = rest.chars().next() {
-            let length = if let Some(guid) = rest.get(..36).filter(|guid| is_guid(guid)) {
-                out += &format!("00000000-0000-0000-0000-{:012x}", self.number(guid));
-                guid.len()
-            } else if let Some((prefix, digits)) = addressed_name(rest) {
-                out += &format!("{prefix}{:01$x}", self.number(digits), digits.len());
-                prefix.len() + digits.len()
-            } else {
-                out.push(first);
-                first.len_utf8()
-            };
-            rest = &rest[length..];
-        }
-        out
-    }
-}
-
-fn is_guid(text: &str) -> bool {
-    text.bytes().enumerate().all(|(at, byte)| {
-        if matches!(at, 8 | 13 | 18 | 23) { byte == b'-' } else { byte.is_ascii_hexdigit() }
-    })
-}
-
-/// A GUID, bare or as NVIDIA's tools write it.
-fn is_uuid(text: &str) -> bool {
-    let guid = text.strip_prefix("GPU-").unwrap_or(text);
-    guid.len() == 36 && is_guid(guid)
+    Ok(redactor)
 }

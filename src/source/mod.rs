@@ -30,9 +30,9 @@ mod zip;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-pub(crate) use allow::{MANIFEST, PORT_COUNTERS, is_ras_block};
-#[cfg(feature = "archive")]
-pub(crate) use allow::{Redaction, Rule};
+#[cfg(any(feature = "archive", feature = "listings"))]
+pub(crate) use allow::Rule;
+pub(crate) use allow::{MANIFEST, PORT_COUNTERS, Redaction, is_ras_block};
 pub(crate) use dir::Dir;
 pub(crate) use fault::{Cause, Fault};
 pub use memory::Files;

@@ -6,11 +6,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::later::Losses;
-use super::later::Word;
-use crate::collect::listings::Saved;
-use crate::model::{Error, ErrorKind, ImportKind, Input, Unknown, Warning, limits};
-use crate::parse::smi::Output;
+use super::frozen;
+use super::later::{Losses, Word};
+use crate::formats::Saved;
+use crate::model::{Error, ErrorKind, ImportKind, Input, Unknown, limits};
 use crate::source::{Fault, MANIFEST, Reader};
 
 const FORMAT: u64 = 1;
@@ -35,9 +34,6 @@ pub(crate) struct Manifest {
     /// The inputs of the capture that were not read whole.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub inputs: Vec<Input>,
-    /// What a later release wrote, and this one had to leave out.
-    #[serde(skip)]
-    pub losses: Vec<Warning>,
 }
 
 /// A section that is missing was not collected, which says nothing of the machine.
@@ -54,8 +50,8 @@ pub(crate) struct Sections {
     pub telemetry: Option<Section>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub processes: Option<Section>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub imports: Option<Section>,
+    #[serde(skip_serializing)]
+    imports: Option<Imports>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub listings: Vec<StoredListing>,
 }
@@ -67,20 +63,16 @@ pub(crate) struct Section {
     /// The view's GPU-visibility variables.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub variables: BTreeMap<String, String>,
-    /// The imports' saved output, parsed.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub outputs: Vec<StoredOutput>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(untagged)]
-pub(crate) enum StoredOutput {
-    Known(Output),
-    /// Of a kind, or with a value, that only a later release knows.
-    Later(serde_json::Value),
+/// The records that earlier releases stored in place of nvidia-smi's text.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+struct Imports {
+    outputs: Vec<serde_json::Value>,
 }
 
-/// The output of a tool other than nvidia-smi, cut to what is understood.
+/// One tool's output, as its format cuts it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct StoredListing {
     pub kind: Word<ImportKind>,
@@ -99,7 +91,6 @@ impl Default for Manifest {
             sections: Sections::default(),
             faults: BTreeMap::new(),
             inputs: Vec::new(),
-            losses: Vec::new(),
         }
     }
 }
@@ -113,27 +104,16 @@ impl Manifest {
     pub fn saved(&self) -> Saved {
         let mut saved = Saved::default();
         let mut losses = Losses::default();
-        let listings = &self.sections.listings;
-        let listings = &listings[..listings.len().min(limits::IMPORTS.max as usize)];
-        // Records were stored by an earlier release, so nvidia-smi's text is the later reading.
-        let is_text =
-            |listing: &StoredListing| matches!(listing.kind, Word::Known(ImportKind::Query));
-        let (earlier, later) =
-            listings.split_at(listings.iter().position(is_text).unwrap_or(listings.len()));
-        let mut add = |saved: &mut Saved, listings: &[StoredListing]| {
-            for listing in listings {
-                if let Some(kind) = losses.word("listing kind", listing.kind.clone()) {
-                    saved.add_section(kind, &listing.text);
-                }
-            }
-        };
-        add(&mut saved, earlier);
-        for stored in self.sections.imports.iter().flat_map(|section| &section.outputs) {
-            if let StoredOutput::Known(output) = stored {
-                saved.add_output(output.clone());
+        for listing in self.sections.listings.iter().take(limits::IMPORTS.max as usize) {
+            let Some(kind) = losses.word("listing kind", listing.kind.clone()) else { continue };
+            match frozen::format_of(&listing.text) {
+                Some(format) => saved.add_or_leave_out(format, &listing.text),
+                None => saved.add_stored(kind, &listing.text),
             }
         }
-        add(&mut saved, later);
+        if let Some(imports) = &self.sections.imports {
+            frozen::add_outputs(&mut saved, &imports.outputs, &mut losses);
+        }
         // A capture of a capture lists what reading it has just shown again.
         saved.inputs.retain(|found| {
             !self.inputs.iter().any(|own| (&own.kind, &own.reason) == (&found.kind, &found.reason))
@@ -170,16 +150,6 @@ impl Manifest {
             );
             return Err(Error::new(ErrorKind::NewerFormat, message));
         }
-        let mut manifest: Self = serde_json::from_str(&text).map_err(|error| damaged(&error))?;
-        let mut losses = Losses::default();
-        for stored in manifest.sections.imports.iter().flat_map(|section| &section.outputs) {
-            if let StoredOutput::Later(value) = stored {
-                let kind = value.as_object().and_then(|object| object.keys().next());
-                losses
-                    .note(format!("the saved output \"{:.40}\"", kind.map_or("", String::as_str)));
-            }
-        }
-        manifest.losses = losses.into_warnings();
-        Ok(Some(manifest))
+        serde_json::from_str(&text).map(Some).map_err(|error| damaged(&error))
     }
 }

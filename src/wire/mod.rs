@@ -4,6 +4,7 @@
 //! A key here is kept for good. A new one needs a default, so that older files still load.
 
 pub(crate) mod dump;
+mod frozen;
 pub(crate) mod later;
 pub(crate) mod manifest;
 pub(crate) mod provenance;

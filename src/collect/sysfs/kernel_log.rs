@@ -1,7 +1,7 @@
 //! The machine's own kernel log.
 
+use crate::formats::kernel_log::parse::{Digest, events};
 use crate::model::{KernelLog, Unknown};
-use crate::parse::kernel_log::{Digest, events};
 use crate::source::Reader;
 
 /// `None` where the machine or its snapshot has no `/dev/kmsg`.

@@ -17,7 +17,7 @@ mod nccl_topology;
 mod nic;
 mod no_gpu;
 mod numa;
-pub(super) mod nvidia;
+pub(crate) mod nvidia;
 mod pci;
 pub(crate) mod processes;
 pub(crate) mod telemetry;

@@ -1,9 +1,9 @@
 //! The topology file that NCCL or RCCL would load on this machine.
 
 use super::nccl_settings::{self, KEPT_TOPO_FILE, Library, NcclSettings, TOPO_FILE};
-use crate::collect::{Account, Coverage, FunctionReport, listings};
+use crate::collect::{Account, Coverage, FunctionReport};
+use crate::formats::{nccl, xml};
 use crate::model::{Basis, FunctionRecord, Role};
-use crate::parse::listings::{nccl, xml};
 use crate::source::Reader;
 
 /// Both libraries load this where `NCCL_TOPO_FILE` is not set (`graph/topo.cc`).
@@ -20,14 +20,14 @@ pub(super) fn layout(reader: &Reader<'_>, machine: &Account) -> Option<Account> 
     let settings = nccl_settings::read(reader);
     let bytes = contents(reader, &settings)?;
     let text = String::from_utf8_lossy(&bytes);
-    let (_, root) = xml::root(&text)?;
-    let system = nccl::parse(root).ok()?;
+    let root = xml::root(&text, nccl::ROOT)?;
+    let system = nccl::parse::parse(root).ok()?;
     // Each library refuses the other's version.
     if system.is_rccl != (settings.library == Library::Rccl) {
         return None;
     }
 
-    let stated = listings::nccl::account(&system);
+    let stated = nccl::collect::account(&system);
     let mut account = Account::new(Basis::Imported, Coverage::Addressed, stated.name);
     for report in stated.functions {
         let address = report.record.address;

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 
 use super::ticket::{Ticket, is_litter};
-use super::{Base, Nesting, Opened, sosreport};
+use super::{Base, Nesting, Opened};
+use crate::formats::sosreport;
 use crate::model::limits::{self, archive::NESTING, archive::UNPACKED};
 use crate::model::{Error, ErrorKind};
 use crate::source::archive::{self, Compression, Visitor};

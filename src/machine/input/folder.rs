@@ -5,7 +5,8 @@ use std::path::Path;
 use walkdir::{DirEntry, WalkDir};
 
 use super::ticket::{Ticket, is_litter};
-use super::{Nesting, Opened, sosreport, unknown_format};
+use super::{Nesting, Opened, unknown_format};
+use crate::formats::sosreport;
 use crate::model::{Error, ErrorKind, limits};
 use crate::source::{MANIFEST, Source};
 
@@ -19,7 +20,7 @@ pub(super) fn open(folder: &Path) -> Result<Opened, Error> {
         source => source?,
     };
     let root = folder.join(source.root_path());
-    let long_log = sosreport::long_log_in(&root);
+    let long_log = long_log_in(&root);
     let mut ticket = Ticket::around(Opened::tree_with_log(source, long_log)?);
     // What lies at the top of a sosreport, or of this very machine, is no one's saved output.
     let is_own_machine = root.canonicalize().is_ok_and(|root| root.parent().is_none());
@@ -30,6 +31,18 @@ pub(super) fn open(folder: &Path) -> Result<Opened, Error> {
         add_files(&mut ticket, folder, Some(&root))?;
     }
     ticket.finish(unknown_format("holds no machine"))
+}
+
+/// The kernel log below `root`, if it is too long to be read as the tree's other files are.
+fn long_log_in(root: &Path) -> Option<Result<Opened, Error>> {
+    let path = root.join(sosreport::LOG);
+    let metadata = path.symlink_metadata().ok()?;
+    // A link could lead out of the tree.
+    let has_link = path.ancestors().take(3).any(Path::is_symlink);
+    if has_link || !metadata.is_file() || limits::FILE_SIZE.allows(metadata.len()) {
+        return None;
+    }
+    Some(Opened::of_file(&path, &Nesting::default()))
 }
 
 fn name_in(folder: &Path, path: &Path) -> String {

@@ -3,7 +3,6 @@
 #[cfg(feature = "archive")]
 mod archive;
 mod folder;
-mod sosreport;
 mod text;
 mod ticket;
 
@@ -12,7 +11,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::collect::listings::Saved;
+use crate::formats::{Saved, sosreport};
 use crate::model::{Error, ErrorKind, Input, Records};
 use crate::source::{Reader, Source};
 use crate::wire::manifest::Manifest;
@@ -147,7 +146,7 @@ impl Opened {
         let mut manifest = Manifest::read(&reader)?;
         let mut saved = match &manifest {
             Some(manifest) => manifest.saved(),
-            None => sosreport::saved_output(&reader, long_log)?,
+            None => sosreport::read(&reader, long_log.map(|log| Ok(log?.saved)))?,
         };
         drop(reader);
         saved.inputs.insert(0, Input::read("snapshot"));

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use super::{Base, Opened, read_error, unknown_format};
-use crate::collect::listings::Saved;
+use crate::formats::{self, Saved};
 use crate::model::{Error, limits};
 use crate::source::{Source, tree_file};
 use crate::wire::dump;
@@ -40,7 +40,7 @@ fn end_of_block(bytes: &[u8]) -> usize {
 }
 
 /// Logs and bug reports are streamed. Anything else is read whole, within a lower limit.
-pub(super) fn read(input: &mut dyn Read, _size: Option<u64>) -> Result<Opened, Error> {
+pub(super) fn read(input: &mut dyn Read, size: Option<u64>) -> Result<Opened, Error> {
     #[cfg(feature = "listings")]
     let input = encoding_rs_io::DecodeReaderBytes::new(input);
     let mut blocks = Blocks { input, rest: Vec::new() };
@@ -51,11 +51,9 @@ pub(super) fn read(input: &mut dyn Read, _size: Option<u64>) -> Result<Opened, E
         if latest == 0 && text.matches(char::REPLACEMENT_CHARACTER).count() > BLOCK / 8 {
             return of_saved(Saved::default());
         }
-        #[cfg(feature = "listings")]
-        if !is_tree(&text) && Saved::is_streamed(&text[latest..]) {
-            limits::LOG_SIZE.check(_size.unwrap_or(0))?;
-            let saved = Saved::read_blocks([Ok(text), Ok(block)].into_iter().chain(blocks))?;
-            return of_saved(saved);
+        if !is_tree(&text) && formats::is_streamed(&text[latest..]) {
+            let blocks = [Ok(text), Ok(block)].into_iter().chain(blocks);
+            return of_saved(formats::read_blocks(blocks, size)?);
         }
         latest = text.len();
         limits::TEXT_SIZE.check(text.len() + block.len()).map_err(|error| {
@@ -93,7 +91,7 @@ fn of_whole(whole: &str) -> Result<Opened, Error> {
     if text.starts_with('{') && text.contains("\"schema\"") {
         return as_dump();
     }
-    let saved = Saved::read(whole)?;
+    let saved = formats::read(whole)?;
     if saved.is_empty() && text.starts_with('{') {
         return as_dump();
     }

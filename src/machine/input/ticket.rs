@@ -1,8 +1,8 @@
 //! The files that someone sent about one machine, as one input in which each is accounted for.
 
 use super::{Base, Opened};
-use crate::collect::listings::Saved;
-use crate::model::{Error, ErrorKind, Input, limits};
+use crate::formats::Saved;
+use crate::model::{Error, ErrorKind, Input, Reason, limits};
 use crate::source::file_name;
 
 #[derive(Default)]
@@ -64,7 +64,7 @@ impl Ticket {
         match opened {
             Ok(Opened { base: Base::None, .. }) => return self.add(name, opened),
             Ok(_) => self.note(name, Input::unread("it is a second snapshot").harmless()),
-            Err(error) if error.kind() == ErrorKind::Damaged || error.is_past(limits::LOG_SIZE) => {
+            Err(error) if error.kind() == ErrorKind::Damaged || error.is(Reason::LongLog) => {
                 self.add_unread(name, error);
             }
             Err(error) => self.note(name, Input::unread(error).harmless()),

@@ -1,0 +1,70 @@
+//! Other tools' saved output. Each format has a folder, and a row in [`FORMATS`].
+//!
+//! A folder's `mod.rs` implements [`Format`], with the help of `parse`, `collect` and `cut`. The
+//! files beside the folders are shared by all formats, and name none.
+
+mod format;
+mod paste;
+mod recognise;
+mod saved;
+mod stream;
+mod unread;
+pub(crate) mod xml;
+
+#[cfg(feature = "listings")]
+mod bug_report;
+#[cfg(feature = "listings")]
+mod hwloc;
+#[cfg(feature = "listings")]
+mod ibstat;
+pub(crate) mod kernel_log;
+#[cfg(feature = "listings")]
+mod lspci;
+#[cfg(feature = "listings")]
+pub(crate) mod nccl;
+#[cfg(feature = "listings")]
+mod numactl;
+pub(crate) mod nvidia_smi;
+#[cfg(feature = "listings")]
+pub(crate) mod rocm;
+pub(crate) mod sosreport;
+
+pub(crate) use format::{Format, Spot};
+#[cfg(feature = "listings")]
+pub(crate) use paste::without_remark;
+#[cfg(feature = "archive")]
+pub(crate) use saved::Listing;
+pub(crate) use saved::Saved;
+pub(crate) use stream::{is_streamed, read, read_blocks};
+
+/// Every format that this build reads, in the order in which a text is searched for them.
+pub(crate) const FORMATS: &[&dyn Format] = &[
+    #[cfg(feature = "listings")]
+    &rocm::RocmTools,
+    &nvidia_smi::NvidiaSmi,
+    #[cfg(feature = "listings")]
+    &lspci::LspciText,
+    #[cfg(feature = "listings")]
+    &numactl::Numactl,
+    #[cfg(feature = "listings")]
+    &ibstat::Ibstat,
+    #[cfg(feature = "listings")]
+    &hwloc::HwlocXml,
+    #[cfg(feature = "listings")]
+    &nccl::NcclXml,
+    #[cfg(feature = "listings")]
+    &kernel_log::LogText,
+    #[cfg(feature = "listings")]
+    &bug_report::BugReport,
+];
+
+#[cfg(all(test, feature = "listings"))]
+mod tests {
+    use super::FORMATS;
+
+    #[test]
+    fn a_stored_kind_names_one_format() {
+        let kinds: std::collections::BTreeSet<_> = FORMATS.iter().map(|row| row.kind()).collect();
+        assert_eq!(kinds.len(), FORMATS.len());
+    }
+}
