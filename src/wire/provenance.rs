@@ -67,7 +67,7 @@ impl Provenance {
 }
 
 /// Turns a device's stored values back into facts.
-pub(super) struct Origins {
+pub(crate) struct Origins {
     stored: Provenance,
     unstated: Basis,
 }

@@ -9,6 +9,7 @@ mod arch;
 mod archives;
 mod bad_input;
 mod borderline;
+mod boundaries;
 mod capture;
 mod check;
 mod clocks;
