@@ -5,7 +5,9 @@ mod common;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use common::{COMMANDS, Run, Tree, command, corpus, corpus_archive, each, run_from, shell, unpack};
+use common::{
+    Run, Tree, command, corpus, corpus_archive, each, questions, run_from, shell, unpack,
+};
 use serde_json::{Value, json};
 
 fn run(name: &str, args: &str) -> Run {
@@ -181,7 +183,7 @@ fn every_archive_answers_as_its_directory_and_its_capture_do() {
         let capture = dir.path().join("capture.tar.gz");
         run(name, &format!("capture --processes -o {}", capture.display())).ok();
         assert!(capture.metadata().unwrap().len() < 300_000, "{name}");
-        for args in COMMANDS {
+        for args in questions() {
             let (source, offline) = (run(name, args), run_from(&capture, args));
             assert_eq!(source.answer(), offline.answer(), "{name} {args}");
         }

@@ -3,6 +3,7 @@
 
 pub mod generate;
 pub mod invariants;
+pub mod machines;
 pub mod nvidia;
 pub mod qemu;
 pub mod tree;
@@ -16,28 +17,64 @@ pub use tree::Tree;
 pub const BIN: &str = env!("CARGO_BIN_EXE_gputopo");
 pub const V100_SAVED: &str = "testdata/v100.nvidia-smi.txt";
 
-/// Each command that answers from one machine.
-pub const COMMANDS: [&str; 19] = [
-    "list",
-    "tree --all",
-    "matrix",
-    "matrix --json",
-    "path GPU0 GPU1",
-    "dump",
-    "arch --json",
-    "links --json",
-    "clocks --json",
-    "procs --json",
-    "rocm-smi --showtopo --shownodesbw",
-    "nvidia-smi topo -m",
-    "nvidia-smi nvlink -s",
-    "plan --json",
-    "plan --rank 0 --env",
-    "check --json",
-    "export dot",
-    "export slurm",
-    "export prometheus",
+/// What a command works on.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Subject {
+    /// It answers a question about the machine in `--from`.
+    Machine,
+    /// It saves that machine.
+    Capture,
+    /// The snapshots that stand in place of `SNAPSHOT`.
+    Snapshots,
+    /// The command line itself.
+    Manual,
+}
+
+/// Every command, some in several forms. A test holds this against `--help`.
+pub const COMMANDS: &[(Subject, &str)] = &[
+    (Subject::Machine, "list"),
+    (Subject::Machine, "tree --all"),
+    (Subject::Machine, "matrix"),
+    (Subject::Machine, "matrix --json"),
+    (Subject::Machine, "path GPU0 GPU1"),
+    (Subject::Machine, "dump"),
+    (Subject::Machine, "arch --json"),
+    (Subject::Machine, "links --json"),
+    (Subject::Machine, "clocks --json"),
+    (Subject::Machine, "procs --json"),
+    (Subject::Machine, "rocm-smi --showtopo --shownodesbw"),
+    (Subject::Machine, "nvidia-smi topo -m"),
+    (Subject::Machine, "nvidia-smi nvlink -s"),
+    (Subject::Machine, "plan --json"),
+    (Subject::Machine, "plan --rank 0 --env"),
+    (Subject::Machine, "check --json"),
+    (Subject::Machine, "export dot"),
+    (Subject::Machine, "export slurm"),
+    (Subject::Machine, "export prometheus"),
+    (Subject::Machine, "export labels"),
+    (Subject::Machine, "nccl --json"),
+    (Subject::Machine, "exec --ranks 1 -- /usr/bin/env"),
+    (Subject::Capture, "capture -o -"),
+    (Subject::Snapshots, "diff SNAPSHOT SNAPSHOT"),
+    (Subject::Snapshots, "fleet SNAPSHOT"),
+    (Subject::Manual, "completions bash"),
+    (Subject::Manual, "man"),
 ];
+
+/// The commands that answer a question about one machine.
+pub fn questions() -> impl Iterator<Item = &'static str> {
+    COMMANDS.iter().filter(|(subject, _)| *subject == Subject::Machine).map(|(_, args)| *args)
+}
+
+/// The arguments of every command, each aimed at `snapshot`.
+pub fn every_command_on(snapshot: &std::path::Path) -> Vec<(Subject, String)> {
+    let path = snapshot.to_str().unwrap();
+    let aimed = |&(subject, args): &(Subject, &str)| match subject {
+        Subject::Machine | Subject::Capture => (subject, format!("--from {path} {args}")),
+        Subject::Snapshots | Subject::Manual => (subject, args.replace("SNAPSHOT", path)),
+    };
+    COMMANDS.iter().map(aimed).collect()
+}
 
 #[derive(Debug, PartialEq)]
 pub struct Run {
@@ -92,10 +129,15 @@ impl Run {
         ids
     }
 
-    /// The exit code and the answer, less the list of inputs, which names the very files given.
+    /// The exit code and the answer, less what differs between any two runs: the list of inputs,
+    /// which names the very files given, and the time at which labels expire.
     pub fn answer(&self) -> (i32, String) {
         let Ok(Value::Object(mut document)) = serde_json::from_str(&self.out) else {
-            return (self.code, self.out.clone());
+            let lines = self.out.split_inclusive('\n');
+            return (
+                self.code,
+                lines.filter(|line| !line.starts_with("# +expiry-time=")).collect(),
+            );
         };
         document.remove("inputs");
         (self.code, Value::Object(document).to_string())
@@ -132,11 +174,12 @@ pub fn run(args: &str) -> Run {
 }
 
 pub fn run_from(path: impl AsRef<std::ffi::OsStr>, args: &str) -> Run {
-    Run::of(command(args).arg("--from").arg(path), &[])
+    // Options go first, since `exec` passes on all that follows its `--`.
+    Run::of(command("--from").arg(path).args(args.split_whitespace()), &[])
 }
 
 pub fn run_on(input: &[u8], args: &str) -> Run {
-    Run::of(command(args).args(["--from", "-"]), input)
+    Run::of(&mut command(&format!("--from - {args}")), input)
 }
 
 impl Tree {
@@ -148,7 +191,7 @@ impl Tree {
     pub fn run_with(&self, saved: &str, args: &str) -> Run {
         let mut file = tempfile::NamedTempFile::new().unwrap();
         file.write_all(saved.as_bytes()).unwrap();
-        self.run(&format!("{args} --with {}", file.path().display()))
+        self.run(&format!("--with {} {args}", file.path().display()))
     }
 
     /// As an archive on disk, for the options that name a snapshot.
@@ -173,6 +216,15 @@ pub fn each(array: &Value, pointer: &str) -> Value {
             item.pointer(pointer).cloned().unwrap_or_else(|| panic!("no {pointer} in {item}"))
         })
         .collect()
+}
+
+/// The entries of `list`, in a report of `check`, that are of the check `id`.
+pub fn entries(report: &Value, list: &str, id: &str) -> Value {
+    report[list].as_array().unwrap().iter().filter(|entry| entry["id"] == id).cloned().collect()
+}
+
+pub fn severities(report: &Value, id: &str) -> Value {
+    each(&entries(report, "findings", id), "/severity")
 }
 
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {

@@ -2,7 +2,7 @@ use gputopo::View;
 use gputopo::target::targets;
 use serde_json::json;
 
-use crate::common::{Run, Tree, command, each};
+use crate::common::{Run, Tree, command, each, run};
 use crate::discovery::kfd;
 
 #[test]
@@ -157,4 +157,11 @@ fn the_jit_variables_leave_only_ptx_or_only_cubins() {
         assert_eq!(run.code, code, "{variables} {build}: {run:?}");
         assert_eq!(run.out.contains(variables), code == 1, "{run:?}");
     }
+}
+
+#[test]
+fn the_remedy_for_a_bare_cubin_explains_ptx() {
+    assert!(
+        run("arch --built-for sm_60 --from testdata/v100.tree").out.contains("ask for sm_60+PTX")
+    );
 }

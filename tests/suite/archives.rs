@@ -235,3 +235,16 @@ fn each_format_of_gnu_tar_gives_one_answer_wherever_its_members_fall() {
         assert_eq!(run_from(archive.path(), "dump").ok(), clean, "{format}");
     }
 }
+
+#[test]
+fn a_mishap_in_archiving_is_named() {
+    let tree = Tree::testdata("v100");
+    run_on(&[tree.tar(), tree.tar()].concat(), "list").refused("several machines");
+    assert_eq!(
+        run_on(&gzip(tree.run("dump").ok().as_bytes()), "matrix").ok(),
+        tree.run("matrix").ok()
+    );
+    let mut plain_files = tree.clone();
+    plain_files.0.retain(|_, entry| matches!(entry, Entry::File(_)));
+    assert!(plain_files.run("list").err.contains("no symbolic links"));
+}

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::common::generate::Spec;
 use crate::common::tree::KFD;
-use crate::common::{COMMANDS, Tree, each, gzip, run_from, run_on};
+use crate::common::{Subject, Tree, each, every_command_on, gzip, questions, run_from, run_on};
 
 #[test]
 fn a_garbled_or_empty_file_costs_one_field_and_is_named() {
@@ -69,7 +69,7 @@ fn a_fragment_never_answers_no_gpus() {
     let mut tree = Tree::default();
     tree.set("sys/devices/system/cpu/online", "0-3")
         .set("proc/driver/nvidia/version", "NVRM version: 580.173.02");
-    for command in COMMANDS {
+    for command in questions() {
         tree.run(command).refused("GPUs are unknown");
     }
 }
@@ -83,8 +83,13 @@ fn escape_codes_in_a_snapshot_never_reach_the_terminal() {
         .set("proc/sys/kernel/hostname", evil)
         .set_pci("3b:00.0", &format!("numa_node={}", evil.replace(';', "")));
     tree.replace("proc/driver/nvidia/gpus/0000:18:00.0/information", "Tesla", evil);
-    for command in COMMANDS.into_iter().chain(["nvidia-smi -L", "path nothing GPU0"]) {
-        let run = tree.run(command);
+    let saved = tree.saved();
+    let mut commands = every_command_on(saved.path());
+    commands.retain(|(subject, _)| *subject != Subject::Capture);
+    let further = ["nvidia-smi -L", "path nothing GPU0"]
+        .map(|args| format!("--from {} {args}", saved.path().display()));
+    for command in commands.into_iter().map(|(_, args)| args).chain(further) {
+        let run = crate::common::run(&command);
         assert!(
             !(run.out + &run.err).contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']),
             "{command}"

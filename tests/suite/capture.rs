@@ -6,7 +6,7 @@ use gputopo::CaptureOptions;
 use serde_json::{Value, json};
 
 use crate::common::tree::{Entry, MANIFEST, capture, config_space};
-use crate::common::{COMMANDS, Run, Tree, V100_SAVED, command, each, run_from};
+use crate::common::{Run, Tree, V100_SAVED, command, each, questions, run_from};
 
 struct Saved(tempfile::TempDir);
 
@@ -45,9 +45,9 @@ fn every_command_gives_the_same_answer_from_a_capture() {
     {
         let saved = Saved::of(&source, &format!("--processes {with}"));
         assert!(saved.path().metadata().unwrap().len() < 300_000);
-        for command in COMMANDS {
+        for command in questions() {
             let (live, offline) =
-                (source.run(&format!("{command} {with}")), run_from(saved.path(), command));
+                (source.run(&format!("{with} {command}")), run_from(saved.path(), command));
             assert_eq!(live.answer(), offline.answer(), "{command}");
         }
     }
@@ -219,4 +219,39 @@ fn the_view_is_the_capturing_processes_and_never_the_analysts() {
     )
     .json();
     assert_eq!(plan["ranks"].as_array().unwrap().len(), 8);
+}
+
+#[test]
+fn redaction_takes_chosen_names_unknown_lines_and_vendor_bytes() {
+    let mut tree = Tree::testdata("v100");
+    let information = "proc/driver/nvidia/gpus/0000:18:00.0/information";
+    let mut config = crate::common::tree::config_space(0);
+    config[0x100..0x110]
+        .copy_from_slice(b"\x0b\x00\x01\x00\x00\x00\x00\x01acme-corp"[..16].try_into().unwrap());
+    tree.set(information, tree.text(information) + "Asset Tag: acme-17\n")
+        .set_config("18:00.0", config);
+    tree.0.insert(format!("{}/net/acme-storage", tree.pci("5e:00.0")), Entry::Dir);
+    let holds_secret = |redact| {
+        let kept = Tree::untar(&capture(
+            &tree.machine().unwrap(),
+            gputopo::CaptureOptions::default().redact(redact),
+        ));
+        kept.tar().windows(4).filter(|bytes| bytes == b"acme").count()
+    };
+    assert_eq!([holds_secret(false), holds_secret(true)], [3, 0]);
+}
+
+#[test]
+fn capture_replaces_a_links_target_and_keeps_its_mode() {
+    use std::os::unix::fs::PermissionsExt;
+    let dir = tempfile::tempdir().unwrap();
+    let (file, link) = (dir.path().join("file"), dir.path().join("link"));
+    std::fs::write(&file, "old").unwrap();
+    std::fs::set_permissions(&file, PermissionsExt::from_mode(0o600)).unwrap();
+    std::os::unix::fs::symlink(&file, &link).unwrap();
+    Tree::testdata("v100").run(&format!("capture --force -o {}", link.display())).ok();
+    let written = file.metadata().unwrap();
+    assert!(
+        link.is_symlink() && written.len() > 3 && written.permissions().mode() & 0o777 == 0o600
+    );
 }

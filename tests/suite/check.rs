@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::common::tree::{KFD, config_space};
-use crate::common::{Tree, each};
+use crate::common::{Tree, each, entries};
 use crate::discovery::kfd;
 
 const AER: &str = "aer_dev_correctable=TOTAL_ERR_COR 0; aer_dev_nonfatal=TOTAL_ERR_NONFATAL 0; \
@@ -203,4 +203,13 @@ fn a_card_that_vanished_needs_an_expected_count() {
         findings(&tree, "--expect-gpus 3 --expect-nics 2"),
         (1, vec!["nic-count error -".into()])
     );
+}
+
+#[test]
+fn a_link_of_unknown_state_is_not_called_asleep() {
+    let mut tree = Tree::testdata("v100");
+    // Either end of a link tells its state.
+    tree.0.retain(|path, _| !path.ends_with("/current_link_width"));
+    let skipped = entries(&tree.json("check"), "not_checked", "link-width").to_string();
+    assert!(skipped.contains("is unknown") && !skipped.contains("asleep"), "{skipped}");
 }

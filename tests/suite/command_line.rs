@@ -1,6 +1,7 @@
+use std::collections::BTreeSet;
 use std::process::{Command, Stdio};
 
-use crate::common::{BIN, COMMANDS, Run, command, run, run_from};
+use crate::common::{BIN, COMMANDS, Run, Subject, command, every_command_on, run, run_from};
 
 fn commands() -> Vec<String> {
     let help = run("--help").ok();
@@ -10,6 +11,12 @@ fn commands() -> Vec<String> {
         .skip(1)
         .map_while(|line| line.split_whitespace().next());
     listed.filter(|name| *name != "help").map(String::from).collect()
+}
+
+#[test]
+fn the_tests_know_every_command() {
+    let tested = COMMANDS.iter().map(|(_, args)| args.split(' ').next().unwrap().to_owned());
+    assert_eq!(BTreeSet::from_iter(tested), BTreeSet::from_iter(commands()));
 }
 
 #[test]
@@ -44,6 +51,7 @@ fn every_document_has_its_schema_and_warnings() {
         "procs",
         "plan",
         "check",
+        "nccl",
     ] {
         let json = run_from("testdata/mi210.tree", &format!("{args} --json")).json();
         assert!(json["schema"] == 1 && json["warnings"].is_array(), "{args}");
@@ -66,15 +74,14 @@ fn a_dump_answers_as_its_source_does() {
 
 #[test]
 fn a_closed_pipe_is_no_fault() {
-    for args in COMMANDS.iter().filter(|args| !args.starts_with("nvidia-smi")).chain(&["man"]) {
+    for (subject, args) in every_command_on("testdata/mi210.tree".as_ref()) {
+        // This machine has no answer for nvidia-smi, and the output of `exec` is its program's.
+        if subject == Subject::Capture || args.contains(" nvidia-smi ") || args.contains(" exec ") {
+            continue;
+        }
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let output = command(args)
-            .args(["--from", "testdata/mi210.tree"])
-            .stdout(writer)
-            .stderr(Stdio::piped())
-            .output()
-            .unwrap();
+        let output = command(&args).stdout(writer).stderr(Stdio::piped()).output().unwrap();
         assert_eq!(
             (output.status.code(), String::from_utf8_lossy(&output.stderr)),
             (Some(0), "".into()),
@@ -114,7 +121,6 @@ fn sixteen_gpus_fit_one_block_of_the_matrix() {
 fn each_command_has_an_example_a_man_section_and_a_manual_entry() {
     let (man, manual, commands) =
         (run("man").ok(), std::fs::read_to_string("docs/commands.md").unwrap(), commands());
-    assert!(commands.len() >= 19);
     for name in commands {
         let help = run(&format!("{name} --help")).ok();
         assert!(

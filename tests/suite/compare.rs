@@ -1,8 +1,10 @@
 //! `diff` and `fleet`.
 
+use gputopo::Machine;
 use gputopo::compare::diff;
 use serde_json::json;
 
+use crate::common::machines::{v100_with_nic_file, v100_with_nics};
 use crate::common::tree::KFD;
 use crate::common::{Run, Tree, V100_SAVED, command, each, gzip, run};
 
@@ -115,4 +117,75 @@ fn a_fleet_is_grouped_and_each_minority_explained() {
             .map(|args| fleet(args).code),
         [0, 1, 2]
     );
+}
+
+#[test]
+fn fleet_blames_the_faulty_node_and_names_an_empty_folder() {
+    let dir = tempfile::tempdir().unwrap();
+    let (tree, saved) = (Tree::testdata("v100"), std::fs::read_to_string(V100_SAVED).unwrap());
+    let dumps = [
+        ("a", tree.run_with(&saved.replacen("25.781 GB/s", "<inactive>", 6), "dump")),
+        ("b", tree.run_with(&saved, "dump")),
+        ("c", tree.run("dump")),
+        ("d", tree.run("dump")),
+    ];
+    std::fs::create_dir_all(dir.path().join("sys/empty")).unwrap();
+    for (name, dump) in dumps {
+        std::fs::write(dir.path().join(name), dump.ok()).unwrap();
+    }
+    let fleet = run(&format!("fleet --json {}", dir.path().display())).json();
+    assert_eq!(fleet["groups"][1]["members"], json!([dir.path().join("a")]));
+    assert_eq!(each(&fleet["unreadable"], "/message"), json!(["the folder is empty"]));
+}
+
+#[test]
+fn a_fleet_is_sorted_by_kind_then_health_then_versions() {
+    let folder = tempfile::tempdir().unwrap();
+    let add = |name: &str, tree: &Tree| {
+        std::fs::write(folder.path().join(format!("{name}.tar")), tree.tar()).unwrap()
+    };
+    for name in ["v01", "v02", "v03"] {
+        add(name, &v100_with_nics());
+    }
+    add("v04", &v100_with_nic_file("fw_ver", "19.9"));
+    let fleet = |args: &str| run(&format!("fleet {} {args}", folder.path().display()));
+    assert_eq!([fleet("").code, fleet("--check").code], [1, 1]);
+    for name in ["m1", "m2"] {
+        add(name, &Tree::testdata("mi250"));
+    }
+    let report = fleet("--json").json();
+    assert_eq!(each(&report["groups"], "/differences"), json!([[], []]));
+    assert_ne!(report["groups"][0]["model"], report["groups"][1]["model"]);
+    assert_eq!(report["unhealthy"][0]["findings"][0]["id"], "version-mismatch");
+    assert_eq!(report["versions"][0]["usual"], "20.1");
+    assert!(fleet("").out.contains("v[01-04]"));
+    let diff = |args: &str| {
+        run(&format!("diff {0}/v01.tar {0}/v04.tar {args}", folder.path().display())).code
+    };
+    assert_eq!([diff(""), diff("--versions")], [0, 1]);
+}
+
+#[test]
+fn an_imported_value_differs_only_from_another_value() {
+    let text = std::fs::read_to_string("testdata/listings/lspci.txt").unwrap();
+    let listed = Machine::from_reader(text.as_bytes()).unwrap().topology().unwrap();
+    let node_differences = |node| {
+        let mut tree = Tree::default();
+        tree.add_pci("pci0000:00/0000:00:02.0/0000:03:00.0", "10de:20b0", "030200", node);
+        let differences = gputopo::compare::diff(&tree.topology(), &listed);
+        let of_gpu0 =
+            differences.iter().map(ToString::to_string).filter(|line| line.contains("GPU0"));
+        of_gpu0.filter(|line| line.contains("NUMA node")).count()
+    };
+    assert_eq!([0, 1].map(node_differences), [0, 1]);
+}
+
+#[test]
+fn a_missing_part_is_told_with_its_address_once() {
+    let lines = changes(&Tree::testdata("mi250"), &Tree::testdata("v100"));
+    let missing = |start: &str| {
+        lines.iter().find(|line| line.starts_with(start) && line.ends_with(" is missing")).unwrap()
+    };
+    assert_eq!(missing("switch").matches("0000:").count(), 1);
+    assert_eq!(missing("GPU").matches("0000:").count(), 1);
 }

@@ -1,7 +1,7 @@
 //! Faults of a GPU's memory, modes, power and board: each is found with no flag, and alone.
 
 use crate::common::tree::config_space;
-use crate::common::{Run, Tree, each};
+use crate::common::{Run, Tree, each, entries};
 
 const NONE: [&str; 0] = [];
 
@@ -341,4 +341,33 @@ fn an_unsupported_accelerator_is_named_beside_a_gpu() {
     assert!(!tree.run("list").err.contains("not supported"));
     tree.add_pci("pci0000:f0/0000:f0:00.0", "1da3:1020", "120000", 0);
     assert!(tree.run("list").err.contains("Gaudi"));
+}
+
+#[test]
+fn polling_is_suggested_for_amds_memory_counters_alone() {
+    let query = "==============NVSMI LOG==============\n\nGPU 00000000:18:00.0\n    GPU Recovery Action : None\n";
+    let report = Tree::testdata("v100").run_with(query, "check --rules 2 --json").json();
+    let skipped = entries(&report, "not_checked", "memory-errors").to_string();
+    assert!(
+        skipped.contains("no count of its memory errors") && !skipped.contains("poll"),
+        "{skipped}"
+    );
+}
+
+#[test]
+fn heat_and_the_power_brake_are_faults_and_limits_and_settings_are_not() {
+    for (reason, faults) in [
+        ("HW Slowdown", &["throttled"][..]),
+        ("HW Power Brake Slowdown", &["throttled"]),
+        ("SW Thermal Slowdown", &["throttled"]),
+        ("SW Power Cap", &[]),
+        ("Applications Clocks Setting", &[]),
+    ] {
+        let section = |state| format!("    Clocks Event Reasons\n        {reason} : {state}\n");
+        assert_eq!(
+            with_odd_gpu(&section("Not Active"), &section("Active"), "check --json").faults(),
+            faults,
+            "{reason}"
+        );
+    }
 }

@@ -1,7 +1,9 @@
 //! Faults that other tools have had in finding GPUs, each from a public report.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
+use crate::common::generate::Spec;
+use crate::common::machines::with_one_function;
 use crate::common::tree::{KFD, MANIFEST};
 use crate::common::{Tree, each};
 
@@ -272,4 +274,53 @@ fn bonds_and_vlans_lead_to_their_function() {
     tree.link("sys/class/net/bond0/lower_eno1", &lowest)
         .link("sys/class/net/bond0.192/lower_bond0", "sys/class/net/bond0");
     assert_eq!(tree.json("path GPU0 bond0.192")["to"]["address"], "0000:01:00.0");
+}
+
+#[test]
+fn a_tunnel_and_a_cpus_package_have_no_link_figures() {
+    let mut tree = Tree::testdata("v100");
+    tree.set_pci("17:00.0", "current_link_speed=2.5 GT/s; max_link_speed=2.5 GT/s");
+    assert_eq!(tree.json("path GPU0 GPU1")["narrowest"]["link"]["mt_s"], 2500);
+    tree.set_pci("17:00.0", "vendor=0x1022; device=0x14ef").set_pci("86:00.0", "device=0x2342");
+    assert_eq!(tree.json("path GPU0 GPU1")["narrowest"], Value::Null);
+    assert_eq!(tree.json("list")["gpus"][2]["slot_link"], Value::Null);
+}
+
+#[test]
+fn what_is_not_supported_is_named() {
+    assert!(
+        with_one_function("1da3:1020", "120000")
+            .0
+            .run("list")
+            .ok()
+            .contains("0000:01:00.0: an Intel Gaudi")
+    );
+    let (mut jetson, _) = with_one_function("144d:a808", "010802");
+    jetson.set("sys/bus/platform/devices/17000000.gpu/uevent", "OF_COMPATIBLE_0=nvidia,ga10b\n");
+    assert!(jetson.run("matrix").ok().contains("17000000.gpu: a Tegra GPU"));
+}
+
+#[test]
+fn an_old_apu_on_a_root_bus_is_no_virtual_machine() {
+    let mut tree = Tree::default();
+    tree.add_pci("pci0000:00/0000:00:01.0", "1002:9901", "030000", 0);
+    assert!(!tree.topology().layout_is_hidden());
+}
+
+#[test]
+fn gpus_that_cannot_be_partitioned_expect_no_partitions() {
+    let (tree, _) = Spec { internals: 0, amd: true, ..Spec::server(1) }.build();
+    assert!(tree.topology().gpus().all(|gpu| gpu.expected_partitions().is_none()));
+}
+
+#[test]
+fn partitions_are_summed_where_no_node_is_hidden() {
+    let mut tree = Tree::default();
+    let gpu = tree.add_pci("pci0000:00/0000:00:01.0/0000:01:00.0", "1002:74a1", "120000", 0);
+    tree.bind(&gpu, "amdgpu").set_all(&gpu, "current_compute_partition=CPX");
+    for die in 0..8 {
+        let units = "simd_count 152, simd_per_cu 4, gfx_target_version 90402";
+        tree.add_kfd_node(1 + die, &format!("{units}, domain 0, location_id {}", 0x100 + die));
+    }
+    assert_eq!(tree.topology().gpus().next().unwrap().compute_units(), Some(304));
 }

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
+use crate::binaries::{Code, cubin, fatbin, judge, library, ptx, wheel};
 use crate::common::nvidia::{A100, B200, H100, V100, with_driver, with_gpu};
 use crate::common::{Tree, each};
-use crate::containers::{Code, cubin, fatbin, judge, library, ptx, wheel};
 
 fn code_on(gpu: &str, driver: &str, file: &[u8]) -> i32 {
     judge(&with_driver(gpu, driver), file, "").code

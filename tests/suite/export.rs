@@ -1,7 +1,7 @@
 //! What the exports say. `tests/consumers.rs` feeds them to the programs that read them.
 
 use crate::common::generate::Spec;
-use crate::common::{Tree, V100_SAVED};
+use crate::common::{Tree, V100_SAVED, run};
 
 #[test]
 fn slurm_gets_minors_logical_cores_and_only_known_links() {
@@ -49,4 +49,23 @@ fn dot_draws_each_direct_link_by_its_bandwidth() {
         ["subgraph cluster", "penwidth=6.0", "penwidth=3.0", "penwidth=1.5"].map(count),
         [4, 4, 2, 6]
     );
+}
+
+#[test]
+fn labels_say_what_is_known_and_health_expires() {
+    let labels = run("export labels --from example:mi250").ok();
+    let (lasting, health) = labels.split_once("# +expiry-time=2").unwrap();
+    assert!(
+        lasting.contains("/gpu.target=gfx90a\n")
+            && lasting.contains("/fabric=xgmi\n")
+            && health.ends_with("/health=partly-checked\n")
+    );
+    assert!(!run("export labels --from example:v100").ok().contains("/fabric="));
+}
+
+#[test]
+fn a_warning_in_gres_conf_is_also_given_apart_from_it() {
+    let run = Tree::testdata("v100").run("export slurm");
+    assert!(run.err.starts_with("warning: without Links"), "{run:?}");
+    assert!(run.out.contains(&format!("# {}", run.err)), "{run:?}");
 }

@@ -12,7 +12,11 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::common::tree::{Entry, KFD, config_space};
-use crate::common::{COMMANDS, Run, Tree, command, each, run_from};
+use crate::common::{Run, Tree, command, each, questions, run_from};
+
+fn questions_and(capture: &'static str) -> Vec<&'static str> {
+    questions().chain([capture]).collect()
+}
 
 /// The names of the files that `args` opens in the directories of `tree` that hold `part`.
 fn opened(tree: &Tree, part: &str, args: &[&str]) -> BTreeSet<String> {
@@ -80,8 +84,7 @@ fn files_that_act_when_read_are_never_opened_even_through_a_link() {
         });
         tree.0
             .insert(format!("{}/local_cpulist", tree.pci(gpu)), Entry::Link("psp_vbflash".into()));
-        let names =
-            opened(&tree, "", &[&COMMANDS[..], &["capture --wake --processes -o -"]].concat());
+        let names = opened(&tree, "", &questions_and("capture --wake --processes -o -"));
         assert!(
             names.contains("class") && ACTING.iter().all(|name| !names.contains(*name)),
             "{names:?}"
@@ -122,7 +125,7 @@ fn a_sleeping_gpu_stays_asleep() {
                 .filter(|name| WAKING.contains(&name.as_str()))
                 .count()
         };
-        assert_eq!(waking(&[&COMMANDS[..], &["capture -o -"]].concat()), 0);
+        assert_eq!(waking(&questions_and("capture -o -")), 0);
         assert!(waking(&["capture --wake -o -"]) >= 5);
         let gpu = &tree.json("list")["gpus"][0];
         assert_eq!(

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::common::{COMMANDS, Tree, each, gzip, invariants, run, run_from, run_on};
+use crate::common::{Tree, each, gzip, invariants, questions, run, run_from, run_on};
 
 const FILES: [&str; 4] = ["lspci.txt", "hwloc.xml", "nccl.xml", "dmesg.txt"];
 
@@ -108,7 +108,7 @@ fn a_capture_answers_as_its_listing_and_redaction_leaves_no_identity() {
         for args in ["matrix", "check"] {
             assert_eq!(run_on(&redacted, args).out, run_on(input.as_bytes(), args).out);
         }
-        for args in COMMANDS {
+        for args in questions() {
             assert!(run_on(input.as_bytes(), args).code <= 2, "{args}");
         }
     }
@@ -143,4 +143,21 @@ fn a_bug_report_is_not_merged_into_another_machine() {
         beside(&ours).ok();
         beside(&ours.replace("03:00", "05:00")).refused("it has no GPU at 0000:05:00.0");
     }
+}
+
+#[test]
+fn a_cloud_vendors_file_may_name_a_few_gpus_that_the_instance_lacks() {
+    let file = |buses: &[&str]| {
+        let gpus: String = buses
+            .iter()
+            .map(|bus| format!("<pci busid=\"0000:{bus}:00.0\" class=\"0x030200\"/>"))
+            .collect();
+        format!(
+            "<system version=\"1\"><cpu numaid=\"0\"><pci busid=\"ffff:ff:01.0\" class=\"0x060400\">{gpus}</pci></cpu></system>"
+        )
+    };
+    let tree = Tree::testdata("v100");
+    let list = tree.run_with(&file(&["18", "3b", "e0"]), "list --json").json();
+    assert_eq!(list["gpus"].as_array().unwrap().len(), 4);
+    tree.run_with(&file(&["18", "e0"]), "list").refused("no GPU at 0000:e0:00.0");
 }

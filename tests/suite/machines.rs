@@ -139,14 +139,3 @@ fn snapshots() {
         command("list --json --from testdata/v100.tree")
     );
 }
-
-#[test]
-fn a_machine_and_its_handles_cross_threads() {
-    let machine = Machine::open("testdata/v100.tree").unwrap();
-    let topology = std::thread::spawn(move || machine.topology()).join().unwrap().unwrap();
-    let route = topology.route(topology.gpus().next().unwrap(), topology.nics().next().unwrap());
-    assert_eq!(
-        std::thread::scope(|scope| scope.spawn(|| route.pci()).join().unwrap()),
-        route.pci()
-    );
-}

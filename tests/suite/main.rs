@@ -3,12 +3,12 @@
 #[path = "../common/mod.rs"]
 mod common;
 
-mod accounting;
-mod answers;
+mod allocation;
 mod arch;
 mod archives;
 mod bad_input;
-mod borderline;
+mod baselines;
+mod binaries;
 mod boundaries;
 mod capture;
 mod check;
@@ -16,31 +16,36 @@ mod clocks;
 mod command_line;
 mod compare;
 mod conditions;
-mod containers;
 mod discovery;
 mod drivers;
+#[cfg(target_os = "linux")]
+mod exec;
 mod export;
+mod fabric;
 #[cfg(target_os = "linux")]
 mod gentle_reading;
+mod gpu_states;
+mod handles;
 mod imports;
+mod input_status;
 mod kernel_logs;
-mod launch;
 mod launchers;
 mod leaks;
 mod limits;
 mod listings;
 mod machines;
+mod nccl_routes;
 mod nccl_settings;
 mod nic_choice;
 mod pasted_listings;
 mod pastes;
 mod plan;
-mod predictions;
 mod procs;
 mod properties;
 mod readme;
 mod released;
-mod rules;
+mod rule_sets;
+mod runtime_order;
 mod smi_output;
 mod vendor_layouts;
 mod verdicts;

@@ -143,3 +143,31 @@ fn diff_sees_each_rdma_device_of_one_function() {
         ["mlx5_0 port 1 state: active → down"]
     );
 }
+
+#[test]
+fn a_nic_whose_device_file_is_missing_is_named() {
+    let mut tree = Tree::testdata("mi210");
+    tree.add_verbs(0, "mlx5_0", true).add_verbs(1, "mlx5_1", false);
+    let partly = tree.run("plan --env");
+    assert!(partly.err.contains("/dev/infiniband/uverbs1"), "{partly:?}");
+    assert!(!partly.out.contains("mlx5_1"));
+    let wholly = tree.run("plan --rank 0 --env --exclude-nic mlx5_0");
+    assert!(wholly.err.contains("/dev/infiniband/uverbs1"), "{wholly:?}");
+    assert!(!wholly.out.contains("mlx5"));
+}
+
+#[test]
+fn a_plan_keeps_within_the_sites_own_list() {
+    let mut tree = Tree::testdata("v100");
+    for number in 0..2 {
+        let dir = tree.add_pci(
+            &format!("pci0000:f{number}/0000:f{number}:00.0"),
+            "15b3:101b",
+            "0x020700",
+            number,
+        );
+        tree.add_rdma(&dir, &format!("mlx5_{number}"));
+    }
+    tree.set_variable("NCCL_IB_HCA", "^mlx5_0");
+    assert_eq!(tree.json("plan --env")["env"]["NCCL_IB_HCA"], "=mlx5_1:1");
+}

@@ -109,3 +109,30 @@ fn a_machine_without_a_pci_tree_contradicts_nothing() {
         (json!(["sm_89"]), &json!("610.47"))
     );
 }
+
+#[test]
+fn a_jobs_output_is_matched_only_to_a_list_that_has_each_of_its_numbers() {
+    let mut tree = Tree::testdata("v100");
+    for node in ["nvidiactl", "nvidia0", "nvidia1"] {
+        tree.set(format!("dev/{node}"), "");
+    }
+    let matched = |gpus: [u8; 2]| {
+        let mut text = String::new();
+        for gpu in gpus {
+            text += &format!(
+                "GPU {gpu}: Tesla V100-SXM2-32GB (UUID: GPU-REDACTED)\n\t Link 0: 25.781 GB/s\n"
+            );
+        }
+        let links = tree.run_with(&text, "links --json").json();
+        let has_links = |gpu: &&Value| gpu["links"][0]["active"] == true;
+        links["gpus"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(has_links)
+            .map(|gpu| gpu["label"].clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(matched([0, 1]), ["GPU2", "GPU3"]);
+    assert!(matched([0, 2]).is_empty());
+}

@@ -4,8 +4,9 @@ use gputopo::{View, plan};
 use serde_json::{Value, json};
 
 use crate::common::generate::Spec;
-use crate::common::tree::KFD;
-use crate::common::{BIN, Run, Tree, each};
+use crate::common::machines::with_one_function;
+use crate::common::tree::{Entry, KFD};
+use crate::common::{BIN, Run, Tree, V100_SAVED, each};
 
 fn ranks(tree: &Tree, args: &str, key: &str) -> Value {
     each(&tree.json(&format!("plan {args}"))["ranks"], key)
@@ -228,4 +229,56 @@ fn a_scheduler_can_plan_for_a_cpuset_and_is_told_of_mig() {
         plan.ranks.iter().map(|rank| rank.cpus.as_ref().unwrap().to_string()).collect();
     assert_eq!(cpus, ["2", "4", "3", "5"]);
     assert!(matches!(&plan.warnings[..], [warning] if warning.message().contains("GPU0 has MIG")));
+}
+
+#[test]
+fn the_choice_avoids_a_narrow_link_and_dead_nvlinks() {
+    let mut tree = Tree::testdata("v100");
+    let saved = std::fs::read_to_string(V100_SAVED).unwrap();
+    let dead = saved.replacen("25.781 GB/s", "<inactive>", 6);
+    let plan = tree.run_with(&dead, "plan --gpus 3 --json").json();
+    assert_eq!(each(&plan["ranks"], "/gpu"), json!(["GPU1", "GPU2", "GPU3"]));
+    assert_eq!(each(&plan["warnings"], "/kind"), json!(["disagreement"]));
+    assert_eq!(
+        ranks(tree.set_pci("18:00.0", "current_link_width=4"), "--gpus 2", "/gpu"),
+        json!(["GPU2", "GPU3"])
+    );
+}
+
+#[test]
+fn losing_local_cpus_is_a_placement_warning() {
+    let mut tree = Tree::testdata("v100");
+    tree.set("sys/devices/system/cpu/online", "0,2,4,6,8,10")
+        .run("plan --strict")
+        .refused("GPU2 has no local CPU online");
+}
+
+#[test]
+fn a_mig_mask_of_one_possible_gpu_is_left_alone() {
+    let mut tree = Tree::testdata("v100");
+    let instance = |minor| format!("proc/driver/nvidia/capabilities/gpu{minor}/mig/gi1/ci0");
+    tree.set_variable("CUDA_VISIBLE_DEVICES", "MIG-11111111-2222-3333-4444-555555555555")
+        .0
+        .insert(instance(0), Entry::Dir);
+    let rank = tree.json("plan --strict --rank 0 --env")["ranks"][0].take();
+    assert_eq!(
+        (&rank["gpu"], &rank["env"]["CUDA_VISIBLE_DEVICES"]),
+        (&json!("GPU2"), &Value::Null)
+    );
+    tree.0.insert(instance(1), Entry::Dir);
+    tree.run("plan").refused("MIG instances");
+}
+
+#[test]
+fn an_intel_card_gets_cpus_and_a_mask_with_its_hierarchy() {
+    let (mut tree, dir) = with_one_function("8086:0bd5", "038000");
+    let env = tree
+        .bind(&dir, "i915")
+        .set_all(&dir, "local_cpulist=0-3")
+        .json("plan --rank 0 --env")["ranks"][0]["env"]
+        .take();
+    assert_eq!(
+        [&env["GPUTOPO_CPUS"], &env["ZE_AFFINITY_MASK"], &env["ZE_FLAT_DEVICE_HIERARCHY"]],
+        ["0-3", "0", "COMPOSITE"]
+    );
 }

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::common::{each, run_from};
+use crate::common::tree::MANIFEST;
+use crate::common::{Tree, each, run_from, run_on};
 
 const CAPTURE: &str = "testdata/released/format-1.tar.gz";
 const DUMP: &str = "testdata/released/schema-1.json";
@@ -59,4 +60,27 @@ fn a_capture_of_listings_and_its_dump_open_whole() {
         assert_holds(&run_from(path, "dump").json(), &released, "");
     }
     assert!(run_from(capture, "check --rules 2").out.contains("Xid 79"));
+}
+
+#[test]
+fn a_later_releases_key_or_value_costs_that_field() {
+    let v100 = Tree::testdata("v100");
+    let mut dump = v100.json("dump");
+    dump["gpus"][1]["state"] = "draining".into();
+    dump["gpus"][1]["provenance"]["voltage"] = "observed".into();
+    dump["gpus"][1]["provenance"]["uuid"] = "measured".into();
+    dump["nics"][0]["ports"][0]["state"] = "training".into();
+    dump["cooling"] = json!({ "liquid": true });
+    let list = run_on(dump.to_string().as_bytes(), "list --json").json();
+    assert_eq!(each(&list["gpus"], "/state"), json!(["ready", null, "ready", "ready"]));
+    assert_eq!(list["gpus"][1]["uuid"], dump["gpus"][1]["uuid"]);
+    assert_eq!(list["warnings"].as_array().unwrap().len(), 5);
+
+    let mut captured = v100.clone();
+    let imports = json!({ "imports": { "outputs": [{ "dmon": [] }] } });
+    captured.set(MANIFEST, json!({ "format": 1, "sections": imports }).to_string());
+    let list = captured.run("list");
+    assert!(
+        list.err.contains("\"dmon\" is not known to this release") && list.ok().contains("GPU3")
+    );
 }

@@ -5,7 +5,7 @@ use std::io::{Cursor, Write};
 use serde_json::json;
 
 use crate::common::nvidia::{A100, H100, P100, V100, with_driver};
-use crate::common::{Run, Tree, each};
+use crate::common::{Run, Tree, each, run};
 
 /// A fatbin's entry.
 pub struct Code {
@@ -255,4 +255,64 @@ fn llvms_newer_machine_numbers_are_known_targets() {
         let run = judge(&Tree::testdata("mi210"), &file, "--json");
         assert_eq!((run.code, each(&run.json()["binaries"], "/targets")), (1, json!([[name]])));
     }
+}
+
+fn binary(name: &str) -> String {
+    format!("arch --binary testdata/binaries/{name}")
+}
+
+fn radeon(id: &str) -> Tree {
+    let mut tree = Tree::default();
+    let dir = tree.add_pci("pci0000:00/0000:00:01.0/0000:01:00.0", id, "030000", 0);
+    tree.bind(&dir, "amdgpu");
+    tree
+}
+
+#[test]
+fn each_container_gives_the_targets_that_it_was_compiled_for() {
+    for (name, targets) in [
+        ("gfx90a-gfx1030.hipfb", "gfx1030,gfx90a"),
+        ("compressed-2.hipfb", "gfx11-generic,gfx90a:xnack-"),
+        ("compressed-3.hipfb", "gfx11-generic,gfx90a:xnack-"),
+        ("bare.co", "gfx90a:sramecc+:xnack- (wave 64)"),
+        ("sm_90a.cubin", "sm_90a"),
+        ("sm_90a.fatbin", "compute_90a,sm_90a"),
+        ("two-bundles.o", "gfx1030,gfx11-generic,gfx90a,gfx90a:xnack-"),
+    ] {
+        let run = run(&format!("{} --from testdata/qemu.tar.gz", binary(name)));
+        assert_eq!((run.code, run.out.trim_end().split_once(": ").unwrap().1), (2, targets));
+        let bytes = std::fs::read(format!("testdata/binaries/{name}")).unwrap();
+        assert!(
+            gputopo::binary::read(std::io::Cursor::new(&bytes[..bytes.len() / 2])).is_err(),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn every_container_must_run_and_no_code_is_no_answer() {
+    let navi_21 = radeon("1002:73bf");
+    assert_eq!(
+        ["gfx90a-gfx1030.hipfb", "two-bundles.o", "sm_90a.fatbin"]
+            .map(|name| navi_21.run(&binary(name)).code),
+        [0, 1, 1]
+    );
+    assert_eq!(navi_21.run(&format!("arch --binary {}", crate::common::BIN)).code, 2);
+    navi_21.run("arch --binary Cargo.toml").refused("no ELF file");
+}
+
+#[test]
+fn an_override_is_suggested_only_for_the_same_instruction_set() {
+    assert!(
+        radeon("1002:73ef")
+            .run(&binary("gfx90a-gfx1030.hipfb"))
+            .out
+            .contains("HSA_OVERRIDE_GFX_VERSION=10.3.0")
+    );
+    assert!(
+        radeon("1002:7480")
+            .run("arch --built-for gfx1100")
+            .out
+            .contains("HSA_OVERRIDE_GFX_VERSION is unsafe")
+    );
 }
