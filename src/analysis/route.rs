@@ -39,28 +39,15 @@ impl Topology {
 
     /// Whether the PCI tree looks like a hypervisor's invention, which says nothing of distance.
     pub fn layout_is_hidden(&self) -> bool {
-        let mut depths = Vec::new();
-        for gpu in self
-            .gpus()
-            .filter(|gpu| !gpu.vendor().row().may_sit_on_root_bus && !gpu.is_integrated())
-        {
-            if let Some(function) = gpu.function()
-                && function.root_bus().is_some()
-                && !function.layout().is_some_and(|layout| layout.overrides_pci)
-            {
-                depths.push(function.outer_bridges().len());
-            }
-        }
-        // Real hardware puts a root port above every card.
-        depths.contains(&0)
-            || self.virtual_machine() == Some(true) && depths.iter().max() == Some(&1)
+        let records = self.records();
+        crate::catalog::hides_layout(&records.host, &records.functions, &records.gpus)
     }
 }
 
 impl Route<'_> {
     /// The distance over PCI, as `nvidia-smi topo -mp` names it.
     pub fn pci(self) -> Option<PciClass> {
-        self.from.pci_class(self.to).or_else(|| self.from.stated_pair(self.to)?.pci)
+        self.from.distance(self.to)
     }
 
     /// The distance that NCCL 2.4.7 computes. On POWER it is never [`Sys`](PciClass::Sys).

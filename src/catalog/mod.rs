@@ -8,6 +8,7 @@ mod amd;
 mod by_name;
 mod devices;
 mod drivers;
+mod hypervisor;
 mod lookups;
 mod names;
 mod nvidia;
@@ -22,6 +23,7 @@ pub(crate) use by_name::{Named, product_named};
 pub(crate) use devices::*;
 pub use drivers::CudaVersion;
 pub(crate) use drivers::{DriverVersion, FIRST_DRIVER_WITH_ZSTD, PtxVersion};
+pub(crate) use hypervisor::{hides_layout, shows_hypervisor};
 use names::listed_name;
 pub(crate) use nvidia::{
     Nvlink, board_nvlinks, has_switch_management_adapter, nvlink, nvswitch, switches_per_board,

@@ -24,6 +24,7 @@ pub(crate) struct Evidence {
 pub(crate) struct Account {
     pub basis: Basis,
     pub coverage: Coverage,
+    pub scope: Scope,
     /// What messages call it, such as `the saved nvidia-smi output`.
     pub name: &'static str,
     pub import: Option<Import>,
@@ -62,6 +63,7 @@ impl Account {
         Self {
             basis,
             coverage,
+            scope: Scope::Part,
             name,
             import: None,
             bundle: None,
@@ -104,6 +106,22 @@ pub(crate) enum Coverage {
     Logged,
 }
 
+/// The most that an account's kind of output can show, for saying what to ask for next.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "listings"), allow(dead_code))]
+pub(crate) enum Scope {
+    /// One side of the machine, such as its log or its NUMA nodes.
+    Part,
+    /// What a GPU's driver knows, where each command has notes of its own on what that lacks.
+    Driver,
+    /// The devices of one job.
+    Job,
+    /// Every PCI function, without the CPUs.
+    Bus,
+    /// Every device, and the CPUs.
+    Machine,
+}
+
 /// What an output that should describe every GPU says of how many there are.
 #[derive(Debug, Clone)]
 pub(crate) struct ExpectedGpus {
@@ -115,6 +133,8 @@ pub(crate) struct ExpectedGpus {
     pub shows_first_gpus: bool,
     /// It only names the GPUs, so another account may well say the rest.
     pub only_names_them: bool,
+    /// It gives each GPU's condition, rather than its links.
+    pub is_of_query: bool,
 }
 
 /// What it means when an account shows no GPU.

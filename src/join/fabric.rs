@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::catalog::{self, Nvlink};
 use crate::model::{
-    Arch, Basis, FabricLink, FarEnd, GpuLabel, GpuRecord, KfdLinkKind, KfdNode, KfdNodeId, Link,
-    LinkKind, MegabytesPerSecond, Peer, Records, Role, Warning, WarningKind, Wiring, find_kfd_node,
-    limits,
+    Arch, Basis, ByAddress, FabricLink, FarEnd, GpuLabel, GpuRecord, KfdLinkKind, KfdNode,
+    KfdNodeId, Link, LinkKind, MegabytesPerSecond, Peer, Records, Role, Warning, WarningKind,
+    Wiring, find_kfd_node, gpu_at, limits,
 };
 
-pub(super) fn derive(records: &mut Records) {
+/// Gives each GPU its part of the graph.
+pub(super) fn wired(mut records: Records) -> Records {
     let mut graph = Graph {
-        records,
+        records: &records,
         owners: BTreeMap::new(),
         switched: BTreeSet::new(),
         lacks_switches: records.switch_count().is_some_and(|count| count.found < count.expected),
@@ -30,8 +31,9 @@ pub(super) fn derive(records: &mut Records) {
         gpu.wiring = wiring;
     }
     for position in 0..records.gpus.len() {
-        reconcile(records, GpuLabel::at(position));
+        reconcile(&mut records, GpuLabel::at(position));
     }
+    records
 }
 
 /// A saved matrix can be older than a saved list of links, and then claims links that are down.
@@ -198,9 +200,12 @@ impl Graph<'_> {
             FarEnd::Device(address) => {
                 let is_switch = self
                     .records
-                    .function(address)
+                    .functions
+                    .at(address)
                     .is_some_and(|function| function.role == Some(Role::Nvswitch));
-                self.records.gpu_at(address).map(Peer::Gpu).or(is_switch.then_some(Peer::Nvswitch))
+                gpu_at(&self.records.gpus, address)
+                    .map(Peer::Gpu)
+                    .or(is_switch.then_some(Peer::Nvswitch))
             }
         }
     }

@@ -1,45 +1,35 @@
 //! One line on what saved output alone cannot answer, and what to ask its sender for.
 
-use crate::model::{Basis, ImportKind, Topology, Warning, join};
+use crate::collect::{Account, Scope};
+use crate::model::{Basis, Device, Topology, Warning, join};
 
-pub(super) fn note(topology: Topology) -> Topology {
-    let has = |kind| topology.imports().iter().any(|import| import.kind() == kind);
-    let is_nvidia_smi = |kind| {
-        matches!(
-            kind,
-            ImportKind::Topo
-                | ImportKind::Nvlink
-                | ImportKind::Query
-                | ImportKind::Pmon
-                | ImportKind::P2p
-        )
-    };
-    // Each command has its own notes on what nvidia-smi's output lacks.
-    if topology.imports().iter().all(|import| is_nvidia_smi(import.kind())) {
-        return topology;
+pub(super) fn note(topology: &Topology, accounts: &[&Account]) -> Option<Warning> {
+    let has = |scope| accounts.iter().any(|account| account.scope == scope);
+    if accounts.iter().all(|account| account.scope == Scope::Driver || account.import.is_none()) {
+        return None;
     }
     let gpus: Vec<_> = topology.gpus().collect();
-    let mut routes = gpus.iter().flat_map(|from| gpus.iter().map(|to| topology.route(*from, *to)));
+    let any_pair = |test: fn(Device<'_>, Device<'_>) -> bool| {
+        gpus.iter().any(|from| gpus.iter().any(|to| test((*from).into(), (*to).into())))
+    };
     let (mut gaps, mut commands) = (Vec::new(), Vec::new());
-    if has(ImportKind::Nccl) && !has(ImportKind::Lspci) && !has(ImportKind::Hwloc) {
+    if has(Scope::Job) && !has(Scope::Bus) && !has(Scope::Machine) {
         gaps.push("devices outside the job");
     }
-    if routes.clone().any(|route| route.pci().is_none())
+    if any_pair(|from, to| from.distance(to).is_none())
         || gpus.iter().any(|gpu| gpu.numa_node().is_none())
     {
         gaps.push("every PCI distance and NUMA node");
-        commands.push(
-            if has(ImportKind::Lspci) && gpus.iter().all(|gpu| gpu.slot_link().is_some()) {
-                "`lstopo --whole-io topo.xml`"
-            } else {
-                "`sudo lspci -nnvvv`"
-            },
-        );
+        commands.push(if has(Scope::Bus) && gpus.iter().all(|gpu| gpu.slot_link().is_some()) {
+            "`lstopo --whole-io topo.xml`"
+        } else {
+            "`sudo lspci -nnvvv`"
+        });
     }
     let with_fabric =
         gpus.iter().map(|gpu| gpu.vendor()).filter(|vendor| vendor.row().fabric.is_some());
     if let Some(fabric) = with_fabric.min().and_then(|vendor| vendor.row().fabric)
-        && routes.any(|route| route.link().is_none_or(|link| link.count.is_none()))
+        && any_pair(|from, to| from.link_to(to).is_none_or(|link| link.count.is_none()))
     {
         gaps.push(fabric.wiring);
         commands.push(fabric.command);
@@ -53,7 +43,5 @@ pub(super) fn note(topology: Topology) -> Topology {
     commands.push("`gputopo capture`");
     let message =
         format!("this input cannot show {}; ask for {}", join(gaps, ", "), join(commands, " or "));
-    let mut records = topology.into_records();
-    records.warnings.push(Warning::incomplete(message));
-    Topology::from_records(records)
+    Some(Warning::incomplete(message))
 }

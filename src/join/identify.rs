@@ -1,11 +1,9 @@
 //! Which of the machine's GPUs a report means, and whether it is of this machine at all.
 
-use super::mismatch;
+use super::mismatch::{Refusal, mismatch};
 use crate::catalog;
 use crate::collect::{Account, Coverage, GpuReport};
-use crate::model::{
-    DeviceFiles, Error, GpuLabel, GpuRecord, GpuState, PciAddress, Records, Vendor,
-};
+use crate::model::{DeviceFiles, GpuLabel, GpuRecord, GpuState, PciAddress, Vendor, gpu_at};
 
 /// The lists of GPUs that a tool may have seen. It numbers them in address order.
 pub(super) struct Numbering {
@@ -18,9 +16,9 @@ pub(super) struct Numbering {
     named_by_output: Vec<Vec<GpuLabel>>,
 }
 
-fn labels_of(records: &Records, keep: impl Fn(&GpuRecord) -> bool) -> Vec<GpuLabel> {
+fn labels_of(gpus: &[GpuRecord], keep: impl Fn(&GpuRecord) -> bool) -> Vec<GpuLabel> {
     let mut labels = Vec::new();
-    for (position, gpu) in records.gpus.iter().enumerate() {
+    for (position, gpu) in gpus.iter().enumerate() {
         if keep(gpu) {
             labels.push(GpuLabel::at(position));
         }
@@ -35,13 +33,13 @@ fn names(report: &GpuReport, gpu: &GpuRecord) -> bool {
 }
 
 impl Numbering {
-    pub fn new(records: &Records, accounts: &[Account], files: &DeviceFiles) -> Self {
+    pub fn new(gpus: &[GpuRecord], accounts: &[&Account], files: &DeviceFiles) -> Self {
         let mut named_by_output = Vec::new();
         for account in accounts {
             let Some(stated) = &account.expected_gpus else { continue };
             // Output that was cut short names only some of the GPUs that its tool saw.
             if stated.gpu_count.is_none_or(|count| count == account.gpus.len()) {
-                named_by_output.push(labels_of(records, |gpu| {
+                named_by_output.push(labels_of(gpus, |gpu| {
                     account.gpus.iter().any(|report| names(report, gpu))
                 }));
             }
@@ -49,21 +47,21 @@ impl Numbering {
         let is_barred =
             |gpu: &GpuRecord| gpu.device_nodes.first().is_some_and(|node| files.bars(node));
         Self {
-            with_lost: labels_of(records, |gpu| {
+            with_lost: labels_of(gpus, |gpu| {
                 gpu.may_be_usable() || gpu.state.value() == Some(GpuState::Lost)
             }),
-            usable: labels_of(records, GpuRecord::may_be_usable),
-            of_this_job: labels_of(records, |gpu| gpu.may_be_usable() && !is_barred(gpu)),
+            usable: labels_of(gpus, GpuRecord::may_be_usable),
+            of_this_job: labels_of(gpus, |gpu| gpu.may_be_usable() && !is_barred(gpu)),
             named_by_output,
         }
     }
 
     /// The GPUs that the account's tool numbered: the likeliest list that is as long as its own.
-    pub fn order(&self, records: &Records, account: &Account) -> Vec<GpuLabel> {
+    pub fn order(&self, gpus: &[GpuRecord], account: &Account) -> Vec<GpuLabel> {
         let vendor = account.gpus.first().map(|report| report.record.vendor);
         let of_vendor = |list: &[GpuLabel]| {
             let mut list = list.to_vec();
-            list.retain(|label| Some(records.gpus[label.position()].vendor) == vendor);
+            list.retain(|label| Some(gpus[label.position()].vendor) == vendor);
             list
         };
         if account.coverage == Coverage::Mentioned {
@@ -90,47 +88,44 @@ impl Numbering {
     }
 
     /// One entry for each of the account's GPUs; `None` where there is no telling which it is.
-    pub fn gpus(
+    pub fn labels(
         &self,
-        records: &Records,
+        gpus: &[GpuRecord],
         account: &Account,
-    ) -> Result<Vec<Option<GpuLabel>>, Error> {
+    ) -> Result<Vec<Option<GpuLabel>>, Refusal> {
         if let Some(first) = account.gpus.first() {
-            require_vendor(records, account, first.record.vendor)?;
+            require_vendor(gpus, first.record.vendor)?;
         }
-        let order = self.order(records, account);
+        let order = self.order(gpus, account);
         if account.coverage == Coverage::AllNumbered && account.gpus.len() != order.len() {
             // ROCm's tools number partitions, in an order that they do not state.
             let partitions: usize =
-                order.iter().map(|label| records.gpus[label.position()].partitions.len()).sum();
+                order.iter().map(|label| gpus[label.position()].partitions.len()).sum();
             if partitions == account.gpus.len() {
                 return Ok(vec![None; account.gpus.len()]);
             }
-            return Err(mismatch(
-                account,
-                format_args!(
-                    "the matrix has {} GPUs, and the machine {}",
-                    account.gpus.len(),
-                    order.len()
-                ),
-            ));
+            return Err(mismatch(format_args!(
+                "the matrix has {} GPUs, and the machine {}",
+                account.gpus.len(),
+                order.len()
+            )));
         }
-        account.gpus.iter().map(|report| gpu(records, account, report, &order)).collect()
+        account.gpus.iter().map(|report| gpu(gpus, account, report, &order)).collect()
     }
 }
 
 fn gpu(
-    records: &Records,
+    gpus: &[GpuRecord],
     account: &Account,
     report: &GpuReport,
     order: &[GpuLabel],
-) -> Result<Option<GpuLabel>, Error> {
-    if let Some(address) = report.record.address {
-        return Ok(records.gpu_at(with_domain(records, report).unwrap_or(address)));
+) -> Result<Option<GpuLabel>, Refusal> {
+    if let Some(address) = address_of(gpus, report) {
+        return Ok(gpu_at(gpus, address));
     }
     let uuid = report.record.uuid.value();
     if uuid.is_some()
-        && let Some(position) = records.gpus.iter().position(|gpu| gpu.uuid.value() == uuid)
+        && let Some(position) = gpus.iter().position(|gpu| gpu.uuid.value() == uuid)
     {
         return Ok(Some(GpuLabel::at(position)));
     }
@@ -139,54 +134,52 @@ fn gpu(
     if account.coverage != Coverage::SomeNumbered {
         if by_index.is_none() {
             let reason = format!("it names GPU {index}, and the machine has {}", order.len());
-            return Err(mismatch(account, reason));
+            return Err(mismatch(reason));
         }
         return Ok(by_index);
     }
     // An index means the same to both only when both see the same GPUs.
     let same_gpus =
-        account.gpus.len() == order.len() || records.gpus.iter().any(|gpu| gpu.address.is_none());
+        account.gpus.len() == order.len() || gpus.iter().any(|gpu| gpu.address.is_none());
     if same_gpus && by_index.is_some() {
         return Ok(by_index);
     }
-    let mut alike = records.gpus.iter().filter(|gpu| gpu.vendor == report.record.vendor);
+    let mut alike = gpus.iter().filter(|gpu| gpu.vendor == report.record.vendor);
     match uuid {
         Some(uuid) if alike.all(|gpu| gpu.uuid.get().is_some()) => {
-            Err(mismatch(account, format_args!("it has no GPU with UUID {uuid}")))
+            Err(mismatch(format_args!("it has no GPU with UUID {uuid}")))
         }
         _ => Ok(None),
     }
 }
 
-/// The address of the one known GPU that a report without a domain can mean.
-pub(super) fn with_domain(records: &Records, report: &GpuReport) -> Option<PciAddress> {
-    let stated = report.record.address.filter(|_| report.lacks_domain)?;
-    let mut fitting: Vec<_> = records.gpus.iter().filter_map(|gpu| gpu.address).collect();
+/// The address that a report names. One without a domain means the only known GPU that fits.
+pub(super) fn address_of(gpus: &[GpuRecord], report: &GpuReport) -> Option<PciAddress> {
+    let stated = report.record.address?;
+    if !report.lacks_domain {
+        return Some(stated);
+    }
+    let mut fitting: Vec<_> = gpus.iter().filter_map(|gpu| gpu.address).collect();
     fitting.retain(|address| address.with_domain(0) == stated);
     match fitting[..] {
         [only] => Some(only),
-        _ => None,
+        _ => Some(stated),
     }
 }
 
-pub(super) fn require_vendor(
-    records: &Records,
-    account: &Account,
-    vendor: Vendor,
-) -> Result<(), Error> {
-    if records.gpus.iter().any(|gpu| gpu.vendor == vendor) {
+pub(super) fn require_vendor(gpus: &[GpuRecord], vendor: Vendor) -> Result<(), Refusal> {
+    if gpus.iter().any(|gpu| gpu.vendor == vendor) {
         return Ok(());
     }
-    Err(mismatch(account, format_args!("it has no {} GPU", vendor.brand())))
+    Err(mismatch(format_args!("it has no {} GPU", vendor.brand())))
 }
 
 /// Refuses `theirs` unless it can describe the GPU that `ours` does.
 pub(super) fn require_same_gpu(
-    account: &Account,
     label: GpuLabel,
     ours: &GpuRecord,
     theirs: &GpuRecord,
-) -> Result<(), Error> {
+) -> Result<(), Refusal> {
     fn difference<T: PartialEq + std::fmt::Display>(
         ours: Option<T>,
         theirs: Option<T>,
@@ -201,7 +194,7 @@ pub(super) fn require_same_gpu(
         .or(difference(ours.uuid.value(), theirs.uuid.value()))
         .or(difference(ours.arch.value(), their_arch));
     match found {
-        Some(difference) => Err(mismatch(account, format_args!("{label} is {difference}"))),
+        Some(difference) => Err(mismatch(format_args!("{label} is {difference}"))),
         None => Ok(()),
     }
 }

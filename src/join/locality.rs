@@ -3,7 +3,7 @@
 use super::precedence::fill;
 use crate::collect::FunctionReport;
 use crate::model::{
-    Basis, CpuSet, Fact, GpuRecord, Host, NumaId, Records, Text, Unknown, Warning, WarningKind,
+    Basis, CpuSet, Fact, GpuRecord, Host, KfdNode, NumaId, Text, Unknown, Warning, WarningKind,
     find_kfd_node,
 };
 
@@ -14,7 +14,7 @@ pub(super) struct Locality {
     cpus: Fact<CpuSet>,
     /// The kernel said −1. Other views then make up a node, and must not be believed.
     disclaimed: bool,
-    pub directory: Option<Text>,
+    directory: Option<Text>,
 }
 
 impl Locality {
@@ -76,18 +76,24 @@ fn cpus_of(host: &Host, id: NumaId) -> Option<CpuSet> {
 }
 
 /// Gives `gpu` PCI's locality, or else its driver's. The warning is for a disagreement of the two.
-pub(super) fn place(gpu: &mut GpuRecord, pci: Locality, records: &Records) -> Option<Warning> {
+pub(super) fn place(
+    gpu: &mut GpuRecord,
+    pci: Locality,
+    host: &Host,
+    kfd_nodes: &[KfdNode],
+) -> Option<Warning> {
     gpu.numa_node.offer(pci.node);
     gpu.cpus.offer(pci.cpus);
+    gpu.sysfs_path.offer(Fact::found(pci.directory));
     let kfd_node =
-        gpu.partitions.first().and_then(|first| find_kfd_node(&records.kfd_nodes, first.kfd_node));
-    let host_link = kfd_node.and_then(|node| node.host_link(&records.kfd_nodes));
+        gpu.partitions.first().and_then(|first| find_kfd_node(kfd_nodes, first.kfd_node));
+    let host_link = kfd_node.and_then(|node| node.host_link(kfd_nodes));
     let by_driver = host_link.map(|link| NumaId::new(link.to.get()));
     match gpu.numa_node {
         Fact::Unknown(Unknown::Absent | Unknown::NotCollected) if !pci.disclaimed => {
-            let node = by_driver.or(only_node(&records.host));
+            let node = by_driver.or(only_node(host));
             gpu.numa_node = Fact::inferred(node);
-            gpu.cpus.offer(Fact::inferred(node.and_then(|node| cpus_of(&records.host, node))));
+            gpu.cpus.offer(Fact::inferred(node.and_then(|node| cpus_of(host, node))));
             None
         }
         Fact::Known(node, Basis::Observed) => {

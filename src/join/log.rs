@@ -2,12 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::collect::Account;
-use crate::model::{Cure, Health, KernelEvent, KernelLog, Stamp};
-
-pub(super) fn add(health: &mut Health, accounts: &[Account]) {
-    health.log = merged(health.log.iter().chain(accounts.iter().flat_map(|it| &it.log)));
-}
+use crate::model::{Cure, KernelEvent, KernelLog, Stamp};
 
 pub(super) fn merged<'a>(logs: impl Iterator<Item = &'a KernelLog>) -> Option<KernelLog> {
     let logs: Vec<_> = logs.collect();

@@ -1,193 +1,124 @@
-//! The one join: a pure function from [`Evidence`] to the model.
+//! The one join: a pure function from [`Evidence`] to a topology and the saved readings of its GPUs.
 //!
-//! It does no I/O, and does not know which format a record came from. `precedence` holds the table
-//! that decides between sources, and `docs/model.md` states it.
+//! It does no I/O, and does not know which format a record came from. Each stage takes what the
+//! earlier ones returned, and adds only to the list of warnings. `precedence` decides between the
+//! sources of a fact, and `readings::latest` between those of a reading.
 
+mod bus;
 mod fabric;
 mod gaps;
 mod gpus;
-pub(crate) mod health;
 mod identify;
 mod locality;
 mod log;
-mod matrix;
+mod mismatch;
 mod nics;
 mod numbered;
+mod pairs;
 mod partitions;
-mod pci;
 mod precedence;
-pub(crate) mod readings;
+mod readings;
+mod situate;
 mod state;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
+use std::sync::Arc;
 
-use crate::collect::{Account, Bundle, Coverage, Evidence, IfNoGpu};
-use crate::model::{Basis, DeviceFiles, Error, ErrorKind, PciAddress, Records, Topology, Warning};
-use locality::Locality;
+use crate::collect::{Account, Coverage, Evidence, IfNoGpu};
+use crate::model::{Basis, Error, Records, Topology, Warning};
+use bus::Bus;
+use gpus::GpuList;
+use mismatch::Census;
+pub(crate) use readings::SavedReadings;
+use situate::Situated;
 
-/// The model while it is being made.
-#[derive(Default)]
-struct Draft {
-    records: Records,
-    /// A source has shown every GPU, so one that it lacks belongs to another machine.
-    gpus_settled: bool,
-    /// The same for NICs.
-    nics_settled: bool,
-    /// The same for PCI functions.
-    functions_settled: bool,
-    /// A listing of the whole bus has shown GPUs. A later one may know more of them, but not others.
-    bus_listed: bool,
-    /// The bundle of the first source that did any of these for GPUs or functions.
-    settled_by: Option<Bundle>,
-    localities: BTreeMap<PciAddress, Locality>,
-    device_files: DeviceFiles,
+/// All that the evidence says of a machine.
+#[derive(Debug, Clone)]
+pub(crate) struct Joined {
+    pub topology: Topology,
+    pub readings: Arc<SavedReadings>,
 }
 
-impl Draft {
-    fn warn(&mut self, warning: Warning) {
-        self.records.warnings.push(warning);
-    }
-
-    fn is_settled(&self) -> bool {
-        self.gpus_settled || self.functions_settled || self.bus_listed
-    }
-
-    /// Whether `account` is part of a bundle that no source outside it has to vouch for.
-    fn rests_on_bundle_of(&self, account: &Account) -> bool {
-        account.bundle.is_some() && (!self.is_settled() || self.settled_by == account.bundle)
-    }
-
-    /// Adds devices by their addresses. A bundle whose devices are not the machine's is another's.
-    fn add_devices(
-        &mut self,
-        account: &mut Account,
-        add: fn(&mut Self, &mut Account) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        if !self.is_settled() {
-            self.settled_by = account.bundle;
-        }
-        let added = add(self, account);
-        if self.rests_on_bundle_of(account) { self.tolerate(account, added) } else { added }
-    }
-
-    /// The parts of one report are of one machine, so where they disagree that costs only the part.
-    fn tolerate(&mut self, account: &Account, outcome: Result<(), Error>) -> Result<(), Error> {
-        match outcome {
-            Err(error) if account.bundle.is_some() && error.kind() == ErrorKind::Mismatch => {
-                let reason = error
-                    .to_string()
-                    .replace("is not of this machine", "disagrees with the rest of the report");
-                self.warn(Warning::new(crate::WarningKind::Disagreement, reason));
-                Ok(())
-            }
-            outcome => outcome,
-        }
-    }
+pub(crate) fn join(evidence: Evidence) -> Result<Joined, Error> {
+    let topology = topology(&evidence)?;
+    let readings = SavedReadings::of(&topology, evidence.accounts, &evidence.device_files);
+    Ok(Joined { topology, readings: Arc::new(readings) })
 }
 
-pub(crate) fn topology(evidence: Evidence) -> Result<Topology, Error> {
-    let Evidence { dump, mut accounts, device_files, nccl_layout } = evidence;
-    // NCCL loads one topology file, so one that was given takes the place of the machine's own.
-    let mut functions = accounts.iter().flat_map(|account| &account.functions);
-    if functions.all(|function| function.record.layout.is_none()) {
-        accounts.extend(nccl_layout);
-    }
-    let mut draft = Draft { device_files, ..Draft::default() };
-    if let Some(records) = dump {
-        let shows_devices = !records.gpus.is_empty() || !records.functions.is_empty();
-        let functions_settled = !records.functions.is_empty();
-        draft = Draft {
-            records,
-            gpus_settled: shows_devices,
-            nics_settled: shows_devices,
-            functions_settled,
-            ..draft
-        };
-    }
-    precedence::sort(&mut accounts);
-    let is_all_imported = !draft.gpus_settled
-        && !accounts.is_empty()
-        && accounts.iter().all(|account| account.basis != Basis::Observed);
-
-    for account in &mut accounts {
-        draft.records.warnings.append(&mut account.warnings);
-        precedence::merge_host(&mut draft.records.host, std::mem::take(&mut account.host));
-    }
-    for account in &mut accounts {
-        draft.add_devices(account, pci::add)?;
-    }
-    // First the devices that have addresses, since those fix the labels that numbers refer to.
-    for account in accounts.iter_mut().filter(|account| account.coverage <= Coverage::Addressed) {
-        draft.add_devices(account, gpus::add_addressed)?;
-    }
-    numbered::add_gpus(&mut draft, &accounts)?;
-    gpus::add_logged(&mut draft, &mut accounts)?;
-    if is_all_imported && !draft.records.functions.is_empty() {
-        gpus::complete(&mut draft, &Account::new(Basis::Imported, Coverage::Addressed, ""));
-    }
-    for account in &mut accounts {
-        nics::add(&mut draft, account)?;
-    }
-    nics::add_capable_adapters(&mut draft)?;
-    let unsupported = pci::unsupported_accelerators(&draft.records);
-    draft.records.warnings.extend(unsupported);
-    if draft.records.gpus.is_empty() {
-        explain_silence(&mut draft, &accounts)?;
-    }
-    state::mark_lost(&mut draft.records, &accounts);
-    pci::prefer_stated_layout(&mut draft.records);
-
-    let numbering = identify::Numbering::new(&draft.records, &accounts, &draft.device_files);
+pub(crate) fn topology(evidence: &Evidence) -> Result<Topology, Error> {
+    let accounts = precedence::in_order(evidence);
+    let files = &evidence.device_files;
+    let Records {
+        host,
+        gpus,
+        nics,
+        functions,
+        mut kfd_nodes,
+        mut imports,
+        stated_pairs,
+        mut warnings,
+    } = evidence.dump.clone().unwrap_or_default();
+    // A dump is a topology that was joined before, so saved output adds no device to it.
+    let dump = (!gpus.is_empty() || !functions.is_empty()).then_some(Census::OF_DUMP);
+    let own_files = accounts.iter().copied().find(|account| account.basis == Basis::Observed);
+    let is_all_imported = dump.is_none() && own_files.is_none() && !accounts.is_empty();
     for account in &accounts {
-        if account.basis != Basis::Observed && account.coverage != Coverage::Logged {
-            let added = add_by_label(&mut draft, account, &accounts, &numbering);
-            draft.tolerate(account, added)?;
-        }
-        draft.records.imports.extend(account.import.clone());
+        warnings.extend_from_slice(&account.warnings);
+        kfd_nodes.extend_from_slice(&account.kfd_nodes);
+        imports.extend(account.import.clone());
     }
 
-    let mut records = draft.records;
-    fabric::derive(&mut records);
+    let host = precedence::host(host, &accounts);
+    let bus = Bus::of(functions, dump, &accounts, &host, &mut warnings)?;
+    let list = GpuList::of(gpus, dump, &accounts, &bus, &mut warnings)?;
+    let lost = state::lost(&accounts, &bus);
+    let (bus_is_whole, list_is_whole) = (bus.is_whole, list.is_whole());
+
+    let saved_output = Account::new(Basis::Imported, Coverage::Addressed, "");
+    let source =
+        own_files.or((is_all_imported && !bus.functions.is_empty()).then_some(&saved_output));
+    let Situated { host, functions, gpus } =
+        Situated::of(host, bus, list.gpus, &kfd_nodes, source, &mut warnings);
+    let gpus = state::with_lost(gpus, &lost);
+
+    let devices = nics::Devices { functions: &functions, gpus: &gpus, files, bus_is_whole };
+    let nics = nics::list(nics, dump, &accounts, &devices)?;
+    warnings.extend(bus::unsupported_accelerators(&functions));
+    if gpus.is_empty() {
+        warnings.extend(explain_no_gpu(&accounts, list_is_whole)?);
+    }
+
+    let known = numbered::Known { functions: &functions, nics: &nics, files, bus_is_whole };
+    let numbered::Described { gpus, stated_pairs } =
+        numbered::describe(gpus, stated_pairs, &accounts, &known, &mut warnings)?;
+
+    let mut records = fabric::wired(Records {
+        host,
+        gpus,
+        nics,
+        functions,
+        kfd_nodes,
+        imports,
+        stated_pairs,
+        warnings,
+    });
     let mut seen = HashSet::new();
     records.warnings.retain(|warning| seen.insert(warning.clone()));
     let topology = Topology::from_records(records);
-    Ok(if is_all_imported { gaps::note(topology) } else { topology })
+    let note = if is_all_imported { gaps::note(&topology, &accounts) } else { None };
+    Ok(note.into_iter().fold(topology, Topology::with_warning))
 }
 
-fn explain_silence(draft: &mut Draft, accounts: &[Account]) -> Result<(), Error> {
-    let proof = accounts.iter().find(|account| matches!(account.if_no_gpu, IfNoGpu::ThereIsNone));
-    let Some(account) = proof.or(accounts.first()) else { return Ok(()) };
-    match &account.if_no_gpu {
-        IfNoGpu::Refuse(error) if !draft.gpus_settled => return Err(error.clone()),
-        IfNoGpu::Warn(warning) => draft.warn(warning.clone()),
-        _ => {}
+/// No GPU is an answer only where a source could have shown one.
+fn explain_no_gpu(accounts: &[&Account], list_is_whole: bool) -> Result<Option<Warning>, Error> {
+    if accounts.iter().any(|account| matches!(account.if_no_gpu, IfNoGpu::ThereIsNone)) {
+        return Ok(None);
     }
-    Ok(())
-}
-
-/// Adds what saved output says once each of its GPUs has a label.
-fn add_by_label(
-    draft: &mut Draft,
-    account: &Account,
-    all: &[Account],
-    numbering: &identify::Numbering,
-) -> Result<(), Error> {
-    let labels = numbering.gpus(&draft.records, account)?;
-    if account.coverage > Coverage::Addressed {
-        numbered::add_facts(draft, account, &labels)?;
+    match accounts.first().map(|account| &account.if_no_gpu) {
+        Some(IfNoGpu::Refuse(error)) if !list_is_whole => Err(error.clone()),
+        Some(IfNoGpu::Warn(warning)) => Ok(Some(warning.clone())),
+        _ => Ok(None),
     }
-    let is_only_listing = all.iter().filter(|other| other.basis != Basis::Observed).count() == 1;
-    if is_only_listing
-        || account.expected_gpus.as_ref().is_some_and(|stated| !stated.only_names_them)
-    {
-        let visible = numbering.order(&draft.records, account).len();
-        numbered::check_promise(draft, account, &labels, visible);
-    }
-    matrix::add(&mut draft.records, account, &labels)
-}
-
-fn mismatch(account: &Account, reason: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Mismatch, format!("{} is not of this machine: {reason}", account.name))
 }

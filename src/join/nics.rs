@@ -1,96 +1,92 @@
 //! The list of NICs, and what each is for.
 
-use super::Draft;
+use super::mismatch::Census;
+use super::precedence::merge_nic;
 use crate::catalog;
 use crate::collect::{Account, Coverage, NicReport};
 use crate::model::{
-    Basis, DeviceFiles, Error, Fact, Lanes, NicKind, NicPurpose, NicRecord, PciAddress, Records,
-    Role, Text, VendorId, limits,
+    Basis, ByAddress, DeviceFiles, Error, Fact, FunctionRecord, GpuRecord, Lanes, NicKind,
+    NicPurpose, NicRecord, PciAddress, Role, Text, VendorId, limits,
 };
 
-pub(super) fn add(draft: &mut Draft, account: &mut Account) -> Result<(), Error> {
-    let Some(listed) = account.nics.take() else { return Ok(()) };
-    let mut added = Vec::new();
-    for report in &listed {
-        let records = &mut draft.records;
-        if let Some(known) =
-            records.nics.iter_mut().find(|known| known.label == report.record.label)
-        {
-            // A tree that has lost its ports still takes them from saved output.
-            known.ports.offer(report.record.ports.clone());
-            known.firmware.offer(report.record.firmware.clone());
-            continue;
-        }
-        if draft.nics_settled {
-            continue;
-        }
-        let Some(purpose) = purpose(report, &listed, records, &draft.device_files) else {
-            continue;
-        };
-        let function = report.record.address.and_then(|address| records.function(address));
-        let mut numa_node = function.map_or(Fact::default(), |function| function.numa_node);
-        if !numa_node.is_known() {
-            numa_node.offer(report.record.numa_node);
-        }
-        added.push(NicRecord { purpose, numa_node, ..report.record.clone() });
-    }
-    let records = &mut draft.records;
-    records.nics.append(&mut added);
-    if account.coverage == Coverage::Machine && !draft.nics_settled {
-        draft.nics_settled = draft.functions_settled || !records.nics.is_empty();
-        // By length before text, so that mlx5_2 comes before mlx5_10.
-        records.nics.sort_by_key(|nic| {
-            (nic.address.is_none(), nic.address, nic.label.len(), nic.label.clone())
-        });
-    }
-    limits::NICS.check(records.nics.len())
+/// What the earlier stages have settled.
+pub(super) struct Devices<'a> {
+    pub functions: &'a [FunctionRecord],
+    pub gpus: &'a [GpuRecord],
+    pub files: &'a DeviceFiles,
+    pub bus_is_whole: bool,
 }
 
-/// Where no source names an RDMA device, lists by address the adapters that could be one.
-pub(super) fn add_capable_adapters(draft: &mut Draft) -> Result<(), Error> {
-    let records = &draft.records;
-    if draft.nics_settled || !records.nics.is_empty() {
-        return Ok(());
-    }
-    let mut listed = Vec::new();
-    for function in records.functions.iter().filter(|function| function.role == Some(Role::Network))
-    {
-        let is_capable = function.id().map_or(
-            function.vendor_id.value() == Some(VendorId::MELLANOX),
-            catalog::is_rdma_capable,
-        );
-        if is_capable {
-            let is_slingshot = function.id().is_some_and(catalog::is_slingshot);
-            let kind = if is_slingshot { NicKind::Slingshot } else { NicKind::Rdma };
-            let record = NicRecord::new(
-                Text::new(function.address.to_string()),
-                Some(function.address),
-                kind,
-            );
-            listed.push(NicRecord { basis: Basis::Inferred, ..record }.into());
+/// `stored` holds the NICs of a dump.
+pub(super) fn list(
+    stored: Vec<NicRecord>,
+    dump: Option<Census>,
+    accounts: &[&Account],
+    devices: &Devices<'_>,
+) -> Result<Vec<NicRecord>, Error> {
+    let mut nics = stored;
+    let mut is_whole = dump.is_some();
+    for account in accounts {
+        let Some(listed) = &account.nics else { continue };
+        let mut added = Vec::new();
+        for report in listed {
+            match nics.iter_mut().find(|known| known.label == report.record.label) {
+                // A tree that has lost its ports still takes them from saved output.
+                Some(known) => merge_nic(known, report.record.clone()),
+                None if is_whole => {}
+                None => added.extend(record(report, listed, devices)),
+            }
+        }
+        nics.append(&mut added);
+        limits::NICS.check(nics.len())?;
+        if account.coverage == Coverage::Machine && !is_whole {
+            is_whole = devices.bus_is_whole || !nics.is_empty();
+            // By length before text, so that mlx5_2 comes before mlx5_10.
+            nics.sort_by_key(|nic| {
+                (nic.address.is_none(), nic.address, nic.label.len(), nic.label.clone())
+            });
         }
     }
-    add(
-        draft,
-        &mut Account {
-            nics: Some(listed),
-            ..Account::new(Basis::Inferred, Coverage::Addressed, "")
-        },
-    )
+    if !is_whole && nics.is_empty() {
+        let adapters: Vec<_> = devices.functions.iter().filter_map(capable_adapter).collect();
+        limits::NICS.check(adapters.len())?;
+        nics.extend(adapters.iter().filter_map(|report| record(report, &adapters, devices)));
+    }
+    Ok(nics)
 }
 
 /// `None` for a virtual function whose parent stands for it.
-fn purpose(
-    nic: &NicReport,
-    all: &[NicReport],
-    records: &Records,
-    files: &DeviceFiles,
-) -> Option<NicPurpose> {
+fn record(report: &NicReport, all: &[NicReport], devices: &Devices<'_>) -> Option<NicRecord> {
+    let purpose = purpose(report, all, devices)?;
+    let function = report.record.address.and_then(|address| devices.functions.at(address));
+    let mut numa_node = function.map_or(Fact::default(), |function| function.numa_node);
+    if !numa_node.is_known() {
+        numa_node.offer(report.record.numa_node);
+    }
+    Some(NicRecord { purpose, numa_node, ..report.record.clone() })
+}
+
+/// Where no source names an RDMA device, an adapter that could be one is listed by its address.
+fn capable_adapter(function: &FunctionRecord) -> Option<NicReport> {
+    let is_capable = function
+        .id()
+        .map_or(function.vendor_id.value() == Some(VendorId::MELLANOX), catalog::is_rdma_capable);
+    if function.role != Some(Role::Network) || !is_capable {
+        return None;
+    }
+    let is_slingshot = function.id().is_some_and(catalog::is_slingshot);
+    let kind = if is_slingshot { NicKind::Slingshot } else { NicKind::Rdma };
+    let record =
+        NicRecord::new(Text::new(function.address.to_string()), Some(function.address), kind);
+    Some(NicRecord { basis: Basis::Inferred, ..record }.into())
+}
+
+fn purpose(nic: &NicReport, all: &[NicReport], devices: &Devices<'_>) -> Option<NicPurpose> {
     let Some(address) = nic.record.address else { return Some(NicPurpose::Jobs) };
     let is_barred =
-        |nic: &NicReport| nic.record.device_node.get().is_some_and(|node| files.bars(node));
+        |nic: &NicReport| nic.record.device_node.get().is_some_and(|node| devices.files.bars(node));
     let parent_of =
-        |nic: &NicReport| records.function(nic.record.address?)?.physical_function.value();
+        |nic: &NicReport| devices.functions.at(nic.record.address?)?.physical_function.value();
     if nic.is_sub_device {
         return Some(NicPurpose::SubnetManagement);
     }
@@ -109,7 +105,7 @@ fn purpose(
         return Some(NicPurpose::SriovParent);
     }
     if nic.record.board_id.text().is_some_and(catalog::is_switch_management_board)
-        || manages_switches(address, records)
+        || manages_switches(address, devices)
     {
         return Some(NicPurpose::SwitchManagement);
     }
@@ -118,9 +114,9 @@ fn purpose(
 
 /// NVIDIA's own marker is in `vpd`, which is never read. But no adapter that is meant for jobs has
 /// four ports behind two lanes.
-fn manages_switches(address: PciAddress, records: &Records) -> bool {
+fn manages_switches(address: PciAddress, devices: &Devices<'_>) -> bool {
     const NARROW: Lanes = Lanes::new(2);
-    let Some(fourth) = records.function(address.with_function(3)) else { return false };
+    let Some(fourth) = devices.functions.at(address.with_function(3)) else { return false };
     let width = fourth
         .max_link
         .value()
@@ -131,7 +127,7 @@ fn manages_switches(address: PciAddress, records: &Records) -> bool {
     fourth.vendor_id.value() == Some(VendorId::MELLANOX)
         && fourth.physical_function.value().is_none()
         && width.is_some_and(|width| width <= NARROW)
-        && records
+        && devices
             .gpus
             .iter()
             .any(|gpu| gpu.id().is_some_and(catalog::has_switch_management_adapter))

@@ -1,18 +1,23 @@
-//! GPUs that saved output knows by number, and not by address.
+//! What saved output says of GPUs that it knows by number, or pairs in a table.
 
 use std::collections::BTreeSet;
 
 use super::identify::Numbering;
-use super::{Draft, fabric, gpus};
+use super::mismatch::Refusal;
+use super::readings::latest::{Sample, Samples};
+use super::{fabric, gpus, pairs};
 use crate::catalog::{self, Nvlink};
-use crate::collect::{Account, Coverage, Evidence};
-use crate::model::{Error, Fact, GpuLabel, GpuRecord, Input, Topology, Vendor, Warning, limits};
+use crate::collect::{Account, Coverage, GpuReport};
+use crate::model::{
+    Basis, ByAddress, DeviceFiles, Error, Fact, FunctionRecord, GpuLabel, GpuRecord, NicRecord,
+    StatedPairs, Vendor, Warning, limits,
+};
 
-/// Where no source has shown the whole machine, makes sure that there is a GPU for each number.
-pub(super) fn add_gpus(draft: &mut Draft, accounts: &[Account]) -> Result<(), Error> {
-    if draft.gpus_settled {
-        return Ok(());
-    }
+/// `gpus`, with one of no known address for each number that they do not reach.
+pub(super) fn with_one_for_each_number(
+    mut gpus: Vec<GpuRecord>,
+    accounts: &[&Account],
+) -> Result<Vec<GpuRecord>, Error> {
     let mut numbers = BTreeSet::new();
     let mut vendor = None;
     for report in accounts.iter().flat_map(|account| &account.gpus) {
@@ -23,14 +28,13 @@ pub(super) fn add_gpus(draft: &mut Draft, accounts: &[Account]) -> Result<(), Er
             vendor = Some(report.record.vendor);
         }
     }
-    let (Some(highest), Some(vendor)) = (numbers.last(), vendor) else { return Ok(()) };
+    let (Some(highest), Some(vendor)) = (numbers.last(), vendor) else { return Ok(gpus) };
     let count = highest + 1;
     limits::GPUS.check(count)?;
 
-    let gpus = &mut draft.records.gpus;
     let gaps = count - numbers.len();
     if !gpus.is_empty() && gpus.len() >= gaps && gpus.iter().all(|gpu| is_lost(gpu, accounts)) {
-        *gpus = with_lost_in_gaps(std::mem::take(gpus), &numbers, count, vendor);
+        gpus = with_lost_in_gaps(gpus, &numbers, count, vendor);
     }
     if (1..count).contains(&gpus.len()) && !addressed_are_first(accounts) {
         return Err(Error::incomplete(
@@ -41,10 +45,10 @@ pub(super) fn add_gpus(draft: &mut Draft, accounts: &[Account]) -> Result<(), Er
     if gpus.len() < count {
         gpus.resize(count, GpuRecord::new(vendor, None));
     }
-    Ok(())
+    Ok(gpus)
 }
 
-fn is_lost(gpu: &GpuRecord, accounts: &[Account]) -> bool {
+fn is_lost(gpu: &GpuRecord, accounts: &[&Account]) -> bool {
     let Some(address) = gpu.address else { return false };
     accounts.iter().any(|account| account.unresponsive.contains(&address))
 }
@@ -67,7 +71,7 @@ fn with_lost_in_gaps(
 }
 
 /// Whether the GPUs that have addresses are known to be numbers 0, 1 and so on.
-fn addressed_are_first(accounts: &[Account]) -> bool {
+fn addressed_are_first(accounts: &[&Account]) -> bool {
     let mut addressed = accounts
         .iter()
         .filter(|account| account.coverage == Coverage::Addressed && !account.gpus.is_empty());
@@ -75,110 +79,125 @@ fn addressed_are_first(accounts: &[Account]) -> bool {
         .all(|account| account.expected_gpus.as_ref().is_some_and(|stated| stated.shows_first_gpus))
 }
 
-/// Adds the facts of an account that names its GPUs by number. `labels` says which each is.
-pub(super) fn add_facts(
-    draft: &mut Draft,
-    account: &Account,
-    labels: &[Option<GpuLabel>],
-) -> Result<(), Error> {
-    for (report, label) in account.gpus.iter().zip(labels) {
-        let Some(label) = *label else { continue };
-        let mut theirs = report.record.clone();
-        // Where PCI lists the GPU, a tool only repeats what the kernel told it.
-        if draft.functions_settled
-            && let Some(address) = draft.records.gpus[label.position()].address
-            && draft.records.function(address).is_some()
-        {
-            theirs.numa_node = Fact::default();
-            theirs.cpus = Fact::default();
+/// What the earlier stages have settled.
+pub(super) struct Known<'a> {
+    pub functions: &'a [FunctionRecord],
+    pub nics: &'a [NicRecord],
+    pub files: &'a DeviceFiles,
+    pub bus_is_whole: bool,
+}
+
+pub(super) struct Described {
+    pub gpus: Vec<GpuRecord>,
+    pub stated_pairs: StatedPairs,
+}
+
+/// Adds what each saved output says, now that every GPU has its label.
+pub(super) fn describe(
+    gpus: Vec<GpuRecord>,
+    stated_pairs: StatedPairs,
+    accounts: &[&Account],
+    known: &Known<'_>,
+    warnings: &mut Vec<Warning>,
+) -> Result<Described, Error> {
+    let numbering = Numbering::new(&gpus, accounts, known.files);
+    let mut mig: Vec<Samples<'_, GpuRecord>> = gpus.iter().map(|_| Samples::default()).collect();
+    let mut described = Described { gpus, stated_pairs };
+    let saved: Vec<_> =
+        accounts.iter().filter(|account| account.basis != Basis::Observed).collect();
+    for account in saved.iter().filter(|account| account.coverage != Coverage::Logged) {
+        let added = numbering.labels(&described.gpus, account).and_then(|labels| {
+            described.add_facts(account, &labels, known)?;
+            for (report, label) in account.gpus.iter().zip(&labels) {
+                let Some(label) = label else { continue };
+                mig[label.position()].push(Sample::saved(account, &report.record));
+            }
+            let visible = numbering.order(&described.gpus, account).len();
+            warnings.extend(shortfall(
+                &described.gpus,
+                account,
+                &labels,
+                visible,
+                saved.len() == 1,
+            ));
+            pairs::add(&mut described, account, &labels, known)
+        });
+        if let Err(refusal) = added {
+            warnings.push(refusal.into_warning(account, account.bundle.is_some())?);
         }
-        // Unless the board tells how many links are left out, the listed ones would pass for all.
-        if !report.whole
-            && (theirs.stated_wires.as_ref().is_some_and(Vec::is_empty)
-                || !matches!(
-                    catalog::nvlink(&draft.records.gpus[label.position()]),
-                    Nvlink::Fixed(..)
-                ))
-        {
-            theirs.stated_wires = None;
+    }
+    for (gpu, mut samples) in described.gpus.iter_mut().zip(mig) {
+        // MIG mode is switched while a machine runs, so it is a reading. With no instance it is a fault.
+        let is_unusable = |stated: &GpuRecord| {
+            stated.mig_mode.value() == Some(true) && stated.has_mig_devices.value() == Some(false)
+        };
+        if let Some(last) = samples.latest_where(|stated| stated.mig_mode.is_known(), is_unusable) {
+            (gpu.mig_mode, gpu.has_mig_devices) = (last.mig_mode, last.has_mig_devices);
         }
-        gpus::merge(&mut draft.records, account, label, theirs)?;
     }
-    Ok(())
+    Ok(described)
 }
 
-/// Output that is cut between two GPUs looks whole, and only the machine shows that it is not.
-/// Returns why `account` is partial, if that is so.
-pub(super) fn shortfall(
-    topology: &Topology,
-    listed: &Evidence,
-    account: &Account,
-) -> Option<String> {
-    if account.coverage != Coverage::SomeNumbered || account.expected_gpus.is_none() {
-        return None;
+impl Described {
+    /// `labels` says which GPU each of the account's is.
+    fn add_facts(
+        &mut self,
+        account: &Account,
+        labels: &[Option<GpuLabel>],
+        known: &Known<'_>,
+    ) -> Result<(), Refusal> {
+        // The list of GPUs has the facts of those that are named by address.
+        if account.coverage <= Coverage::Addressed {
+            return Ok(());
+        }
+        for (report, label) in account.gpus.iter().zip(labels) {
+            let Some(label) = *label else { continue };
+            let ours = &mut self.gpus[label.position()];
+            let theirs = credible_part(report, ours, known);
+            gpus::merge(ours, label, account, theirs)?;
+        }
+        Ok(())
     }
-    let shown = account.gpus.len();
-    // In a job or a container, the tool's other output has as few.
-    let sees_no_more = |other: &Account| match &other.expected_gpus {
-        Some(stated) => stated.gpu_count == Some(shown),
-        None => other.coverage == Coverage::AllNumbered && other.gpus.len() == shown,
-    };
-    if listed.accounts.iter().any(sees_no_more) {
-        return None;
-    }
-    let records = topology.records();
-    let numbering = Numbering::new(records, &listed.accounts, &listed.device_files);
-    let labels = numbering.gpus(records, account).ok()?;
-    let record = |label: &GpuLabel| &records.gpus[label.position()];
-    // A GPU of another model may have no NVLink, and then nothing is printed of it.
-    let is_alike = |gpu: &GpuRecord| {
-        labels.iter().flatten().map(record).any(|own| {
-            own.device_id.value() == gpu.device_id.value()
-                && (gpu.model.text().is_none() || own.model.text() == gpu.model.text())
-        })
-    };
-    let mut missing = numbering.order(records, account);
-    missing.retain(|label| {
-        !labels.contains(&Some(*label)) && record(label).may_be_usable() && is_alike(record(label))
-    });
-    (!missing.is_empty()).then(|| format!("it shows {shown} of {} GPUs", shown + missing.len()))
 }
 
-/// Marks the input that `account` came from. An account does not know its file, so where several
-/// could be it, it is listed by itself.
-pub(super) fn mark_partial(inputs: &mut Vec<Input>, account: &Account, reason: &str) {
-    let Some(import) = &account.import else { return };
-    let kind = import.kind.to_string();
-    let mut fitting: Vec<_> =
-        inputs.iter_mut().filter(|input| input.kind() == Some(&kind)).collect();
-    if let [only] = &mut fitting[..] {
-        return only.mark_partial(reason);
+fn credible_part(report: &GpuReport, ours: &GpuRecord, known: &Known<'_>) -> GpuRecord {
+    let mut theirs = report.record.clone();
+    // Where PCI lists the GPU, a tool only repeats what the kernel told it.
+    if known.bus_is_whole
+        && ours.address.is_some_and(|address| known.functions.at(address).is_some())
+    {
+        theirs.numa_node = Fact::default();
+        theirs.cpus = Fact::default();
     }
-    let mut input = Input::read(kind);
-    input.mark_partial(reason);
-    inputs.push(input);
+    // Unless the board tells how many links are left out, the listed ones would pass for all.
+    let shows_what_is_left_out = matches!(catalog::nvlink(ours), Nvlink::Fixed(..))
+        && !theirs.stated_wires.as_ref().is_some_and(Vec::is_empty);
+    if !report.whole && !shows_what_is_left_out {
+        theirs.stated_wires = None;
+    }
+    theirs
 }
 
-/// Warns where an account that should describe every GPU falls short.
-pub(super) fn check_promise(
-    draft: &mut Draft,
+/// The warning for an account that should describe all `visible` GPUs, and does not.
+fn shortfall(
+    gpus: &[GpuRecord],
     account: &Account,
     labels: &[Option<GpuLabel>],
     visible: usize,
-) {
-    let Some(stated) = &account.expected_gpus else { return };
+    is_only_output: bool,
+) -> Option<Warning> {
+    let stated = account
+        .expected_gpus
+        .as_ref()
+        .filter(|stated| is_only_output || !stated.only_names_them)?;
     let mut covered = 0;
     for (report, label) in account.gpus.iter().zip(labels) {
         let Some(label) = label else { continue };
         let lacks_wires = report.record.stated_wires.is_some()
-            && fabric::unlisted_wires(&draft.records.gpus[label.position()]) > 0;
+            && fabric::unlisted_wires(&gpus[label.position()]) > 0;
         covered += usize::from(report.whole && !lacks_wires);
     }
     let expected = visible.max(stated.gpu_count.unwrap_or(0));
-    if covered < expected {
-        draft.warn(Warning::incomplete(format_args!(
-            "{} {covered} of {expected} GPUs",
-            stated.shortfall
-        )));
-    }
+    let message = format!("{} {covered} of {expected} GPUs", stated.shortfall);
+    (covered < expected).then(|| Warning::incomplete(message))
 }

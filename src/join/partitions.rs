@@ -2,35 +2,42 @@
 
 use std::collections::BTreeMap;
 
-use super::{Draft, pci};
+use super::bus;
 use crate::catalog;
 use crate::collect::{Account, ComputeNode, DrmNode};
 use crate::model::{
-    Arch, Basis, Bytes, DeviceId, Fact, GpuLabel, GpuRecord, GpuState, KfdNodeKind, Partition,
-    PartitionId, PciAddress, PciId, Reading, Records, Role, Text, VendorId, Warning, WarningKind,
+    Arch, Basis, ByAddress, Bytes, DeviceId, Fact, FunctionRecord, GpuLabel, GpuRecord, GpuState,
+    KfdNode, KfdNodeKind, Partition, PartitionId, PciAddress, PciId, Reading, Role, Text, Vendor,
+    Warning, WarningKind,
 };
+
+/// KFD is this vendor's own view.
+pub(super) const VENDOR: Vendor = Vendor::Amd;
 
 /// The compute nodes of each GPU.
 pub(super) type Owners<'a> = BTreeMap<PciAddress, Vec<&'a ComputeNode>>;
 
-pub(super) fn assign<'a>(draft: &mut Draft, account: &'a Account) -> Owners<'a> {
+pub(super) fn assign<'a>(
+    functions: &[FunctionRecord],
+    account: &'a Account,
+    warnings: &mut Vec<Warning>,
+) -> Owners<'a> {
     let drm_owners: BTreeMap<_, _> =
         account.drm_nodes.iter().map(|report| (report.node, report.owner)).collect();
     let mut owners = Owners::new();
     for node in &account.compute_nodes {
-        let records = &draft.records;
         let arch = node
             .arch
-            .or_else(|| catalog::arch(PciId { vendor: VendorId::AMD, device: node.device_id? }));
+            .or_else(|| catalog::arch(PciId { vendor: VENDOR.id(), device: node.device_id? }));
         let can_partition = arch.is_none_or(Arch::partitions);
         let by_location =
-            node.address.map(|stated| owner_by_location(records, stated, can_partition));
+            node.address.map(|stated| owner_by_location(functions, stated, can_partition));
         let render_owner =
             node.render_minor.and_then(|minor| drm_owners.get(&DrmNode::Render(minor)).copied());
-        let by_render_node = render_owner.filter(|address| is_amd_gpu(records, *address));
+        let by_render_node = render_owner.filter(|address| is_kfd_gpu(functions, *address));
 
         let Some(address) = by_render_node.or(by_location) else {
-            draft.warn(
+            warnings.push(
                 Warning::incomplete("this GPU node has no PCI address, so it is left out")
                     .at(&node.path),
             );
@@ -42,13 +49,13 @@ pub(super) fn assign<'a>(draft: &mut Draft, account: &'a Account) -> Owners<'a> 
         if let Some(other) = by_location
             && other.function_zero() != address.function_zero()
         {
-            draft.warn(disagreement(format!(
+            warnings.push(disagreement(format!(
                 "its location is {other}, and its render node is {address}'s"
             )));
         }
         let nodes = owners.entry(address).or_default();
         match nodes.first() {
-            Some(first) if !can_partition => draft.warn(disagreement(format!(
+            Some(first) if !can_partition => warnings.push(disagreement(format!(
                 "KFD node {} has the same address, so this one is left out",
                 first.id
             ))),
@@ -58,19 +65,23 @@ pub(super) fn assign<'a>(draft: &mut Draft, account: &'a Account) -> Owners<'a> 
     owners
 }
 
-fn is_amd_gpu(records: &Records, address: PciAddress) -> bool {
-    let Some(function) = records.function(address) else { return false };
+fn is_kfd_gpu(functions: &[FunctionRecord], address: PciAddress) -> bool {
+    let Some(function) = functions.at(address) else { return false };
     function.role == Some(Role::Gpu)
-        && function.vendor_id.value().is_none_or(|id| id == VendorId::AMD)
-        && !pci::is_shadowed(records, address)
+        && function.vendor_id.value().is_none_or(|id| id == VENDOR.id())
+        && !bus::is_shadowed(functions, address)
 }
 
 /// A partition's number is mixed into the function bits of its location.
-fn owner_by_location(records: &Records, stated: PciAddress, can_partition: bool) -> PciAddress {
-    if is_amd_gpu(records, stated) {
+fn owner_by_location(
+    functions: &[FunctionRecord],
+    stated: PciAddress,
+    can_partition: bool,
+) -> PciAddress {
+    if is_kfd_gpu(functions, stated) {
         return stated;
     }
-    if can_partition || is_amd_gpu(records, stated.function_zero()) {
+    if can_partition || is_kfd_gpu(functions, stated.function_zero()) {
         stated.function_zero()
     } else {
         stated
@@ -78,7 +89,10 @@ fn owner_by_location(records: &Records, stated: PciAddress, can_partition: bool)
 }
 
 /// Adds what its compute nodes say of `gpu`. They outrank the driver's other files.
-pub(super) fn describe(gpu: &mut GpuRecord, nodes: &[&ComputeNode]) {
+pub(super) fn describe(gpu: &mut GpuRecord, owners: &Owners<'_>) {
+    let nodes = gpu.address.and_then(|address| owners.get(&address));
+    withdraw_carve_out(gpu, nodes.map_or(&[], Vec::as_slice));
+    let Some(nodes) = nodes else { return };
     let first_stated =
         |pick: fn(&ComputeNode) -> Option<u32>| nodes.iter().find_map(|node| pick(node));
     gpu.state = Fact::Known(GpuState::Ready, Basis::Observed);
@@ -101,6 +115,16 @@ pub(super) fn describe(gpu: &mut GpuRecord, nodes: &[&ComputeNode]) {
 
     let arch = gpu.arch.value().or_else(|| catalog::arch(gpu.id()?));
     gpu.partitions = partitions(nodes, arch.is_some_and(Arch::partitions));
+}
+
+/// An APU's VRAM is a carve-out, which can be a two-hundredth of what a runtime may allocate.
+fn withdraw_carve_out(gpu: &mut GpuRecord, nodes: &[&ComputeNode]) {
+    let arch = nodes.iter().find_map(|node| node.arch).or(gpu.arch.value());
+    if arch.and_then(|arch| arch.processor().integrated) == Some(true)
+        && gpu.memory.value() == gpu.vram.value()
+    {
+        gpu.memory = Fact::ABSENT;
+    }
 }
 
 fn total_units(nodes: &[&ComputeNode]) -> Option<u32> {
@@ -159,15 +183,15 @@ impl Kind {
 }
 
 /// Sets `expected_partitions`, and withdraws totals that were summed over too few.
-pub(super) fn count(records: &mut Records) {
-    let any_hidden = records.kfd_nodes.iter().any(|node| node.kind == Some(KfdNodeKind::Hidden));
+pub(super) fn count(gpus: &mut [GpuRecord], kfd_nodes: &[KfdNode], warnings: &mut Vec<Warning>) {
+    let any_hidden = kfd_nodes.iter().any(|node| node.kind == Some(KfdNodeKind::Hidden));
     let mut counts = BTreeMap::<Kind, Vec<u32>>::new();
-    for gpu in &records.gpus {
+    for gpu in gpus.iter() {
         if let Some(kind) = Kind::of(gpu) {
             counts.entry(kind).or_default().push(gpu.partitions.len() as u32);
         }
     }
-    for (position, gpu) in records.gpus.iter_mut().enumerate() {
+    for (position, gpu) in gpus.iter_mut().enumerate() {
         let Some(kind) = Kind::of(gpu) else { continue };
         let is_plain = !gpu.arch.value().is_some_and(Arch::partitions)
             && kind.mode.is_none()
@@ -194,7 +218,7 @@ pub(super) fn count(records: &mut Records) {
                 GpuLabel::at(position),
                 gpu.partitions.len()
             );
-            records.warnings.push(Warning::incomplete(message).about(gpu.address));
+            warnings.push(Warning::incomplete(message).about(gpu.address));
         }
     }
 }

@@ -6,96 +6,235 @@
 //! | Coverage | A source that shows the whole machine, then one with addresses, then one with numbers |
 //! | Order | The source that was given first |
 //!
-//! Accounts are merged in that order, so a fact gives way only to a stronger basis.
+//! Accounts are merged in that order, so a fact gives way only to a stronger basis. Each merge names
+//! every member of its record, so that a new one does not compile until it has a rule.
 
-use crate::collect::Account;
-use crate::collect::Coverage;
-use crate::model::{FunctionRecord, GpuRecord, Host};
+use crate::collect::{Account, Coverage, Evidence};
+use crate::model::{FunctionRecord, GpuRecord, Host, NicRecord, StatedPair, StatedWire};
 
-pub(super) fn sort(accounts: &mut [Account]) {
+pub(super) fn in_order(evidence: &Evidence) -> Vec<&Account> {
+    let mut accounts: Vec<_> = evidence.accounts.iter().collect();
+    // NCCL loads one topology file, so one that was given takes the place of the machine's own.
+    let mut functions = evidence.accounts.iter().flat_map(|account| &account.functions);
+    if functions.all(|function| function.record.layout.is_none()) {
+        accounts.extend(&evidence.nccl_layout);
+    }
     // Among the outputs that number their GPUs, none is more to be believed than another.
     accounts.sort_by_key(|account| (account.basis, account.coverage.min(Coverage::AllNumbered)));
+    accounts
 }
 
-/// For facts that keep no basis.
 pub(super) fn fill<T>(ours: &mut Option<T>, theirs: Option<T>) {
     if ours.is_none() {
         *ours = theirs;
     }
 }
 
-pub(super) fn merge_host(ours: &mut Host, theirs: Host) {
-    ours.name.offer(theirs.name);
-    ours.cpu_arch.offer(theirs.cpu_arch);
-    ours.cpu_model.offer(theirs.cpu_model);
-    ours.virtual_machine.offer(theirs.virtual_machine);
-    ours.nvidia_driver.offer(theirs.nvidia_driver);
-    ours.nvidia_module.offer(theirs.nvidia_module);
-    ours.has_nvlink_disabled |= theirs.has_nvlink_disabled;
-    ours.amdgpu_noretry.offer(theirs.amdgpu_noretry);
-    ours.reduced_detail = ours.reduced_detail.or(theirs.reduced_detail);
-    ours.has_peer_memory |= theirs.has_peer_memory;
-    ours.cpus.offer(theirs.cpus);
-    ours.packages.offer(theirs.packages);
-    ours.numa_nodes.offer(theirs.numa_nodes);
+fn fill_list<T>(ours: &mut Vec<T>, theirs: Vec<T>) {
+    if ours.is_empty() {
+        *ours = theirs;
+    }
+}
+
+pub(super) fn host(mut host: Host, accounts: &[&Account]) -> Host {
+    for account in accounts {
+        merge_host(&mut host, account.host.clone());
+    }
+    host
+}
+
+fn merge_host(ours: &mut Host, theirs: Host) {
+    let Host {
+        name,
+        cpu_arch,
+        cpu_model,
+        virtual_machine,
+        nvidia_driver,
+        nvidia_module,
+        has_nvlink_disabled,
+        amdgpu_noretry,
+        has_peer_memory,
+        reduced_detail,
+        cpus,
+        packages,
+        numa_nodes,
+    } = theirs;
+    ours.name.offer(name);
+    ours.cpu_arch.offer(cpu_arch);
+    ours.cpu_model.offer(cpu_model);
+    ours.virtual_machine.offer(virtual_machine);
+    ours.nvidia_driver.offer(nvidia_driver);
+    ours.nvidia_module.offer(nvidia_module);
+    ours.has_nvlink_disabled |= has_nvlink_disabled;
+    ours.amdgpu_noretry.offer(amdgpu_noretry);
+    ours.has_peer_memory |= has_peer_memory;
+    fill(&mut ours.reduced_detail, reduced_detail);
+    ours.cpus.offer(cpus);
+    ours.packages.offer(packages);
+    ours.numa_nodes.offer(numa_nodes);
 }
 
 pub(super) fn merge_function(ours: &mut FunctionRecord, theirs: FunctionRecord) {
-    fill(&mut ours.path, theirs.path);
-    fill(&mut ours.role, theirs.role);
-    fill(&mut ours.layout, theirs.layout);
-    ours.subsystem.offer(theirs.subsystem);
-    ours.vendor_id.offer(theirs.vendor_id);
-    ours.device_id.offer(theirs.device_id);
-    ours.class.offer(theirs.class);
-    ours.driver.offer(theirs.driver);
-    ours.numa_node.offer(theirs.numa_node);
-    ours.asleep.offer(theirs.asleep);
-    ours.link.offer(theirs.link);
-    ours.max_link.offer(theirs.max_link);
-    ours.iommu_group.offer(theirs.iommu_group);
-    ours.bars.offer(theirs.bars);
-    ours.placeholder_link |= theirs.placeholder_link;
-    ours.physical_function.offer(theirs.physical_function);
-    ours.enabled_vfs.offer(theirs.enabled_vfs);
-    ours.total_vfs.offer(theirs.total_vfs);
-    if ours.names.is_empty() {
-        ours.names = theirs.names;
-    }
+    let FunctionRecord {
+        address: _,
+        path,
+        role,
+        vendor_id,
+        device_id,
+        class,
+        driver,
+        numa_node,
+        asleep,
+        link,
+        max_link,
+        in_package,
+        placeholder_link,
+        layout,
+        subsystem,
+        physical_function,
+        enabled_vfs,
+        total_vfs,
+        iommu_group,
+        bars,
+        names,
+        stacked_interfaces,
+    } = theirs;
+    fill(&mut ours.path, path);
+    fill(&mut ours.role, role);
+    ours.vendor_id.offer(vendor_id);
+    ours.device_id.offer(device_id);
+    ours.class.offer(class);
+    ours.driver.offer(driver);
+    ours.numa_node.offer(numa_node);
+    ours.asleep.offer(asleep);
+    ours.link.offer(link);
+    ours.max_link.offer(max_link);
+    ours.in_package |= in_package;
+    ours.placeholder_link |= placeholder_link;
+    fill(&mut ours.layout, layout);
+    ours.subsystem.offer(subsystem);
+    ours.physical_function.offer(physical_function);
+    ours.enabled_vfs.offer(enabled_vfs);
+    ours.total_vfs.offer(total_vfs);
+    ours.iommu_group.offer(iommu_group);
+    ours.bars.offer(bars);
+    fill_list(&mut ours.names, names);
+    fill_list(&mut ours.stacked_interfaces, stacked_interfaces);
 }
 
 pub(super) fn merge_gpu(ours: &mut GpuRecord, theirs: GpuRecord) {
-    // Links go down over time, and their listings carry none, so the worst one stands.
-    let down = |gpu: &GpuRecord| {
-        let wires = gpu.stated_wires.as_ref()?;
-        Some((wires.is_empty(), wires.iter().filter(|wire| !wire.active).count(), wires.len()))
-    };
-    let has_more_links_down = down(&theirs) >= down(ours);
-    ours.device_id.offer(theirs.device_id);
-    ours.model.offer(theirs.model);
-    ours.arch.offer(theirs.arch);
-    ours.wavefront_size.offer(theirs.wavefront_size);
-    ours.compute_units.offer(theirs.compute_units);
-    ours.memory.offer(theirs.memory);
-    ours.uuid.offer(theirs.uuid);
-    ours.minor.offer(theirs.minor);
-    ours.numa_node.offer(theirs.numa_node);
-    ours.memory_node.offer(theirs.memory_node);
-    ours.cpus.offer(theirs.cpus);
-    ours.slot_link.offer(theirs.slot_link);
-    ours.vram.offer(theirs.vram);
-    ours.gtt.offer(theirs.gtt);
-    ours.state.offer(theirs.state);
-    ours.sramecc.offer(theirs.sramecc);
-    ours.hive.offer(theirs.hive);
-    ours.vbios.offer(theirs.vbios);
-    fill(&mut ours.stated_ends, theirs.stated_ends);
-    ours.compute_partition.offer(theirs.compute_partition);
-    ours.memory_partition.offer(theirs.memory_partition);
-    ours.mig_mode.offer(theirs.mig_mode);
-    ours.has_mig_devices.offer(theirs.has_mig_devices);
-    ours.mig_instances.offer(theirs.mig_instances);
-    if has_more_links_down {
-        ours.stated_wires = theirs.stated_wires;
+    let GpuRecord {
+        address: _,
+        vendor: _,
+        device_id,
+        model,
+        arch,
+        wavefront_size,
+        compute_units,
+        memory,
+        vram,
+        gtt,
+        uuid,
+        minor,
+        device_nodes,
+        numa_node,
+        memory_node,
+        cpus,
+        slot_link,
+        state,
+        asleep,
+        integrated,
+        sramecc,
+        hive,
+        compute_partition,
+        memory_partition,
+        partitions,
+        expected_partitions,
+        mig_mode,
+        has_mig_devices,
+        mig_instances,
+        stated_wires,
+        stated_ends,
+        vbios,
+        sysfs_path,
+        wiring: _,
+    } = theirs;
+    ours.device_id.offer(device_id);
+    ours.model.offer(model);
+    ours.arch.offer(arch);
+    ours.wavefront_size.offer(wavefront_size);
+    ours.compute_units.offer(compute_units);
+    ours.memory.offer(memory);
+    ours.vram.offer(vram);
+    ours.gtt.offer(gtt);
+    ours.uuid.offer(uuid);
+    ours.minor.offer(minor);
+    fill_list(&mut ours.device_nodes, device_nodes);
+    ours.numa_node.offer(numa_node);
+    ours.memory_node.offer(memory_node);
+    ours.cpus.offer(cpus);
+    ours.slot_link.offer(slot_link);
+    ours.state.offer(state);
+    ours.asleep.offer(asleep);
+    ours.integrated.offer(integrated);
+    ours.sramecc.offer(sramecc);
+    ours.hive.offer(hive);
+    ours.compute_partition.offer(compute_partition);
+    ours.memory_partition.offer(memory_partition);
+    fill_list(&mut ours.partitions, partitions);
+    ours.expected_partitions.offer(expected_partitions);
+    ours.mig_mode.offer(mig_mode);
+    ours.has_mig_devices.offer(has_mig_devices);
+    ours.mig_instances.offer(mig_instances);
+    // Links go down over time, and their listings carry no time, so the worst one stands.
+    if outage(stated_wires.as_deref()) >= outage(ours.stated_wires.as_deref()) {
+        ours.stated_wires = stated_wires;
     }
+    fill(&mut ours.stated_ends, stated_ends);
+    ours.vbios.offer(vbios);
+    ours.sysfs_path.offer(sysfs_path);
+}
+
+/// How bad a list of links is. Worse sorts last.
+#[derive(PartialEq, PartialOrd)]
+struct Outage {
+    has_no_link: bool,
+    down: usize,
+    listed: usize,
+}
+
+fn outage(wires: Option<&[StatedWire]>) -> Option<Outage> {
+    let wires = wires?;
+    let down = wires.iter().filter(|wire| !wire.active).count();
+    Some(Outage { has_no_link: wires.is_empty(), down, listed: wires.len() })
+}
+
+/// A later source finds a NIC by its label alone, so it says nothing of where the NIC is.
+pub(super) fn merge_nic(ours: &mut NicRecord, theirs: NicRecord) {
+    let NicRecord {
+        label: _,
+        address: _,
+        kind: _,
+        purpose: _,
+        basis: _,
+        board_id,
+        firmware,
+        numa_node: _,
+        ports,
+        device_node,
+    } = theirs;
+    ours.board_id.offer(board_id);
+    ours.firmware.offer(firmware);
+    ours.ports.offer(ports);
+    ours.device_node.offer(device_node);
+}
+
+/// Tables of one machine each know what the other leaves out. The later one stands.
+pub(super) fn merge_pair(ours: &mut StatedPair, theirs: StatedPair) {
+    let StatedPair { pci, nvlinks, xgmi, weight, p2p } = theirs;
+    ours.pci = pci.or(ours.pci);
+    ours.nvlinks = nvlinks.or(ours.nvlinks);
+    ours.xgmi = xgmi.filter(|link| link.count.is_some()).or(ours.xgmi).or(xgmi);
+    ours.weight = weight.or(ours.weight);
+    ours.p2p = p2p.or(ours.p2p);
 }

@@ -68,7 +68,7 @@ fn pair(cell: StatedPair) -> Account {
 }
 
 fn join(accounts: Vec<Account>) -> Result<Topology, Error> {
-    topology(Evidence { accounts, ..Evidence::default() })
+    topology(&Evidence { accounts, ..Evidence::default() })
 }
 
 #[test]

@@ -9,6 +9,6 @@ use crate::{join, wire};
 impl<'de> Deserialize<'de> for Topology {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let evidence = Evidence { dump: Some(wire::dump::records(input)?), ..Evidence::default() };
-        join::topology(evidence).map_err(serde::de::Error::custom)
+        join::topology(&evidence).map_err(serde::de::Error::custom)
     }
 }

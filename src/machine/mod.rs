@@ -6,14 +6,14 @@ mod input;
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use crate::catalog::{Monitor, is_gpu_variable};
 use crate::collect::Evidence;
 use crate::collect::sysfs::{self, Settings};
 use crate::formats::Saved;
-use crate::join;
+use crate::join::{self, Joined, SavedReadings};
 use crate::model::{
     Detail, Error, ErrorKind, GpuTelemetry, Health, Processes, Telemetry, Topology, View, Warning,
 };
@@ -40,11 +40,21 @@ pub struct Machine {
     wake: bool,
     poll: bool,
     watchdog: Watchdog,
+    /// The last join of `saved`, which questions about its topology draw on.
+    joined: Arc<Mutex<Option<Joined>>>,
 }
 
 impl Machine {
     fn new(Opened { base, saved }: Opened) -> Self {
-        Self { base, path: None, saved, wake: false, poll: true, watchdog: Watchdog::default() }
+        Self {
+            base,
+            path: None,
+            saved,
+            wake: false,
+            poll: true,
+            watchdog: Watchdog::default(),
+            joined: Arc::default(),
+        }
     }
 
     /// The machine that this process runs on. Nothing is read until it is asked for.
@@ -184,7 +194,7 @@ impl Machine {
     /// [`Damaged`](ErrorKind::Damaged) if it contradicts itself, or [`Limit`](ErrorKind::Limit).
     pub fn import(mut self, saved: impl Read) -> Result<Self, Error> {
         self.saved.append(input::saved_output(Opened::read(saved))?.beside_machine())?;
-        Ok(self)
+        Ok(Self { joined: Arc::default(), ..self })
     }
 
     /// The same for a file, a pipe, a folder or an archive, which is then named among the
@@ -198,7 +208,7 @@ impl Machine {
             .map(|saved| saved.named(&path.to_string_lossy()).beside_machine())
             .and_then(|saved| self.saved.append(saved))
             .map_err(|error| error.in_file(path))?;
-        Ok(self)
+        Ok(Self { joined: Arc::default(), ..self })
     }
 
     /// Every device, and how they are wired. It reads no telemetry and no config space.
@@ -235,7 +245,10 @@ impl Machine {
             Base::None => {}
         }
         evidence.accounts.extend(self.saved.accounts());
-        join::topology(evidence).map_err(|error| self.named(error))
+        let joined = join::join(evidence).map_err(|error| self.named(error))?;
+        let topology = joined.topology.clone();
+        *self.joined.lock().unwrap_or_else(PoisonError::into_inner) = Some(joined);
+        Ok(topology)
     }
 
     /// What this process may use; in a snapshot, the process that took it. Where that was not
@@ -266,7 +279,7 @@ impl Machine {
         let mut health = read.unwrap_or_default();
         health.is_of_dump = matches!(self.base, Base::Dump(_));
         health.inputs.clone_from(&self.saved.inputs);
-        join::health::add(&mut health, topology, &self.listed()?);
+        let mut telemetry = None;
         let is_live = matches!(&self.base, Base::Tree(source, _) if source.medium == Medium::Live);
         if (self.poll || !is_live)
             && topology.gpus().any(|gpu| gpu.vendor().has_monitor(Monitor::AmdgpuFiles))
@@ -275,12 +288,9 @@ impl Machine {
             let read = move |reader: &Reader<'_>, settings| {
                 sysfs::telemetry::read(reader, Settings { detail: Detail::Links, ..settings }, &own)
             };
-            health = self
-                .scan(|sections| sections.telemetry.is_some(), read)?
-                .iter()
-                .fold(health, Health::with_telemetry);
+            telemetry = self.scan(|sections| sections.telemetry.is_some(), read)?;
         }
-        Ok(health)
+        Ok(self.saved_readings(topology)?.health(topology, health, telemetry))
     }
 
     /// Clocks, power and throttling. Live, it takes 0.2 s where throttling needs two samples.
@@ -293,13 +303,12 @@ impl Machine {
             |sections| sections.telemetry.is_some(),
             move |reader, settings| sysfs::telemetry::read(reader, settings, &own),
         )?;
-        let mut telemetry = read.unwrap_or_else(|| {
+        let telemetry = read.unwrap_or_else(|| {
             let warning = Warning::incomplete("telemetry was not collected in this snapshot");
             let warnings = Vec::from_iter(self.saved.is_empty().then_some(warning));
             Telemetry { gpus: topology.gpus().map(GpuTelemetry::unknown).collect(), warnings }
         });
-        join::readings::add_telemetry(&mut telemetry, topology, &self.listed()?);
-        Ok(telemetry)
+        Ok(self.saved_readings(topology)?.telemetry(telemetry))
     }
 
     /// Which process uses which GPU.
@@ -312,7 +321,7 @@ impl Machine {
             |sections| sections.processes.is_some(),
             move |reader, settings| sysfs::processes::read(reader, settings, &own),
         )?;
-        join::readings::add_processes(read.flatten(), topology, &self.listed()?).ok_or_else(|| {
+        self.saved_readings(topology)?.processes(topology, read.flatten()).ok_or_else(|| {
             self.named(Error::incomplete(
                 "processes were not collected; capture with --processes, or give saved \
                  `nvidia-smi pmon` output",
@@ -373,13 +382,16 @@ impl Machine {
         Ok(crate::Snapshot(capture))
     }
 
-    /// The saved output, with what it takes to tell which GPUs it means.
-    fn listed(&self) -> Result<Evidence, Error> {
-        let mut evidence = Evidence { accounts: self.saved.accounts(), ..Evidence::default() };
-        if !evidence.accounts.is_empty() {
-            evidence.device_files = self.view()?.device_files;
+    /// The readings in saved output, on the GPUs of `topology`.
+    fn saved_readings(&self, topology: &Topology) -> Result<Arc<SavedReadings>, Error> {
+        let last = self.joined.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        if let Some(joined) = last.filter(|joined| joined.topology.is(topology)) {
+            return Ok(joined.readings);
         }
-        Ok(evidence)
+        // It is an earlier topology, or was loaded from a dump, and its labels may differ.
+        let files =
+            if self.saved.is_empty() { Default::default() } else { self.view()?.device_files };
+        Ok(Arc::new(SavedReadings::of(topology, self.saved.accounts(), &files)))
     }
 
     fn named(&self, error: Error) -> Error {

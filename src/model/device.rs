@@ -71,33 +71,24 @@ impl<'t> Device<'t> {
     pub fn uplinks(self) -> Option<Vec<Hop>> {
         let function = self.function?;
         function.root_bus()?;
-        Some(super::hops(&self.topology.records, function.record))
+        Some(super::hops(&self.topology.records.functions, function.record))
     }
 
-    /// The class of the pair as the PCI tree gives it. `docs/model.md` states the rule.
+    /// The class of the pair: by the PCI tree, or else as saved output states it.
+    pub(crate) fn distance(self, other: Self) -> Option<PciClass> {
+        self.pci_class(other).or_else(|| self.stated_pair(other)?.pci)
+    }
+
+    /// The class of the pair as the PCI tree gives it.
     pub(crate) fn pci_class(self, other: Self) -> Option<PciClass> {
         if self == other {
             return Some(PciClass::Same);
         }
-        let (ours, theirs) = (self.function?, other.function?);
-        if let Some((own, other)) = ours.layout().zip(theirs.layout())
-            && (own.overrides_pci || ours.root_bus().is_none() || theirs.root_bus().is_none())
-            && let Some(class) = own.class_to(other)
-        {
-            return Some(class);
-        }
-        if ours.root_bus()? != theirs.root_bus()? {
-            let same_node = self.numa_node()? == other.numa_node()?;
-            return Some(if same_node { PciClass::Node } else { PciClass::Sys });
-        }
-        let (ours, theirs) = (ours.outer_bridges(), theirs.outer_bridges());
-        let shared = ours.iter().zip(theirs).take_while(|(a, b)| a == b).count();
-        let unshared = ours.len().max(theirs.len()) - shared;
-        Some(match (shared, unshared) {
-            (0, _) => PciClass::Phb,
-            (_, 0 | 1) => PciClass::Pix,
-            _ => PciClass::Pxb,
-        })
+        super::pci_class(&self.topology.records.functions, self.seat()?, other.seat()?)
+    }
+
+    fn seat(self) -> Option<super::Seat<'t>> {
+        Some(super::Seat { function: self.function?.record, numa_node: self.numa_node() })
     }
 
     /// What saved output says of the pair.

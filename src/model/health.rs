@@ -35,21 +35,6 @@ impl Health {
         self.functions.get(&address)
     }
 
-    /// Adds what `telemetry` says of throttling and power caps. On a live machine, [`Machine::health`](crate::Machine::health)
-    /// does so itself only where it may [poll](crate::Machine::poll).
-    #[must_use]
-    pub fn with_telemetry(mut self, telemetry: &super::Telemetry) -> Self {
-        for gpu in &telemetry.gpus {
-            if gpu.throttle.is_some() {
-                self.gpus.entry(gpu.label).or_default().throttle.clone_from(&gpu.throttle);
-            }
-            if gpu.power_cap.is_some() {
-                self.gpus.entry(gpu.label).or_default().power_limit = gpu.power_cap;
-            }
-        }
-        self
-    }
-
     /// The faults met while reading it.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings

@@ -76,14 +76,16 @@ pub(crate) use arch::{CpuModel, CpuVendor, Isa};
 pub(crate) use fabric::Wiring;
 pub(crate) use fact::{Fact, Reading, either};
 pub(crate) use health::*;
-pub(crate) use hop::hops;
+pub(crate) use hop::{Seat, hops, outer_bridges, pci_class};
 pub use ids::RuntimeIndex;
 pub(crate) use ids::{KfdGpuId, hex};
 pub(crate) use import::{FarEnd, StatedEnd, StatedPair, StatedPairs, StatedWire};
 pub(crate) use kfd::find_kfd_node;
 pub(crate) use layout::{Layout, LayoutSwitch};
 pub(crate) use log::*;
-pub(crate) use record::{FunctionRecord, GpuRecord, Host, KernelModule, NicRecord, Records};
+pub(crate) use record::{
+    ByAddress, FunctionRecord, GpuRecord, Host, KernelModule, NicRecord, Records, gpu_at,
+};
 pub(crate) use text::{Text, join};
 pub(crate) use units::thousandths;
 pub(crate) use view::{DeviceFiles, Variable};

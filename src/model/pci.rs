@@ -97,7 +97,7 @@ impl<'t> Function<'t> {
 
     /// The same, less the bridges inside a GPU's package.
     pub fn outer_bridges(self) -> &'t [PciAddress] {
-        super::hop::outer_bridges(&self.topology.records, self.record)
+        super::hop::outer_bridges(&self.topology.records.functions, self.record)
     }
 
     /// Its class code.

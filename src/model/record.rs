@@ -25,23 +25,27 @@ pub(crate) struct Records {
     pub warnings: Vec<Warning>,
 }
 
-impl Records {
-    pub fn function_position(&self, address: PciAddress) -> Option<usize> {
-        self.functions.binary_search_by_key(&address, |function| function.address).ok()
+/// Lookups in a list of functions that is in address order.
+pub(crate) trait ByAddress {
+    fn at(&self, address: PciAddress) -> Option<&FunctionRecord>;
+    fn at_mut(&mut self, address: PciAddress) -> Option<&mut FunctionRecord>;
+}
+
+impl ByAddress for [FunctionRecord] {
+    fn at(&self, address: PciAddress) -> Option<&FunctionRecord> {
+        let position = self.binary_search_by_key(&address, |function| function.address).ok()?;
+        Some(&self[position])
     }
 
-    pub fn function(&self, address: PciAddress) -> Option<&FunctionRecord> {
-        Some(&self.functions[self.function_position(address)?])
+    fn at_mut(&mut self, address: PciAddress) -> Option<&mut FunctionRecord> {
+        let position = self.binary_search_by_key(&address, |function| function.address).ok()?;
+        Some(&mut self[position])
     }
+}
 
-    pub fn function_mut(&mut self, address: PciAddress) -> Option<&mut FunctionRecord> {
-        let position = self.function_position(address)?;
-        Some(&mut self.functions[position])
-    }
-
-    pub fn gpu_at(&self, address: PciAddress) -> Option<GpuLabel> {
-        self.gpus.iter().position(|gpu| gpu.address == Some(address)).map(GpuLabel::at)
-    }
+/// The label of the one of `gpus` that is at `address`.
+pub(crate) fn gpu_at(gpus: &[GpuRecord], address: PciAddress) -> Option<GpuLabel> {
+    gpus.iter().position(|gpu| gpu.address == Some(address)).map(GpuLabel::at)
 }
 
 keywords! {

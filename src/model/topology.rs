@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use super::{
-    CpuArch, CpuSet, Device, Error, Function, Gpu, GpuLabel, Import, KfdNode, KfdNodeId,
+    ByAddress, CpuArch, CpuSet, Device, Error, Function, Gpu, GpuLabel, Import, KfdNode, KfdNodeId,
     KfdNodeKind, Nic, NicPurpose, NumaId, NumaNode, Package, PciAddress, Records, Uuid, Warning,
     find_kfd_node, join,
 };
@@ -58,8 +58,9 @@ impl Topology {
         self.records.host.has_peer_memory
     }
 
-    pub(crate) fn into_records(self) -> Records {
-        Arc::unwrap_or_clone(self.records)
+    pub(crate) fn with_warning(mut self, warning: Warning) -> Self {
+        Arc::make_mut(&mut self.records).warnings.push(warning);
+        self
     }
 
     /// For the join, `wire` and the catalogue. Analyses ask the handles.
@@ -99,7 +100,7 @@ impl Topology {
 
     /// The GPU at `address`.
     pub fn gpu(&self, address: PciAddress) -> Option<Gpu<'_>> {
-        self.labelled(self.records.gpu_at(address)?)
+        self.labelled(super::gpu_at(&self.records.gpus, address)?)
     }
 
     /// The RDMA devices and Slingshot NICs that are for jobs, in address order.
@@ -119,7 +120,7 @@ impl Topology {
 
     /// The PCI function at `address`.
     pub fn function(&self, address: PciAddress) -> Option<Function<'_>> {
-        self.records.function(address).map(|record| Function { topology: self, record })
+        self.records.functions.at(address).map(|record| Function { topology: self, record })
     }
 
     /// The rows of the matrix: GPUs, then NICs.

@@ -119,7 +119,7 @@ pub(crate) fn record(
         account.bundle = saved.bundle_of_files();
     }
     evidence.accounts.extend(saved.accounts());
-    let topology = crate::join::topology(evidence)?;
+    let topology = crate::join::topology(&evidence)?;
     sections.topology = stamp(|sections| &sections.topology);
     let mut warnings = topology.warnings().to_vec();
     warnings.extend(sysfs::view::read(reader, settings, BTreeMap::new()).warnings);

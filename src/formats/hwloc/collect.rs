@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::parse::{Endpoint, Function, Hwloc, OsDevice};
 use crate::catalog;
 use crate::collect::{
-    Account, Coverage, FunctionReport, GpuReport, IfNoGpu, MatrixDevice, MatrixReport,
+    Account, Coverage, FunctionReport, GpuReport, IfNoGpu, MatrixDevice, MatrixReport, Scope,
 };
 use crate::model::{
     Basis, Bytes, CpuModel, CpuSet, Error, Fact, FarEnd, FunctionRecord, GpuRecord, HiveId, Host,
@@ -16,6 +16,7 @@ use crate::parse::{cpuinfo, infiniband};
 
 pub(super) fn account(mut hwloc: Hwloc) -> Account {
     let mut account = Account::new(Basis::Imported, Coverage::Machine, "the hwloc XML");
+    account.scope = Scope::Machine;
     hwloc.nodes.sort_by_key(|node| node.id);
     hwloc.nodes.dedup_by_key(|node| node.id);
     account.host = host(&hwloc);

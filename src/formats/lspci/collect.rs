@@ -2,7 +2,7 @@
 
 use super::parse::{Function, Lspci};
 use crate::catalog;
-use crate::collect::{Account, Coverage, FunctionReport, GpuReport, IfNoGpu};
+use crate::collect::{Account, Coverage, FunctionReport, GpuReport, IfNoGpu, Scope};
 use crate::model::{
     Basis, Error, Fact, FunctionRecord, GpuRecord, PciAddress, PciId, PciPath, Role, Text, Unknown,
     Vendor, VendorId,
@@ -11,6 +11,7 @@ use crate::model::{
 pub(super) fn account(listing: Lspci) -> Account {
     let coverage = if listing.is_whole { Coverage::Machine } else { Coverage::Addressed };
     let mut account = Account::new(Basis::Imported, coverage, "the saved lspci output");
+    account.scope = Scope::Bus;
     account.partial = listing.has_gap.then(|| Text::new("it is cut off, or lines were left out"));
     let names_devices =
         listing.functions.values().any(|function| function.id.is_some() || function.name.is_some());

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::parse::{Cpu, Gpu, Net, Pci, System};
 use crate::catalog;
 use crate::collect::{
-    Account, Coverage, FunctionReport, GpuReport, IfNoGpu, MatrixDevice, MatrixReport,
+    Account, Coverage, FunctionReport, GpuReport, IfNoGpu, MatrixDevice, MatrixReport, Scope,
 };
 use crate::model::{
     Arch, Basis, Error, Fact, FarEnd, FunctionRecord, GpuRecord, Layout, LayoutSwitch, Link,
@@ -24,7 +24,8 @@ struct Walk<'a> {
 }
 
 pub(crate) fn account(system: &System) -> Account {
-    let account = Account::new(Basis::Imported, Coverage::Addressed, "the NCCL topology file");
+    let mut account = Account::new(Basis::Imported, Coverage::Addressed, "the NCCL topology file");
+    account.scope = Scope::Job;
     let vendor = if system.is_rccl { Vendor::Amd } else { Vendor::Nvidia };
     let mut walk =
         Walk { account, nics: Vec::new(), vendor, switch_count: 0, elements: Vec::new() };

@@ -8,7 +8,7 @@ use super::parse::{
 use crate::catalog;
 use crate::collect::{
     Account, Coverage, ExpectedGpus, GpuReport, IfNoGpu, MatrixDevice, MatrixReport, ProcessReport,
-    Readings, ToolIndex,
+    Readings, Scope, ToolIndex,
 };
 use crate::formats::kernel_log::parse::time::ctime;
 use crate::model::{
@@ -37,7 +37,11 @@ pub(crate) fn account(output: &Output) -> Account {
         Output::P2p(table) => of_p2p(table),
         Output::Failures(failures) => of_failures(failures),
     };
-    Account { import: Some(Import { kind: output.kind(), timestamp }), ..account }
+    Account {
+        import: Some(Import { kind: output.kind(), timestamp }),
+        scope: Scope::Driver,
+        ..account
+    }
 }
 
 fn numbered(index: SmiIndex) -> GpuReport {
@@ -91,6 +95,7 @@ fn of_query(query: &Query) -> Account {
         gpu_count: query.attached,
         shows_first_gpus: query.elided,
         only_names_them: false,
+        is_of_query: true,
     });
     account
 }
@@ -373,6 +378,7 @@ fn of_nvlink(gpus: &[NvlinkGpu]) -> Account {
     let is_list = gpus.iter().all(|gpu| gpu.links.is_none() && gpu.counted_links == 0);
     account.expected_gpus = Some(ExpectedGpus {
         only_names_them: is_list,
+        is_of_query: false,
         shortfall: "saved nvidia-smi nvlink output gives all links of",
         gpu_count: None,
         shows_first_gpus: false,

@@ -1,0 +1,72 @@
+//! Clocks, power and throttling.
+
+use std::cmp::Reverse;
+
+use super::SavedReadings;
+use super::health::faults_among;
+use super::latest::Samples;
+use crate::collect::Readings;
+use crate::model::{Clock, GpuTelemetry, Telemetry, join};
+
+impl SavedReadings {
+    /// `observed` is what the machine's own files show.
+    pub fn telemetry(&self, observed: Telemetry) -> Telemetry {
+        let gpus = observed.gpus.into_iter().map(|gpu| self.of_gpu(gpu)).collect();
+        Telemetry { gpus, warnings: observed.warnings }
+    }
+
+    fn of_gpu(&self, observed: GpuTelemetry) -> GpuTelemetry {
+        let GpuTelemetry {
+            label,
+            address,
+            pstate,
+            graphics,
+            memory,
+            power,
+            power_cap,
+            temperature,
+            throttle,
+            asleep,
+            basis: _,
+            timestamp: _,
+        } = observed;
+        let own = Readings { pstate, graphics, memory, power, power_cap, temperature, throttle };
+        let mut samples = self.samples(label, |report| report.readings.as_ref(), Some(&own));
+        GpuTelemetry {
+            label,
+            address,
+            asleep,
+            pstate: samples.last(|readings| &readings.pstate),
+            graphics: clock(&mut samples, |readings| &readings.graphics),
+            memory: clock(&mut samples, |readings| &readings.memory),
+            power: samples.last(|readings| &readings.power),
+            power_cap: samples.latest(|readings| &readings.power_cap, |cap| Reverse(*cap)),
+            temperature: samples.last(|readings| &readings.temperature),
+            throttle: samples
+                .latest(|readings| &readings.throttle, |reasons| faults_among(reasons)),
+            basis: samples.used().map(|sample| sample.basis).max(),
+            timestamp: timestamps(&samples),
+        }
+    }
+}
+
+fn clock(samples: &mut Samples<'_, Readings>, of: fn(&Readings) -> &Clock) -> Clock {
+    Clock {
+        current: samples.last(|readings| &of(readings).current),
+        max: samples.last(|readings| &of(readings).max),
+        default: samples.last(|readings| &of(readings).default),
+        application: samples.last(|readings| &of(readings).application),
+        supported: samples.last(|readings| &of(readings).supported),
+        supported_complete: samples.last(|readings| &of(readings).supported_complete),
+    }
+}
+
+fn timestamps(samples: &Samples<'_, Readings>) -> Option<String> {
+    let mut timestamps = Vec::new();
+    for timestamp in samples.used().filter_map(|sample| sample.timestamp) {
+        if !timestamps.contains(&timestamp) {
+            timestamps.push(timestamp);
+        }
+    }
+    (!timestamps.is_empty()).then(|| join(timestamps, "; "))
+}
