@@ -36,12 +36,6 @@ impl Topology {
     pub fn nccl_2_4_min_rings(&self) -> Option<u32> {
         self.cpu_arch().map(|arch| if arch == CpuArch::Power { 4 } else { 0 })
     }
-
-    /// Whether the PCI tree looks like a hypervisor's invention, which says nothing of distance.
-    pub fn layout_is_hidden(&self) -> bool {
-        let records = self.records();
-        crate::catalog::hides_layout(&records.host, &records.functions, &records.gpus)
-    }
 }
 
 impl Route<'_> {

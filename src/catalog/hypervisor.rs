@@ -1,7 +1,7 @@
 //! The marks that a hypervisor leaves on the PCI tree.
 
 use super::is_emulated;
-use crate::model::{ByAddress, FunctionRecord, GpuRecord, Host, Role, outer_bridges};
+use crate::model::{ByAddress, FunctionRecord, GpuRecord, Host, Role, Topology, outer_bridges};
 
 /// Judged by displays, GPUs and their root ports alone, so that scans of any detail agree.
 pub(crate) fn shows_hypervisor(functions: &[FunctionRecord]) -> bool {
@@ -37,4 +37,12 @@ pub(crate) fn hides_layout(host: &Host, functions: &[FunctionRecord], gpus: &[Gp
     // Real hardware puts a root port above every card.
     depths.contains(&0)
         || host.virtual_machine.value() == Some(true) && depths.iter().max() == Some(&1)
+}
+
+impl Topology {
+    /// Whether the PCI tree looks like a hypervisor's invention, which says nothing of distance.
+    pub fn layout_is_hidden(&self) -> bool {
+        let records = self.records();
+        hides_layout(&records.host, &records.functions, &records.gpus)
+    }
 }

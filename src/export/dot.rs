@@ -26,6 +26,7 @@ const CPU_LIST_LENGTH: usize = 40;
 /// A Graphviz graph: NUMA nodes as clusters of host bridges, switches, GPUs and NICs, and fabric
 /// links whose thickness is their bandwidth. Inferred links are dashed.
 pub fn dot(topology: &Topology) -> String {
+    topology.assert_detail(crate::Detail::Links);
     let mut graph = Graph { lines: PREAMBLE.map(String::from).into(), ..Graph::default() };
     graph.add(&outline(topology, Scope::Cluster), None);
     graph.add_fabric(topology);

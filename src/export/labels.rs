@@ -21,6 +21,7 @@ fn label(name: impl Display, value: Option<impl Display>) -> String {
 
 /// The compiler target, the fabric and the distance from GPUs to NICs. Unknown values are left out.
 pub fn labels(topology: &Topology) -> String {
+    topology.assert_detail(crate::Detail::Links);
     let has_card = topology.gpus().any(|gpu| !gpu.is_integrated());
     let gpus: Vec<_> = topology
         .gpus()

@@ -37,6 +37,7 @@ const MEGA: u64 = 1_000_000;
 ///
 /// With a `report`, they include its outcome and a count for each severity of each check that ran.
 pub fn prometheus(topology: &Topology, report: Option<&Report>) -> String {
+    topology.assert_detail(crate::Detail::Links);
     let mut samples = Samples::default();
     if let Some(report) = report {
         samples.add_health(report);

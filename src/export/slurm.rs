@@ -32,6 +32,7 @@ pub struct GresConf {
 /// [`Incomplete`](crate::ErrorKind::Incomplete) if no GPU is usable, or the device file of one is
 /// unknown: Slurm would then leave it open to every job.
 pub fn slurm(topology: &Topology, cores: SlurmCores) -> Result<GresConf, Error> {
+    topology.require(crate::Detail::Full)?;
     let any_discrete = topology.gpus().any(|gpu| gpu.may_be_usable() && !gpu.is_integrated());
     let (mut gpus, mut comments) = (Vec::new(), Vec::new());
     for gpu in topology.gpus() {

@@ -271,6 +271,7 @@ impl Machine {
     /// # Errors
     /// As for [`view`](Self::view).
     pub fn health(&self, topology: &Topology) -> Result<Health, Error> {
+        topology.require(Detail::Links)?;
         let own = topology.clone();
         let read = self.scan(
             |sections| sections.health.is_some(),

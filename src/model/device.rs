@@ -25,8 +25,8 @@ impl<'t> Device<'t> {
         if let Some(nic) = self.nic {
             return nic.label().into();
         }
-        match self.function.and_then(|function| function.names().next()) {
-            Some(name) => name.into(),
+        match self.function.and_then(|function| function.record.names.first()) {
+            Some(name) => name.to_string(),
             None => super::join(self.address(), ""),
         }
     }

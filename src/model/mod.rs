@@ -9,6 +9,7 @@ mod macros;
 mod address;
 mod arch;
 mod cpuset;
+mod detail;
 mod device;
 mod error;
 mod fabric;
@@ -40,6 +41,7 @@ mod warning;
 pub use address::{PciAddress, RootBus};
 pub use arch::{Arch, CpuArch};
 pub use cpuset::CpuSet;
+pub use detail::Detail;
 pub use device::Device;
 pub(crate) use error::Reason;
 pub use error::{Error, ErrorKind, ParseError, Shortage};
@@ -63,7 +65,7 @@ pub use pci::{Bar, Function, Role};
 pub use process::{GpuUser, ProcessEvidence, Processes};
 pub use record::Field;
 pub use telemetry::{Clock, GpuTelemetry, Telemetry, ThrottleKind, ThrottleReason};
-pub use topology::{Detail, Topology};
+pub use topology::Topology;
 pub use units::{
     Bytes, Lanes, MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond,
     Millicelsius, Milliwatts, PcieLink, Weight,

@@ -165,7 +165,8 @@ impl<'t> Nic<'t> {
 
     /// Its network interfaces, such as `ib0`. They need [`Detail::Links`](crate::Detail::Links).
     pub fn interfaces(self) -> impl Iterator<Item = &'t str> {
-        self.function().into_iter().flat_map(Function::names)
+        self.topology.assert_detail(super::Detail::Links);
+        self.function().into_iter().flat_map(|function| &function.record.names).map(|name| &**name)
     }
 
     /// What it is for.

@@ -156,8 +156,15 @@ impl<'t> Function<'t> {
         self.record.bars.get().map(Vec::as_slice)
     }
 
-    /// Its network interfaces, or its NVMe controllers.
+    /// Its network interfaces, which need [`Detail::Links`](crate::Detail::Links), or its NVMe
+    /// controllers, which need all detail.
     pub fn names(self) -> impl Iterator<Item = &'t str> {
+        let is_adapter = self.role() == Some(Role::Network);
+        self.topology.assert_detail(if is_adapter {
+            super::Detail::Links
+        } else {
+            super::Detail::Full
+        });
         self.record.names.iter().map(|name| &**name)
     }
 

@@ -6,19 +6,6 @@ use super::{
     find_kfd_node, join,
 };
 
-/// How much of a machine to read. Less is faster: most of a server's PCI functions are parts of
-/// its CPUs. What is left out is [`NotCollected`](crate::Unknown::NotCollected).
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Detail {
-    /// The GPUs and NICs, and the distance and fabric between them.
-    Distances,
-    /// Also the state of the PCIe links above them, and of RDMA ports.
-    Links,
-    /// Also packages, cores, interface names, and all facts of every PCI function.
-    Full,
-}
-
 /// The devices of one machine, and how they are wired.
 ///
 /// It serialises as the document that `gputopo dump` prints, which is validated on load and
@@ -48,10 +35,6 @@ impl Topology {
 
     pub(crate) fn cpu_model(&self) -> Option<super::CpuModel> {
         self.records.host.cpu_model.value()
-    }
-
-    pub(crate) fn detail(&self) -> Detail {
-        self.records.host.reduced_detail.unwrap_or(Detail::Full)
     }
 
     pub(crate) fn has_peer_memory(&self) -> bool {
@@ -132,14 +115,16 @@ impl Topology {
     ///
     /// # Errors
     /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `name` fits no device, or several.
+    /// With less than full [`Detail`](crate::Detail), one that fits none is [`Incomplete`](crate::ErrorKind::Incomplete).
     pub fn find(&self, name: &str) -> Result<Device<'_>, Error> {
         let found = self.called(name);
         match found[..] {
             [device] => Ok(device),
-            [] => Err(Error::invalid(format!(
+            // Less detail leaves out the names of other functions than GPUs and NICs.
+            [] => self.require(super::Detail::Full).and(Err(Error::invalid(format!(
                 "no device is called \"{name}\"; give a PCI address, a UUID or a label ({})",
                 join(self.devices().take(32).map(Device::label), ", "),
-            ))),
+            )))),
             _ => Err(Error::invalid(format!(
                 "\"{name}\" fits several devices; name one of {}",
                 join(found.into_iter().map(Device::label), ", "),

@@ -133,6 +133,7 @@ impl List {
     /// Every GPU and NIC, with each GPU's index for the process of `view`.
     /// It needs [`Detail::Links`](crate::Detail::Links).
     pub fn of(topology: &Topology, view: &View) -> Self {
+        topology.assert_detail(crate::Detail::Links);
         let order = RuntimeOrder::of(topology, view);
         let hidden_kfd_nodes: Vec<_> = topology.hidden_kfd_nodes().collect();
         let mut notes = layout_notes(topology);
@@ -219,6 +220,7 @@ fn nic_entry(nic: Nic<'_>) -> NicEntry {
 impl Tree {
     /// The usual devices below their switches; with `all`, every function below every bridge.
     pub fn of(topology: &Topology, all: bool) -> Self {
+        topology.assert_detail(crate::Detail::Full);
         Self {
             root: outline(topology, if all { Scope::All } else { Scope::Usual }),
             notes: layout_notes(topology),

@@ -1,6 +1,6 @@
 //! Which GPUs a job gets, and how its ranks share them and their cores.
 
-use gputopo::{Detail, ErrorKind, Machine, View, plan};
+use gputopo::{ErrorKind, Machine, View, plan};
 use serde_json::json;
 
 use crate::common::{Tree, each, run};
@@ -165,16 +165,6 @@ fn a_gpu_in_mig_mode_with_no_instance_gets_no_rank() {
     assert_eq!(lone.json()["ranks"][0]["gpus"], json!(["GPU0", "GPU2", "GPU3"]));
     assert!(lone.err.contains("GPU1 is in MIG mode"), "{}", lone.err);
     tree.run_with(saved, "plan --gpus 4").refused("MIG mode is on");
-}
-
-#[test]
-fn a_topology_that_was_read_in_part_gives_no_plan() {
-    let machine = Tree::testdata("v100").machine().unwrap();
-    for detail in [Detail::Distances, Detail::Links] {
-        let topology = machine.topology_with(detail).unwrap();
-        let error = plan::plan(&topology, &View::default(), &plan::Options::default()).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Incomplete);
-    }
 }
 
 #[test]

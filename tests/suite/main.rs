@@ -16,6 +16,7 @@ mod clocks;
 mod command_line;
 mod compare;
 mod conditions;
+mod detail;
 mod discovery;
 mod drivers;
 #[cfg(target_os = "linux")]

@@ -198,6 +198,7 @@ const CHECKS: &[Row] = &[
 /// Runs every check that is not ignored. What cannot be checked is listed, and never passes.
 /// It needs [`Detail::Links`](crate::Detail::Links).
 pub fn check(topology: &Topology, health: &Health, options: &Options) -> Report {
+    topology.assert_detail(crate::Detail::Links);
     let machine = Subject { topology, health, options };
     let (mut findings, mut passed, mut not_checked) = (Vec::new(), Vec::new(), Vec::new());
     let (mut covered, mut not_covered) = (BTreeSet::new(), BTreeSet::new());

@@ -177,6 +177,7 @@ impl Part {
 
 impl Shape {
     pub fn of(topology: &Topology) -> Self {
+        topology.assert_detail(crate::Detail::Links);
         let mut shape = Self::default();
         let switches = topology.functions().filter(|f| f.role() == Some(Role::Nvswitch)).count();
         let host = shape.part(Place::Host, "machine".into());

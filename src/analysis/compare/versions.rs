@@ -31,6 +31,7 @@ pub struct Minority {
 
 impl Versions {
     pub fn of(topology: &Topology) -> Self {
+        topology.assert_detail(crate::Detail::Links);
         let mut found = BTreeMap::<String, BTreeSet<&str>>::new();
         let mut add =
             |component: String, version| found.entry(component).or_default().extend(version);

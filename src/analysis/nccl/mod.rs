@@ -241,6 +241,7 @@ fn for_job<'t>(
     health: &Health,
     job: &Job<'t>,
 ) -> Prediction {
+    topology.assert_detail(crate::Detail::Full);
     let system = System::new(topology, view, job, UnseenLinks::Absent);
     let linked = System::new(topology, view, job, UnseenLinks::Present);
     let library = if system.is_rccl { "RCCL 2.21.5" } else { "NCCL 2.30.7" };

@@ -86,7 +86,7 @@ pub fn allocate(
     view: &View,
     options: &Options,
 ) -> Result<Vec<super::RuntimeDevice>, Error> {
-    require(topology, Detail::Links)?;
+    topology.require(Detail::Links)?;
     let choice = gpus::choose(topology, view, options, &mut Vec::new())?;
     Ok(choice.chosen.iter().map(runtime::Agent::device).collect())
 }
@@ -152,7 +152,7 @@ impl Rank {
 /// - [`Incomplete`](crate::ErrorKind::Incomplete): a visibility mask cannot be resolved, or the
 ///   topology was read in less detail.
 pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan, Error> {
-    require(topology, Detail::Full)?;
+    topology.require(Detail::Full)?;
     let mut warnings = Vec::new();
     let choice = gpus::choose(topology, view, options, &mut warnings)?;
     let count = options.ranks.unwrap_or(choice.chosen.len());
@@ -231,16 +231,6 @@ pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan,
     let mask =
         if options.mask.is_none_or(|mask| mask == Mask::Job) { job_mask } else { Some(Vec::new()) };
     Ok(Plan { ranks, warnings, variables: mask.map(|mask| [mask, shared].concat()) })
-}
-
-/// With less detail, a port that is down would look sound, and the threads of a core unrelated.
-fn require(topology: &Topology, detail: Detail) -> Result<(), Error> {
-    if topology.detail() < detail {
-        return Err(Error::incomplete(format!(
-            "placing a job needs a topology read with Detail::{detail:?}, as Machine::topology does"
-        )));
-    }
-    Ok(())
 }
 
 /// The NICs that a plan chooses among.

@@ -231,6 +231,7 @@ pub(crate) fn read(text: &str) -> Result<Records, Error> {
 
 impl Serialize for Topology {
     fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        self.require(crate::Detail::Full).map_err(serde::ser::Error::custom)?;
         Dump::of(self).serialize(out)
     }
 }
