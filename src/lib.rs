@@ -91,7 +91,7 @@ pub mod cpu {
     pub use crate::model::{CpuArch, CpuId, NumaId, NumaNode, Package, PackageId};
 }
 
-/// The parts of a [`Gpu`](crate::Gpu): its partitions, its fabric links, and the names that it goes by.
+/// The parts of a [`Gpu`]: its partitions, its fabric links and its ids.
 pub mod gpu {
     pub use crate::analysis::RuntimeDevice;
     pub use crate::model::{
@@ -100,7 +100,7 @@ pub mod gpu {
     };
 }
 
-/// What a [`Machine`](crate::Machine) was read from, and how whole each input was.
+/// What a [`Machine`] was read from, and how whole each input was.
 pub mod input {
     pub use crate::model::{Import, ImportKind, Input, InputStatus};
 }
@@ -110,7 +110,7 @@ pub mod kfd {
     pub use crate::model::{KfdLink, KfdLinkKind, KfdNode, KfdNodeId, KfdNodeKind, Weight};
 }
 
-/// The parts of a [`Nic`](crate::Nic): its ports, its kind and its purpose.
+/// The parts of a [`Nic`]: its ports, its kind and its purpose.
 pub mod nic {
     pub use crate::model::{LinkLayer, NicKind, NicPurpose, Port, PortState};
 }
@@ -123,12 +123,12 @@ pub mod pci {
     };
 }
 
-/// The parts of [`Processes`](crate::Processes) and of a [`View`](crate::View).
+/// The parts of [`Processes`] and of a [`View`].
 pub mod process {
     pub use crate::model::{GpuUser, Pid, ProcessEvidence, VariableOrigin};
 }
 
-/// The parts of [`Telemetry`](crate::Telemetry): clocks, power and throttling.
+/// The parts of [`Telemetry`]: clocks, power and throttling.
 pub mod telemetry {
     pub use crate::model::{Clock, GpuTelemetry, ThrottleKind, ThrottleReason};
 }

@@ -1,6 +1,6 @@
 //! The CPUs that this process may run on.
 
-pub use system::*;
+pub use system::{bind, current, is_narrower_than_parents};
 
 #[cfg(target_os = "linux")]
 mod system {
