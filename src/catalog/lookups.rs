@@ -96,7 +96,6 @@ impl Nic<'_> {
     }
 }
 
-#[cfg(feature = "listings")]
 impl crate::model::KernelEvent {
     /// Whose GPU it is about, if the line shows that it is about one.
     pub fn gpu_vendor(&self) -> Option<Vendor> {
