@@ -2,6 +2,7 @@
 //! join to decide between sources.
 
 mod evidence;
+pub(crate) mod information;
 pub(crate) mod sysfs;
 
 pub(crate) use evidence::*;

@@ -10,16 +10,20 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("source", &["model"]),
     ("parse", &["model"]),
     ("collect", &["model", "catalog", "source", "parse"]),
-    ("formats", &["model", "catalog", "source", "parse", "collect"]),
+    ("redact", &["model", "source", "parse"]),
+    ("formats", &["model", "catalog", "source", "parse", "collect", "redact"]),
     ("join", &["model", "catalog", "collect"]),
-    ("wire", &["model", "source", "parse", "collect", "formats"]),
-    ("snapshot", &["model", "source", "parse", "collect", "formats", "join", "wire"]),
+    ("wire", &["model", "source", "parse", "collect", "redact", "formats"]),
+    ("snapshot", &["model", "source", "parse", "collect", "redact", "formats", "join", "wire"]),
     ("machine", &["model", "catalog", "source", "collect", "formats", "join", "wire", "snapshot"]),
     ("analysis", &["model", "catalog"]),
     ("export", &["model", "catalog", "analysis"]),
     ("binary", &["model", "catalog", "analysis"]),
     ("report", &["model", "catalog", "wire", "analysis", "export", "binary"]),
 ];
+
+/// The collectors that find a format's text among a machine's own files, and borrow its parser.
+const BORROWERS: &[&str] = &["collect/sysfs/kernel_log.rs", "collect/sysfs/nccl_topology.rs"];
 
 /// One file of `src/`, less its comments and unit tests.
 struct File {
@@ -127,12 +131,33 @@ fn each_layer_imports_only_what_it_may() {
         let mut names = names_after("crate::", &file.code);
         names.extend(names_after(&"super::".repeat(depth), &file.code));
         for import in names.into_iter().map(|name| home(name, root)) {
-            if import != *own && !allowed.contains(&import) {
+            let is_borrowed = import == "formats" && file.is_under(BORROWERS);
+            if import != *own && !allowed.contains(&import) && !is_borrowed {
                 found.push(format!("src/{} imports {import}", file.path));
             }
         }
     }
     assert!(found.is_empty(), "\n{}", found.join("\n"));
+}
+
+#[test]
+fn no_format_imports_the_collectors_that_borrow_from_it() {
+    forbid(&["sysfs::"], |file| file.module() == "formats");
+}
+
+#[test]
+fn other_modules_reach_the_formats_through_their_table() {
+    let files = files();
+    let folders = files.iter().filter_map(|file| file.path.strip_prefix("formats/"));
+    let folders = folders.filter_map(|path| path.strip_suffix("/mod.rs"));
+    // A sosreport is a tree of files, and `paste` and `xml` are no formats.
+    let is_format =
+        |name: &&str| !name.contains('/') && !["paste", "sosreport", "xml"].contains(name);
+    let paths: Vec<_> = folders.filter(is_format).map(|name| format!("formats::{name}")).collect();
+    assert!(paths.contains(&"formats::lspci".into()));
+    forbid(&Vec::from_iter(paths.iter().map(String::as_str)), |file| {
+        !file.is_under(&["formats/", "wire/frozen/"]) && !file.is_under(BORROWERS)
+    });
 }
 
 #[test]

@@ -50,6 +50,7 @@ GPU 00000000:18:00.0
             Used GPU Memory               : 10 MiB
 ";
 
+const ROCM: &str = "testdata/listings/rocm.txt";
 const NUMACTL: &str = "available: 1 nodes (0)\nnode 0 cpus: 0 1\nnode 0 size: 1000 MB\n";
 const IBSTAT: &str = "CA 'mlx5_0'\n\tPort 1:\n\t\tState: Active\n\t\tRate: 200\n";
 
@@ -67,6 +68,7 @@ fn no_capture_keeps_the_prose_around_a_listing() {
             .replace("</topology>", "<!-- ZZnote --><note>ZZnote</note></topology>"),
         testdata("testdata/listings/nccl.xml").replace("</system>", "ZZtext</system>"),
         QUERY.into(),
+        testdata(ROCM).replace("=== Temperature ===", "=== ZZhost ==="),
         "Failed to initialize NVML: Unknown Error on ZZhost\n".into(),
         format!("{NUMACTL}{IBSTAT}{lspci}"),
     ] {
@@ -105,6 +107,30 @@ fn redaction_keeps_only_the_fields_of_nvidia_smi_that_it_knows() {
             assert!(!redacted.contains(identity), "{identity} in {redacted}");
         }
         assert!(redacted.contains("93 %"));
+    }
+}
+
+#[test]
+fn rocms_output_is_kept_as_text_and_redaction_keeps_only_the_fields_that_it_knows() {
+    let text = testdata(ROCM).replace("GPU0   N/A", "GPU0 serial 692251000770\nGPU0   N/A");
+    let json = r#"{
+        "card0": {"Unique ID": "0x7e57da7a000000a0", "Serial Number": "692251000770",
+                  "Later Key": "later-value", "Temperature (Sensor edge) (C)": "41.0"},
+        "system": {"PID4242": "train, 1", "(Topology) Weight between DRM devices 0 and 1": "15"}
+    }"#;
+    for saved in [&text, json] {
+        let plain = contents(&capture(saved.as_bytes(), "--processes"));
+        for kept in ["692251000770", "7e57da7a", "later-value", "41.0"] {
+            assert!(plain.contains(kept), "{kept} is not in {plain}");
+        }
+        assert!(!plain.contains("4242") && !plain.contains("train"));
+        let archive = capture(saved.as_bytes(), "--redact --processes");
+        let redacted = contents(&archive);
+        for identity in ["692251000770", "7e57da7a", "later", "Later", "train"] {
+            assert!(!redacted.contains(identity), "{identity} in {redacted}");
+        }
+        assert!(redacted.contains("41.0"));
+        assert_eq!(run_on(&archive, "matrix").out, run_on(saved.as_bytes(), "matrix").out);
     }
 }
 

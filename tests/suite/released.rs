@@ -84,3 +84,62 @@ fn a_later_releases_key_or_value_costs_that_field() {
         list.err.contains("\"dmon\" is not known to this release") && list.ok().contains("GPU3")
     );
 }
+
+const NVIDIA_SMI: &str = "testdata/released/format-1-nvidia-smi.tar.gz";
+const ROCM: &str = "testdata/released/format-1-rocm.tar.gz";
+
+/// A new capture of the one at `path`, and all the text in it.
+fn captured_again(path: &str, args: &str) -> (Vec<u8>, String) {
+    let folder = tempfile::tempdir().unwrap();
+    let out = folder.path().join("again.tar.gz");
+    run_from(path, &format!("capture {args} -o {}", out.display())).ok();
+    let archive = std::fs::read(out).unwrap();
+    let text = std::io::read_to_string(flate2::read::GzDecoder::new(&archive[..])).unwrap();
+    (archive, text)
+}
+
+#[test]
+fn the_records_of_nvidia_smi_and_rocm_open_whole_and_survive_another_capture() {
+    for (capture, dump) in [(NVIDIA_SMI, "nvidia-smi"), (ROCM, "rocm")] {
+        let dump = std::fs::read_to_string(format!("testdata/released/schema-1-{dump}.json"));
+        let released = serde_json::from_str(&dump.unwrap()).unwrap();
+        assert_holds(&run_from(capture, "dump").json(), &released, "");
+        let (again, _) = captured_again(capture, "--processes");
+        assert_holds(&run_on(&again, "dump").json(), &released, "");
+    }
+}
+
+#[test]
+fn the_records_of_nvidia_smi_keep_their_faults_readings_and_processes() {
+    let (again, _) = captured_again(NVIDIA_SMI, "--processes");
+    for archive in [std::fs::read(NVIDIA_SMI).unwrap(), again] {
+        let check = run_on(&archive, "check").out;
+        for fault in [
+            "errors: 2",
+            "runs at x8",
+            "retirement pending",
+            "HW Slowdown",
+            "failures: 3",
+            "retries: 9",
+        ] {
+            assert!(check.contains(fault), "{fault} is not in {check}");
+        }
+        assert!(run_on(&archive, "clocks").out.contains("61.5 W, cap 300 W"));
+        let processes = &run_on(&archive, "procs --json").json()["processes"];
+        assert_eq!(each(processes, "/name"), json!(["train", "serve", "train"]));
+    }
+}
+
+#[test]
+fn records_are_cut_and_redacted_when_they_are_captured_again() {
+    let (_, plain) = captured_again(NVIDIA_SMI, "");
+    assert!(plain.contains("7e57da7a") && !plain.contains("train") && !plain.contains("serve"));
+    for capture in [NVIDIA_SMI, ROCM] {
+        let (archive, text) = captured_again(capture, "--redact --processes");
+        for identity in ["7e57da7a", "train", "serve", "rack7"] {
+            assert!(!text.contains(identity), "{identity} in {text}");
+        }
+        let gpus = &run_on(&archive, "list --json").json()["gpus"];
+        assert!(gpus[0]["uuid"].is_string() && gpus[0]["uuid"] != gpus[1]["uuid"]);
+    }
+}

@@ -17,7 +17,7 @@ mod nccl_topology;
 mod nic;
 mod no_gpu;
 mod numa;
-pub(crate) mod nvidia;
+mod nvidia;
 mod pci;
 pub(crate) mod processes;
 pub(crate) mod telemetry;

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use super::Settings;
 use super::pci::Pci;
+use crate::collect::information::described;
 use crate::collect::{Account, GpuReport};
 use crate::model::{
-    Basis, DeviceMinor, Error, Fact, GpuRecord, GpuState, MigInstance, PciAddress, Reading, Text,
-    Unknown, Vendor, WarningKind, limits,
+    Basis, DeviceMinor, Error, Fact, GpuRecord, MigInstance, PciAddress, Reading, Unknown, Vendor,
+    WarningKind, limits,
 };
 use crate::parse::{NvidiaInformation, nvidia as parse};
 use crate::source::{Dir, Reader};
@@ -73,31 +74,5 @@ impl Nvidia<'_> {
             instances.push(MigInstance { gpu_instance, compute_instances });
         }
         Some(instances)
-    }
-}
-
-/// The GPU that an `information` file describes.
-pub(crate) fn described(
-    address: PciAddress,
-    information: &Reading<NvidiaInformation>,
-    basis: Basis,
-) -> GpuRecord {
-    let blank = NvidiaInformation::default();
-    let (information, why_unknown) = match information {
-        Ok(information) if information.fault.is_some() => (information, Unknown::Malformed),
-        Ok(information) => (information, Unknown::Absent),
-        Err(reason) => (&blank, *reason),
-    };
-    let excluded = information.excluded == Some(true);
-    GpuRecord {
-        model: Fact::new(information.model.as_ref().map(Text::new).ok_or(why_unknown), basis),
-        uuid: Fact::new(information.uuid.ok_or(why_unknown), basis),
-        minor: Fact::new(information.minor.ok_or(why_unknown), basis),
-        vbios: Fact::found(information.vbios.as_ref().map(Text::new)),
-        state: Fact::Known(
-            if excluded { GpuState::NoCompute } else { GpuState::Ready },
-            Basis::Observed,
-        ),
-        ..GpuRecord::new(Vendor::Nvidia, Some(address))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::collect::sysfs::nvidia::described;
+use crate::collect::information::described;
 use crate::collect::{Account, Coverage, FunctionReport, GpuReport};
 use crate::model::{Basis, Fact, FunctionRecord, PciAddress, Unknown, Vendor};
 use crate::parse::{self, cpuinfo};

@@ -171,8 +171,9 @@ impl Cutter<'_> {
         let (key, value) = (key.trim(), without_remark(padded).trim());
         // A number is followed by its hex form: `64(0x40)`.
         let is_own = |word: &&str| {
-            let number = word.split_once("(0x").map_or(*word, |(number, _)| number);
-            number.parse::<u32>().is_ok() || WORDS.contains(word)
+            let (number, in_hex) = word.split_once('(').unwrap_or((word, ""));
+            let is_hex = in_hex.bytes().all(|b| b.is_ascii_hexdigit() || b"x)".contains(&b));
+            number.parse::<u32>().is_ok() && is_hex || WORDS.contains(word)
         };
         let figures = || join(value.split_whitespace().take_while(is_own), " ");
         let value = match key {
@@ -247,4 +248,28 @@ fn is_of_topology(key: &str) -> bool {
     ];
     let stem = key.trim_end_matches(|c: char| c.is_ascii_digit());
     KEYS.contains(&stem) && key.len() <= stem.len() + 3 || key.contains(" between DRM devices ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_kept_of_any_start_of_a_text_reads_as_that_does() {
+        let rocm_smi = std::fs::read_to_string("testdata/listings/rocm.txt").unwrap();
+        let amd_smi = "WEIGHT TABLE:\n  0000:0c:00.0 0000:22:00.0\n0000:0c:00.0 0 15\n\
+                       0000:22:00.0 15 0\nLINK METRIC TABLE:\n bdf link_type 0000:0c:00.0 \
+                       0000:22:00.0\nGPU0 0000:0c:00.0 XGMI\n Read N/A 2 KB\n Write N/A 1 KB\n\
+                       GPU1 0000:22:00.0 XGMI\n Read 2 KB N/A\n Write 1 KB N/A\n";
+        let json = r#"[{"gpu": 0, "bdf": "0000:0c:00.0", "links": [{"gpu": 1, "weight": 15}]},
+                       {"gpu": 1, "link_type": {"gpu_0": "XGMI"}}]"#;
+        for whole in [&*rocm_smi, amd_smi, json] {
+            assert!(!parse::parse_any(whole).unwrap().unwrap().pairs.is_empty());
+            for end in 0..=whole.len() {
+                let text = &whole[..end];
+                let Ok(Some(read)) = parse::parse_any(text) else { continue };
+                assert_eq!(parse::parse_any(&rewrite(text, None)), Ok(Some(read)), "{text}");
+            }
+        }
+    }
 }
