@@ -161,3 +161,14 @@ fn a_cloud_vendors_file_may_name_a_few_gpus_that_the_instance_lacks() {
     assert_eq!(list["gpus"].as_array().unwrap().len(), 4);
     tree.run_with(&file(&["18", "e0"]), "list").refused("no GPU at 0000:e0:00.0");
 }
+
+#[test]
+fn the_gaps_name_only_the_fabric_of_the_gpus_own_vendor() {
+    let warnings = |product: &str| {
+        let card = |bus| format!("{bus}:00.0 VGA compatible controller [0300]: {product}\n");
+        answer(&(card("03") + &card("07")), "matrix")["warnings"].to_string()
+    };
+    assert!(warnings("NVIDIA Corporation GA102 [GeForce RTX 3090] [10de:2204]").contains("NVLink"));
+    let intel = warnings("Intel Corporation DG2 [Arc A770] [8086:56a0]");
+    assert!(intel.contains("cannot show") && !intel.contains("NVLink"), "{intel}");
+}
