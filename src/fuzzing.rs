@@ -149,7 +149,7 @@ pub fn formats(text: &str) {
         }
         let is_log = saved.accounts().iter().any(|account| account.log.is_some());
         assert!(gpus(&again) <= gpus(&saved) || is_log, "{format:?}");
-        drop(crate::join::topology(&crate::collect::Evidence {
+        drop(crate::join::topology(&crate::evidence::Evidence {
             accounts: saved.accounts(),
             ..Default::default()
         }));

@@ -59,6 +59,7 @@ mod analysis;
 pub mod binary;
 mod catalog;
 mod collect;
+mod evidence;
 pub mod export;
 mod formats;
 #[cfg(fuzzing)]

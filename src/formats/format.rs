@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::fmt::Debug;
 use std::panic::RefUnwindSafe;
 
-use crate::collect::{Account, Coverage, IfNoGpu};
+use crate::evidence::{Account, Coverage, IfNoGpu};
 use crate::model::{Basis, Error, ImportKind, Warning};
 use crate::redact::Redactor;
 

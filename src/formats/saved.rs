@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::format::{Format, Spot};
 use super::{FORMATS, paste};
-use crate::collect::{Account, Bundle};
+use crate::evidence::{Account, Bundle};
 use crate::model::{Error, Import, ImportKind, Input, Warning, limits};
 
 /// Text in which a format was found, as it was given.

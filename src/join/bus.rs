@@ -6,7 +6,7 @@ use super::locality::Locality;
 use super::mismatch::{Census, Refusal, mismatch, shares_report};
 use super::precedence::merge_function;
 use crate::catalog;
-use crate::collect::{Account, Coverage, FunctionReport};
+use crate::evidence::{Account, Coverage, FunctionReport};
 use crate::model::{
     Basis, ByAddress, Error, FunctionRecord, Host, PciAddress, PcieLink, Role, Warning, WarningKind,
 };

@@ -1,6 +1,6 @@
 //! One line on what saved output alone cannot answer, and what to ask its sender for.
 
-use crate::collect::{Account, Scope};
+use crate::evidence::{Account, Scope};
 use crate::model::{Basis, Device, Topology, Warning, join};
 
 pub(super) fn note(topology: &Topology, accounts: &[&Account]) -> Option<Warning> {

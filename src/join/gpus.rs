@@ -7,7 +7,7 @@ use super::mismatch::{Census, Refusal, mismatch, shares_report};
 use super::precedence::merge_gpu;
 use super::{identify, numbered, partitions};
 use crate::catalog;
-use crate::collect::{Account, Coverage, IfNoGpu};
+use crate::evidence::{Account, Coverage, IfNoGpu};
 use crate::model::{
     Basis, ByAddress, Error, Fact, FunctionRecord, GpuLabel, GpuRecord, PciAddress, Role, Text,
     Vendor, Warning, WarningKind, gpu_at, limits,

@@ -2,7 +2,7 @@
 
 use super::mismatch::{Refusal, mismatch};
 use crate::catalog;
-use crate::collect::{Account, Coverage, GpuReport};
+use crate::evidence::{Account, Coverage, GpuReport};
 use crate::model::{DeviceFiles, GpuLabel, GpuRecord, GpuState, PciAddress, Vendor, gpu_at};
 
 /// The lists of GPUs that a tool may have seen. It numbers them in address order.

@@ -1,7 +1,7 @@
 //! A device's NUMA node and local CPUs.
 
 use super::precedence::fill;
-use crate::collect::FunctionReport;
+use crate::evidence::FunctionReport;
 use crate::model::{
     Basis, CpuSet, Fact, GpuRecord, Host, KfdNode, NumaId, Text, Unknown, Warning, WarningKind,
     find_kfd_node,

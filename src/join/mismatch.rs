@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::collect::{Account, Bundle};
+use crate::evidence::{Account, Bundle};
 use crate::model::{Error, ErrorKind, Warning, WarningKind};
 
 /// Why an account was not joined.

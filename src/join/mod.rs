@@ -26,7 +26,7 @@ mod tests;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::collect::{Account, Coverage, Evidence, IfNoGpu};
+use crate::evidence::{Account, Coverage, Evidence, IfNoGpu};
 use crate::model::{Basis, Error, Records, Topology, Warning};
 use bus::Bus;
 use gpus::GpuList;

@@ -3,7 +3,7 @@
 use super::mismatch::Census;
 use super::precedence::merge_nic;
 use crate::catalog;
-use crate::collect::{Account, Coverage, NicReport};
+use crate::evidence::{Account, Coverage, NicReport};
 use crate::model::{
     Basis, ByAddress, DeviceFiles, Error, Fact, FunctionRecord, GpuRecord, Lanes, NicKind,
     NicPurpose, NicRecord, PciAddress, Role, Text, VendorId, limits,

@@ -7,7 +7,7 @@ use super::mismatch::Refusal;
 use super::readings::latest::{Sample, Samples};
 use super::{fabric, gpus, pairs};
 use crate::catalog::{self, Nvlink};
-use crate::collect::{Account, Coverage, GpuReport};
+use crate::evidence::{Account, Coverage, GpuReport};
 use crate::model::{
     Basis, ByAddress, DeviceFiles, Error, Fact, FunctionRecord, GpuLabel, GpuRecord, NicRecord,
     StatedPairs, Vendor, Warning, limits,

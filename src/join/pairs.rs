@@ -4,7 +4,7 @@ use super::mismatch::{Refusal, mismatch};
 use super::numbered::{Described, Known};
 use super::precedence::merge_pair;
 use crate::catalog::{self, Nvlink};
-use crate::collect::{Account, MatrixDevice};
+use crate::evidence::{Account, MatrixDevice};
 use crate::model::{
     ByAddress, Fact, FunctionRecord, GpuLabel, GpuRecord, NicPurpose, NumaId, PciAddress, PciClass,
     Seat, StatedPair, Text, pci_class,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::bus;
 use crate::catalog;
-use crate::collect::{Account, ComputeNode, DrmNode};
+use crate::evidence::{Account, ComputeNode, DrmNode};
 use crate::model::{
     Arch, Basis, ByAddress, Bytes, DeviceId, Fact, FunctionRecord, GpuLabel, GpuRecord, GpuState,
     KfdNode, KfdNodeKind, Partition, PartitionId, PciAddress, PciId, Reading, Role, Text, Vendor,

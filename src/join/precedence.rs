@@ -9,7 +9,7 @@
 //! Accounts are merged in that order, so a fact gives way only to a stronger basis. Each merge names
 //! every member of its record, so that a new one does not compile until it has a rule.
 
-use crate::collect::{Account, Coverage, Evidence};
+use crate::evidence::{Account, Coverage, Evidence};
 use crate::model::{FunctionRecord, GpuRecord, Host, NicRecord, StatedPair, StatedWire};
 
 pub(super) fn in_order(evidence: &Evidence) -> Vec<&Account> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::bus::Bus;
 use super::{locality, state};
 use crate::catalog;
-use crate::collect::{Account, DrmNode};
+use crate::evidence::{Account, DrmNode};
 use crate::model::{
     Basis, ByAddress, Fact, FunctionRecord, GpuRecord, Host, KfdNode, PciAddress, PcieLink, Role,
     Text, Unknown, Warning, hops,

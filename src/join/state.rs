@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::bus::Bus;
 use crate::catalog::{self, DeviceList};
-use crate::collect::{Account, Coverage, DrmNode};
+use crate::evidence::{Account, Coverage, DrmNode};
 use crate::model::{
     Basis, ByAddress, Fact, FunctionRecord, GpuRecord, GpuState, KfdNode, KfdNodeKind, PciAddress,
     Unknown, Vendor,

@@ -1,8 +1,8 @@
 //! The join on records alone, with no files.
 
 use super::topology;
-use crate::collect::Evidence;
-use crate::collect::*;
+use crate::evidence::Evidence;
+use crate::evidence::*;
 use crate::model::*;
 
 fn address(bus: u8) -> PciAddress {

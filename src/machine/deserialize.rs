@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer};
 
-use crate::collect::Evidence;
+use crate::evidence::Evidence;
 use crate::model::Topology;
 use crate::{join, wire};
 

@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use crate::catalog::{Monitor, is_gpu_variable};
-use crate::collect::Evidence;
 use crate::collect::sysfs::{self, Settings};
+use crate::evidence::Evidence;
 use crate::formats::Saved;
 use crate::join::{self, Joined, SavedReadings};
 use crate::model::{

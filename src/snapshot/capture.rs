@@ -7,8 +7,8 @@ use std::time::SystemTime;
 use flate2::Compression;
 use tar::EntryType;
 
-use crate::collect::Evidence;
 use crate::collect::sysfs::{self, Settings};
+use crate::evidence::Evidence;
 use crate::formats::{Listing, Saved};
 use crate::model::{Error, Warning};
 use crate::parse::{config_space, status};

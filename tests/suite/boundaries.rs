@@ -9,13 +9,14 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("catalog", &["model"]),
     ("source", &["model"]),
     ("parse", &["model"]),
-    ("collect", &["model", "catalog", "source", "parse"]),
+    ("evidence", &["model", "parse"]),
     ("redact", &["model", "source", "parse"]),
-    ("formats", &["model", "catalog", "source", "parse", "collect", "redact"]),
-    ("join", &["model", "catalog", "collect"]),
-    ("wire", &["model", "source", "parse", "collect", "redact", "formats"]),
-    ("snapshot", &["model", "source", "parse", "collect", "redact", "formats", "join", "wire"]),
-    ("machine", &["model", "catalog", "source", "collect", "formats", "join", "wire", "snapshot"]),
+    ("formats", &["model", "catalog", "source", "parse", "evidence", "redact"]),
+    ("collect", &["model", "catalog", "source", "parse", "evidence", "formats"]),
+    ("join", &["model", "catalog", "evidence"]),
+    ("wire", &["model", "source", "parse", "evidence", "redact", "formats"]),
+    ("snapshot", &["model", "source", "parse", "evidence", "redact", "formats", "collect", "join", "wire"]),
+    ("machine", &["model", "catalog", "source", "evidence", "formats", "collect", "join", "wire", "snapshot"]),
     ("analysis", &["model", "catalog"]),
     ("export", &["model", "catalog", "analysis"]),
     ("binary", &["model", "catalog", "analysis"]),
@@ -131,18 +132,12 @@ fn each_layer_imports_only_what_it_may() {
         let mut names = names_after("crate::", &file.code);
         names.extend(names_after(&"super::".repeat(depth), &file.code));
         for import in names.into_iter().map(|name| home(name, root)) {
-            let is_borrowed = import == "formats" && file.is_under(BORROWERS);
-            if import != *own && !allowed.contains(&import) && !is_borrowed {
+            if import != *own && !allowed.contains(&import) {
                 found.push(format!("src/{} imports {import}", file.path));
             }
         }
     }
     assert!(found.is_empty(), "\n{}", found.join("\n"));
-}
-
-#[test]
-fn no_format_imports_the_collectors_that_borrow_from_it() {
-    forbid(&["sysfs::"], |file| file.module() == "formats");
 }
 
 #[test]
@@ -153,11 +148,19 @@ fn other_modules_reach_the_formats_through_their_table() {
     // A sosreport is a tree of files, and `paste` and `xml` are no formats.
     let is_format =
         |name: &&str| !name.contains('/') && !["paste", "sosreport", "xml"].contains(name);
-    let paths: Vec<_> = folders.filter(is_format).map(|name| format!("formats::{name}")).collect();
-    assert!(paths.contains(&"formats::lspci".into()));
-    forbid(&Vec::from_iter(paths.iter().map(String::as_str)), |file| {
-        !file.is_under(&["formats/", "wire/frozen/"]) && !file.is_under(BORROWERS)
-    });
+    let formats: BTreeSet<_> = folders.filter(is_format).collect();
+    assert!(formats.contains("lspci"));
+    for file in &files {
+        if !file.is_under(&["formats/", "wire/frozen/"]) && !file.is_under(BORROWERS) {
+            let named = names_after("formats::", &file.code);
+            assert!(named.is_disjoint(&formats), "src/{} names one of {named:?}", file.path);
+        }
+    }
+}
+
+#[test]
+fn the_join_knows_no_format() {
+    forbid(&["ImportKind"], |file| file.module() == "join");
 }
 
 #[test]
@@ -223,14 +226,13 @@ const VENDORS: &[&str] = &[
 
 #[test]
 fn only_code_about_one_vendor_names_it() {
-    let readers = ["catalog/", "parse/", "collect/", "formats/"];
+    let readers = ["catalog/", "parse/", "evidence/information.rs", "collect/", "formats/"];
     // nvidia-smi, NVIDIA's kernel module, NCCL and RCCL, KFD, and the makers of CPUs.
     let about_one = [
         "bin/gputopo/smi_runner.rs",
         "export/nvidia_smi.rs",
         "analysis/check/driver.rs",
         "analysis/nccl/",
-        "join/gpus.rs",
         "join/partitions.rs",
         "model/arch.rs",
     ];

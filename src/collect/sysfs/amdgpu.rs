@@ -2,7 +2,7 @@
 
 use super::Settings;
 use super::pci::{Pci, PciEntry};
-use crate::collect::{Account, GpuReport};
+use crate::evidence::{Account, GpuReport};
 use crate::model::{
     Bytes, Fact, GpuRecord, ParseError, Reading, Role, Unknown, Uuid, Vendor, VendorId, hex,
 };

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::pci::{Pci, uevent};
-use crate::collect::{DrmNode, DrmReport};
+use crate::evidence::{DrmNode, DrmReport};
 use crate::model::{PciAddress, Role};
 use crate::source::{Dir, Reader, file_name};
 

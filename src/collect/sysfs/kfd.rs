@@ -1,6 +1,6 @@
 //! KFD's topology: AMD's compute nodes and the links between them.
 
-use crate::collect::{Account, ComputeNode};
+use crate::evidence::{Account, ComputeNode};
 use crate::model::{
     Arch, Bytes, DeviceId, DeviceMinor, Error, HiveId, KfdGpuId, KfdLink, KfdLinkKind, KfdNode,
     KfdNodeId, KfdNodeKind, MegabytesPerSecond, PciAddress, Reading, Unknown, Uuid, WarningKind,

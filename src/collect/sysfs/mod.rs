@@ -25,7 +25,7 @@ pub(crate) mod view;
 
 use std::collections::BTreeSet;
 
-use super::{Account, Coverage, Evidence};
+use crate::evidence::{Account, Coverage, Evidence};
 use crate::model::{Basis, Detail, Error, Fact, Reading, Unknown};
 use crate::parse;
 use crate::source::{Dir, Reader};

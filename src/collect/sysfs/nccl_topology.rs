@@ -1,7 +1,7 @@
 //! The topology file that NCCL or RCCL would load on this machine.
 
 use super::nccl_settings::{self, KEPT_TOPO_FILE, Library, NcclSettings, TOPO_FILE};
-use crate::collect::{Account, Coverage, FunctionReport};
+use crate::evidence::{Account, Coverage, FunctionReport};
 use crate::formats::{nccl, xml};
 use crate::model::{Basis, FunctionRecord, Role};
 use crate::source::Reader;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Settings;
 use super::pci::{Pci, PciEntry};
 use crate::catalog;
-use crate::collect::NicReport;
+use crate::evidence::NicReport;
 use crate::model::{
     Detail, Error, Fact, LinkLayer, NicKind, NicRecord, PciAddress, Port, Role, Text, Unknown,
     limits,

@@ -1,7 +1,7 @@
 //! "No GPUs" is an answer only where the files could have shown one.
 
 use super::Settings;
-use crate::collect::{Account, IfNoGpu};
+use crate::evidence::{Account, IfNoGpu};
 use crate::model::{Error, KfdNodeKind, Role, Warning, WarningKind};
 use crate::parse;
 use crate::source::Reader;

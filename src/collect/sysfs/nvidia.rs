@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::Settings;
 use super::pci::Pci;
-use crate::collect::information::described;
-use crate::collect::{Account, GpuReport};
+use crate::evidence::information::described;
+use crate::evidence::{Account, GpuReport};
 use crate::model::{
     Basis, DeviceMinor, Error, Fact, GpuRecord, MigInstance, PciAddress, Reading, Unknown, Vendor,
     WarningKind, limits,

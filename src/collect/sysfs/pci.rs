@@ -6,7 +6,7 @@ use super::drm::Drm;
 use super::numa::list_or_mask;
 use super::{Settings, is_asleep};
 use crate::catalog;
-use crate::collect::FunctionReport;
+use crate::evidence::FunctionReport;
 use crate::model::{
     Detail, Error, Fact, FunctionRecord, PciAddress, PciPath, PcieLink, Reading, Role, Text,
     Unknown, VendorId, WarningKind, either, limits,

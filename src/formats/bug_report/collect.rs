@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::collect::information::described;
-use crate::collect::{Account, Coverage, FunctionReport, GpuReport};
+use crate::evidence::information::described;
+use crate::evidence::{Account, Coverage, FunctionReport, GpuReport};
 use crate::model::{Basis, Fact, FunctionRecord, PciAddress, Unknown, Vendor};
 use crate::parse::{self, cpuinfo};
 

@@ -5,7 +5,7 @@ mod cut;
 mod parse;
 
 use super::format::{Bundle, Format, Spot};
-use crate::collect::Account;
+use crate::evidence::Account;
 use crate::model::{Error, ImportKind};
 use crate::redact::Redactor;
 

@@ -6,7 +6,7 @@ mod parse;
 
 use super::format::{Format, Spot};
 use super::xml;
-use crate::collect::Account;
+use crate::evidence::Account;
 use crate::model::{Error, ImportKind};
 use crate::redact::Redactor;
 

@@ -6,7 +6,7 @@ mod parse;
 use std::borrow::Cow;
 
 use super::format::{Format, Spot, beside_gpus};
-use crate::collect::Account;
+use crate::evidence::Account;
 use crate::model::{Error, ImportKind, Text};
 use crate::redact::Redactor;
 

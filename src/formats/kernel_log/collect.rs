@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::collect::{Account, Coverage, GpuReport, IfNoGpu};
+use crate::evidence::{Account, Coverage, GpuReport, IfNoGpu};
 use crate::model::{Basis, Error, GpuRecord, KernelLog, LogGap, Text};
 
 /// One host's boot would seem to cure another's fault.

@@ -9,7 +9,7 @@ pub(crate) mod parse;
 use super::format::{Format, Log, LogDigest, Spot};
 use super::paste;
 use super::unread::FABRIC_MANAGER_SIGN;
-use crate::collect::Account;
+use crate::evidence::Account;
 use crate::model::{Error, ImportKind};
 use crate::redact::Redactor;
 use parse::{Digest, is_log};

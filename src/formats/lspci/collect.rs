@@ -2,7 +2,7 @@
 
 use super::parse::{Function, Lspci};
 use crate::catalog;
-use crate::collect::{Account, Coverage, FunctionReport, GpuReport, IfNoGpu, Scope};
+use crate::evidence::{Account, Coverage, FunctionReport, GpuReport, IfNoGpu, Scope};
 use crate::model::{
     Basis, Error, Fact, FunctionRecord, GpuRecord, PciAddress, PciId, PciPath, Role, Text, Unknown,
     Vendor, VendorId,

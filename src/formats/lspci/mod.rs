@@ -7,7 +7,7 @@ mod parse;
 use std::borrow::Cow;
 
 use super::format::{Format, Spot};
-use crate::collect::Account;
+use crate::evidence::Account;
 use crate::model::{Error, ImportKind};
 use crate::redact::Redactor;
 

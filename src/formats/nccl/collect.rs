@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::parse::{Cpu, Gpu, Net, Pci, System};
 use crate::catalog;
-use crate::collect::{
+use crate::evidence::{
     Account, Coverage, FunctionReport, GpuReport, IfNoGpu, MatrixDevice, MatrixReport, Scope,
 };
 use crate::model::{

@@ -6,7 +6,7 @@ use super::parse::{
     Condition, NvlinkGpu, Output, P2p, Query, QueryClock, QueryGpu, SmiIndex, SmiProcess, Topo,
 };
 use crate::catalog;
-use crate::collect::{
+use crate::evidence::{
     Account, Coverage, ExpectedGpus, GpuReport, IfNoGpu, MatrixDevice, MatrixReport, ProcessReport,
     Readings, Scope, ToolIndex,
 };

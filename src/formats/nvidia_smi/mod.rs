@@ -7,7 +7,7 @@ pub(crate) mod parse;
 mod xml;
 
 use super::format::{Format, Spot};
-use crate::collect::Account;
+use crate::evidence::Account;
 use crate::model::{Error, ImportKind, ParseError, Warning};
 use crate::redact::Redactor;
 use cut::Keep;

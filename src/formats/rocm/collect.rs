@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::parse::{Card, Measure, Rocm};
-use crate::collect::{Account, Coverage, GpuReport, MatrixDevice, MatrixReport, ToolIndex};
+use crate::evidence::{Account, Coverage, GpuReport, MatrixDevice, MatrixReport, ToolIndex};
 use crate::model::{
     Basis, Bytes, Fact, GpuRecord, KfdLink, KfdLinkKind, KfdNodeId, Link, MegabytesPerSecond,
     StatedPair, Text, Vendor, Warning, Weight,

@@ -5,7 +5,7 @@ mod cut;
 pub(crate) mod parse;
 
 use super::format::{Format, Spot};
-use crate::collect::Account;
+use crate::evidence::Account;
 use crate::model::{Error, ImportKind};
 use crate::redact::Redactor;
 

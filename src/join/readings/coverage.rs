@@ -2,7 +2,7 @@
 
 use super::latest::is_later;
 use crate::catalog::Monitor;
-use crate::collect::{Account, Coverage, Scope};
+use crate::evidence::{Account, Coverage, Scope};
 use crate::model::{DeviceFiles, Gpu, GpuLabel, GpuRecord, GpuState, Unlisted};
 
 /// Whether it gives the condition of each GPU that its tool could reach.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::latest::Samples;
 use super::{SavedReadings, coverage};
-use crate::collect::Account;
+use crate::evidence::Account;
 use crate::model::{GpuHealth, Health, Input, Recovery, Telemetry, ThrottleReason, Topology};
 
 impl SavedReadings {

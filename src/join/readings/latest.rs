@@ -3,7 +3,7 @@
 //! The latest reading stands. Where the times cannot tell, the worst does, and of equals the last
 //! one given. The machine's own files state no time, and are given last.
 
-use crate::collect::Account;
+use crate::evidence::Account;
 use crate::model::{Basis, Text, WallClock};
 
 /// What one source read of one GPU.

@@ -10,7 +10,7 @@ mod telemetry;
 use std::collections::BTreeMap;
 
 use super::identify::Numbering;
-use crate::collect::{Account, GpuReport};
+use crate::evidence::{Account, GpuReport};
 use crate::model::{Basis, DeviceFiles, GpuLabel, Topology, Unlisted};
 use latest::{Sample, Samples};
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::SavedReadings;
 use super::latest::{Sample, Samples};
-use crate::collect::Coverage;
+use crate::evidence::Coverage;
 use crate::model::{Basis, GpuLabel, GpuUser, Pid, ProcessEvidence, Processes, Topology, Warning};
 
 impl SavedReadings {

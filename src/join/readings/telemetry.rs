@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::SavedReadings;
 use super::health::faults_among;
 use super::latest::Samples;
-use crate::collect::Readings;
+use crate::evidence::Readings;
 use crate::model::{Clock, GpuTelemetry, Telemetry, join};
 
 impl SavedReadings {

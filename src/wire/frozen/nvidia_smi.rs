@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::collect::Account;
+use crate::evidence::Account;
 use crate::formats::nvidia_smi::parse::{self, SmiIndex, nvlink, topo};
 use crate::formats::nvidia_smi::{collect, without_pmon};
 use crate::formats::{Format, Saved, Spot};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::collect::Account;
+use crate::evidence::Account;
 use crate::formats::rocm::{collect, parse};
 use crate::formats::{Format, Spot, without_remark};
 use crate::model::{

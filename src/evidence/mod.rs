@@ -1,4 +1,6 @@
-//! What collectors hand to the join: plain records, each fact with its basis.
+//! What collectors and formats hand to the join: plain records, each fact with its basis.
+
+pub(crate) mod information;
 
 use crate::model::{
     Arch, Basis, Bytes, Clock, ConfigSpace, CpuSet, DeviceFiles, DeviceId, DeviceMinor, Error,
