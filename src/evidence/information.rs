@@ -20,11 +20,8 @@ pub(crate) fn described(
         model: Fact::new(information.model.as_ref().map(Text::new).ok_or(why_unknown), basis),
         uuid: Fact::new(information.uuid.ok_or(why_unknown), basis),
         minor: Fact::new(information.minor.ok_or(why_unknown), basis),
-        vbios: Fact::found(information.vbios.as_ref().map(Text::new)),
-        state: Fact::Known(
-            if excluded { GpuState::NoCompute } else { GpuState::Ready },
-            Basis::Observed,
-        ),
+        vbios: Fact::new(information.vbios.as_ref().map(Text::new).ok_or(why_unknown), basis),
+        state: Fact::Known(if excluded { GpuState::NoCompute } else { GpuState::Ready }, basis),
         ..GpuRecord::new(Vendor::Nvidia, Some(address))
     }
 }

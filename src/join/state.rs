@@ -40,13 +40,17 @@ impl<'a> Drivers<'a> {
         if function.driver.text().is_some_and(catalog::is_passthrough_driver) {
             return Fact::Known(GpuState::Passthrough, self.source.basis);
         }
-        if gpu.state.is_known() {
+        if gpu.state.basis() == Ok(self.source.basis) {
             return gpu.state;
         }
         if lends_itself_out(function, self.functions) {
             return Fact::inferred(Some(GpuState::Passthrough));
         }
-        Fact::inferred(self.state_of_unlisted(function, gpu.vendor))
+        // Saved output may be older than the files, so it counts only where they tell nothing.
+        match self.state_of_unlisted(function, gpu.vendor) {
+            None if gpu.state.is_known() => gpu.state,
+            state => Fact::inferred(state),
+        }
     }
 
     fn state_of_unlisted(&self, function: &FunctionRecord, vendor: Vendor) -> Option<GpuState> {

@@ -207,3 +207,18 @@ fn local_cpus_that_are_all_offline_are_unknown() {
     let joined = join(vec![machine(vec![gpu])]).unwrap();
     assert_eq!(joined.gpus().next().unwrap().basis(Field::Cpus), Err(Unknown::Absent));
 }
+
+#[test]
+fn saved_output_does_not_make_a_gpu_ready_that_the_files_show_without_a_driver() {
+    let state = |driver| {
+        let mut gpu = function(0x11, Vendor::Nvidia, 0x1db5, Some(0));
+        gpu.record.driver = driver;
+        let mut report = named(0x11, "x", Basis::Imported);
+        report.record.state = Fact::imported(Some(GpuState::Ready));
+        let joined =
+            join(vec![machine(vec![gpu]), listing(Coverage::Addressed, vec![report])]).unwrap();
+        joined.gpus().next().unwrap().state()
+    };
+    assert_eq!(state(Fact::ABSENT), Some(GpuState::NoDriver));
+    assert_eq!(state(Fact::Unknown(Unknown::Denied)), Some(GpuState::Ready));
+}

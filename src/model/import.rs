@@ -36,6 +36,18 @@ keywords! {
     }
 }
 
+impl ImportKind {
+    /// Whether it lists the bus in a form that shows when it has been cut short.
+    pub(crate) fn has_end_mark(self) -> bool {
+        matches!(self, Self::ReportFiles | Self::Hwloc)
+    }
+
+    /// Whether it is printed only if NVIDIA's libraries have reached the driver.
+    pub(crate) fn shows_driver_answering(self) -> bool {
+        matches!(self, Self::Query | Self::Topo | Self::Nvlink)
+    }
+}
+
 /// One piece of saved output that a topology draws on.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Import {

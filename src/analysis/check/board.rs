@@ -2,7 +2,7 @@
 
 use super::{Severity, Subject, Tally};
 use crate::catalog;
-use crate::model::{Basis, Field, Function, ImportKind, Role};
+use crate::model::{Basis, Field, Function, Role};
 
 const RESEAT: &str = "drain the node and power-cycle it; if it recurs, have the board serviced";
 /// Every board with NVSwitches on PCI has this many GPUs.
@@ -16,10 +16,7 @@ fn shows_whole_bus(machine: &Subject<'_>) -> bool {
     if topology.functions().any(|function| function.basis(Field::Class) == Ok(Basis::Observed)) {
         return true;
     }
-    let has_end_mark = topology
-        .imports()
-        .iter()
-        .any(|import| matches!(import.kind(), ImportKind::ReportFiles | ImportKind::Hwloc));
+    let has_end_mark = topology.imports().iter().any(|import| import.kind().has_end_mark());
     let last = topology.functions().last().map(Function::address);
     machine.inputs_are_whole()
         && (has_end_mark || last.is_some_and(|last| last.bus() >= LAST_BUSES))

@@ -4,8 +4,7 @@ use super::subject::ask_driver;
 use super::{Severity, Subject, Tally};
 use crate::catalog;
 use crate::model::{
-    Arch, Gpu, GpuState, ImportKind, KernelModule, Sensors, ToolFailure, ToolFailureCause,
-    Unlisted, Vendor,
+    Arch, Gpu, GpuState, KernelModule, Sensors, ToolFailure, ToolFailureCause, Unlisted, Vendor,
 };
 
 const READ_LOG: &str =
@@ -67,9 +66,8 @@ pub(super) fn driver_query(machine: &Subject<'_>, tally: &mut Tally) {
         let message = format!("nvidia-smi failed: \"{}\"", failure.quote);
         tally.find(severity, failure.address, message, remedy(failure));
     }
-    let has_answered = machine.topology.imports().iter().any(|import| {
-        matches!(import.kind(), ImportKind::Query | ImportKind::Topo | ImportKind::Nvlink)
-    });
+    let has_answered =
+        machine.topology.imports().iter().any(|import| import.kind().shows_driver_answering());
     for gpu in nvidia_gpus(machine) {
         let sensors = machine.condition(gpu).and_then(|condition| condition.sensors.as_ref());
         if let Some(Sensors::Failed(reading)) = sensors

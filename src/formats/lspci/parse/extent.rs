@@ -138,7 +138,7 @@ fn is_cut_detail(line: &str, earlier: &str) -> bool {
     !line.ends_with([')', ']', '>']) && !earlier.lines().any(|other| other.trim() == line)
 }
 
-/// Whether the last entry, which no blank line closes, ends sooner than its like did.
+/// Whether the last entry, which no blank line closes, ends sooner than earlier ones of the same device did.
 fn lacks_details(entries: &[Entry<'_>]) -> bool {
     let Some((last, earlier)) = entries.split_last() else { return false };
     let class = |entry: &Entry<'_>| heading(entry.heading).map(|heading| heading.class.to_owned());
