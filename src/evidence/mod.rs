@@ -1,6 +1,9 @@
 //! What collectors and formats hand to the join: plain records, each fact with its basis.
 
 pub(crate) mod information;
+mod variables;
+
+pub(crate) use variables::Variables;
 
 use crate::model::{
     Arch, Basis, Bytes, Clock, ConfigSpace, CpuSet, DeviceFiles, DeviceId, DeviceMinor, Error,
@@ -48,6 +51,8 @@ pub(crate) struct Account {
     /// `None` unless it is a kernel log.
     pub log: Option<KernelLog>,
     pub tool_failures: Vec<ToolFailure>,
+    /// Those of the job that printed it. They reach the view.
+    pub variables: Variables,
     /// When it was printed, by the machine's own clock.
     pub time: Option<crate::model::WallClock>,
     /// The process that read the machine ran the tool too.
@@ -71,6 +76,7 @@ impl Account {
             bundle: None,
             log: None,
             tool_failures: Vec::new(),
+            variables: Variables::default(),
             time: None,
             is_own_run: false,
             partial: None,

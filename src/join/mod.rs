@@ -22,6 +22,7 @@ mod situate;
 mod state;
 #[cfg(test)]
 mod tests;
+mod view;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -33,6 +34,7 @@ use gpus::GpuList;
 use mismatch::Census;
 pub(crate) use readings::SavedReadings;
 use situate::Situated;
+pub(crate) use view::with_saved_variables;
 
 /// All that the evidence says of a machine.
 #[derive(Debug, Clone)]

@@ -252,7 +252,7 @@ impl Machine {
     }
 
     /// What this process may use; in a snapshot, the process that took it. Where that was not
-    /// recorded, the view restricts nothing.
+    /// recorded, the view restricts nothing. The variables in a job's saved output are added to it.
     ///
     /// # Errors
     /// [`Limit`](ErrorKind::Limit), or [`Io`](ErrorKind::Io) if no thread can be started.
@@ -262,7 +262,8 @@ impl Machine {
             |sections| sections.view.is_some(),
             move |reader, settings| sysfs::view::read(reader, settings, variables.clone()),
         )?;
-        Ok(view.unwrap_or_default())
+        let is_live = matches!(&self.base, Base::Tree(source, _) if source.medium == Medium::Live);
+        Ok(join::with_saved_variables(view.unwrap_or_default(), &self.saved.accounts(), is_live))
     }
 
     /// Config space and error counters, for [`check`](crate::check::check). Most of config space

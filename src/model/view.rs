@@ -7,6 +7,8 @@ keywords! {
     pub VariableOrigin {
         /// The process's environment.
         Environment = "environment",
+        /// A job's saved output, such as NCCL's log. It overrules the environment in a snapshot.
+        SavedOutput = "the saved output",
         /// The file that `NCCL_CONF_FILE` names, which takes the place of the user's own.
         ConfFile = "$NCCL_CONF_FILE",
         /// The user's file for NCCL.
