@@ -22,7 +22,7 @@
 //! | [`Topology`] | GPUs, NICs, PCI functions, NUMA nodes | Everything |
 //! | [`View`] | One process's cpuset, masks and access | [`plan`], [`target`] |
 //! | [`Health`] | Config space and error counters | [`check`] |
-//! | [`Telemetry`] | Clocks, power and throttling | |
+//! | [`Telemetry`] | Load, memory in use, clocks, power and throttling | |
 //! | [`Processes`] | Who uses which GPU | |
 //!
 //! `None` means unknown, never zero or "fine"; [`Gpu::basis`] says why, or how a fact is known. A
@@ -35,7 +35,7 @@
 //! |---|---|
 //! | Ask a question | [`check`], [`plan`], [`nccl`], [`target`], [`compare`] |
 //! | Write an answer | [`report`] for the command's JSON, [`export`] for other tools' formats |
-//! | Look into a device or a reading | [`gpu`], [`nic`], [`cpu`], [`pci`], [`kfd`], [`telemetry`], [`process`], [`input`], [`units`] |
+//! | Look into a device or a reading | [`gpu`], [`nic`], [`cpu`], [`pci`], [`kfd`], [`health`], [`telemetry`], [`process`], [`input`], [`units`] |
 //! | Parse one kernel file | [`parse`] |
 //!
 //! # Features
@@ -101,6 +101,11 @@ pub mod gpu {
     };
 }
 
+/// The parts of [`Health`]: the counters and conditions of a GPU, a PCI function and a port.
+pub mod health {
+    pub use crate::model::{Acs, FabricRegistration, FunctionHealth, GpuHealth, PortHealth};
+}
+
 /// What a [`Machine`] was read from, and how whole each input was.
 pub mod input {
     pub use crate::model::{Import, ImportKind, Input, InputStatus};
@@ -131,14 +136,14 @@ pub mod process {
 
 /// The parts of [`Telemetry`]: clocks, power and throttling.
 pub mod telemetry {
-    pub use crate::model::{Clock, GpuTelemetry, ThrottleKind, ThrottleReason};
+    pub use crate::model::{Clock, ComputeMode, GpuTelemetry, ThrottleKind, ThrottleReason};
 }
 
 /// Numbers that carry their unit.
 pub mod units {
     pub use crate::model::{
         Bytes, Lanes, MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond,
-        Millicelsius, Milliwatts,
+        Millicelsius, Milliwatts, Percent, RevolutionsPerMinute,
     };
 }
 

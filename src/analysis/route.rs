@@ -1,6 +1,7 @@
 use super::nccl_2_4;
 use crate::model::{
-    CpuArch, Device, Hop, Link, LinkKind, MegabytesPerSecond, PciClass, Topology, Weight,
+    CpuArch, Device, FunctionHealth, Health, Hop, Link, LinkKind, MegabytesPerSecond, PciAddress,
+    PciClass, Topology, Weight,
 };
 
 /// The way from one device to another. `docs/model.md` states each rule.
@@ -55,13 +56,14 @@ impl Route<'_> {
     }
 
     /// The switch ports on it whose ACS sends its traffic up to the CPU.
-    pub fn redirecting_ports(self, health: &crate::Health) -> Vec<crate::PciAddress> {
-        let redirects = |port: &crate::PciAddress| {
-            health.function(*port).is_some_and(|health| {
-                health.config.is_ok_and(|config| {
-                    config.acs_redirects.is_some_and(crate::model::Redirects::any)
-                })
-            })
+    ///
+    /// # Panics
+    /// If `health` is [another topology's](Health::is_of).
+    #[track_caller]
+    pub fn redirecting_ports(self, health: &Health) -> Vec<PciAddress> {
+        health.assert_of(self.from.topology());
+        let redirects = |port: &PciAddress| {
+            health.function_at(*port).and_then(FunctionHealth::redirects_peer_traffic) == Some(true)
         };
         let hops = self.hops().filter(|_| self.pci() <= Some(PciClass::Pxb)).unwrap_or_default();
         hops.into_iter().filter_map(|hop| hop.port).filter(redirects).collect()

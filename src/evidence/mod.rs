@@ -6,10 +6,11 @@ mod variables;
 pub(crate) use variables::Variables;
 
 use crate::model::{
-    Arch, Basis, Bytes, Clock, ConfigSpace, CpuSet, DeviceFiles, DeviceId, DeviceMinor, Error,
-    FunctionRecord, GpuHealth, GpuRecord, HiveId, Host, Import, KernelLog, KfdGpuId, KfdNode,
-    KfdNodeId, Millicelsius, Milliwatts, NicRecord, NumaId, PciAddress, Pid, Reading, Records,
-    StatedPair, Text, ThrottleReason, ToolFailure, Unknown, Uuid, Vendor, Warning,
+    Arch, Basis, Bytes, Clock, ComputeMode, ConfigSpace, CpuSet, DeviceFiles, DeviceId,
+    DeviceMinor, Error, FunctionRecord, GpuHealth, GpuRecord, HiveId, Host, Import, KernelLog,
+    KfdGpuId, KfdNode, KfdNodeId, Millicelsius, Milliwatts, NicRecord, NumaId, PciAddress, Percent,
+    Pid, Reading, Records, RevolutionsPerMinute, StatedPair, Text, ThrottleReason, ToolFailure,
+    Unknown, Uuid, Vendor, Warning,
 };
 
 /// All that is known of one machine, before any source is weighed against another.
@@ -245,6 +246,16 @@ pub(crate) struct Readings {
     pub memory: Clock,
     pub power: Option<Milliwatts>,
     pub power_cap: Option<Milliwatts>,
+    pub busy: Option<Percent>,
+    pub memory_busy: Option<Percent>,
+    pub memory_used: Option<Bytes>,
+    pub memory_reserved: Option<Bytes>,
+    pub fan: Option<Percent>,
+    pub fan_speed: Option<RevolutionsPerMinute>,
+    pub power_cap_min: Option<Milliwatts>,
+    pub power_cap_max: Option<Milliwatts>,
+    pub power_cap_default: Option<Milliwatts>,
+    pub compute_mode: Option<ComputeMode>,
     pub temperature: Option<Millicelsius>,
     pub throttle: Option<Vec<ThrottleReason>>,
 }
@@ -254,6 +265,8 @@ pub(crate) struct ProcessReport {
     pub pid: Pid,
     pub name: Option<Text>,
     pub memory: Option<Bytes>,
+    pub share: Option<Percent>,
+    pub memory_busy: Option<Percent>,
 }
 
 /// What a runtime sees as one device: a GPU, or one partition of it.

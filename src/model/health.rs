@@ -1,19 +1,41 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    GpuLabel, Input, KernelLog, Milliwatts, PciAddress, PcieLink, Reading, Text, ThrottleReason,
-    Warning,
+    DeviceId, Function, FunctionHealth, Gpu, GpuHealth, GpuLabel, Input, KernelLog, Nic,
+    PciAddress, Port, PortHealth, Text, Topology, Uuid, Vendor, Warning,
 };
 
 /// Config space, error counters, throttling and logged faults: of each GPU, each NIC and the
 /// bridges above them, from the files and from saved output.
 ///
 /// It is the evidence for [`check`](crate::check::check).
+///
+/// # Panics
+/// It fits the topology that it was read for, and any other reading of the same machine with the
+/// same GPUs. A function that is given it beside another topology, or a handle of one, panics, since
+/// its answer would be about the wrong device. [`is_of`](Self::is_of) tells beforehand. The default
+/// knows nothing, and fits every topology.
+///
+/// ```
+/// let machine = gputopo::Machine::example("mi250")?;
+/// let topology = machine.topology()?;
+/// let health = machine.health(&topology)?;
+/// for gpu in topology.gpus() {
+///     match health.gpu(gpu).and_then(|gpu| gpu.uncorrectable_errors()) {
+///         Some(count) => println!("{}: {count} uncorrectable errors", gpu.name()),
+///         None => println!("{}: unknown", gpu.name()),
+///     }
+/// }
+/// assert!(!health.is_of(&gputopo::Machine::example("v100")?.topology()?));
+/// # Ok::<(), gputopo::Error>(())
+/// ```
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Health {
+    /// `None` for the default.
+    pub(crate) owner: Option<Owner>,
     pub(crate) functions: BTreeMap<PciAddress, FunctionHealth>,
     pub(crate) gpus: BTreeMap<GpuLabel, GpuHealth>,
-    pub(crate) ports: Vec<PortErrors>,
+    pub(crate) ports: Vec<PortHealth>,
     /// `None` where no kernel log was given.
     pub(crate) log: Option<KernelLog>,
     /// Why the vendor's tool could not ask the driver, in its own words.
@@ -31,7 +53,43 @@ pub struct Health {
 }
 
 impl Health {
-    pub(crate) fn function(&self, address: PciAddress) -> Option<&FunctionHealth> {
+    /// The condition of `gpu`; `None` if nothing is known of it.
+    #[track_caller]
+    pub fn gpu(&self, gpu: Gpu<'_>) -> Option<&GpuHealth> {
+        self.assert_of(gpu.topology);
+        self.gpus.get(&gpu.label())
+    }
+
+    /// The condition of `function`. Only the GPUs, the NICs and the bridges above them are read.
+    #[track_caller]
+    pub fn function(&self, function: Function<'_>) -> Option<&FunctionHealth> {
+        self.assert_of(function.topology);
+        self.function_at(function.address())
+    }
+
+    /// The error counters of one of `nic`'s ports; `None` if none is known.
+    #[track_caller]
+    pub fn port(&self, nic: Nic<'_>, port: &Port) -> Option<&PortHealth> {
+        self.assert_of(nic.topology);
+        self.port_named(nic.label(), port.number())
+    }
+
+    /// Whether it fits `topology`: the two have the same GPUs, and no host name, address or UUID
+    /// that both state differs.
+    pub fn is_of(&self, topology: &Topology) -> bool {
+        self.owner.as_ref().is_none_or(|owner| owner.fits(topology))
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_of(&self, topology: &Topology) {
+        assert!(self.is_of(topology), "the health belongs to another topology");
+    }
+
+    pub(crate) fn port_named(&self, nic: &str, number: u32) -> Option<&PortHealth> {
+        self.ports.iter().find(|port| *port.nic == *nic && port.port == number)
+    }
+
+    pub(crate) fn function_at(&self, address: PciAddress) -> Option<&FunctionHealth> {
         self.functions.get(&address)
     }
 
@@ -41,70 +99,58 @@ impl Health {
     }
 }
 
+/// What tells the machine that a [`Health`] was read for from others.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct FunctionHealth {
-    pub config: Reading<ConfigSpace>,
-    pub aer: AerTotals,
-    pub busy_percent: Option<u8>,
-    /// Whether the IOMMU translates its addresses, rather than passing them through.
-    pub is_translated: Option<bool>,
+pub(crate) struct Owner {
+    host_name: Option<String>,
+    /// In the order of their labels.
+    gpus: Vec<GpuIdentity>,
 }
 
-impl Default for FunctionHealth {
-    fn default() -> Self {
-        Self {
-            config: Err(super::Unknown::NotCollected),
-            aer: AerTotals::default(),
-            busy_percent: None,
-            is_translated: None,
-        }
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct GpuIdentity {
+    vendor: Vendor,
+    device_id: Option<DeviceId>,
+    address: Option<PciAddress>,
+    uuid: Option<Uuid>,
+}
+
+impl GpuIdentity {
+    fn of(gpu: Gpu<'_>) -> Self {
+        let device_id = gpu.record().device_id.value();
+        Self { vendor: gpu.vendor(), device_id, address: gpu.address(), uuid: gpu.uuid() }
+    }
+
+    fn fits(self, other: Self) -> bool {
+        self.vendor == other.vendor
+            && agree(self.device_id, other.device_id)
+            && agree(self.address, other.address)
+            && agree(self.uuid, other.uuid)
     }
 }
 
-/// What a GPU's driver says of its condition. Counts are since the driver loaded.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct GpuHealth {
-    pub uncorrectable_errors: Option<u64>,
-    /// Uncorrectable errors in data that no program has read yet.
-    pub deferred_errors: Option<u64>,
-    /// Memory faults that only a new card mends, in words.
-    pub failed_repairs: Option<Vec<&'static str>>,
-    /// Repairs of memory that wait for a reset, in words.
-    pub pending_repairs: Option<Vec<&'static str>>,
-    pub retired_pages: Option<u64>,
-    pub remapped_rows: Option<u64>,
-    pub recovery: Option<Recovery>,
-    pub fabric: Option<FabricRegistration>,
-    /// Errors of its fabric links that lost data or took a link down.
-    pub link_failures: Option<u64>,
-    /// Errors of its fabric links that were mended by sending again.
-    pub link_retries: Option<u64>,
-    pub throttle: Option<Vec<ThrottleReason>>,
-    pub has_ecc_on: Option<bool>,
-    pub busy_percent: Option<u8>,
-    /// The cap that is in force.
-    pub power_limit: Option<Milliwatts>,
-    /// Its slot's link and the best that both ends allow, where only the driver states them.
-    pub slot: Option<(PcieLink, PcieLink)>,
-    pub sensors: Option<Sensors>,
-    /// Its board has fabric links, and the tool listed its peers' and none of its own.
-    pub omits_links: bool,
+impl Owner {
+    pub fn of(topology: &Topology) -> Self {
+        Self {
+            host_name: topology.host_name().map(String::from),
+            gpus: topology.gpus().map(GpuIdentity::of).collect(),
+        }
+    }
+
+    fn fits(&self, topology: &Topology) -> bool {
+        agree(self.host_name.as_deref(), topology.host_name())
+            && self.gpus.len() == topology.gpus().len()
+            && self
+                .gpus
+                .iter()
+                .zip(topology.gpus())
+                .all(|(own, gpu)| own.fits(GpuIdentity::of(gpu)))
+    }
 }
 
-/// Whether the driver asks for a reset, a reboot or the like. Worse sorts last.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Recovery {
-    NotNeeded,
-    /// What to do, in the driver's words.
-    Needed(Text),
-}
-
-/// Whether a GPU gives the values that a sound one always gives. Worse sorts last.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Sensors {
-    Answering,
-    /// The first line that has an error in place of its value.
-    Failed(Text),
+/// One reading may lack what another has, as while a GPU sleeps.
+fn agree<T: PartialEq>(ours: Option<T>, theirs: Option<T>) -> bool {
+    ours.zip(theirs).is_none_or(|(ours, theirs)| ours == theirs)
 }
 
 /// Why the vendor's tool does not list a GPU. Worse sorts last.
@@ -142,89 +188,4 @@ pub(crate) enum ToolFailureCause {
     NoAccess,
     Hang,
     Other,
-}
-
-/// A GPU's standing with the fabric manager, in the driver's words.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct FabricRegistration {
-    pub state: Text,
-    pub status: Option<Text>,
-    pub summary: Option<Text>,
-    /// The rows of its health that say that traffic cannot pass.
-    pub faults: Vec<Text>,
-    /// Those that say that traffic is slowed or held up.
-    pub impairments: Vec<Text>,
-}
-
-impl FabricRegistration {
-    pub fn has_joined(&self) -> bool {
-        &*self.state == "Completed" && self.status.as_deref().is_none_or(|word| word == "Success")
-    }
-
-    /// The summary, where that is a bad one.
-    pub fn bad_summary(&self) -> Option<&str> {
-        self.summary
-            .as_deref()
-            .filter(|words| words.contains("Unhealthy") || words.contains("Limited"))
-    }
-
-    pub fn is_sound(&self) -> bool {
-        self.has_joined()
-            && self.bad_summary().is_none()
-            && self.faults.is_empty()
-            && self.impairments.is_empty()
-    }
-}
-
-/// The error counters of one RDMA port, by the kernel's names.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct PortErrors {
-    pub nic: Text,
-    pub port: u32,
-    pub counters: BTreeMap<&'static str, u64>,
-}
-
-/// PCIe errors since boot.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct AerTotals {
-    pub correctable: Option<u64>,
-    pub non_fatal: Option<u64>,
-    pub fatal: Option<u64>,
-}
-
-/// What config space says of a function.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct ConfigSpace {
-    /// False where the header reads as all ones.
-    pub responds: bool,
-    /// Whether it was seen to have the ACS capability. One without it redirects nothing.
-    pub has_acs: bool,
-    /// Unknown after a short read.
-    pub acs_redirects: Option<Redirects>,
-    /// Whether it lets through the requests that a device has translated itself, with ATS.
-    pub acs_passes_translated: bool,
-}
-
-/// The peer traffic that ACS sends up to the root complex.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Redirects {
-    pub requests: bool,
-    pub completions: bool,
-}
-
-impl Redirects {
-    pub fn any(self) -> bool {
-        self.requests || self.completions
-    }
-}
-
-impl std::fmt::Display for Redirects {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(match (self.requests, self.completions) {
-            (true, true) => "requests and completions",
-            (true, false) => "requests alone",
-            (false, true) => "completions alone",
-            (false, false) => "nothing",
-        })
-    }
 }

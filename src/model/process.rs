@@ -1,4 +1,4 @@
-use super::{Basis, Bytes, GpuLabel, PciAddress, Pid, Warning};
+use super::{Basis, Bytes, GpuLabel, PciAddress, Percent, Pid, Warning};
 
 /// Who uses which GPU.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -26,6 +26,11 @@ pub struct GpuUser {
     pub name: Option<String>,
     /// The GPU memory that it holds.
     pub memory: Option<Bytes>,
+    /// Its share of the GPU: on NVIDIA, of the time in which kernels ran; on AMD, of the compute
+    /// units that hold its waves at this instant.
+    pub share: Option<Percent>,
+    /// Its load on the memory controller. Only `nvidia-smi pmon` states it.
+    pub memory_busy: Option<Percent>,
     /// The strongest sign that it uses the GPU.
     pub evidence: ProcessEvidence,
     /// How this is known.

@@ -1,8 +1,21 @@
 use std::fmt;
 
-use super::{Basis, Gpu, GpuLabel, Megahertz, Millicelsius, Milliwatts, PciAddress, Text, Warning};
+use super::{
+    Basis, Bytes, Gpu, GpuLabel, Megahertz, Millicelsius, Milliwatts, PciAddress, Percent,
+    RevolutionsPerMinute, Text, Warning,
+};
 
-/// Clocks, power and throttling at one moment.
+/// Load, memory in use, clocks, power and throttling at one moment.
+///
+/// ```
+/// use gputopo::units::Percent;
+///
+/// let machine = gputopo::Machine::example("mi250")?;
+/// let telemetry = machine.telemetry(&machine.topology()?)?;
+/// let idle = telemetry.gpus.iter().filter(|gpu| gpu.busy == Some(Percent::new(0)));
+/// assert_eq!(idle.count(), 8);
+/// # Ok::<(), gputopo::Error>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Telemetry {
@@ -30,6 +43,26 @@ pub struct GpuTelemetry {
     pub power: Option<Milliwatts>,
     /// The power limit in force.
     pub power_cap: Option<Milliwatts>,
+    /// The share of the last sampling period in which it ran work.
+    pub busy: Option<Percent>,
+    /// The same for its memory controller. It does not say how full the memory is.
+    pub memory_busy: Option<Percent>,
+    /// Its memory that is in use. An APU's includes the system memory that it has mapped.
+    pub memory_used: Option<Bytes>,
+    /// The memory that NVIDIA's driver keeps for itself, beside that in use.
+    pub memory_reserved: Option<Bytes>,
+    /// How hard its fan is driven. Most data-centre GPUs have none.
+    pub fan: Option<Percent>,
+    /// How fast its fan turns. Only amdgpu states it.
+    pub fan_speed: Option<RevolutionsPerMinute>,
+    /// The lowest power limit that can be set.
+    pub power_cap_min: Option<Milliwatts>,
+    /// The highest power limit that can be set.
+    pub power_cap_max: Option<Milliwatts>,
+    /// The power limit that it starts with.
+    pub power_cap_default: Option<Milliwatts>,
+    /// How many processes NVIDIA's driver lets compute on it.
+    pub compute_mode: Option<ComputeMode>,
     /// The chip's temperature: at its edge, else at its hottest point.
     pub temperature: Option<Millicelsius>,
     /// The active throttle reasons, in words. Being idle is not one.
@@ -52,12 +85,36 @@ impl GpuTelemetry {
             memory: Clock::default(),
             power: None,
             power_cap: None,
+            busy: None,
+            memory_busy: None,
+            memory_used: None,
+            memory_reserved: None,
+            fan: None,
+            fan_speed: None,
+            power_cap_min: None,
+            power_cap_max: None,
+            power_cap_default: None,
+            compute_mode: None,
             temperature: None,
             throttle: None,
             asleep: gpu.asleep(),
             basis: None,
             timestamp: None,
         }
+    }
+}
+
+keywords! {
+    /// Who may compute on an NVIDIA GPU.
+    pub ComputeMode {
+        /// Any number of processes.
+        Default = "default",
+        /// One process at a time.
+        ExclusiveProcess = "exclusive-process",
+        /// One thread at a time. Only old drivers have it.
+        ExclusiveThread = "exclusive-thread",
+        /// No process.
+        Prohibited = "prohibited",
     }
 }
 

@@ -37,6 +37,14 @@ number! {
     pub Millicelsius(i32), "m°C"
 }
 number! {
+    /// A share of a whole, in hundredths.
+    pub Percent(u8), "%"
+}
+number! {
+    /// A fan's speed.
+    pub RevolutionsPerMinute(u32), "RPM"
+}
+number! {
     /// KFD's cost of a link; lower is closer. One xGMI hop is 15.
     pub Weight(u32)
 }
@@ -52,6 +60,19 @@ impl Bytes {
         };
         let number = format!("{:.1}", self.0 as f64 / f64::from(1 << shift));
         format!("{} {unit}", number.trim_end_matches(".0"))
+    }
+}
+
+impl Percent {
+    /// `part` of `whole`, to the nearest. `None` where it is more than all, or there is no whole.
+    pub(crate) fn of(part: u32, whole: u32) -> Option<Self> {
+        let (part, whole) = (u64::from(part), u64::from(whole));
+        (whole > 0 && part <= whole).then(|| Self(((part * 100 + whole / 2) / whole) as u8))
+    }
+
+    /// A load, with or without its sign. Firmware gives a figure past 100 where it has none.
+    pub(crate) fn load(text: &str) -> Option<Self> {
+        text.parse().ok().filter(|load: &Self| load.0 <= 100)
     }
 }
 

@@ -1,6 +1,6 @@
 //! PCI config space, as the kernel's `pci_regs.h` lays it out.
 
-use crate::model::{ConfigSpace, ParseError, Redirects};
+use crate::model::{Acs, ConfigSpace, ParseError, Redirects};
 
 /// All that a process without `CAP_SYS_ADMIN` is given.
 const HEADER: usize = 64;
@@ -10,7 +10,6 @@ const WHOLE: usize = 4096;
 const ACS: u16 = 0x000d;
 const ACS_REQUEST_REDIRECT: u16 = 1 << 2;
 const ACS_COMPLETION_REDIRECT: u16 = 1 << 3;
-const ACS_DIRECT_TRANSLATED: u16 = 1 << 6;
 
 fn word(bytes: &[u8], at: usize) -> Option<u16> {
     Some(u16::from_le_bytes(*bytes.get(at..)?.first_chunk()?))
@@ -45,7 +44,7 @@ pub(crate) fn config_space(bytes: &[u8]) -> Result<ConfigSpace, ParseError> {
             requests: control & ACS_REQUEST_REDIRECT != 0,
             completions: control & ACS_COMPLETION_REDIRECT != 0,
         }),
-        acs_passes_translated: control.is_some_and(|control| control & ACS_DIRECT_TRANSLATED != 0),
+        acs_control: acs.and(control).map(Acs::from_register),
     })
 }
 

@@ -113,6 +113,8 @@ impl Rule {
             | "noretry"
             | "product_name"
             | "vbios_version"
+            | "mem_info_vram_used"
+            | "mem_info_gtt_used"
             | "mem_info_vram_total"
             | "mem_info_gtt_total" => (Text, Tokens),
             "properties" => (Text, KfdIds),
@@ -127,6 +129,13 @@ impl Rule {
             | "freq2_input"
             | "temp1_input"
             | "temp2_input"
+            | "mem_busy_percent"
+            | "cu_occupancy"
+            | "fan1_input"
+            | "pwm1"
+            | "power1_cap_min"
+            | "power1_cap_max"
+            | "power1_cap_default"
             | "power1_average"
             | "power1_input"
             | "power1_cap" => (DeviceText, Tokens),

@@ -27,6 +27,7 @@ mod fabric;
 mod gentle_reading;
 mod gpu_states;
 mod handles;
+mod health;
 mod imports;
 mod input_status;
 mod kernel_logs;

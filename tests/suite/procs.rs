@@ -9,7 +9,7 @@ fn hold(tree: &mut Tree, pid: u32, fd: u32, file: &str) {
 
 #[test]
 fn a_kfd_process_uses_only_the_gpus_where_it_has_memory_or_a_queue() {
-    let expected = json!([{"gpu": "GPU2", "address": "0000:43:00.0", "pid": 4242, "name": "python3", "memory_bytes": 8u64 << 30, "evidence": "kfd", "basis": "observed"}]);
+    let expected = json!([{"gpu": "GPU2", "address": "0000:43:00.0", "pid": 4242, "name": "python3", "memory_bytes": 8u64 << 30, "gpu_percent": null, "memory_busy_percent": null, "evidence": "kfd", "basis": "observed"}]);
     assert_eq!(Tree::testdata("mi210").json("procs")["processes"], expected);
 }
 
@@ -46,4 +46,28 @@ fn an_open_nvidia_file_leads_to_the_gpu_by_its_minor() {
     hold(&mut tree, 9, 3, "/dev/nvidia1");
     tree.set(MANIFEST, json!({"format": 1, "sections": {"processes": {}}, "faults": {"/proc/9/fd": {"cause": "denied", "errno": 13}}}).to_string());
     assert!(tree.run("procs").ok().contains("may be incomplete"));
+}
+
+#[test]
+fn a_kfd_process_has_the_share_of_the_compute_units_that_it_occupies() {
+    let mut tree = Tree::testdata("mi210");
+    let holds_memory =
+        |path: &&String| path.contains("/4242/vram_") && tree.text(path).trim() != "0";
+    let memory = tree.0.keys().find(holds_memory).unwrap();
+    let occupancy = memory.replace("vram_", "stats_") + "/cu_occupancy";
+    let share = |tree: &Tree| tree.json("procs")["processes"][0]["gpu_percent"].clone();
+    // An MI210 has 104.
+    assert_eq!(share(tree.set(occupancy, "26\n")), 25);
+    assert_eq!(share(tree.set_pci("43:00.0", "power/runtime_status=suspended")), json!(null));
+}
+
+#[test]
+fn pmon_gives_each_share_and_a_capture_keeps_it() {
+    let pmon = "# gpu pid type sm mem enc dec command\n0 7 C 99 10 - - burn\n0 8 C - - - - idle\n";
+    let machine = Tree::testdata("v100").machine().unwrap().import(pmon.as_bytes()).unwrap();
+    let options = gputopo::CaptureOptions::default().processes(true).redact(true);
+    let capture = crate::common::tree::capture(&machine, options);
+    let users = &crate::common::run_on(&capture, "procs --json").json()["processes"];
+    assert_eq!(each(users, "/gpu_percent"), json!([99, null]));
+    assert_eq!(each(users, "/memory_busy_percent"), json!([10, null]));
 }

@@ -24,7 +24,7 @@ pub(super) fn acs_redirect(machine: &Subject<'_>, tally: &mut Tally) {
         match machine.config(port).map(|config| config.acs_redirects.map(Redirects::any)) {
             Ok(Some(false)) => tally.pass(),
             Ok(Some(true))
-                if machine.config(port).is_ok_and(|config| config.acs_passes_translated) =>
+                if machine.config(port).is_ok_and(|config| config.acs_passes_translated()) =>
             {
                 tally.find(
                     Severity::Info,

@@ -19,7 +19,7 @@ fn translated<'t>(
 ) -> Option<String> {
     let mut labels = Vec::new();
     for gpu in gpus {
-        match gpu.address().and_then(|address| machine.health.function(address)?.is_translated) {
+        match gpu.address().and_then(|address| machine.health.function_at(address)?.is_translated) {
             Some(true) => labels.push(gpu.label()),
             Some(false) => tally.pass(),
             None => {}

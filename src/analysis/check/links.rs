@@ -31,7 +31,7 @@ impl Uplink<'_> {
     }
 
     fn is_busy(&self, machine: &Subject<'_>) -> bool {
-        let health = self.address().and_then(|address| machine.health.function(address));
+        let health = self.address().and_then(|address| machine.health.function_at(address));
         health.and_then(|health| health.busy_percent) >= Some(BUSY_PERCENT)
     }
 

@@ -197,7 +197,12 @@ const CHECKS: &[Row] = &[
 
 /// Runs every check that is not ignored. What cannot be checked is listed, and never passes.
 /// It needs [`Detail::Links`](crate::Detail::Links).
+///
+/// # Panics
+/// If `health` is [another topology's](Health::is_of).
+#[track_caller]
 pub fn check(topology: &Topology, health: &Health, options: &Options) -> Report {
+    health.assert_of(topology);
     topology.assert_detail(crate::Detail::Links);
     let machine = Subject { topology, health, options };
     let (mut findings, mut passed, mut not_checked) = (Vec::new(), Vec::new(), Vec::new());

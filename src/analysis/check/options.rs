@@ -128,8 +128,13 @@ impl Options {
 
     /// A healthy node of the same model. What it has and this one lacks is a finding, and so is ECC
     /// that is on there and off here.
+    ///
+    /// # Panics
+    /// If `health` is not [that node's](Health::is_of).
     #[must_use]
+    #[track_caller]
     pub fn baseline(self, healthy: &Topology, health: &Health) -> Self {
+        health.assert_of(healthy);
         let has_ecc =
             |label| health.gpus.get(&label).is_some_and(|gpu| gpu.has_ecc_on == Some(true));
         let models_with_ecc = healthy
@@ -144,8 +149,12 @@ impl Options {
     /// growth.
     ///
     /// # Errors
-    /// [`Mismatch`](ErrorKind::Mismatch) if the two have different host names, or no GPU in common.
+    /// [`Mismatch`](ErrorKind::Mismatch) if the two have different host names, or no GPU in common;
+    /// or if `health` is not [that of](Health::is_of) `earlier`.
     pub fn since(self, earlier: &Topology, health: Health, node: &Topology) -> Result<Self, Error> {
+        if !health.is_of(earlier) {
+            return Err(Error::new(ErrorKind::Mismatch, "the health is not the earlier reading's"));
+        }
         if !may_be_same_node(earlier, node) {
             return Err(Error::new(ErrorKind::Mismatch, "the earlier reading is of another node"));
         }

@@ -28,12 +28,13 @@ pub(super) fn unresponsive(machine: &Subject<'_>, tally: &mut Tally) {
 
 pub(super) fn aer_errors(machine: &Subject<'_>, tally: &mut Tally) {
     for (address, name) in machine.functions(tally) {
-        let totals = machine.health.function(address).map(|health| health.aer).unwrap_or_default();
+        let totals =
+            machine.health.function_at(address).map(|health| health.aer).unwrap_or_default();
         let before = machine
             .options
             .earlier
             .as_ref()
-            .and_then(|earlier| earlier.health.function(address))
+            .and_then(|earlier| earlier.health.function_at(address))
             .map(|health| health.aer);
         let since = if before.is_some() { "the earlier capture" } else { "boot" };
         let before = before.unwrap_or_default();

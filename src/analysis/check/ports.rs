@@ -29,11 +29,7 @@ impl NicPort<'_> {
     }
 
     fn counters(self, health: &Health) -> Option<&BTreeMap<&'static str, u64>> {
-        let errors = health
-            .ports
-            .iter()
-            .find(|errors| *errors.nic == *self.nic.label() && errors.port == self.port.number())?;
-        Some(&errors.counters)
+        Some(&health.port_named(self.nic.label(), self.port.number())?.counters)
     }
 }
 

@@ -80,12 +80,12 @@ fn needs_translation(topology: &Topology) -> bool {
 }
 
 fn is_translated(gpu: Gpu<'_>, health: &Health) -> bool {
-    gpu.address().and_then(|address| health.function(address)?.is_translated) == Some(true)
+    gpu.address().and_then(|address| health.function_at(address)?.is_translated) == Some(true)
 }
 
 fn redirects(port: PciAddress, health: &Health) -> bool {
     health
-        .function(port)
+        .function_at(port)
         .and_then(|port| port.config.ok()?.acs_redirects)
         .is_some_and(crate::model::Redirects::any)
 }

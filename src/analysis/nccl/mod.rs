@@ -196,7 +196,12 @@ fn reason(outcomes: &BothWays<Outcome>) -> Option<String> {
 ///
 /// Where the mask cannot be resolved, it warns and covers every GPU that the mask could name.
 /// `health` lets it name the IOMMU or ACS on each route that P2P takes.
+///
+/// # Panics
+/// If `health` is [another topology's](Health::is_of).
+#[track_caller]
 pub fn predict(topology: &Topology, view: &View, health: &Health) -> Prediction {
+    health.assert_of(topology);
     for_job(topology, view, health, &Job::in_view(topology, view))
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Settings, is_asleep};
 use crate::catalog::Monitor;
-use crate::model::{GpuHealth, Health, PortErrors, Topology, Unknown};
+use crate::model::{GpuHealth, Health, PortHealth, Topology, Unknown};
 use crate::parse::{self, ras};
 use crate::source::{Dir, PORT_COUNTERS, Reader, is_ras_block};
 
@@ -47,7 +47,7 @@ pub(super) fn read(
                 }
             }
             if !counters.is_empty() {
-                health.ports.push(PortErrors {
+                health.ports.push(PortHealth {
                     nic: crate::model::Text::new(nic.label()),
                     port: port.number(),
                     counters,

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Settings, kfd};
+use super::{Settings, is_asleep, kfd};
 use crate::model::{
-    Basis, Bytes, Gpu, GpuLabel, GpuUser, KfdGpuId, Pid, ProcessEvidence, Processes, Topology,
-    Unknown, Warning,
+    Basis, Bytes, Gpu, GpuLabel, GpuUser, KfdGpuId, Percent, Pid, ProcessEvidence, Processes,
+    Topology, Unknown, Warning,
 };
 use crate::parse::{self, fdinfo};
 use crate::source::{Dir, Reader};
@@ -34,6 +34,8 @@ impl Users {
             pid,
             name: None,
             memory,
+            share: None,
+            memory_busy: None,
             evidence,
             basis: Basis::Observed,
         };
@@ -60,6 +62,10 @@ pub(crate) fn read(
     let mut users = Users::default();
     let kfd = kfd::root(reader).expecting(ORDINARY).dir("proc");
     let mut denied = !add_kfd_users(&mut users, &kfd, topology);
+
+    if settings.poll || !reader.is_live() {
+        add_shares(&mut users, reader, settings, &kfd, topology);
+    }
 
     let mut pids: BTreeSet<Pid> = match reader.is_live() {
         true => reader.processes_holding(is_gpu_file).into_iter().collect(),
@@ -140,6 +146,38 @@ fn add_kfd_users(users: &mut Users, kfd: &Dir<'_>, topology: &Topology) -> bool 
         }
     }
     all_read
+}
+
+/// `cu_occupancy` counts a process's waves in the GPU's registers, and only gfx9 has it.
+fn add_shares(
+    users: &mut Users,
+    reader: &Reader<'_>,
+    settings: Settings,
+    kfd: &Dir<'_>,
+    topology: &Topology,
+) {
+    for user in users.0.values_mut() {
+        let Some(gpu) = topology.labelled(user.gpu) else { continue };
+        let Some(device) = gpu.sysfs_path().map(|path| reader.dir(path)) else { continue };
+        let process = settings.gate(&kfd.dir(&user.pid.to_string()), is_asleep(&device).ok());
+        user.share = share(gpu, &process);
+    }
+}
+
+fn share(gpu: Gpu<'_>, process: &Dir<'_>) -> Option<Percent> {
+    let (mut occupied, mut all) = (None, 0u32);
+    for partition in gpu.partitions() {
+        let units = partition.compute_units?;
+        all = all.checked_add(units)?;
+        let id = partition.kfd_gpu_id?;
+        match process.parse(&format!("stats_{id}/cu_occupancy"), parse::integer::<u32>) {
+            Ok(count) => occupied = Some(occupied.unwrap_or(0) + count.min(units)),
+            // A process has no files for a partition that its cgroup bars.
+            Err(Unknown::Absent) => {}
+            Err(_) => return None,
+        }
+    }
+    Percent::of(occupied?, all)
 }
 
 fn add_holder(

@@ -1,12 +1,12 @@
-//! Clocks, power and throttling from amdgpu's files.
+//! Load, memory in use, clocks, power and throttling from amdgpu's files.
 
 use std::time::Duration;
 
 use super::{Settings, is_asleep};
 use crate::catalog::Monitor;
 use crate::model::{
-    Basis, Clock, Detail, Gpu, GpuTelemetry, Megahertz, Millicelsius, Milliwatts, Telemetry,
-    Topology, Unknown,
+    Basis, Bytes, Clock, Detail, Gpu, GpuTelemetry, Megahertz, Millicelsius, Milliwatts, Percent,
+    RevolutionsPerMinute, Telemetry, Topology, Unknown,
 };
 use crate::parse::dpm::{ClockTable, clock_table};
 use crate::parse::gpu_metrics::{GpuMetrics, Throttle, gpu_metrics};
@@ -85,12 +85,22 @@ impl<'r> Hwmon<'r> {
     }
 
     fn power(&self, name: &str) -> Option<Milliwatts> {
-        let microwatts = self.number(name)?;
         // An MI250's second die reports 0: the first reports for both.
-        match (microwatts / 1000).try_into() {
-            Ok(0) | Err(_) => None,
-            Ok(milliwatts) => Some(Milliwatts(milliwatts)),
-        }
+        self.milliwatts(name).filter(|power| power.0 > 0)
+    }
+
+    fn milliwatts(&self, name: &str) -> Option<Milliwatts> {
+        let microwatts = self.number(name)?;
+        (microwatts / 1000).try_into().ok().map(Milliwatts)
+    }
+
+    fn fan_duty(&self) -> Option<Percent> {
+        const FULL_DUTY: u32 = 255;
+        Percent::of(self.number("pwm1")?.try_into().ok()?, FULL_DUTY)
+    }
+
+    fn fan_speed(&self) -> Option<RevolutionsPerMinute> {
+        self.number("fan1_input")?.try_into().ok().map(RevolutionsPerMinute)
     }
 
     fn temperature(&self, name: &str) -> Option<Millicelsius> {
@@ -120,12 +130,40 @@ fn readings(gpu: Gpu<'_>, dir: &Dir<'_>, metrics: &GpuMetrics) -> GpuTelemetry {
         .or_else(|| hwmon.power("power1_average"))
         .or_else(|| hwmon.power("power1_input"));
     found.power_cap = hwmon.power("power1_cap");
+    found.power_cap_default = hwmon.power("power1_cap_default");
+    found.power_cap_max = hwmon.power("power1_cap_max");
+    // Beside a real maximum, 0 is a real minimum.
+    found.power_cap_min = found.power_cap_max.and_then(|_| hwmon.milliwatts("power1_cap_min"));
+    found.fan = hwmon.fan_duty();
+    found.fan_speed = hwmon.fan_speed();
+    found.busy = load(dir, "gpu_busy_percent");
+    found.memory_busy = load(dir, "mem_busy_percent");
+    found.memory_used = memory_used(gpu, dir);
     found.temperature = metrics
         .temperature
         .or_else(|| hwmon.temperature("temp1_input"))
         .or_else(|| hwmon.temperature("temp2_input"));
     found.throttle = metrics.throttle.reasons(None);
     GpuTelemetry { basis: (found != unknown).then_some(Basis::Observed), ..found }
+}
+
+/// The driver scales these files to percent, which it does not do for `gpu_metrics`.
+fn load(dir: &Dir<'_>, name: &str) -> Option<Percent> {
+    dir.parse(name, |text| Ok(Percent::load(text))).ok().flatten()
+}
+
+fn memory_used(gpu: Gpu<'_>, dir: &Dir<'_>) -> Option<Bytes> {
+    let dedicated = dir.value::<Bytes>("mem_info_vram_used");
+    if !gpu.is_integrated() {
+        return dedicated.ok();
+    }
+    // An APU computes in system memory. Its carve-out is small, or there is none.
+    let mapped = dir.value::<Bytes>("mem_info_gtt_used").ok()?;
+    match dedicated {
+        Ok(dedicated) => mapped.0.checked_add(dedicated.0).map(Bytes),
+        Err(Unknown::Absent) => Some(mapped),
+        Err(_) => None,
+    }
 }
 
 /// A shader clock can be continuous. Its table then holds the two ends, and maybe the live clock.

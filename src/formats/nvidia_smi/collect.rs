@@ -12,8 +12,8 @@ use crate::evidence::{
 };
 use crate::formats::kernel_log::parse::time::ctime;
 use crate::model::{
-    Basis, Clock, Fact, GpuRecord, Import, NicKind, NicRecord, PciAddress, StatedPair, StatedWire,
-    Vendor, Warning,
+    Basis, Clock, Fact, GpuRecord, Import, NicKind, NicRecord, PciAddress, Percent, StatedPair,
+    StatedWire, Vendor, Warning,
 };
 use crate::model::{
     FabricRegistration, FarEnd, GpuHealth, Recovery, Sensors, StatedEnd, Text, ThrottleKind,
@@ -119,6 +119,16 @@ fn queried_gpu(address: PciAddress, gpu: &QueryGpu) -> GpuReport {
         memory: clock(&gpu.memory),
         power: gpu.power_mw,
         power_cap: gpu.power_cap_mw,
+        busy: gpu.condition.busy_percent.map(Percent),
+        fan_speed: None,
+        memory_busy: gpu.memory_busy,
+        memory_used: gpu.memory_used,
+        memory_reserved: gpu.memory_reserved,
+        fan: gpu.fan,
+        power_cap_min: gpu.power_cap_min,
+        power_cap_max: gpu.power_cap_max,
+        power_cap_default: gpu.power_cap_default,
+        compute_mode: gpu.compute_mode,
         temperature: gpu.temperature_millicelsius,
         throttle: gpu
             .throttle
@@ -257,7 +267,13 @@ fn clock(clock: &QueryClock) -> Clock {
 }
 
 fn process(process: &SmiProcess) -> ProcessReport {
-    ProcessReport { pid: process.pid, name: process.name.clone(), memory: process.memory_bytes }
+    ProcessReport {
+        pid: process.pid,
+        name: process.name.clone(),
+        memory: process.memory_bytes,
+        share: process.load.share,
+        memory_busy: process.load.memory_busy,
+    }
 }
 
 fn of_topo(topo: &Topo) -> Account {

@@ -76,12 +76,14 @@ pub(crate) fn cut(text: &str, keep: &mut Keep<'_>) -> String {
 }
 
 fn of_pmon(rows: &[(parse::SmiIndex, parse::SmiProcess)], keep: &mut Keep<'_>) -> String {
-    let mut table = String::from("# gpu pid fb command");
+    let mut table = String::from("# gpu pid sm mem fb command");
     for (gpu, process) in rows {
         let memory =
             process.memory_bytes.map_or("-".into(), |bytes| (bytes.get() >> 20).to_string());
         let name = process.name.as_ref().map_or("-".into(), |name| keep.process(name));
-        table += &format!("\n{gpu} {} {memory} {name}", process.pid);
+        let [share, memory_busy] = [process.load.share, process.load.memory_busy]
+            .map(|load| load.map_or("-".into(), |load| load.get().to_string()));
+        table += &format!("\n{gpu} {} {share} {memory_busy} {memory} {name}", process.pid);
     }
     table
 }

@@ -5,7 +5,9 @@ use std::cmp::Reverse;
 use super::latest::Samples;
 use super::{SavedReadings, coverage};
 use crate::evidence::Account;
-use crate::model::{GpuHealth, Health, Input, Recovery, Telemetry, ThrottleReason, Topology};
+use crate::model::{
+    GpuHealth, Health, Input, Owner, Recovery, Telemetry, ThrottleReason, Topology,
+};
 
 impl SavedReadings {
     /// `health` and `telemetry` are what the machine's own files show.
@@ -39,6 +41,7 @@ impl SavedReadings {
             }
             health.tool_failures.extend_from_slice(&output.account.tool_failures);
         }
+        health.owner = Some(Owner::of(topology));
         health.unlisted.clone_from(&self.unlisted);
         health.has_asked_tool = coverage::has_asked_tool(self.accounts());
         let saved_logs = self.accounts().flat_map(|account| &account.log);

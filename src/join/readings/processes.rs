@@ -25,6 +25,8 @@ impl SavedReadings {
                         pid: process.pid,
                         name: process.name.as_deref().map(String::from),
                         memory: process.memory,
+                        share: process.share,
+                        memory_busy: process.memory_busy,
                         evidence: ProcessEvidence::NvidiaSmi,
                         basis: Basis::Imported,
                     };
@@ -58,5 +60,10 @@ fn only_saved() -> Processes {
 fn merge(mut samples: Samples<'_, GpuUser>) -> Option<GpuUser> {
     let with_memory = samples.latest_where(|user| user.memory.is_some(), |_| ());
     let user = with_memory.or_else(|| samples.latest_where(|_| true, |_| ()))?;
-    Some(GpuUser { name: samples.last(|user| &user.name), ..user.clone() })
+    Some(GpuUser {
+        name: samples.last(|user| &user.name),
+        share: samples.last(|user| &user.share),
+        memory_busy: samples.last(|user| &user.memory_busy),
+        ..user.clone()
+    })
 }

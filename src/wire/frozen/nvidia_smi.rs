@@ -156,7 +156,12 @@ fn each_keyed<Key, Stored: Into<Today>, Today>(records: Vec<(Key, Stored)>) -> V
 }
 
 record! {
-    Process => parse::SmiProcess { pid: Pid, name: Option<Text>, memory_bytes: Option<Bytes>, }
+    Process => parse::SmiProcess {
+        pid: Pid,
+        name: Option<Text>,
+        memory_bytes: Option<Bytes>,
+        ..parse::SmiProcess::new(pid)
+    }
     P2p => parse::P2p { cells: Vec<Vec<Option<bool>>>, }
 
     Topo => parse::Topo {

@@ -3,10 +3,10 @@
 use serde::{Serialize, Serializer};
 
 use crate::model::{
-    Basis, Bytes, Clock, FabricLink, GpuLabel, GpuTelemetry, GpuUser, Hop, Import, ImportKind,
-    Link, LinkKind, LinkLayer, MegabitsPerSecond, MegabytesPerSecond, Megahertz, Millicelsius,
-    Milliwatts, PciAddress, PcieLink, Peer, Pid, Port, PortState, ProcessEvidence, Text,
-    ThrottleReason, Warning, WarningKind,
+    Basis, Bytes, Clock, ComputeMode, FabricLink, GpuLabel, GpuTelemetry, GpuUser, Hop, Import,
+    ImportKind, Link, LinkKind, LinkLayer, MegabitsPerSecond, MegabytesPerSecond, Megahertz,
+    Millicelsius, Milliwatts, PciAddress, PcieLink, Peer, Percent, Pid, Port, PortState,
+    ProcessEvidence, RevolutionsPerMinute, Text, ThrottleReason, Warning, WarningKind,
 };
 
 printed! {
@@ -89,6 +89,13 @@ printed! {
         /// The GPU memory that it holds.
         #[serde(rename = "memory_bytes")]
         memory: Option<Bytes>,
+        /// Its share of the GPU: on NVIDIA, of the time in which kernels ran; on AMD, of the compute
+        /// units that hold its waves at this instant.
+        #[serde(rename = "gpu_percent")]
+        share: Option<Percent>,
+        /// Its load on the memory controller. Only `nvidia-smi pmon` states it.
+        #[serde(rename = "memory_busy_percent")]
+        memory_busy: Option<Percent>,
         /// The strongest sign that it uses the GPU.
         evidence: ProcessEvidence,
         /// How this is known.
@@ -113,6 +120,35 @@ printed! {
         /// The power limit in force.
         #[serde(rename = "power_cap_mw")]
         power_cap: Option<Milliwatts>,
+        /// The share of the last sampling period in which it ran work.
+        #[serde(rename = "busy_percent")]
+        busy: Option<Percent>,
+        /// The same for its memory controller. It does not say how full the memory is.
+        #[serde(rename = "memory_busy_percent")]
+        memory_busy: Option<Percent>,
+        /// Its memory that is in use. An APU's includes the system memory that it has mapped.
+        #[serde(rename = "memory_used_bytes")]
+        memory_used: Option<Bytes>,
+        /// The memory that NVIDIA's driver keeps for itself, beside that in use.
+        #[serde(rename = "memory_reserved_bytes")]
+        memory_reserved: Option<Bytes>,
+        /// How hard its fan is driven. Most data-centre GPUs have none.
+        #[serde(rename = "fan_percent")]
+        fan: Option<Percent>,
+        /// How fast its fan turns. Only amdgpu states it.
+        #[serde(rename = "fan_rpm")]
+        fan_speed: Option<RevolutionsPerMinute>,
+        /// The lowest power limit that can be set.
+        #[serde(rename = "power_cap_min_mw")]
+        power_cap_min: Option<Milliwatts>,
+        /// The highest power limit that can be set.
+        #[serde(rename = "power_cap_max_mw")]
+        power_cap_max: Option<Milliwatts>,
+        /// The power limit that it starts with.
+        #[serde(rename = "power_cap_default_mw")]
+        power_cap_default: Option<Milliwatts>,
+        /// How many processes NVIDIA's driver lets compute on it.
+        compute_mode: Option<ComputeMode>,
         /// The chip's temperature: at its edge, else at its hottest point.
         #[serde(rename = "temperature_millicelsius")]
         temperature: Option<Millicelsius>,

@@ -1,7 +1,7 @@
 use gputopo::Detail;
 use gputopo::report::Clocks;
 use gputopo::telemetry::{Clock, GpuTelemetry};
-use gputopo::units::Milliwatts;
+use gputopo::units::{Bytes, Milliwatts, Percent};
 
 use crate::Failure;
 use crate::output::Status;
@@ -29,18 +29,21 @@ fn describe(gpu: &GpuTelemetry) -> String {
     let Some(basis) = gpu.basis else {
         return format!("{name}: {}\n", known((gpu.asleep == Some(true)).then_some("asleep")));
     };
-    let watts = |power: Option<Milliwatts>| {
-        known(power.map(|power| format!("{} W", f64::from(power.get() / 100) / 10.0)))
-    };
     let throttle = gpu.throttle.as_ref().map(|reasons| {
         if reasons.is_empty() { "none".into() } else { paint(YELLOW, join(reasons, ", ")) }
     });
     text::lines([
         format!("{name}: {basis}{}", join(gpu.timestamp.iter().map(|time| format!(" {time}")), "")),
+        format!(
+            "  Load         {}, memory controller {}",
+            percent(gpu.busy),
+            percent(gpu.memory_busy)
+        ),
+        format!("  Memory used  {}", known(gpu.memory_used.map(Bytes::rounded))),
         format!("  Graphics     {}", clock(&gpu.graphics)),
         format!("  Memory       {}", clock(&gpu.memory)),
         format!("  Level        {}", known(gpu.pstate.as_ref())),
-        format!("  Power        {}, cap {}", watts(gpu.power), watts(gpu.power_cap)),
+        format!("  Power        {}", power(gpu)),
         format!(
             "  Temperature  {}",
             known(
@@ -49,7 +52,34 @@ fn describe(gpu: &GpuTelemetry) -> String {
             )
         ),
         format!("  Throttling   {}", known(throttle)),
-    ])
+    ]) + &text::lines(fan(gpu).map(|fan| format!("  Fan          {fan}")))
+        + &text::lines(gpu.compute_mode.map(|mode| format!("  Compute mode {mode}")))
+}
+
+pub fn percent(share: Option<Percent>) -> String {
+    known(share.map(|share| format!("{}%", share.get())))
+}
+
+fn power(gpu: &GpuTelemetry) -> String {
+    let watts = |power: Option<Milliwatts>| {
+        known(power.map(|power| format!("{} W", f64::from(power.get() / 100) / 10.0)))
+    };
+    let mut parts = vec![watts(gpu.power), format!("cap {}", watts(gpu.power_cap))];
+    if gpu.power_cap_default.is_some() {
+        parts.push(format!("default {}", watts(gpu.power_cap_default)));
+    }
+    if gpu.power_cap_max.is_some() {
+        parts.push(format!("range {} to {}", watts(gpu.power_cap_min), watts(gpu.power_cap_max)));
+    }
+    join(parts, ", ")
+}
+
+/// `None` where there is no sign of one.
+fn fan(gpu: &GpuTelemetry) -> Option<String> {
+    let mut parts = Vec::new();
+    parts.extend(gpu.fan.map(|duty| percent(Some(duty))));
+    parts.extend(gpu.fan_speed.map(|speed| speed.to_string()));
+    (!parts.is_empty()).then(|| join(parts, ", "))
 }
 
 fn clock(clock: &Clock) -> String {

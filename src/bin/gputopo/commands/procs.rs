@@ -19,11 +19,12 @@ pub fn run(session: &mut Session) -> Result<Status, Failure> {
                 user.pid.to_string(),
                 known(user.name.as_ref()),
                 known(user.memory.map(gputopo::units::Bytes::rounded)),
+                super::clocks::percent(user.share),
                 user.evidence.to_string(),
             ]
         };
         let table = text::table(
-            ["GPU", "Address", "PID", "Name", "Memory", "Evidence"],
+            ["GPU", "Address", "PID", "Name", "Memory", "Share", "Evidence"],
             procs.processes.iter().map(row),
         );
         let remark = match (table.is_empty(), procs.complete) {

@@ -2,17 +2,13 @@
 
 use super::{Function, split_ids};
 use crate::model::{
-    Bar, Bytes, ConfigSpace, Lanes, MegatransfersPerSecond, PcieLink, Redirects, Text, hex, limits,
-    thousandths,
+    Acs, Bar, Bytes, ConfigSpace, Lanes, MegatransfersPerSecond, PcieLink, Redirects, Text, hex,
+    limits, thousandths,
 };
 use crate::parse::config_space;
 
-pub(super) const ALL_ONES: ConfigSpace = ConfigSpace {
-    responds: false,
-    has_acs: false,
-    acs_redirects: None,
-    acs_passes_translated: false,
-};
+pub(super) const ALL_ONES: ConfigSpace =
+    ConfigSpace { responds: false, has_acs: false, acs_redirects: None, acs_control: None };
 const RESPONDS: ConfigSpace = ConfigSpace { responds: true, ..ALL_ONES };
 
 /// The word after `key`, up to a space or a comma.
@@ -65,11 +61,29 @@ pub(super) fn read(function: &mut Function, line: &str) {
                 completions: value.contains("CmpltRedir+"),
             });
             config.has_acs = true;
-            config.acs_passes_translated = value.contains("DirectTrans+");
+            config.acs_control = acs_control(value);
         }
         // The regions of a capability, such as those of SR-IOV, state no size.
         _ => function.bars.extend(bar(key, value).filter(|_| function.bars.len() < 6)),
     }
+}
+
+/// `None` where the line is cut short.
+fn acs_control(flags: &str) -> Option<Acs> {
+    let flag = |name| match flags.split_whitespace().find_map(|flag| flag.strip_prefix(name))? {
+        "+" => Some(true),
+        "-" => Some(false),
+        _ => None,
+    };
+    Some(Acs {
+        source_validation: flag("SrcValid")?,
+        translation_blocking: flag("TransBlk")?,
+        request_redirect: flag("ReqRedir")?,
+        completion_redirect: flag("CmpltRedir")?,
+        upstream_forwarding: flag("UpstreamFwd")?,
+        egress_control: flag("EgressCtrl")?,
+        direct_translated: flag("DirectTrans")?,
+    })
 }
 
 fn capability(function: &mut Function, value: &str) {

@@ -24,7 +24,7 @@ pub(crate) use query::{Query, QueryClock, QueryGpu};
 pub(crate) use topo::Topo;
 
 use crate::formats::paste::without_remark;
-use crate::model::{Bytes, ImportKind, ParseError, Pid, Text, ToolFailure, limits};
+use crate::model::{Bytes, ImportKind, ParseError, Percent, Pid, Text, ToolFailure, limits};
 
 /// The output of one command.
 #[derive(Debug, Clone, PartialEq)]
@@ -49,6 +49,20 @@ pub(crate) struct SmiProcess {
     pub pid: Pid,
     pub name: Option<Text>,
     pub memory_bytes: Option<Bytes>,
+    pub load: ProcessLoad,
+}
+
+impl SmiProcess {
+    pub fn new(pid: Pid) -> Self {
+        Self { pid, name: None, memory_bytes: None, load: ProcessLoad::default() }
+    }
+}
+
+/// `pmon`'s `sm` and `mem` columns.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct ProcessLoad {
+    pub share: Option<Percent>,
+    pub memory_busy: Option<Percent>,
 }
 
 impl Output {

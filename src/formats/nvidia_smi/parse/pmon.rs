@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{SmiIndex, SmiProcess, program_name};
-use crate::model::Bytes;
+use super::{ProcessLoad, SmiIndex, SmiProcess, program_name};
+use crate::model::{Bytes, Percent};
 
 fn columns(line: &str) -> Option<Vec<&str>> {
     let columns: Vec<_> = line.strip_prefix('#')?.split_whitespace().take(64).collect();
@@ -30,10 +30,14 @@ pub(crate) fn parse(lines: &[&str]) -> Vec<(SmiIndex, SmiProcess)> {
         let memory_bytes = get("fb")
             .and_then(|mib| mib.parse::<u32>().ok())
             .map(|mib| Bytes(u64::from(mib) << 20));
+        let load = ProcessLoad {
+            share: get("sm").and_then(Percent::load),
+            memory_busy: get("mem").and_then(Percent::load),
+        };
         if get("command").is_some() {
             seen.insert(
                 (gpu, pid),
-                SmiProcess { pid, name: get("command").and_then(program_name), memory_bytes },
+                SmiProcess { pid, name: get("command").and_then(program_name), memory_bytes, load },
             );
         }
     }

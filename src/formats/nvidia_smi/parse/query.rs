@@ -7,8 +7,8 @@ use nom::character::complete::{i32, space1, u32};
 use super::extent::Extent;
 use super::{SmiProcess, fields, is_elision, program_name, prompt, without_remark};
 use crate::model::{
-    Bytes, DeviceId, DeviceMinor, Megahertz, Millicelsius, Milliwatts, ParseError, PciAddress,
-    Text, Uuid, hex, limits,
+    Bytes, ComputeMode, DeviceId, DeviceMinor, Megahertz, Millicelsius, Milliwatts, ParseError,
+    PciAddress, Percent, Text, Uuid, hex, limits,
 };
 use crate::parse::{decimal, whole};
 
@@ -41,6 +41,14 @@ pub(crate) struct QueryGpu {
     pub memory: QueryClock,
     pub power_mw: Option<Milliwatts>,
     pub power_cap_mw: Option<Milliwatts>,
+    pub power_cap_min: Option<Milliwatts>,
+    pub power_cap_max: Option<Milliwatts>,
+    pub power_cap_default: Option<Milliwatts>,
+    pub memory_used: Option<Bytes>,
+    pub memory_reserved: Option<Bytes>,
+    pub memory_busy: Option<Percent>,
+    pub fan: Option<Percent>,
+    pub compute_mode: Option<ComputeMode>,
     pub temperature_millicelsius: Option<Millicelsius>,
     pub processes: Option<Vec<SmiProcess>>,
     pub condition: super::Condition,
@@ -277,7 +285,9 @@ impl Section {
 
     fn read(&mut self, gpu: &mut QueryGpu, key: &str, value: &str) {
         self.is_in_mig_device &= !matches!(key, "Accounting Mode" | "GPU UUID" | "Minor Number");
-        if self.is_in_mig_device && matches!(key, "SRAM Uncorrectable" | "Total") {
+        if self.is_in_mig_device
+            && matches!(key, "SRAM Uncorrectable" | "Total" | "Used" | "Reserved")
+        {
             return;
         }
         gpu.condition.read(&self.name, self.is_volatile, key, value);
@@ -313,6 +323,15 @@ impl Section {
                     .map(|id| DeviceId((id >> 16) as u16));
             }
             ("FB Memory Usage", "Total") => gpu.memory_bytes = mebibytes(),
+            // After a gap, it may be BAR1's.
+            ("FB Memory Usage", "Used") if !self.elided => gpu.memory_used = mebibytes(),
+            ("FB Memory Usage", "Reserved") => gpu.memory_reserved = mebibytes(),
+            ("Utilization", "Memory") => gpu.memory_busy = Percent::load(value),
+            // A fan can be driven past 100%.
+            (_, "Fan Speed") => gpu.fan = value.parse().ok(),
+            (_, "Compute Mode") => {
+                gpu.compute_mode = value.to_ascii_lowercase().replace('_', "-").parse().ok()
+            }
             ("Power Readings" | "GPU Power Readings", _) => match key {
                 "Power Draw" | "Average Power Draw" | "Instantaneous Power Draw" => {
                     gpu.power_mw = gpu.power_mw.or(watts())
@@ -320,6 +339,9 @@ impl Section {
                 "Power Limit" | "Current Power Limit" | "Enforced Power Limit" => {
                     gpu.power_cap_mw = watts().or(gpu.power_cap_mw)
                 }
+                "Min Power Limit" => gpu.power_cap_min = watts().or(gpu.power_cap_min),
+                "Max Power Limit" => gpu.power_cap_max = watts().or(gpu.power_cap_max),
+                "Default Power Limit" => gpu.power_cap_default = watts().or(gpu.power_cap_default),
                 _ => {}
             },
             ("Clocks Throttle Reasons" | "Clocks Event Reasons", _)
@@ -335,8 +357,7 @@ impl Section {
             (_, "Memory") => self.read_clock(&mut gpu.memory, value),
             (_, "Processes") if value == "None" => gpu.processes = Some(Vec::new()),
             ("Processes", "Process ID") => {
-                let process =
-                    value.parse().map(|pid| SmiProcess { pid, name: None, memory_bytes: None });
+                let process = value.parse().map(SmiProcess::new);
                 gpu.processes.get_or_insert_default().extend(process);
             }
             ("Processes", _) => match (gpu.processes.iter_mut().flatten().next_back(), key) {
