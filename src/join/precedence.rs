@@ -156,6 +156,8 @@ pub(super) fn merge_gpu(ours: &mut GpuRecord, theirs: GpuRecord) {
         stated_wires,
         stated_ends,
         vbios,
+        serial,
+        part_number,
         sysfs_path,
         wiring: _,
     } = theirs;
@@ -192,6 +194,8 @@ pub(super) fn merge_gpu(ours: &mut GpuRecord, theirs: GpuRecord) {
     }
     fill(&mut ours.stated_ends, stated_ends);
     ours.vbios.offer(vbios);
+    ours.serial.offer(serial);
+    ours.part_number.offer(part_number);
     ours.sysfs_path.offer(sysfs_path);
 }
 

@@ -116,6 +116,8 @@ pub(crate) struct GpuRecord {
     /// The far end of each link that has one.
     pub stated_ends: Option<Vec<StatedEnd>>,
     pub vbios: Fact<Text>,
+    pub serial: Fact<Text>,
+    pub part_number: Fact<Text>,
     /// The directory that holds the driver's files for it.
     pub sysfs_path: Fact<Text>,
     /// The join derives this from all the rest, so it is never stored.
@@ -157,6 +159,8 @@ impl GpuRecord {
             stated_wires: None,
             stated_ends: None,
             vbios: Fact::default(),
+            serial: Fact::default(),
+            part_number: Fact::default(),
             sysfs_path: Fact::default(),
             wiring: Wiring::default(),
         }
@@ -328,6 +332,8 @@ keywords! {
         MigDevices = "mig_devices",
         MigInstances = "mig_instances",
         Vbios = "vbios",
+        Serial = "serial",
+        PartNumber = "part_number",
         SysfsPath = "sysfs_path",
         BoardId = "board_id",
         Firmware = "firmware",
@@ -400,6 +406,8 @@ basis_of! {
         has_mig_devices: MigDevices,
         mig_instances: MigInstances,
         vbios: Vbios,
+        serial: Serial,
+        part_number: PartNumber,
         sysfs_path: SysfsPath,
     }
     except address, vendor, device_nodes, partitions, stated_wires, stated_ends, wiring

@@ -55,6 +55,10 @@ pub(super) struct StoredGpu {
     imported_link_ends: Option<Vec<StoredEnd>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     vbios: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    serial: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    part_number: Option<Text>,
     /// The directory that holds the driver's files for it.
     sysfs_path: Option<Text>,
     provenance: Provenance,
@@ -135,6 +139,8 @@ impl StoredGpu {
                 .stated_ends
                 .map(|ends| ends.into_iter().map(StoredEnd::of).collect()),
             vbios: gpu.vbios.into_value(),
+            serial: gpu.serial.into_value(),
+            part_number: gpu.part_number.into_value(),
             sysfs_path: gpu.sysfs_path.into_value(),
             provenance: Provenance::of(|field| handle.basis(field)),
         }
@@ -178,6 +184,8 @@ impl StoredGpu {
                 .imported_link_ends
                 .and_then(|ends| ends.into_iter().map(StoredEnd::load).collect()),
             vbios: known.fact(Field::Vbios, self.vbios),
+            serial: known.fact(Field::Serial, self.serial),
+            part_number: known.fact(Field::PartNumber, self.part_number),
             sysfs_path: known.fact(Field::SysfsPath, self.sysfs_path),
             wiring: Wiring::default(),
         }
