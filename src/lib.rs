@@ -87,9 +87,11 @@ pub use model::{
 pub use snapshot::{CaptureOptions, Snapshot};
 pub use source::Files;
 
-/// CPUs, their packages, and NUMA nodes.
+/// CPUs, their packages, caches and kinds, and NUMA nodes.
 pub mod cpu {
-    pub use crate::model::{CpuArch, CpuId, NumaId, NumaNode, Package, PackageId};
+    pub use crate::model::{
+        CoreKind, CpuArch, CpuId, L3Domain, NumaId, NumaNode, Package, PackageId,
+    };
 }
 
 /// The parts of a [`Gpu`]: its partitions, its fabric links and its ids.

@@ -74,6 +74,17 @@ fn trees() {
     let matrix = format!("matrix --from {}", root.display());
     row("`matrix`, h100x8 unpacked", &matrix, &lstopo(&root), 30);
 
+    // The tree has more CPUs than most hosts, so `exec` warns that it is granted fewer.
+    let from = root.display();
+    let launching = [
+        ("plan", format!("plan --from {from}")),
+        ("exec", format!("exec --from {from} --rank 0 -- /bin/true")),
+        ("nccl", format!("nccl --from {from}")),
+    ];
+    for (name, args) in &launching {
+        row(&format!("`{name}`, h100x8 unpacked"), args, &lstopo(&root), 30);
+    }
+
     let list = work.path().join("opened");
     std::fs::write(&list, measure::opened(&format!("{BIN} {matrix}"), &root).join("\n")).unwrap();
     let bare = format!("{} {LOOP} {}", std::env::current_exe().unwrap().display(), list.display());
@@ -92,6 +103,9 @@ fn trees() {
     let [own, other] =
         [format!("{BIN} {matrix}"), lstopo(&root).line].map(|line| measure::system_calls(&line));
     println!("`matrix` on h100x8 unpacked makes {own} system calls, and `lstopo` {other}.");
+    for (name, args) in &launching {
+        println!("`{name}` makes {}.", measure::system_calls(&format!("{BIN} {args}")));
+    }
 }
 
 fn rocm_smi() {

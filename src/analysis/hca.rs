@@ -47,7 +47,7 @@ pub(super) fn rail_and_plane<'v>(view: &'v View, name: &str, port: u32) -> Optio
 }
 
 /// NCCL reads a port with `atoi`, which stops at the first stray character. −1 means any.
-fn names_port(text: &str, port: u32) -> bool {
+pub(super) fn names_port(text: &str, port: u32) -> bool {
     let text = text.trim_ascii_start();
     let end = text.find(|c: char| !c.is_ascii_digit() && c != '-' && c != '+');
     let wanted: i64 = text[..end.unwrap_or(text.len())].parse().unwrap_or(0);

@@ -270,7 +270,7 @@ impl Vendor {
     }
 }
 
-/// The variables that change which GPUs a runtime shows, which code it loads, or NCCL's routes.
+/// The variables that change which GPUs a runtime shows, which code it loads, or its libraries' routes.
 pub(crate) fn is_gpu_variable(name: &str) -> bool {
     const NCCL: [&str; 10] = [
         "NCCL_IB_DATA_DIRECT",
@@ -284,7 +284,15 @@ pub(crate) fn is_gpu_variable(name: &str) -> bool {
         "NCCL_P2P_LEVEL",
         "NCCL_PXN_DISABLE",
     ];
+    const NIC_CHOICE: [&str; 5] = [
+        "NVSHMEM_ENABLE_NIC_PE_MAPPING",
+        "NVSHMEM_HCA_LIST",
+        "NVSHMEM_HCA_PE_MAPPING",
+        "VLLM_GPU_NIC_PCIE_MAPPING",
+        "VLLM_NIC_SELECTION_VARS",
+    ];
     NCCL.contains(&name)
+        || NIC_CHOICE.contains(&name)
         || Vendor::find(|row| row.masks.contains(&name) || row.variables.contains(&name)).is_some()
         // ROCr also reads it with the number of a node at its end.
         || name.starts_with("HSA_OVERRIDE_GFX_VERSION")

@@ -15,11 +15,13 @@ pub(crate) mod outline;
 mod prometheus;
 pub mod rocm_smi;
 mod slurm;
+mod vllm;
 
 pub use dot::dot;
 pub use labels::{health_labels, labels};
 pub use prometheus::prometheus;
 pub use slurm::{GresConf, SlurmCores, slurm};
+pub use vllm::{VllmSettings, vllm};
 
 use crate::model::{Gpu, Link, Topology};
 

@@ -10,7 +10,9 @@
 //! every member of its record, so that a new one does not compile until it has a rule.
 
 use crate::evidence::{Account, Coverage, Evidence};
-use crate::model::{FunctionRecord, GpuRecord, Host, NicRecord, StatedPair, StatedWire};
+use crate::model::{
+    Fact, FunctionRecord, GpuRecord, Host, NicRecord, NumaNode, StatedPair, StatedWire, Unknown,
+};
 
 pub(super) fn in_order(evidence: &Evidence) -> Vec<&Account> {
     let mut accounts: Vec<_> = evidence.accounts.iter().collect();
@@ -40,6 +42,10 @@ pub(super) fn host(mut host: Host, accounts: &[&Account]) -> Host {
     for account in accounts {
         merge_host(&mut host, account.host.clone());
     }
+    if let Fact::Known(nodes, basis) = &host.numa_nodes {
+        let memory = NumaNode::memory_beside_cpus(nodes).ok_or(Unknown::Absent);
+        host.memory.offer(Fact::new(memory, *basis));
+    }
     host
 }
 
@@ -57,6 +63,9 @@ fn merge_host(ours: &mut Host, theirs: Host) {
         reduced_detail,
         cpus,
         packages,
+        l3_domains,
+        core_kinds,
+        memory,
         numa_nodes,
     } = theirs;
     ours.name.offer(name);
@@ -71,6 +80,9 @@ fn merge_host(ours: &mut Host, theirs: Host) {
     fill(&mut ours.reduced_detail, reduced_detail);
     ours.cpus.offer(cpus);
     ours.packages.offer(packages);
+    ours.l3_domains.offer(l3_domains);
+    ours.core_kinds.offer(core_kinds);
+    ours.memory.offer(memory);
     ours.numa_nodes.offer(numa_nodes);
 }
 

@@ -295,6 +295,30 @@ impl Machine {
         Ok(self.saved_readings(topology)?.health(topology, health, telemetry))
     }
 
+    /// Only ACS and the IOMMU above the GPUs, which is all of [`health`](Self::health) that
+    /// [`nccl::predict`](crate::nccl::predict) uses. It reads no counter and no log.
+    ///
+    /// ```
+    /// use gputopo::{Detail, Machine, nccl};
+    ///
+    /// let machine = Machine::example("v100")?;
+    /// let topology = machine.topology_with(Detail::Links)?;
+    /// let prediction = nccl::predict(&topology, &machine.view()?, &machine.isolation(&topology)?);
+    /// assert_eq!(prediction.gpus.len(), 4);
+    /// # Ok::<(), gputopo::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`view`](Self::view).
+    pub fn isolation(&self, topology: &Topology) -> Result<Health, Error> {
+        let own = topology.clone();
+        let read = self.scan(
+            |sections| sections.health.is_some(),
+            move |reader, settings| sysfs::isolation::read(reader, settings, &own),
+        )?;
+        Ok(self.saved_readings(topology)?.health(topology, read.unwrap_or_default(), None))
+    }
+
     /// Clocks, power and throttling. Live, it takes 0.2 s where throttling needs two samples.
     ///
     /// # Errors

@@ -1,9 +1,26 @@
 use std::fmt;
+use std::ops::{BitAnd, BitOr, Sub};
 use std::str::FromStr;
 
 use super::{CpuId, ParseError, limits};
 
 /// A set of logical CPUs. It prints and parses in the kernel's list form, `0-15,128-143`.
+///
+/// ```
+/// use gputopo::CpuSet;
+///
+/// let (node, job): (CpuSet, CpuSet) = ("0-7".parse()?, "4-11".parse()?);
+/// assert_eq!((&node & &job).to_string(), "4-7");
+/// assert_eq!((&node | &job).to_string(), "0-11");
+/// assert_eq!((&node - &job).to_string(), "0-3");
+///
+/// let even: CpuSet = node.iter().filter(|cpu| cpu.get() % 2 == 0).collect();
+/// assert!(even.is_subset(&node));
+/// for cpu in &even {
+///     assert!(node.contains(cpu));
+/// }
+/// # Ok::<(), gputopo::ParseError>(())
+/// ```
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CpuSet {
     /// Ascending, and never adjacent.
@@ -39,8 +56,13 @@ impl CpuSet {
     }
 
     /// The CPUs in ascending order.
-    pub fn iter(&self) -> impl Iterator<Item = CpuId> + '_ {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = CpuId> + Clone + '_ {
         self.ranges.iter().flat_map(|range| (range.first..=range.last).map(CpuId))
+    }
+
+    /// Its lowest CPU.
+    pub fn first(&self) -> Option<CpuId> {
+        self.iter().next()
     }
 
     /// How many CPUs the set holds.
@@ -72,6 +94,31 @@ impl CpuSet {
         Self { ranges }
     }
 
+    /// The CPUs that are in either set.
+    pub fn union(&self, other: &Self) -> Self {
+        Self::union_of([self, other])
+    }
+
+    /// The CPUs that are in this set and not in `other`.
+    pub fn difference(&self, other: &Self) -> Self {
+        self.iter().filter(|cpu| !other.contains(*cpu)).collect()
+    }
+
+    /// Whether `other` has all of this set's CPUs.
+    pub fn is_subset(&self, other: &Self) -> bool {
+        self.intersection(other) == *self
+    }
+
+    /// Whether this set has all of the CPUs of `other`.
+    pub fn is_superset(&self, other: &Self) -> bool {
+        other.is_subset(self)
+    }
+
+    /// Whether no CPU is in both sets.
+    pub fn is_disjoint(&self, other: &Self) -> bool {
+        self.intersection(other).is_empty()
+    }
+
     /// For people. A long list, as where sockets take CPUs in turn, loses its middle: `0,2,4,…,46`.
     pub fn abridged(&self) -> String {
         match self.ranges[..] {
@@ -87,7 +134,7 @@ impl CpuSet {
         bound.map(|bound| self.intersection(bound)).unwrap_or(self)
     }
 
-    pub(crate) fn union<'a>(sets: impl IntoIterator<Item = &'a Self>) -> Self {
+    pub(crate) fn union_of<'a>(sets: impl IntoIterator<Item = &'a Self>) -> Self {
         Self::from_ranges(sets.into_iter().flat_map(|set| &set.ranges).copied().collect())
     }
 }
@@ -95,6 +142,54 @@ impl CpuSet {
 impl FromIterator<CpuId> for CpuSet {
     fn from_iter<I: IntoIterator<Item = CpuId>>(cpus: I) -> Self {
         Self::from_ranges(cpus.into_iter().map(|cpu| Range { first: cpu.0, last: cpu.0 }).collect())
+    }
+}
+
+impl Extend<CpuId> for CpuSet {
+    fn extend<I: IntoIterator<Item = CpuId>>(&mut self, cpus: I) {
+        *self = self.union(&cpus.into_iter().collect());
+    }
+}
+
+impl IntoIterator for &CpuSet {
+    type Item = CpuId;
+    type IntoIter = std::vec::IntoIter<CpuId>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        Vec::from_iter(self.iter()).into_iter()
+    }
+}
+
+impl IntoIterator for CpuSet {
+    type Item = CpuId;
+    type IntoIter = std::vec::IntoIter<CpuId>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        (&self).into_iter()
+    }
+}
+
+impl BitAnd for &CpuSet {
+    type Output = CpuSet;
+
+    fn bitand(self, other: Self) -> CpuSet {
+        self.intersection(other)
+    }
+}
+
+impl BitOr for &CpuSet {
+    type Output = CpuSet;
+
+    fn bitor(self, other: Self) -> CpuSet {
+        self.union(other)
+    }
+}
+
+impl Sub for &CpuSet {
+    type Output = CpuSet;
+
+    fn sub(self, other: Self) -> CpuSet {
+        self.difference(other)
     }
 }
 
@@ -140,6 +235,21 @@ mod tests {
         assert_eq!(set("8,0-3,2-5,6").to_string(), "0-6,8");
         assert_eq!(set("").len(), 0);
         assert_eq!(set("0-87").intersection(&set("0-15,80-103")), set("0-15,80-87"));
+    }
+
+    #[test]
+    fn set_operations_agree_with_those_of_bits() {
+        let of = |bits: u32| (0..5).filter(|bit| bits >> bit & 1 == 1).map(CpuId).collect();
+        for a in 0..32 {
+            for b in 0..32 {
+                let (left, right): (CpuSet, CpuSet) = (of(a), of(b));
+                assert_eq!(&left | &right, of(a | b));
+                assert_eq!(&left & &right, of(a & b));
+                assert_eq!(&left - &right, of(a & !b));
+                assert_eq!(left.is_subset(&right), a & !b == 0);
+                assert_eq!(left.is_disjoint(&right), a & b == 0);
+            }
+        }
     }
 
     #[test]

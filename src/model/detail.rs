@@ -15,9 +15,11 @@ pub enum Detail {
     /// The GPUs and NICs, and the distance and fabric between them.
     Distances,
     /// Also the state of the PCIe links above them, and their ports and interfaces. It is enough
-    /// to list, check and compare machines.
+    /// to list, check and compare machines, and to predict NCCL's routes.
     Links,
-    /// Also packages, cores, and all facts of every PCI function.
+    /// Also packages, cores and L3 domains. It is enough to plan a job.
+    Cores,
+    /// Also the kinds of core, and all facts of every PCI function.
     Full,
 }
 

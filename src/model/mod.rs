@@ -65,7 +65,7 @@ pub use input::{Input, InputStatus};
 pub use kfd::{KfdLink, KfdLinkKind, KfdNode, KfdNodeKind};
 pub use link::{Link, LinkKind, PciClass};
 pub use nic::{LinkLayer, Nic, NicKind, NicPurpose, Port, PortState};
-pub use numa::{NumaNode, Package};
+pub use numa::{CoreKind, L3Domain, NumaNode, Package};
 pub use pci::{Bar, Function, Role};
 pub use port_health::PortHealth;
 pub use process::{GpuUser, ProcessEvidence, Processes};

@@ -2,11 +2,11 @@
 //! them, and `wire` stores them. Everything else goes through the handles' accessors.
 
 use super::{
-    Arch, Bar, Basis, Bytes, ClassCode, CpuArch, CpuModel, CpuSet, DeviceId, DeviceMinor, Fact,
-    GpuLabel, GpuState, HiveId, Import, IommuGroup, KfdNode, Layout, MigInstance, NicKind,
-    NicPurpose, NumaId, NumaNode, Package, Partition, PciAddress, PciId, PciPath, PcieLink, Port,
-    Role, StatedEnd, StatedPairs, StatedWire, Text, Unknown, Uuid, Vendor, VendorId, Warning,
-    Wiring,
+    Arch, Bar, Basis, Bytes, ClassCode, CoreKind, CpuArch, CpuModel, CpuSet, DeviceId, DeviceMinor,
+    Fact, GpuLabel, GpuState, HiveId, Import, IommuGroup, KfdNode, L3Domain, Layout, MigInstance,
+    NicKind, NicPurpose, NumaId, NumaNode, Package, Partition, PciAddress, PciId, PciPath,
+    PcieLink, Port, Role, StatedEnd, StatedPairs, StatedWire, Text, Unknown, Uuid, Vendor,
+    VendorId, Warning, Wiring,
 };
 
 /// One machine.
@@ -75,6 +75,9 @@ pub(crate) struct Host {
     /// The online CPUs.
     pub cpus: Fact<CpuSet>,
     pub packages: Fact<Vec<Package>>,
+    pub l3_domains: Fact<Vec<L3Domain>>,
+    pub core_kinds: Fact<Vec<CoreKind>>,
+    pub memory: Fact<Bytes>,
     pub numa_nodes: Fact<Vec<NumaNode>>,
 }
 
@@ -319,6 +322,9 @@ keywords! {
         AmdgpuNoretry = "amdgpu_noretry",
         Packages = "packages",
         NumaNodes = "numa_nodes",
+        L3Domains = "l3_domains",
+        CoreKinds = "core_kinds",
+        HostMemory = "host_memory",
         Vram = "vram",
         Gtt = "gtt",
         State = "state",
@@ -373,6 +379,9 @@ basis_of! {
         amdgpu_noretry: AmdgpuNoretry,
         cpus: Cpus,
         packages: Packages,
+        l3_domains: L3Domains,
+        core_kinds: CoreKinds,
+        memory: HostMemory,
         numa_nodes: NumaNodes,
     }
     except has_nvlink_disabled, has_peer_memory, reduced_detail

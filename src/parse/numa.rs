@@ -53,6 +53,17 @@ pub(crate) fn memory_total(text: &str) -> Result<Bytes, ParseError> {
     Ok(Bytes(kib.saturating_mul(1024)))
 }
 
+/// A cache's `size`, such as `16384K`.
+pub(crate) fn cache_size(text: &str) -> Result<Bytes, ParseError> {
+    let kib = text.strip_suffix('K').ok_or_else(|| ParseError::expected("a size in K", text))?;
+    Ok(Bytes(integer::<u64>(kib)?.saturating_mul(1024)))
+}
+
+/// Arm's `midr_el1`, which is equal on cores of one design.
+pub(crate) fn main_id(text: &str) -> Result<u64, ParseError> {
+    text.strip_prefix("0x").and_then(hex).ok_or_else(|| ParseError::expected("a register", text))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -104,6 +104,14 @@ impl Rule {
             | "thread_siblings_list"
             | "core_siblings"
             | "core_siblings_list" => (Text, Tokens),
+            "level" | "size" | "type" | "shared_cpu_list" | "shared_cpu_map"
+                if dir.contains("/cache/index") =>
+            {
+                (Text, Tokens)
+            }
+            "cpus" if super::file_name(dir).starts_with("cpu_") => (Text, Tokens),
+            // The kernel saves the register at boot. It names a design, not a chip.
+            "cpu_capacity" | "midr_el1" => (Text, Tokens),
             "cpuinfo" => (Head, SerialLine),
 
             // KFD and amdgpu.

@@ -43,6 +43,14 @@ pub fn of_machine(machine: &Machine) {
     assert_eq!(checked(less), report);
     assert_eq!(compare::diff(less, &topology), []);
     assert_eq!(export::dot(less), export::dot(&topology));
+    let health = machine.health(&topology).unwrap();
+    assert_eq!(
+        gputopo::nccl::predict(less, &view, &machine.isolation(less).unwrap()),
+        gputopo::nccl::predict(&topology, &view, &health)
+    );
+    let planned = |topology| gputopo::plan::plan(topology, &view, &Default::default()).ok();
+    let with_cores = machine.topology_with(Detail::Cores).unwrap();
+    assert_eq!(planned(&with_cores), planned(&topology));
     // One metric counts the warnings, and reading more can meet more.
     if less.warnings().len() == topology.warnings().len() {
         assert_eq!(export::prometheus(less, None), export::prometheus(&topology, None));

@@ -111,7 +111,12 @@ fn any_number_of_ranks_uses_every_gpu_and_nic_and_shares_no_core() {
             cpus.sort();
             assert!(topology.cpus().unwrap().iter().eq(cpus), "{name} {count}");
             for nic in topology.nics() {
-                assert!(ranks.iter().any(|rank| rank.nic_addresses.contains(&nic.address())));
+                assert!(
+                    ranks
+                        .iter()
+                        .flat_map(|rank| &rank.nics)
+                        .any(|own| own.address == nic.address())
+                );
             }
             for rank in ranks {
                 let set = |view: View, (name, value)| view.with_variable(name, value);

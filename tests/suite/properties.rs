@@ -77,7 +77,7 @@ fn plans_are_disjoint_even_and_select_their_own_gpus() {
 
         let mut loads = BTreeMap::<_, u32>::new();
         for nic in whole.ranks.iter().flat_map(|rank| &rank.nics) {
-            *loads.entry(nic).or_default() += 1;
+            *loads.entry(&nic.label).or_default() += 1;
         }
         assert_eq!(loads.len(), topology.nics().count());
         assert!(loads.values().all(|load| *load <= spec.gpus.div_ceil(spec.nics)));

@@ -192,7 +192,7 @@ fn reason(outcomes: &BothWays<Outcome>) -> Option<String> {
 
 /// Routes and choices for the GPUs that `view` reaches, under its masks and `NCCL_*` variables. An
 /// answer that depends on wiring that is not in view is `None`. It needs
-/// [`Detail::Full`](crate::Detail::Full).
+/// [`Detail::Links`](crate::Detail::Links).
 ///
 /// Where the mask cannot be resolved, it warns and covers every GPU that the mask could name.
 /// `health` lets it name the IOMMU or ACS on each route that P2P takes.
@@ -246,7 +246,7 @@ fn for_job<'t>(
     health: &Health,
     job: &Job<'t>,
 ) -> Prediction {
-    topology.assert_detail(crate::Detail::Full);
+    topology.assert_detail(crate::Detail::Links);
     let system = System::new(topology, view, job, UnseenLinks::Absent);
     let linked = System::new(topology, view, job, UnseenLinks::Present);
     let library = if system.is_rccl { "RCCL 2.21.5" } else { "NCCL 2.30.7" };

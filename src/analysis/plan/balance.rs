@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::cpus::{Core, Cores};
+use super::domains::Domains;
 use super::gpus::Choice;
 use super::shares::Seat;
 use crate::model::{CpuId, CpuSet, NumaNode, Topology, View};
@@ -52,7 +53,7 @@ pub(super) fn balance(
     }
 }
 
-/// Each package's spare cores go, in runs, to the seats on it; where it has none, to all seats.
+/// Each package's spare cores go, by L3 domain or in runs, to the seats on it; where it has none, to all seats.
 fn share_spare(
     topology: &Topology,
     seats: &[Seat<'_>],
@@ -67,13 +68,21 @@ fn share_spare(
         gpu.cpus().or_else(of_node).map(CpuSet::iter)?.next()
     };
     let with_spare: BTreeSet<_> = spare.iter().map(|core| package_of(core[0])).collect();
+    let domains = Domains::of(topology);
     for package in with_spare {
         let is_near = |seat: &&Seat<'_>| first_local_cpu(seat).and_then(package_of) == package;
-        let mut takers: Vec<_> = seats.iter().filter(is_near).collect();
+        let mut takers: Vec<_> = seats.iter().filter(is_near).copied().collect();
         if takers.is_empty() {
             takers.extend(seats);
         }
-        let cores: Vec<_> = spare.iter().filter(|core| package_of(core[0]) == package).collect();
+        let cores: Vec<_> =
+            spare.iter().filter(|core| package_of(core[0]) == package).cloned().collect();
+        if let Some(divided) = domains.divide(&cores, &takers, None) {
+            for share in divided {
+                shares[share.rank].extend(share.cores);
+            }
+            continue;
+        }
         for (position, core) in cores.iter().enumerate() {
             shares[takers[position * takers.len() / cores.len()].rank].push(core.to_vec());
         }

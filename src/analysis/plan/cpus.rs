@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::domains::{Domains, Share};
 use super::gpus::Choice;
 use super::shares::Seat;
 use super::{balance, placement};
@@ -48,7 +49,7 @@ pub(super) fn assign(
             continue;
         }
         if cores_per_rank.is_some() || own.len() == seats.len() {
-            pools = vec![(CpuSet::union(pools.iter().map(|(pool, _)| pool)), own[0])];
+            pools = vec![(CpuSet::union_of(pools.iter().map(|(pool, _)| pool)), own[0])];
         }
         for (pool, seat) in pools {
             seats_by_pool.entry(pool).or_default().push(seat);
@@ -68,12 +69,12 @@ pub(super) fn assign(
         {
             takers.dedup_by_key(|seat| seat.rank);
         }
-        let division = cores.divide(&pool, takers.len(), cores_per_rank);
+        let division = cores.divide(&pool, &takers, cores_per_rank);
         if let Some(fault) = division.fault {
             warnings.push(placement(format!("the ranks on {} {fault}", join(labels, ", "))));
         }
-        for (seat, share) in takers.into_iter().zip(division.shares) {
-            shares[seat.rank].extend(share);
+        for share in division.shares {
+            shares[share.rank].extend(share.cores);
         }
     }
     for share in &mut shares {
@@ -148,8 +149,7 @@ fn memory_node(gpu: Device<'_>, view: &View, faults: &mut Vec<String>) -> Option
 pub(super) type Core = Vec<CpuId>;
 
 struct Division {
-    /// The cores of each rank.
-    shares: Vec<Vec<Core>>,
+    shares: Vec<Share>,
     /// Why the shares may not be disjoint.
     fault: Option<String>,
 }
@@ -158,6 +158,7 @@ struct Division {
 pub(super) struct Cores {
     of_cpu: BTreeMap<CpuId, CpuId>,
     taken: BTreeSet<CpuId>,
+    domains: Domains,
 }
 
 impl Cores {
@@ -169,7 +170,7 @@ impl Cores {
             let Some(lowest) = core.iter().next() else { continue };
             of_cpu.extend(core.iter().map(|cpu| (cpu, lowest)));
         }
-        Self { of_cpu, taken: BTreeSet::new() }
+        Self { of_cpu, taken: BTreeSet::new(), domains: Domains::of(topology) }
     }
 
     /// The cores that `pool` makes, each by its lowest CPU.
@@ -181,8 +182,9 @@ impl Cores {
         cores
     }
 
-    /// Splits `pool` into a run of whole cores for each of `ranks` ranks.
-    fn divide(&mut self, pool: &CpuSet, ranks: usize, each: Option<usize>) -> Division {
+    /// Splits `pool` into whole cores for each of `seats`.
+    fn divide(&mut self, pool: &CpuSet, seats: &[Seat<'_>], each: Option<usize>) -> Division {
+        let ranks = seats.len();
         let mut cores = self.within(pool);
         let free = cores.keys().filter(|core| !self.taken.contains(*core)).count();
         let mut fault = None;
@@ -196,23 +198,32 @@ impl Cores {
             }
         }
 
-        let mut cores: Vec<_> = cores.into_iter().collect();
-        if let Some(each) = each {
-            if cores.len() < each.saturating_mul(ranks) {
-                fault.get_or_insert(format!(
-                    "get fewer than {each} cores each: CPUs {} have too few",
-                    pool.abridged()
-                ));
-            }
-            cores.truncate(each.saturating_mul(ranks));
+        let cores: Vec<_> = cores.into_values().collect();
+        if let Some(each) = each
+            && cores.len() < each.saturating_mul(ranks)
+        {
+            fault.get_or_insert(format!(
+                "get fewer than {each} cores each: CPUs {} have too few",
+                pool.abridged()
+            ));
         }
-        let mut shares = Vec::new();
-        for rank in 0..ranks {
-            let first = rank * cores.len() / ranks;
-            let end = ((rank + 1) * cores.len() / ranks).max(first + 1);
-            self.taken.extend(cores[first..end].iter().map(|(lowest, _)| *lowest));
-            shares.push(cores[first..end].iter().map(|(_, core)| core.clone()).collect());
+        let by_domain = self.domains.divide(&cores, seats, each);
+        let shares = by_domain.unwrap_or_else(|| plain_runs(&cores, seats, each));
+        for core in shares.iter().flat_map(|share| &share.cores) {
+            self.taken.insert(*self.of_cpu.get(&core[0]).unwrap_or(&core[0]));
         }
         Division { shares, fault }
     }
+}
+
+/// A run of cores for each seat. Where there are too few, neighbours share one.
+fn plain_runs(cores: &[Core], seats: &[Seat<'_>], each: Option<usize>) -> Vec<Share> {
+    let count = each.map_or(cores.len(), |each| cores.len().min(each.saturating_mul(seats.len())));
+    let mut shares = Vec::new();
+    for (position, seat) in seats.iter().enumerate() {
+        let first = position * count / seats.len();
+        let end = ((position + 1) * count / seats.len()).max(first + 1);
+        shares.push(Share { rank: seat.rank, cores: cores[first..end].to_vec() });
+    }
+    shares
 }

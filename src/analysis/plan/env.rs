@@ -9,9 +9,9 @@ use crate::analysis::runtime::Variable;
 use crate::model::{LinkLayer, NicKind, View, join};
 
 /// One port of an RDMA device. It prints as `mlx5_0:1`.
-struct VerbsPort<'t> {
-    nic: &'t str,
-    number: u32,
+pub(super) struct VerbsPort<'t> {
+    pub nic: &'t str,
+    pub number: u32,
 }
 
 impl std::fmt::Display for VerbsPort<'_> {
@@ -22,7 +22,7 @@ impl std::fmt::Display for VerbsPort<'_> {
 
 /// EFA is left out: NCCL reaches it through a plugin, and to UCX the list
 /// would forbid TCP as well as name devices that older versions cannot open.
-fn verbs_ports<'t>(
+pub(super) fn verbs_ports<'t>(
     network: &Network<'t>,
     positions: impl IntoIterator<Item = usize>,
 ) -> Option<Vec<VerbsPort<'t>>> {
@@ -49,11 +49,8 @@ fn verbs_ports<'t>(
 pub(super) fn of_job(
     network: &Network<'_>,
     view: &View,
-    mut positions: BTreeSet<usize>,
+    positions: BTreeSet<usize>,
 ) -> Vec<Variable> {
-    if network.pairing_is_wrong {
-        positions.extend(0..network.rails.len());
-    }
     let Some(ports) = verbs_ports(network, positions) else { return Vec::new() };
     let items = ports.iter().map(|port| match hca::rail_and_plane(view, port.nic, port.number) {
         Some(fields) => format!("{port}:{fields}"),

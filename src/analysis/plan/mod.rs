@@ -13,18 +13,22 @@
 
 mod balance;
 mod cpus;
+mod domains;
 mod env;
 mod gpus;
 mod launcher;
 mod masks;
 mod nics;
+mod nvshmem;
 mod options;
 mod rails;
+mod rank_nic;
 mod search;
 mod shares;
 
 pub use launcher::LocalRank;
 pub use options::{Mask, Options};
+pub use rank_nic::RankNic;
 
 use std::collections::BTreeSet;
 
@@ -44,6 +48,9 @@ pub struct Plan {
     pub ranks: Vec<Rank>,
     /// What it left out, and where it had to settle for less than local, exclusive resources.
     pub warnings: Vec<Warning>,
+    /// PCI distance is known to mislead, so no program is to be tied to its rank's NICs.
+    #[serde(skip)]
+    pub(crate) pairing_is_wrong: bool,
     #[serde(skip)]
     variables: Option<Vec<Variable>>,
 }
@@ -114,10 +121,12 @@ pub struct Rank {
     pub numa_node: Option<NumaId>,
     /// The memory nodes of all of its GPUs.
     pub numa_nodes: Vec<NumaId>,
-    /// The labels of its NICs.
-    pub nics: Vec<String>,
+    /// Its NICs. In JSON, their labels.
+    #[serde(serialize_with = "rank_nic::labels")]
+    #[cfg_attr(test, schemars(with = "Vec<String>"))]
+    pub nics: Vec<RankNic>,
     /// The address of each of those NICs.
-    pub nic_addresses: Vec<Option<PciAddress>>,
+    nic_addresses: Vec<Option<PciAddress>>,
     /// The distance from a GPU to its NICs; with several GPUs, the greatest.
     pub nic_distance: Option<PciClass>,
     /// `None` where no mask is sure to select the GPU.
@@ -143,7 +152,7 @@ impl Rank {
 }
 
 /// Places ranks on the chosen GPUs. The same arguments always give the same plan, so every rank
-/// can compute it alone. It needs [`Detail::Full`](crate::Detail::Full).
+/// can compute it alone. It needs [`Detail::Cores`](crate::Detail::Cores).
 ///
 /// # Errors
 /// - [`Shortage`](crate::ErrorKind::Shortage): there are too few usable GPUs.
@@ -152,7 +161,7 @@ impl Rank {
 /// - [`Incomplete`](crate::ErrorKind::Incomplete): a visibility mask cannot be resolved, or the
 ///   topology was read in less detail.
 pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan, Error> {
-    topology.require(Detail::Full)?;
+    topology.require(Detail::Cores)?;
     let mut warnings = Vec::new();
     let choice = gpus::choose(topology, view, options, &mut warnings)?;
     let count = options.ranks.unwrap_or(choice.chosen.len());
@@ -178,9 +187,10 @@ pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan,
     for agent in choice.chosen.iter().chain(&choice.left_in_view) {
         job_rails.extend(nics::best_rails(&network, agent.gpu.into()));
     }
-    if options.is_masked_by_launcher {
+    if options.is_masked_by_launcher || network.pairing_is_wrong {
         job_rails.extend(0..network.rails.len());
     }
+    let job_nvshmem = nvshmem::of_job(&network, view, &job_rails);
     let shared = env::of_job(&network, view, job_rails);
     let masks = masks::Masks::new(&choice, &seats, view, options.by_index);
     let job_mask = masks.of_job();
@@ -197,7 +207,7 @@ pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan,
             distances.push(nic.and_then(|nic| topology.route(seat.agent.gpu, nic).pci()));
         }
         let rails = Vec::from_iter(rails);
-        let own_nics = rails.iter().map(|position| network.rails[*position].nic);
+        let own_nics = rails.iter().map(|position| &network.rails[*position]);
 
         let mut variables = match options.mask {
             Some(Mask::None) => Some(Vec::new()),
@@ -207,6 +217,11 @@ pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan,
         if let Some(variables) = &mut variables {
             variables.extend(shared.iter().cloned());
             variables.extend(env::of_rank(&network, &rails, host));
+            if network.pairing_is_wrong {
+                variables.extend(job_nvshmem.iter().cloned());
+            } else {
+                variables.extend(nvshmem::of_rank(&network, view, &rails));
+            }
         }
         ranks.push(Rank {
             gpu: own[0].gpu.label(),
@@ -218,8 +233,8 @@ pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan,
             cores: host.core_count,
             numa_node: host.numa_nodes.first().copied().filter(|_| host.numa_nodes.len() == 1),
             numa_nodes: host.numa_nodes.iter().copied().collect(),
-            nics: own_nics.clone().map(|nic| nic.label().into()).collect(),
-            nic_addresses: own_nics.map(|nic| nic.address()).collect(),
+            nics: own_nics.clone().map(RankNic::of).collect(),
+            nic_addresses: own_nics.map(|rail| rail.nic.address()).collect(),
             nic_distance: if distances.contains(&None) {
                 None
             } else {
@@ -230,7 +245,8 @@ pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan,
     }
     let mask =
         if options.mask.is_none_or(|mask| mask == Mask::Job) { job_mask } else { Some(Vec::new()) };
-    Ok(Plan { ranks, warnings, variables: mask.map(|mask| [mask, shared].concat()) })
+    let variables = mask.map(|mask| [mask, shared, job_nvshmem].concat());
+    Ok(Plan { ranks, warnings, pairing_is_wrong: network.pairing_is_wrong, variables })
 }
 
 /// The NICs that a plan chooses among.

@@ -270,6 +270,7 @@ fn wanted<'t>(
     for name in &options.excluded_nics {
         match find(name) {
             Ok(excluded) => nics.retain(|nic| *nic != excluded),
+            Err(error) if error.kind() == crate::ErrorKind::Incomplete => return Err(error),
             Err(error) => {
                 warnings.push(Warning::incomplete(format_args!("nothing was excluded: {error}")))
             }

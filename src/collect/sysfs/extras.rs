@@ -21,6 +21,13 @@ pub(crate) fn read(reader: &Reader<'_>, settings: Settings, topology: &Topology)
             &["core_id", "physical_package_id", "thread_siblings", "core_siblings"],
         );
     }
+    for domain in topology.l3_domains().unwrap_or_default() {
+        if let Some(cpu) = domain.cpus().first()
+            && let Ok(Some(dir)) = super::caches::l3_dir(reader, cpu)
+        {
+            touch(&dir, &["type", "shared_cpu_map"]);
+        }
+    }
 }
 
 /// Reads each file, only so that the capture records it.

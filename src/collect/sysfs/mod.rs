@@ -1,6 +1,8 @@
 //! Collectors for a machine's own files: one for each view.
 
 mod amdgpu;
+mod caches;
+mod core_kinds;
 mod counters;
 mod drm;
 #[cfg(feature = "archive")]
@@ -8,6 +10,7 @@ pub(crate) mod extras;
 pub(crate) mod health;
 mod host;
 mod interfaces;
+pub(crate) mod isolation;
 mod kernel_log;
 mod kfd;
 mod nccl;
@@ -26,7 +29,7 @@ pub(crate) mod view;
 use std::collections::BTreeSet;
 
 use crate::evidence::{Account, Coverage, Evidence};
-use crate::model::{Basis, Detail, Error, Fact, Reading, Unknown};
+use crate::model::{Basis, CpuSet, Detail, Error, Fact, Host, Package, Reading, Unknown};
 use crate::parse;
 use crate::source::{Dir, Reader};
 
@@ -101,10 +104,13 @@ fn account(reader: &Reader<'_>, settings: Settings) -> Result<Account, Error> {
     amdgpu::read(settings, &pci, &mut account);
     nvidia.read(settings, &pci, &mut account);
     host::read(reader, &mut account.host);
-    if settings.detail == Detail::Full {
+    if settings.detail >= Detail::Links {
         account.host.has_peer_memory = host::has_peer_memory(reader);
-        account.host.packages = Fact::found(numa::packages(reader, account.host.cpus.get()));
-    } else {
+    }
+    if settings.detail >= Detail::Cores {
+        read_cores(reader, settings, &mut account.host);
+    }
+    if settings.detail < Detail::Full {
         account.host.reduced_detail = Some(settings.detail);
     }
     account.unresponsive = pci.off_the_bus(reader, settings);
@@ -113,4 +119,17 @@ fn account(reader: &Reader<'_>, settings: Settings) -> Result<Account, Error> {
     account.if_no_gpu = no_gpu::meaning(reader, settings, &account);
     account.warnings = reader.take_warnings();
     Ok(account)
+}
+
+fn read_cores(reader: &Reader<'_>, settings: Settings, host: &mut Host) {
+    host.packages = Fact::found(numa::packages(reader, host.cpus.get()));
+    let packages = host.packages.slice().unwrap_or_default();
+    let online = match host.cpus.get() {
+        Some(online) => online.clone(),
+        None => CpuSet::union_of(packages.iter().map(Package::cpus)),
+    };
+    host.l3_domains = Fact::observed(caches::l3_domains(reader, &online));
+    if settings.detail == Detail::Full {
+        host.core_kinds = Fact::observed(core_kinds::read(reader, &online));
+    }
 }

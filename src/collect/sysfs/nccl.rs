@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::Settings;
 use super::pci::Pci;
-use crate::model::{Fact, PciId, Role};
+use crate::model::{Fact, PciId, Role, Unknown};
 use crate::{catalog, parse};
 
-pub(super) fn read(pci: &mut Pci<'_>) {
+pub(super) fn read(pci: &mut Pci<'_>, settings: Settings) {
     let (mut nested_switches, mut stand_ins) = (BTreeSet::new(), BTreeSet::new());
     for function in pci.entries.iter().map(|entry| &entry.report.record) {
         if matches!(function.role, Some(Role::Gpu | Role::Network)) && function.bridges().len() >= 4
@@ -38,5 +39,8 @@ pub(super) fn read(pci: &mut Pci<'_>) {
             continue;
         };
         entry.report.numa_node = entry.dir.parse("numa_node", parse::pci::numa_node);
+        if entry.report.record.max_link.is_unknown_for(Unknown::NotCollected) {
+            entry.read_links(settings);
+        }
     }
 }

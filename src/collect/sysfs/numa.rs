@@ -21,6 +21,10 @@ pub(super) fn read(reader: &Reader<'_>, host: &mut Host) {
     let online = reader.dir("/sys/devices/system/cpu").parse("online", parse::some_cpus).ok();
     host.numa_nodes = Fact::found(nodes(&reader.dir("/sys/devices/system/node"), online.as_ref()));
     host.cpus = Fact::found(online.or_else(|| NumaNode::cpus_of_all(host.numa_nodes.slice()?)));
+    // A kernel without NUMA has no memory but the host's.
+    if !host.numa_nodes.is_known() {
+        host.memory = Fact::observed(reader.dir("/proc").parse("meminfo", parse::memory_total));
+    }
 }
 
 fn nodes(folder: &Dir<'_>, online: Option<&CpuSet>) -> Option<Vec<NumaNode>> {
@@ -67,7 +71,9 @@ struct Cores {
 pub(super) fn packages(reader: &Reader<'_>, online: Option<&CpuSet>) -> Option<Vec<Package>> {
     let folder = reader.dir("/sys/devices/system/cpu");
     let cpus = online.cloned().or_else(|| listed_cpus(&folder))?;
+    folder.prefetch();
     let mut placed = BTreeSet::new();
+    let mut package_ids = BTreeMap::new();
     let mut by_package = BTreeMap::<PackageId, Cores>::new();
     for cpu in cpus.iter() {
         if placed.contains(&cpu) {
@@ -75,7 +81,7 @@ pub(super) fn packages(reader: &Reader<'_>, online: Option<&CpuSet>) -> Option<V
         }
         let dir = folder.dir(&format!("cpu{cpu}/topology"));
         // A CPU of no known package would leave every package's count in doubt.
-        let package = by_package.entry(dir.value("physical_package_id").ok()?).or_default();
+        let package = by_package.entry(package_id(&dir, cpu, &mut package_ids)?).or_default();
         let siblings = list_or_mask(&dir, "thread_siblings_list", "thread_siblings");
         let mut core = siblings.unwrap_or_default().intersection(&cpus);
         if !core.contains(cpu) || core.iter().any(|sibling| placed.contains(&sibling)) {
@@ -89,12 +95,29 @@ pub(super) fn packages(reader: &Reader<'_>, online: Option<&CpuSet>) -> Option<V
     for (id, Cores { cores, guessed }) in by_package {
         packages.push(Package {
             id: (id.get() >= 0).then_some(id),
-            cpus: CpuSet::union(&cores),
+            cpus: CpuSet::union_of(&cores),
             cores: (!guessed).then_some(cores),
         });
     }
     packages.sort_by(|a, b| a.cpus.cmp(&b.cpus));
     (!packages.is_empty()).then_some(packages)
+}
+
+/// One CPU names all of its package, which `known` then remembers, so the others need not be asked.
+fn package_id(
+    dir: &Dir<'_>,
+    cpu: CpuId,
+    known: &mut BTreeMap<CpuId, PackageId>,
+) -> Option<PackageId> {
+    if let Some(id) = known.get(&cpu) {
+        return Some(*id);
+    }
+    let id = dir.value("physical_package_id").ok()?;
+    let members = list_or_mask(dir, "core_siblings_list", "core_siblings").unwrap_or_default();
+    if members.contains(cpu) {
+        known.extend(members.iter().map(|member| (member, id)));
+    }
+    Some(id)
 }
 
 fn listed_cpus(folder: &Dir<'_>) -> Option<CpuSet> {

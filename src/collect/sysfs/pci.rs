@@ -114,7 +114,7 @@ pub(super) fn read<'r>(
         }
     }
     let mut pci = Pci { entries };
-    super::nccl::read(&mut pci);
+    super::nccl::read(&mut pci, settings);
     Ok(pci)
 }
 
@@ -203,11 +203,11 @@ impl<'r> PciEntry<'r> {
         self.report.record.class.value().is_some_and(|class| class.subclass() == 0x0680)
     }
 
-    /// A CPU's own DMA engines are on a root bus.
+    /// A DMA controller, or any system peripheral below a switch. A CPU's own are on a root bus.
     fn may_be_data_direct(&self) -> bool {
         let function = &self.report.record;
-        function.bridges().len() >= 3
-            && function.class.value().is_some_and(|class| class.subclass() >> 8 == 0x08)
+        let Some(class) = function.class.value() else { return false };
+        class.subclass() == 0x0801 || class.subclass() >> 8 == 0x08 && function.bridges().len() >= 3
     }
 
     fn read_endpoint(&mut self, settings: Settings, is_named: bool) {
@@ -218,7 +218,7 @@ impl<'r> PciEntry<'r> {
         self.read_links(settings);
         self.read_locality(is_named);
         if settings.detail == Detail::Full
-            || settings.detail == Detail::Links && self.report.record.role == Some(Role::Gpu)
+            || settings.detail >= Detail::Links && self.report.record.role == Some(Role::Gpu)
         {
             self.read_resources();
         }
@@ -242,7 +242,7 @@ impl<'r> PciEntry<'r> {
         );
     }
 
-    fn read_links(&mut self, settings: Settings) {
+    pub fn read_links(&mut self, settings: Settings) {
         let function = &mut self.report.record;
         function.asleep = Fact::observed(is_asleep(&self.dir));
         // An adapter's fourth function may be one that manages NVSwitches, which its width tells.

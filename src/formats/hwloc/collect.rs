@@ -8,9 +8,10 @@ use crate::evidence::{
     Account, Coverage, FunctionReport, GpuReport, IfNoGpu, MatrixDevice, MatrixReport, Scope,
 };
 use crate::model::{
-    Basis, Bytes, CpuModel, CpuSet, Error, Fact, FarEnd, FunctionRecord, GpuRecord, HiveId, Host,
-    Link, LinkKind, NicKind, NicRecord, NumaId, NumaNode, Package, PciAddress, PciPath, Port, Role,
-    StatedEnd, StatedPair, Text, Unknown, Uuid, Vendor, hex, limits,
+    Basis, Bytes, CoreKind, CpuModel, CpuSet, Error, Fact, FarEnd, FunctionRecord, GpuRecord,
+    HiveId, Host, L3Domain, Link, LinkKind, NicKind, NicRecord, NumaId, NumaNode, Package,
+    PciAddress, PciPath, Port, Role, StatedEnd, StatedPair, Text, Unknown, Uuid, Vendor, hex,
+    limits,
 };
 use crate::parse::{cpuinfo, infiniband};
 
@@ -58,6 +59,8 @@ fn host(hwloc: &Hwloc) -> Host {
         name: Fact::imported(info("HostName").map(Text::name)),
         cpus: Fact::imported(hwloc.cpus.clone()),
         packages: Fact::imported(packages(hwloc)),
+        l3_domains: Fact::imported(l3_domains(hwloc)),
+        core_kinds: Fact::imported(core_kinds(hwloc)),
         numa_nodes: Fact::imported(numa_nodes(hwloc)),
         ..Host::default()
     };
@@ -107,10 +110,44 @@ fn packages(hwloc: &Hwloc) -> Option<Vec<Package>> {
     for package in hwloc.packages.iter().filter(|package| !package.cores.is_empty()) {
         let mut cores = package.cores.clone();
         cores.sort();
-        packages.push(Package { id: package.id, cpus: CpuSet::union(&cores), cores: Some(cores) });
+        packages.push(Package {
+            id: package.id,
+            cpus: CpuSet::union_of(&cores),
+            cores: Some(cores),
+        });
     }
     packages.sort_by(|a, b| a.cpus.cmp(&b.cpus));
     (!packages.is_empty()).then_some(packages)
+}
+
+fn l3_domains(hwloc: &Hwloc) -> Option<Vec<L3Domain>> {
+    let mut domains = hwloc.l3_domains.clone();
+    domains.sort_by(|a, b| a.cpus.cmp(&b.cpus));
+    let count: usize = domains.iter().map(|domain| domain.cpus.len()).sum();
+    let are_disjoint = CpuSet::union_of(domains.iter().map(L3Domain::cpus)).len() == count;
+    (count > 0 && are_disjoint).then_some(domains)
+}
+
+/// Several of hwloc's kinds are believed only where it names each one's design.
+fn core_kinds(hwloc: &Hwloc) -> Option<Vec<CoreKind>> {
+    let mut stated: Vec<_> = hwloc.cpu_kinds.iter().collect();
+    stated.sort_by_key(|kind| &kind.cpus);
+    let mut kinds: Vec<CoreKind> = Vec::new();
+    for kind in &stated {
+        let name = kind.infos.get("CoreType").or(kind.infos.get("CPUPart"));
+        let name = name.map(|name| Text::name(name));
+        if name.is_none() && stated.len() > 1 {
+            return None;
+        }
+        if let Some(known) = kinds.iter_mut().find(|known| known.name == name) {
+            known.cpus = known.cpus.union(&kind.cpus);
+            continue;
+        }
+        let capacity = kind.infos.get("LinuxCapacity").and_then(|text| text.parse().ok());
+        kinds.push(CoreKind { cpus: kind.cpus.clone(), name, capacity });
+    }
+    let covered = CpuSet::union_of(kinds.iter().map(CoreKind::cpus));
+    (!kinds.is_empty() && Some(&covered) == hwloc.cpus.as_ref()).then_some(kinds)
 }
 
 fn function_report(function: &Function, host: &Host) -> FunctionReport {

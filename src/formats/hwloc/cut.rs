@@ -8,7 +8,7 @@ use crate::redact::Redactor;
 
 /// The elements that are kept, each with the attributes that a redacted capture keeps.
 #[rustfmt::skip]
-const ELEMENTS: [(&str, &[&str]); 9] = [
+const ELEMENTS: [(&str, &[&str]); 10] = [
     ("topology", &["version"]),
     ("object", &[
         "type", "os_index", "gp_index", "cpuset", "complete_cpuset", "online_cpuset",
@@ -17,6 +17,7 @@ const ELEMENTS: [(&str, &[&str]); 9] = [
         "subkind", "bridge_type", "bridge_pci", "pci_busid", "pci_type", "pci_link_speed",
         "osdev_type", "name",
     ]),
+    ("cpukind", &["cpuset"]),
     ("info", &["name", "value"]),
     ("distances", &["nbobjs", "relative_depth", "latency_base"]),
     ("latency", &["value"]),
@@ -28,10 +29,10 @@ const ELEMENTS: [(&str, &[&str]); 9] = [
 
 /// hwloc's `info` elements that are read. Others hold serials, addresses and asset tags.
 #[rustfmt::skip]
-const INFOS: [&str; 14] = [
+const INFOS: [&str; 17] = [
     "HostName", "Architecture", "CPUVendor", "CPUFamilyNumber", "CPUModelNumber", "CPUModel",
     "PCIBusID", "GPUModel", "NVIDIAUUID", "AMDUUID", "XGMIHiveID", "CUDAGlobalMemorySize",
-    "CUDAMultiProcessors", "RSMIVRAMSize",
+    "CUDAMultiProcessors", "RSMIVRAMSize", "CoreType", "CPUPart", "LinuxCapacity",
 ];
 
 /// The matrices that hwloc itself makes. A program can add others, under any name.

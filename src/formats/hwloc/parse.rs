@@ -6,7 +6,8 @@ use roxmltree::Node;
 
 use crate::formats::xml::{self, attribute, children};
 use crate::model::{
-    Bytes, ClassCode, CpuSet, NumaId, PackageId, ParseError, PciAddress, PciId, hex, limits,
+    Bytes, ClassCode, CpuSet, L3Domain, NumaId, PackageId, ParseError, PciAddress, PciId, hex,
+    limits,
 };
 use crate::parse::numa::cpu_mask;
 
@@ -20,6 +21,8 @@ pub(crate) struct Hwloc {
     pub cpus: Option<CpuSet>,
     pub nodes: Vec<NumaNode>,
     pub packages: Vec<Package>,
+    pub l3_domains: Vec<L3Domain>,
+    pub cpu_kinds: Vec<CpuKind>,
     pub functions: Vec<Function>,
     pub numa_distances: BTreeMap<(NumaId, NumaId), u32>,
     /// In MB/s, for the pairs that have any. `None` where hwloc was not built to ask.
@@ -40,6 +43,13 @@ pub(crate) struct NumaNode {
 pub(crate) struct Package {
     pub id: Option<PackageId>,
     pub cores: Vec<CpuSet>,
+}
+
+/// hwloc also splits like cores by their frequencies and capacities.
+#[derive(Debug)]
+pub(crate) struct CpuKind {
+    pub cpus: CpuSet,
+    pub infos: Infos,
 }
 
 #[derive(Debug)]
@@ -87,6 +97,9 @@ pub(crate) fn parse(text: &str) -> Result<Hwloc, ParseError> {
     walk.found.infos.extend(infos(machine));
     walk.found.cpus = cpuset(machine);
     walk.visit(machine, None, &[])?;
+    for kind in children(root, "cpukind") {
+        walk.found.cpu_kinds.extend(cpuset(kind).map(|cpus| CpuKind { cpus, infos: infos(kind) }));
+    }
     for matrix in root.children().filter(|node| node.tag_name().name().starts_with("distances2")) {
         walk.add_matrix(matrix);
     }
@@ -153,6 +166,15 @@ impl<'a> Walk<'a> {
                     .push(Package { id: attribute(object, "os_index"), cores: Vec::new() });
                 self.endpoints
                     .extend(object.attribute("gp_index").map(|index| (index, Endpoint::Package)));
+            }
+            // Version 1 has one type for all levels.
+            ("L3Cache" | "Cache", _)
+                if kind == "L3Cache" || object.attribute("depth") == Some("3") =>
+            {
+                let size_bytes =
+                    attribute::<Bytes>(object, "cache_size").filter(|size| size.get() > 0);
+                let cpus = cpuset(object).filter(|cpus| !cpus.is_empty());
+                self.found.l3_domains.extend(cpus.map(|cpus| L3Domain { cpus, size_bytes }));
             }
             ("Core", _) => {
                 if let Some(package) = self.found.packages.last_mut() {

@@ -9,8 +9,9 @@ use super::Schema;
 use super::later::{Losses, Word};
 use super::provenance::Provenance;
 use crate::model::{
-    Basis, CpuArch, CpuSet, Error, ErrorKind, Field, Host, Import, ImportKind, NumaNode, Package,
-    PciAddress, Records, Text, Topology, Warning, WarningKind, find_kfd_node, limits,
+    Basis, Bytes, CoreKind, CpuArch, CpuSet, Error, ErrorKind, Field, Host, Import, ImportKind,
+    L3Domain, NumaNode, Package, PciAddress, Records, Text, Topology, Warning, WarningKind,
+    find_kfd_node, limits,
 };
 use devices::{StoredFunction, StoredGpu, StoredNic};
 use routes::{StoredKfdNode, StoredMatrix};
@@ -22,6 +23,10 @@ pub(crate) struct Dump {
     host: StoredHost,
     cpus: Option<CpuSet>,
     packages: Option<Vec<Package>>,
+    #[serde(default)]
+    l3_domains: Option<Vec<L3Domain>>,
+    #[serde(default)]
+    core_kinds: Option<Vec<CoreKind>>,
     numa_nodes: Option<Vec<NumaNode>>,
     gpus: Vec<StoredGpu>,
     nics: Vec<StoredNic>,
@@ -49,6 +54,9 @@ struct StoredHost {
     amdgpu_noretry: Option<i32>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     has_peer_memory: bool,
+    /// That of the NUMA nodes that have CPUs.
+    #[serde(default)]
+    memory_bytes: Option<Bytes>,
     #[serde(default)]
     provenance: Provenance,
 }
@@ -96,9 +104,12 @@ impl Dump {
                 has_nvlink_disabled: host.has_nvlink_disabled,
                 amdgpu_noretry: host.amdgpu_noretry.into_value(),
                 has_peer_memory: host.has_peer_memory,
+                memory_bytes: host.memory.into_value(),
             },
             cpus: host.cpus.into_value(),
             packages: host.packages.into_value(),
+            l3_domains: host.l3_domains.into_value(),
+            core_kinds: host.core_kinds.into_value(),
             numa_nodes: host.numa_nodes.into_value(),
             gpus: topology
                 .gpus()
@@ -143,6 +154,9 @@ impl Dump {
                 reduced_detail: None,
                 cpus: known.fact(Field::Cpus, self.cpus),
                 packages: known.fact(Field::Packages, self.packages),
+                l3_domains: known.fact(Field::L3Domains, self.l3_domains),
+                core_kinds: known.fact(Field::CoreKinds, self.core_kinds),
+                memory: known.fact(Field::HostMemory, host.memory_bytes),
                 numa_nodes: known.fact(Field::NumaNodes, self.numa_nodes),
             },
             gpus: self.gpus.into_iter().map(|gpu| gpu.load(unstated, &mut losses)).collect(),

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::model::{
-    Bar, Bytes, CpuModel, CpuSet, CpuVendor, DeviceMinor, Input, InputStatus, KfdGpuId, KfdNodeId,
-    Lanes, Layout, LayoutSwitch, MegatransfersPerSecond, MigInstance, NumaId, NumaNode, Package,
-    PackageId, Partition, PartitionId, PciId, PcieLink, Text, Uuid,
+    Bar, Bytes, CoreKind, CpuModel, CpuSet, CpuVendor, DeviceMinor, Input, InputStatus, KfdGpuId,
+    KfdNodeId, L3Domain, Lanes, Layout, LayoutSwitch, MegatransfersPerSecond, MigInstance, NumaId,
+    NumaNode, Package, PackageId, Partition, PartitionId, PciId, PcieLink, Text, Uuid,
 };
 
 stored! {
@@ -57,6 +57,20 @@ stored! {
         id: Option<PackageId>,
         cpus: CpuSet,
         cores: Option<Vec<CpuSet>>,
+    }
+
+    /// The CPUs that share one level 3 cache.
+    L3Domain {
+        cpus: CpuSet,
+        size_bytes: Option<Bytes>,
+    }
+
+    /// The CPUs whose cores are of one design.
+    CoreKind {
+        cpus: CpuSet,
+        name: Option<Text>,
+        /// Linux's rating of its first CPU, up to 1024.
+        capacity: Option<u32>,
     }
 
     /// A base address register that is in use.

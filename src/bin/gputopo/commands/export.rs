@@ -30,6 +30,8 @@ enum Format {
     Prometheus,
     /// A feature file for Kubernetes' Node Feature Discovery
     Labels,
+    /// Shell variables that tie vLLM's workers to their NICs, CPUs and memory
+    Vllm,
 }
 
 impl Args {
@@ -42,6 +44,11 @@ impl Args {
                 // Nobody reads the comments of a file that a script has just written.
                 gres.warnings.iter().for_each(crate::output::warning);
                 gres.text
+            }
+            Format::Vllm => {
+                let settings = export::vllm(&session.topology(Detail::Cores)?, &session.view()?)?;
+                session.warn(&settings.warnings);
+                settings.script()
             }
             Format::Labels => {
                 let topology = session.topology(Detail::Links)?;

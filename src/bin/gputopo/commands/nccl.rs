@@ -9,8 +9,8 @@ use crate::session::Session;
 use crate::text::{self, known};
 
 pub fn run(session: &mut Session) -> Result<Status, Failure> {
-    let topology = session.topology(Detail::Full)?;
-    let (view, health) = (session.view()?, acs_and_iommu(session, &topology)?);
+    let topology = session.topology(Detail::Links)?;
+    let (view, health) = (session.view()?, session.machine()?.isolation(&topology)?);
     let prediction = nccl::predict(&topology, &view, &health);
     session.warn(&prediction.warnings);
     session.answer(&prediction, |prediction| {

@@ -1,6 +1,6 @@
-use gputopo::Detail;
 use gputopo::plan::{self, Options};
 use gputopo::report::{Placement, RankEntry, Ranks};
+use gputopo::{Detail, Topology};
 
 use crate::Failure;
 use crate::output::Status;
@@ -67,6 +67,19 @@ impl Flags {
         (self.ranks == Some(1)).then_some(0)
     }
 
+    /// As little as a plan needs. Only full detail knows every name, such as a VLAN's.
+    pub fn topology(&self, session: &mut Session) -> Result<Topology, Failure> {
+        let topology = session.topology(Detail::Cores)?;
+        let lists = [&self.gpu, &self.require_gpu, &self.exclude_gpu, &self.nic, &self.exclude_nic];
+        for name in lists.into_iter().flatten() {
+            let device = name.split_once('/').map_or(name.as_str(), |(gpu, _partition)| gpu);
+            if topology.find(device).is_err() {
+                return session.topology(Detail::Full);
+            }
+        }
+        Ok(topology)
+    }
+
     pub fn options(&self) -> Options {
         let mut options = Options::default().strict(self.strict).mask_by_index(self.mask_by_index);
         if !self.gpu.is_empty() {
@@ -87,7 +100,7 @@ impl Flags {
 impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
         let plan = plan::plan(
-            &session.topology(Detail::Full)?,
+            &self.placement.topology(session)?,
             &session.view()?,
             &self.placement.options(),
         )?;
@@ -127,7 +140,7 @@ fn table(ranks: &[RankEntry]) -> String {
             if own.nics.is_empty() {
                 "none".into()
             } else {
-                format!("{} ({})", own.nics.join(","), known(own.nic_distance))
+                format!("{} ({})", text::join(&own.nics, ","), known(own.nic_distance))
             },
         ]
     };

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use gputopo::plan::{self, LocalRank};
 use gputopo::report::{Placement, Ranks};
-use gputopo::{CpuSet, Detail, Machine, RuntimeOrder, Topology, View};
+use gputopo::{CpuSet, Machine, RuntimeOrder, Topology, View};
 
 use super::plan::Flags;
 use crate::Failure;
@@ -22,6 +22,15 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
+/// With a snapshot's plan, these are still the process's own.
+const OWN_VARIABLES: [&str; 5] = [
+    "GPU_DEVICE_ORDINAL",
+    "NCCL_IB_HCA",
+    "NVSHMEM_ENABLE_NIC_PE_MAPPING",
+    "NVSHMEM_HCA_LIST",
+    "NVSHMEM_HCA_PE_MAPPING",
+];
+
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok()
 }
@@ -31,11 +40,11 @@ impl Args {
         session.refuse_json("exec prints nothing of its own; use `gputopo plan`")?;
         let launched = LocalRank::detect(variable);
         let rank = self.take_rank(launched)?;
-        let topology = session.topology(Detail::Full)?;
+        let topology = self.placement.topology(session)?;
         let mut view = session.view()?;
         if !session.is_live() {
             let own = Machine::live().view()?;
-            for name in ["NCCL_IB_HCA", "GPU_DEVICE_ORDINAL"] {
+            for name in OWN_VARIABLES {
                 if let Some(value) = own.variable(name) {
                     view = view.with_variable(name, value);
                 }
