@@ -76,12 +76,12 @@ mod snapshot;
 mod source;
 mod wire;
 
-pub use analysis::{Route, RuntimeOrder, check, compare, nccl, plan, target};
+pub use analysis::{Bandwidth, Endpoint, Route, RuntimeOrder, check, compare, nccl, plan, target};
 pub use machine::Machine;
 pub use model::{
     Arch, Basis, CpuSet, Detail, Device, Error, ErrorKind, Field, Gpu, GpuLabel, GpuState, Health,
-    Link, LinkKind, Nic, ParseError, PciAddress, Processes, Shortage, Telemetry, Topology, Unknown,
-    Vendor, View, Warning, WarningKind,
+    Link, LinkKind, Nic, ParseError, PciAddress, Processes, Remedy, Shortage, Telemetry, Topology,
+    Unknown, Vendor, View, Warning, WarningKind,
 };
 #[cfg(feature = "archive")]
 pub use snapshot::{CaptureOptions, Snapshot};
@@ -118,9 +118,12 @@ pub mod kfd {
     pub use crate::model::{KfdLink, KfdLinkKind, KfdNode, KfdNodeId, KfdNodeKind, Weight};
 }
 
-/// The parts of a [`Nic`]: its ports, its kind and its purpose.
+/// The parts of a [`Nic`]: its ports and their addresses, its kind and its purpose.
 pub mod nic {
-    pub use crate::model::{LinkLayer, NicKind, NicPurpose, Port, PortState};
+    pub use crate::model::{
+        Gid, GidEntry, GidIndex, GidKind, Guid, Lid, LinkLayer, NicKind, NicPurpose, Port,
+        PortState, RoceVersion,
+    };
 }
 
 /// PCI functions, their ids, and the links and distances between them.

@@ -3,6 +3,8 @@
 pub mod check;
 pub mod compare;
 
+mod bandwidth;
+mod endpoint;
 mod hca;
 mod indices;
 mod links;
@@ -13,5 +15,7 @@ mod route;
 mod runtime;
 pub mod target;
 
+pub use bandwidth::Bandwidth;
+pub use endpoint::Endpoint;
 pub use indices::{RuntimeDevice, RuntimeOrder};
 pub use route::Route;

@@ -272,10 +272,15 @@ impl Vendor {
 
 /// The variables that change which GPUs a runtime shows, which code it loads, or its libraries' routes.
 pub(crate) fn is_gpu_variable(name: &str) -> bool {
-    const NCCL: [&str; 10] = [
+    const NCCL: [&str; 15] = [
+        "NCCL_IB_ADDR_FAMILY",
+        "NCCL_IB_ADDR_RANGE",
         "NCCL_IB_DATA_DIRECT",
         "NCCL_IB_DISABLE",
+        "NCCL_IB_GID_INDEX",
         "NCCL_IB_HCA",
+        "NCCL_IB_ROCE_VERSION_NUM",
+        "NCCL_IB_ROUTABLE_FLID_GID_INDEX",
         "NCCL_IGNORE_DISABLED_P2P",
         "NCCL_NET",
         "NCCL_NET_GDR_C2C",

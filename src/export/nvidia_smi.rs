@@ -1,7 +1,8 @@
 //! nvidia-smi's layouts. Scripts ignore warnings, so what is unknown here is an error.
 
 use crate::model::{
-    Device, Error, FabricLink, Gpu, LinkKind, NicKind, PciClass, Topology, Vendor, View, join,
+    Device, Error, FabricLink, Gpu, LinkKind, NicKind, PciClass, Remedy, Topology, Vendor, View,
+    join,
 };
 
 const LEGEND: &str = "
@@ -39,10 +40,10 @@ fn gpus<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Gpu<'t>>, Error> 
 fn heading(index: usize, gpu: Gpu<'_>) -> Result<String, Error> {
     let unknown = || {
         Error::incomplete(format!(
-            "the model or UUID of {} is unknown; give saved `nvidia-smi -q` output with --with, \
-             or try --wake",
+            "the model or UUID of {} is unknown; give saved `nvidia-smi -q` output, or wake it",
             gpu.name()
         ))
+        .remedied_by(Remedy::ImportOrWake)
     };
     let (model, uuid) = gpu.model().zip(gpu.uuid()).ok_or_else(unknown)?;
     Ok(format!("GPU {index}: {model} (UUID: {uuid})\n"))
@@ -51,8 +52,9 @@ fn heading(index: usize, gpu: Gpu<'_>) -> Result<String, Error> {
 fn lacks_nvlink_facts(what: &str, command: &str) -> Error {
     Error::incomplete(format!(
         "NVIDIA's files do not show {what}; use `topo -mp` for PCI alone, or give saved \
-         `nvidia-smi {command}` output with --with"
+         `nvidia-smi {command}` output"
     ))
+    .remedied_by(Remedy::Import)
 }
 
 /// `nvidia-smi -L`.

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use crate::model::{CpuId, CpuSet, Error, Gpu, Partition, Topology, Warning, join};
+use crate::model::{CpuId, CpuSet, Error, Gpu, Partition, Remedy, Topology, Warning, join};
 
 keywords! {
     /// What `Cores=` covers.
@@ -55,10 +55,13 @@ pub fn slurm(topology: &Topology, cores: SlurmCores) -> Result<GresConf, Error> 
     if links.is_none() {
         comments.push("# Links are left out: the wiring between these GPUs is not known".into());
         if !gpus.iter().filter_map(|gpu| gpu.minor()).is_sorted() {
-            warnings.push(Warning::incomplete(
-                "without Links, Slurm numbers these GPUs by device file, and CUDA by \
-                 PCI address; set ConstrainDevices=yes, or give `nvidia-smi topo -m` with --with",
-            ));
+            warnings.push(
+                Warning::incomplete(
+                    "without Links, Slurm numbers these GPUs by device file, and CUDA by \
+                 PCI address; set ConstrainDevices=yes, or give saved `nvidia-smi topo -m` output",
+                )
+                .remedied_by(Remedy::Import),
+            );
         }
     }
     comments.extend(warnings.iter().map(|warning| format!("# warning: {warning}")));

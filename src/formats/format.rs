@@ -8,7 +8,7 @@ use std::fmt::Debug;
 use std::panic::RefUnwindSafe;
 
 use crate::evidence::{Account, Coverage, IfNoGpu};
-use crate::model::{Basis, Error, ImportKind, Warning};
+use crate::model::{Basis, Error, ImportKind, Remedy, Warning};
 use crate::redact::Redactor;
 
 /// One kind of saved output. Each `text` has been [cleaned](super::paste::clean), and may hold
@@ -117,8 +117,9 @@ pub(crate) struct Section {
 /// An account that cannot show a GPU.
 pub(super) fn beside_gpus(name: &'static str) -> Account {
     let refusal = Error::incomplete(format!(
-        "{name} shows no GPU; give it with --with, beside `lspci -nnvvv` or a capture"
-    ));
+        "{name} shows no GPU; give it beside `lspci -nnvvv` or a capture"
+    ))
+    .remedied_by(Remedy::ImportIntoMachine);
     Account {
         if_no_gpu: IfNoGpu::Refuse(refusal),
         ..Account::new(Basis::Imported, Coverage::Addressed, name)

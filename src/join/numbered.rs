@@ -10,7 +10,7 @@ use crate::catalog::{self, Nvlink};
 use crate::evidence::{Account, Coverage, GpuReport};
 use crate::model::{
     Basis, ByAddress, DeviceFiles, Error, Fact, FunctionRecord, GpuLabel, GpuRecord, NicRecord,
-    StatedPairs, Vendor, Warning, limits,
+    Remedy, StatedPairs, Vendor, Warning, limits,
 };
 
 /// `gpus`, with one of no known address for each number that they do not reach.
@@ -38,9 +38,10 @@ pub(super) fn with_one_for_each_number(
     }
     if (1..count).contains(&gpus.len()) && !addressed_are_first(accounts) {
         return Err(Error::incomplete(
-            "the saved -q output covers only some GPUs, and does not say which; give the machine \
-             with --from, and this with --with",
-        ));
+            "the saved -q output covers only some GPUs, and does not say which; give it beside \
+             the machine",
+        )
+        .remedied_by(Remedy::ImportIntoMachine));
     }
     if gpus.len() < count {
         gpus.resize(count, GpuRecord::new(vendor, None));

@@ -11,7 +11,8 @@
 
 use crate::evidence::{Account, Coverage, Evidence};
 use crate::model::{
-    Fact, FunctionRecord, GpuRecord, Host, NicRecord, NumaNode, StatedPair, StatedWire, Unknown,
+    Basis, Fact, FunctionRecord, GpuRecord, Host, NicRecord, NumaNode, Port, StatedPair,
+    StatedWire, Unknown,
 };
 
 pub(super) fn in_order(evidence: &Evidence) -> Vec<&Account> {
@@ -241,8 +242,23 @@ pub(super) fn merge_nic(ours: &mut NicRecord, theirs: NicRecord) {
     } = theirs;
     ours.board_id.offer(board_id);
     ours.firmware.offer(firmware);
-    ours.ports.offer(ports);
+    merge_ports(&mut ours.ports, ports);
     ours.device_node.offer(device_node);
+}
+
+/// Saved outputs each know addresses that the others leave out: hwloc has GIDs, and `ibstat` none.
+fn merge_ports(ours: &mut Fact<Vec<Port>>, theirs: Fact<Vec<Port>>) {
+    let offered =
+        [ours.get(), theirs.get()].into_iter().flatten().flatten().cloned().collect::<Vec<_>>();
+    ours.offer(theirs);
+    let Fact::Known(ports, Basis::Imported) = ours else { return };
+    for port in ports {
+        for other in offered.iter().filter(|other| other.number == port.number) {
+            port.gids = port.gids.take().or_else(|| other.gids.clone());
+            port.guid = port.guid.or(other.guid);
+            port.lid = port.lid.or(other.lid);
+        }
+    }
 }
 
 /// Tables of one machine each know what the other leaves out. The later one stands.

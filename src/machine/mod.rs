@@ -15,7 +15,8 @@ use crate::evidence::Evidence;
 use crate::formats::Saved;
 use crate::join::{self, Joined, SavedReadings};
 use crate::model::{
-    Detail, Error, ErrorKind, GpuTelemetry, Health, Processes, Telemetry, Topology, View, Warning,
+    Detail, Error, ErrorKind, GpuTelemetry, Health, Processes, Remedy, Telemetry, Topology, View,
+    Warning,
 };
 use crate::source::{Files, Medium, Reader, Source, Watchdog};
 use crate::wire::manifest::Sections;
@@ -348,10 +349,13 @@ impl Machine {
             move |reader, settings| sysfs::processes::read(reader, settings, &own),
         )?;
         self.saved_readings(topology)?.processes(topology, read.flatten()).ok_or_else(|| {
-            self.named(Error::incomplete(
-                "processes were not collected; capture with --processes, or give saved \
+            self.named(
+                Error::incomplete(
+                    "processes were not collected; capture with them, or give saved \
                  `nvidia-smi pmon` output",
-            ))
+                )
+                .remedied_by(Remedy::CaptureProcesses),
+            )
         })
     }
 

@@ -3,7 +3,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Text;
+use super::{Remedy, Text};
 
 /// An input that cannot be opened, or a question that it cannot answer.
 ///
@@ -20,6 +20,7 @@ pub struct Error {
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
     shortage: Option<Shortage>,
     reason: Option<Reason>,
+    remedy: Option<Remedy>,
 }
 
 /// Why an input was refused, where the crate acts on more than its [`ErrorKind`].
@@ -93,6 +94,7 @@ impl Error {
             source: None,
             shortage: None,
             reason: None,
+            remedy: None,
         }
     }
 
@@ -152,6 +154,15 @@ impl Error {
             shortage: Some(Shortage { needed, usable }),
             ..Self::new(ErrorKind::Shortage, message)
         }
+    }
+
+    pub(crate) fn remedied_by(self, remedy: Remedy) -> Self {
+        Self { remedy: Some(remedy), ..self }
+    }
+
+    /// What the caller can do about it, where that is in its hands.
+    pub fn remedy(&self) -> Option<Remedy> {
+        self.remedy
     }
 
     /// The counts behind a [`Shortage`](ErrorKind::Shortage).

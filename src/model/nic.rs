@@ -1,6 +1,9 @@
 //! The NICs that carry cluster traffic. Plain Ethernet is a [`Function`] only.
 
-use super::{Basis, Function, MegabitsPerSecond, NicRecord, NumaId, PciAddress, Text, Topology};
+use super::{
+    Basis, Bytes, Function, GidEntry, GidIndex, GidKind, Guid, Lid, MegabitsPerSecond, NicRecord,
+    NumaId, PciAddress, Text, Topology,
+};
 
 keywords! {
     /// How programs reach a NIC.
@@ -81,9 +84,39 @@ pub struct Port {
     pub(crate) physical_state: Option<Text>,
     pub(crate) mbit_s: Option<MegabitsPerSecond>,
     pub(crate) link_layer: Option<LinkLayer>,
+    pub(crate) gids: Option<Vec<GidEntry>>,
+    pub(crate) guid: Option<Guid>,
+    pub(crate) lid: Option<Lid>,
+    pub(crate) mtu: Option<Bytes>,
 }
 
 impl Port {
+    /// One of which nothing else is known.
+    pub(crate) fn new(number: u32) -> Self {
+        Self {
+            number,
+            state: None,
+            physical_state: None,
+            mbit_s: None,
+            link_layer: None,
+            gids: None,
+            guid: None,
+            lid: None,
+            mtu: None,
+        }
+    }
+
+    /// Sets its table, and the GUID that entry 0 ends in unless that is an IP or a MAC address.
+    pub(crate) fn set_gids(&mut self, gids: Vec<GidEntry>) {
+        let is_infiniband = self.link_layer == Some(LinkLayer::Infiniband) || self.lid.is_some();
+        if let Some(first) = gids.first().filter(|entry| entry.index == GidIndex(0))
+            && (is_infiniband || first.gid.kind() == GidKind::LinkLocal)
+        {
+            self.guid = first.gid.guid().known();
+        }
+        self.gids = Some(gids);
+    }
+
     /// Its number, from 1.
     pub fn number(&self) -> u32 {
         self.number
@@ -107,6 +140,31 @@ impl Port {
     /// The state of its physical link, in the kernel's words, such as `LinkUp` or `Polling`.
     pub fn physical_state(&self) -> Option<&str> {
         self.physical_state.as_deref()
+    }
+
+    /// The GIDs that are in use, by index. Except on Ethernet, only entries 0 and 1 are read.
+    /// [`nccl::gid`](crate::nccl::gid) picks among them.
+    ///
+    /// The machine's files give these, the GUID, the LID and the MTU only with
+    /// [`Detail::Full`](crate::Detail::Full).
+    pub fn gids(&self) -> Option<&[GidEntry]> {
+        self.gids.as_deref()
+    }
+
+    /// Its GUID.
+    pub fn guid(&self) -> Option<Guid> {
+        self.guid
+    }
+
+    /// Its base LID. Only an InfiniBand port that the subnet manager has set up has one.
+    pub fn lid(&self) -> Option<Lid> {
+        self.lid
+    }
+
+    /// The most data in one RDMA packet: 256 to 4,096 bytes. For RoCE it is worked out from the
+    /// interface's MTU, as the kernel does. No file states it for InfiniBand.
+    pub fn mtu(&self) -> Option<Bytes> {
+        self.mtu
     }
 
     /// Whether it is active, or its state is unknown.

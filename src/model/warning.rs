@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::{PciAddress, Text};
+use super::{PciAddress, Remedy, Text};
 
 keywords! {
     /// What a [`Warning`] is about.
@@ -33,11 +33,18 @@ pub struct Warning {
     pub(crate) path: Option<Text>,
     pub(crate) device: Option<PciAddress>,
     pub(crate) message: Text,
+    pub(crate) remedy: Option<Remedy>,
 }
 
 impl Warning {
     pub(crate) fn new(kind: WarningKind, message: impl fmt::Display) -> Self {
-        Self { kind, path: None, device: None, message: Text::new(message.to_string()) }
+        Self {
+            kind,
+            path: None,
+            device: None,
+            message: Text::new(message.to_string()),
+            remedy: None,
+        }
     }
 
     pub(crate) fn incomplete(message: impl fmt::Display) -> Self {
@@ -50,6 +57,15 @@ impl Warning {
 
     pub(crate) fn about(self, device: impl Into<Option<PciAddress>>) -> Self {
         Self { device: device.into(), ..self }
+    }
+
+    pub(crate) fn remedied_by(self, remedy: Remedy) -> Self {
+        Self { remedy: Some(remedy), ..self }
+    }
+
+    /// What the caller can do about it, where that is in its hands.
+    pub fn remedy(&self) -> Option<Remedy> {
+        self.remedy
     }
 
     /// The sort of fault.

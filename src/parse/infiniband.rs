@@ -7,7 +7,7 @@ use nom::combinator::rest;
 use nom::sequence::{separated_pair, terminated};
 
 use super::{decimal, whole};
-use crate::model::{MegabitsPerSecond, ParseError, PortState, Text};
+use crate::model::{MegabitsPerSecond, ParseError, PortState, RoceVersion, Text};
 
 fn numbered_word(text: &str) -> Result<(u8, &str), ParseError> {
     whole("a state such as \"4: ACTIVE\"", text, separated_pair(u8, (tag(":"), space1), rest))
@@ -34,6 +34,15 @@ pub(crate) fn rate(text: &str) -> Result<MegabitsPerSecond, ParseError> {
         text,
         terminated(decimal, (space1, tag("Gb/sec"), rest)).map(MegabitsPerSecond),
     )
+}
+
+/// `gid_attrs/types/N`, on an Ethernet port.
+pub(crate) fn roce_version(text: &str) -> Result<RoceVersion, ParseError> {
+    match text {
+        "IB/RoCE v1" | "RoCE v1" => Ok(RoceVersion::V1),
+        "RoCE v2" => Ok(RoceVersion::V2),
+        _ => Err(ParseError::expected("a version of RoCE", text)),
+    }
 }
 
 #[cfg(test)]

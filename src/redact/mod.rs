@@ -5,7 +5,7 @@ mod names;
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::model::{Topology, Uuid, hex};
+use crate::model::{Gid, GidKind, Guid, Topology, Uuid, hex};
 use crate::source::Redaction;
 use names::{ADDRESS_DIGITS, addressed_name};
 
@@ -105,6 +105,29 @@ impl Redactor {
     /// 0 means that there is none, and stays.
     pub fn id(&mut self, id: u64) -> u64 {
         if id == 0 { 0 } else { self.number(&format!("id {id}")) }
+    }
+
+    pub fn guid(&mut self, guid: Guid) -> Guid {
+        Guid(self.id(guid.0))
+    }
+
+    /// A GID keeps its kind, and all else that tells which entry of a table a library takes.
+    pub fn gid(&mut self, gid: Gid) -> Gid {
+        /// 198.18.0.0/15, which is set aside for benchmarks.
+        const IPV4: u64 = 0xffff_c612_0000;
+        const PRIVATE_IPV6: u64 = 0xfd00 << 48;
+        if !gid.is_in_use() {
+            return gid;
+        }
+        let guid = self.guid(gid.guid());
+        match gid.kind() {
+            GidKind::LinkLocal => Gid::from_parts(gid.prefix(), guid),
+            GidKind::Ipv4 => Gid::from_parts(0, Guid(IPV4 | guid.0 & 0x1_ffff)),
+            GidKind::Global => {
+                let subnet = self.number(&format!("subnet {}", gid.prefix())) & 0xffff;
+                Gid::from_parts(PRIVATE_IPV6 | subnet << 32 | u64::from(gid.has_flid()) << 16, guid)
+            }
+        }
     }
 
     pub fn process(&mut self, name: &str) -> String {
@@ -209,6 +232,11 @@ impl Redactor {
             _ if text.trim().is_empty() => return bytes,
             Redaction::Whole => "redacted\n".into(),
             Redaction::ProcessName => self.process(text.trim()) + "\n",
+            Redaction::InterfaceName => self.interface(text.trim()) + "\n",
+            Redaction::Gid => match text.trim().parse() {
+                Ok(gid) => format!("{}\n", self.gid(gid)),
+                Err(_) => "redacted\n".into(),
+            },
             Redaction::HexId => match hex(text.trim()) {
                 Some(id) => format!("{:016x}\n", self.id(id)),
                 None => "redacted\n".into(),

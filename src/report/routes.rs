@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Serialize, Serializer};
 
 use super::{documents, layout_notes};
-use crate::analysis::Route;
 use crate::analysis::nccl::{self, PciTypes};
+use crate::analysis::{Bandwidth, Endpoint, Route};
 use crate::model::{
     Basis, CpuSet, Device, FabricLink, Health, Hop, Link, LinkKind, NumaId, PciAddress, PciClass,
     Topology, View, Weight,
@@ -48,7 +48,7 @@ documents! {
         pub link: Option<Link>,
     }
 
-    /// A device, by name.
+    /// A device or a NUMA node, by name.
     pub struct Named {
         /// Its name for display.
         pub label: String,
@@ -69,6 +69,12 @@ documents! {
         pub hops: Option<Vec<Hop>>,
         /// The hop that has the least bandwidth.
         pub narrowest: Option<Hop>,
+        /// Over PCIe.
+        pub pci_bandwidth: Bandwidth,
+        /// Over xGMI or NVLink.
+        pub fabric_bandwidth: Bandwidth,
+        /// The firmware's relative cost between the NUMA nodes of its ends, where 10 is local.
+        pub numa_distance: Option<u32>,
         /// What current NCCL will do on it, where it joins a GPU to a GPU or a NIC.
         pub nccl_route: Option<nccl::Pair>,
         /// The switch ports whose ACS sends its traffic up to the CPU.
@@ -109,6 +115,12 @@ documents! {
 impl From<Device<'_>> for Named {
     fn from(device: Device<'_>) -> Self {
         Self { label: device.label(), address: device.address() }
+    }
+}
+
+impl From<Endpoint<'_>> for Named {
+    fn from(end: Endpoint<'_>) -> Self {
+        Self { label: end.label(), address: end.address() }
     }
 }
 
@@ -214,24 +226,34 @@ impl<'t> Matrix<'t> {
 }
 
 impl Path {
-    /// The route between two devices, with what NCCL does on it for the process of `view`, and what
+    /// `route`, with what NCCL does on it for the process of `view`, and what
     /// ACS does to it.
     ///
     /// # Panics
-    /// If the two are of different topologies.
+    /// If `health` is [another topology's](Health::is_of).
     #[track_caller]
-    pub fn of(from: Device<'_>, to: Device<'_>, view: &View, health: &Health) -> Self {
-        let topology = from.topology();
-        let route = topology.route(from, to);
+    pub fn of(route: Route<'_>, view: &View, health: &Health) -> Self {
+        let topology = route.topology();
+        let [from, to] = route.ends();
         let mut notes = FabricNotes::default();
-        notes.add(from, route.link());
-        let in_use = nccl::route(from, to, view, health);
+        let mut in_use = nccl::RouteInUse::default();
+        if let Some((from, to)) = route.devices() {
+            notes.add(from, route.link());
+            in_use = nccl::route(from, to, view, health);
+        } else if route.link().is_none() {
+            in_use.notes.push(
+                "The input does not show whether more than PCIe joins the GPU to its CPU.".into(),
+            );
+        }
         Self {
             from: from.into(),
             to: to.into(),
             cell: Cell::of(route, route.nccl()),
             hops: route.hops(),
             narrowest: route.narrowest(),
+            pci_bandwidth: route.pci_bandwidth(),
+            fabric_bandwidth: route.fabric_bandwidth(),
+            numa_distance: route.numa_distance(),
             nccl_route: in_use.pair,
             redirecting_ports: route.redirecting_ports(health),
             notes: notes.followed_by([layout_notes(topology), in_use.notes].concat()),

@@ -13,6 +13,22 @@ fn names_devices(path: &str) -> bool {
     ["/ibdev", ".conf", ".xml"].iter().any(|end| path.ends_with(end))
 }
 
+/// The setting that holds a network's address. The stand-ins for GIDs would not fall within it.
+const ADDRESS_RANGE: &str = "NCCL_IB_ADDR_RANGE";
+
+fn without_address_range(settings: &str) -> String {
+    let mut out = String::new();
+    for line in settings.split_inclusive('\n') {
+        match line.trim_end().split_once('=') {
+            Some((ADDRESS_RANGE, range)) if !range.is_empty() => {
+                out += &format!("{ADDRESS_RANGE}=redacted\n")
+            }
+            _ => out += line,
+        }
+    }
+    out
+}
+
 /// Returns the redactor, so that the listings get the same stand-ins. `manifest` has none yet.
 pub(super) fn redact(
     entries: &mut BTreeMap<String, Entry>,
@@ -33,7 +49,8 @@ pub(super) fn redact(
         let entry = match entry {
             Entry::File(bytes) => match Rule::of(&path) {
                 Some(_) if names_devices(&path) => {
-                    Entry::File(redactor.device_names(&String::from_utf8_lossy(&bytes)).into())
+                    let text = without_address_range(&String::from_utf8_lossy(&bytes));
+                    Entry::File(redactor.device_names(&text).into())
                 }
                 Some(rule) => Entry::File(redactor.file(rule.redaction, bytes)),
                 None => Entry::Unread,
@@ -44,7 +61,10 @@ pub(super) fn redact(
         entries.insert(redactor.path(&path), entry);
     }
     let faults = take(&mut manifest.faults);
-    for mask in manifest.sections.view.iter_mut().flat_map(|view| view.variables.values_mut()) {
+    for (name, mask) in manifest.sections.view.iter_mut().flat_map(|view| &mut view.variables) {
+        if name == ADDRESS_RANGE && !mask.is_empty() {
+            *mask = "redacted".into();
+        }
         *mask = join(mask.split(',').map(|item| redactor.mask_item(item, topology)), ",");
     }
     // This already holds stand-ins, which must not be replaced again.

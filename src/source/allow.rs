@@ -26,6 +26,9 @@ pub(crate) enum Redaction {
     /// All of it.
     Whole,
     ProcessName,
+    /// The address, for another of the same kind.
+    Gid,
+    InterfaceName,
     /// All of it, replaced by the number that stands for the same id in KFD.
     HexId,
     /// The values of `unique_id` and `hive_id`.
@@ -158,6 +161,13 @@ impl Rule {
             // RDMA.
             "ibdev" | "board_id" | "fw_ver" => (Text, Tokens),
             "state" | "phys_state" | "rate" | "link_layer" => (DeviceText, Tokens),
+
+            "lid" => (DeviceText, Tokens),
+            "mtu" => (Text, Tokens),
+            // These come from the kernel's cache, but under the table's lock.
+            _ if is_number(name) && super::file_name(dir) == "gids" => (DeviceText, Gid),
+            _ if is_number(name) && dir.ends_with("gid_attrs/types") => (DeviceText, Tokens),
+            _ if is_number(name) && dir.ends_with("gid_attrs/ndevs") => (DeviceText, InterfaceName),
 
             // The host and its processes.
             "arch" => (Text, Tokens),

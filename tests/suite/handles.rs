@@ -1,6 +1,6 @@
 //! A device belongs to one topology, and no function answers for another's in its place.
 
-use gputopo::{Gpu, Health, Machine, RuntimeOrder, Topology, View};
+use gputopo::{Gpu, Machine, RuntimeOrder, Topology, View};
 
 use crate::common::Tree;
 
@@ -25,14 +25,6 @@ fn a_route_does_not_start_in_another_topology() {
 fn a_route_does_not_end_in_another_topology() {
     let [ours, theirs] = two_readings();
     ours.route(first_gpu(&ours), theirs.nics().next().unwrap());
-}
-
-#[test]
-#[should_panic(expected = "belongs to another topology")]
-fn a_path_does_not_join_two_topologies() {
-    let [from, to] = &two_readings();
-    let (from, to) = (first_gpu(from).into(), first_gpu(to).into());
-    gputopo::report::Path::of(from, to, &View::default(), &Health::default());
 }
 
 #[test]

@@ -26,6 +26,7 @@ mod export;
 mod fabric;
 #[cfg(target_os = "linux")]
 mod gentle_reading;
+mod gids;
 mod gpu_states;
 mod handles;
 mod health;
@@ -48,6 +49,8 @@ mod procs;
 mod properties;
 mod readme;
 mod released;
+mod remedies;
+mod routes;
 mod rule_sets;
 mod runtime_order;
 mod smi_output;

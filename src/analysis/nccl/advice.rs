@@ -6,7 +6,7 @@ use super::system::System;
 use super::variables::NamedNetwork;
 use super::{Prediction, variables};
 use crate::analysis::plan;
-use crate::model::{Nic, Topology, View, Warning, WarningKind, join};
+use crate::model::{Nic, Remedy, Topology, View, Warning, WarningKind, join};
 
 pub(super) const DATA_DIRECT: &str =
     "NCCL moves a NIC to its Data Direct function, and the input does not pair them";
@@ -73,8 +73,8 @@ fn add_topology_file(prediction: &mut Prediction, topology: &Topology, view: &Vi
     } else {
         prediction.warnings.push(Warning::incomplete(format!(
             "{NAME} is set in {place}, but its file is missing, damaged or not for this machine, \
-             so the prediction is made without it; give the file with --with to see why"
-        )));
+             so the prediction is made without it; give the file as saved output to see why"
+        )).remedied_by(Remedy::Import));
     }
 }
 

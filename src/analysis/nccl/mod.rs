@@ -10,6 +10,7 @@
 //! ```
 
 mod advice;
+mod gid;
 mod isolation;
 mod job;
 mod net;
@@ -24,6 +25,7 @@ use serde::Serialize;
 use crate::model::{
     Device, GpuLabel, Health, PciAddress, Topology, View, Warning, WarningKind, join,
 };
+pub use gid::gid;
 use isolation::Isolation;
 use job::Job;
 use place::Place;
@@ -206,6 +208,7 @@ pub fn predict(topology: &Topology, view: &View, health: &Health) -> Prediction 
 }
 
 /// What the library will do on one route.
+#[derive(Default)]
 pub(crate) struct RouteInUse {
     pub pair: Option<Pair>,
     /// Which job that is for, or why it has no such route.

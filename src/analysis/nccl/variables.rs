@@ -57,7 +57,7 @@ impl Variables {
 
 /// C's `strtoll` with base 0, which stops at the first stray character: `true` is 0. It is `None`
 /// where NCCL keeps its default: for no text, and for a number that overflows.
-fn integer(text: &str) -> Option<i64> {
+pub(super) fn integer(text: &str) -> Option<i64> {
     if text.is_empty() {
         return None;
     }

@@ -6,7 +6,7 @@ use super::nics::Distance;
 use super::{Options, placement};
 use crate::catalog;
 use crate::model::{
-    Device, Error, LinkLayer, MegabitsPerSecond, Nic, Port, Topology, View, Warning, join,
+    Device, Error, LinkLayer, MegabitsPerSecond, Nic, Port, Remedy, Topology, View, Warning, join,
 };
 
 /// One NIC, as far as it is on one link layer.
@@ -166,10 +166,13 @@ impl<'t> Network<'t> {
         }
         if asked.is_none() && !others.is_empty() {
             let theirs = join(totals.keys().filter(|other| **other != layer), " and ");
-            warnings.push(Warning::incomplete(format!(
-                "the plan uses {layer}, and leaves out the {theirs} of {}; --link-layer overrides",
-                labels(&others)
-            )));
+            warnings.push(
+                Warning::incomplete(format!(
+                    "the plan uses {layer}, and leaves out the {theirs} of {}",
+                    labels(&others)
+                ))
+                .remedied_by(Remedy::ChooseLinkLayer),
+            );
         }
         self.rails = kept;
         Ok(Some(layer))

@@ -48,7 +48,7 @@ fn main() -> ExitCode {
     let weighs_timeouts = matches!(command, commands::Command::Check(_));
     let outcome = command.run(&mut session);
     let status = outcome.unwrap_or_else(|failure| {
-        output::error(failure);
+        output::error(output::explained(&failure));
         Status::CouldNotTell
     });
     let blocked = session.timed_out();

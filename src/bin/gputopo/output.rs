@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anstyle::AnsiColor;
-use gputopo::Warning;
 use gputopo::check::Outcome;
 use gputopo::report::printable;
+use gputopo::{Remedy, Warning};
 
 /// Of warnings that are alike, this many are shown in full; and this many kinds in all.
 const ALIKE: usize = 2;
@@ -68,6 +68,24 @@ pub fn warning(message: impl Display) {
     report(AnsiColor::Yellow, "warning", message);
 }
 
+/// The library names no flag, so the command adds its own.
+fn hinted(message: impl Display, remedy: Option<Remedy>) -> String {
+    let hint = match remedy {
+        Some(Remedy::Import) => "use --with",
+        Some(Remedy::ImportOrWake) => "use --with, or --wake",
+        Some(Remedy::ImportIntoMachine) => "use --with for this, and --from for the machine",
+        Some(Remedy::CaptureProcesses) => "use `capture --processes`, or --with",
+        Some(Remedy::ChooseLinkLayer) => "--link-layer overrides",
+        _ => return message.to_string(),
+    };
+    format!("{message} ({hint})")
+}
+
+/// Why a command could not answer, with the flag that would help.
+pub fn explained(failure: &crate::Failure) -> String {
+    hinted(failure, failure.downcast_ref().and_then(gputopo::Error::remedy))
+}
+
 /// Warnings are alike when only their numbers and their directories differ.
 pub fn warnings(warnings: &[Warning]) {
     let mut groups: Vec<(_, Vec<&Warning>)> = Vec::new();
@@ -85,9 +103,10 @@ pub fn warnings(warnings: &[Warning]) {
         }
     }
     for (_, alike) in groups.iter().take(KINDS) {
+        let line = |own: &Warning| hinted(own, own.remedy());
         match alike.len() {
-            ..=ALIKE => alike.iter().for_each(warning),
-            count => warning(format_args!("{} (and {} more like it)", alike[0], count - 1)),
+            ..=ALIKE => alike.iter().for_each(|own| warning(line(own))),
+            count => warning(format_args!("{} (and {} more like it)", line(alike[0]), count - 1)),
         }
     }
     let rest: usize = groups.iter().skip(KINDS).map(|(_, alike)| alike.len()).sum();

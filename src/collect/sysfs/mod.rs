@@ -7,6 +7,7 @@ mod counters;
 mod drm;
 #[cfg(feature = "archive")]
 pub(crate) mod extras;
+mod gids;
 pub(crate) mod health;
 mod host;
 mod interfaces;

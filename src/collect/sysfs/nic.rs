@@ -76,7 +76,8 @@ pub(super) fn read<'r>(
         if settings.detail >= Detail::Links {
             let asleep = device.address.and_then(|address| pci.is_asleep(address));
             nic.firmware = Fact::found(text("fw_ver"));
-            nic.ports = Fact::found(ports(&settings.gate(&device.dir, asleep).dir("ports")));
+            let folder = settings.gate(&device.dir, asleep).dir("ports");
+            nic.ports = Fact::found(ports(reader, settings, &folder));
         }
         nics.push(NicReport { record: nic, is_sub_device });
     }
@@ -124,7 +125,7 @@ fn slingshot(reader: &Reader<'_>, adapters: &[&PciEntry<'_>]) -> Vec<NicRecord> 
     nics
 }
 
-fn ports(folder: &Dir<'_>) -> Option<Vec<Port>> {
+fn ports(reader: &Reader<'_>, settings: Settings, folder: &Dir<'_>) -> Option<Vec<Port>> {
     let mut ports = Vec::new();
     for (number, name) in folder.numbered("").ok()? {
         let dir = folder.dir(&name);
@@ -133,13 +134,18 @@ fn ports(folder: &Dir<'_>) -> Option<Vec<Port>> {
         // Some drivers answer EINVAL while the port is down, and some always.
         let rate = dir.expecting(&[Unknown::Unreadable]).parse("rate", infiniband::rate).ok();
         let link_layer = dir.parse("link_layer", parse::word).ok();
-        ports.push(Port {
-            number,
+        let mut port = Port {
             state,
             physical_state,
             mbit_s: rate.filter(|rate| rate.get() > 0),
             link_layer: link_layer.and_then(|name| LinkLayer::from_name(&name)),
-        });
+            ..Port::new(number)
+        };
+        // A table of GIDs is some 256 files.
+        if settings.detail == Detail::Full {
+            super::gids::read(reader, &dir, &mut port);
+        }
+        ports.push(port);
     }
     Some(ports)
 }

@@ -8,10 +8,10 @@ use crate::evidence::{
     Account, Coverage, FunctionReport, GpuReport, IfNoGpu, MatrixDevice, MatrixReport, Scope,
 };
 use crate::model::{
-    Basis, Bytes, CoreKind, CpuModel, CpuSet, Error, Fact, FarEnd, FunctionRecord, GpuRecord,
-    HiveId, Host, L3Domain, Link, LinkKind, NicKind, NicRecord, NumaId, NumaNode, Package,
-    PciAddress, PciPath, Port, Role, StatedEnd, StatedPair, Text, Unknown, Uuid, Vendor, hex,
-    limits,
+    Basis, Bytes, CoreKind, CpuModel, CpuSet, Error, Fact, FarEnd, FunctionRecord, GidEntry,
+    GpuRecord, HiveId, Host, L3Domain, Lid, Link, LinkKind, NicKind, NicRecord, NumaId, NumaNode,
+    Package, PciAddress, PciPath, Port, Role, StatedEnd, StatedPair, Text, Unknown, Uuid, Vendor,
+    hex, limits,
 };
 use crate::parse::{cpuinfo, infiniband};
 
@@ -282,17 +282,34 @@ fn hives(gpus: &[GpuReport]) -> Option<MatrixReport> {
     Some(MatrixReport { devices: (0..gpus.len()).map(MatrixDevice::Gpu).collect(), cells })
 }
 
+/// hwloc lists the entries that are in use. With none, it may not have looked.
+fn gids(device: &OsDevice, port: u32) -> Option<Vec<GidEntry>> {
+    let prefix = format!("Port{port}GID");
+    let mut gids = Vec::new();
+    for (name, value) in &device.infos {
+        if let Some(index) = name.strip_prefix(&prefix) {
+            gids.push(GidEntry::new(index.parse().ok()?, value.parse().ok()?));
+        }
+    }
+    gids.retain(|entry| entry.gid.is_in_use());
+    gids.sort_by_key(GidEntry::index);
+    (!gids.is_empty()).then_some(gids)
+}
+
 fn nic(device: &OsDevice, address: PciAddress) -> NicRecord {
     let mut ports = Vec::new();
     for number in 1.. {
         let Some(state) = device.infos.get(&format!("Port{number}State")) else { break };
-        ports.push(Port {
-            number,
+        let lid = device.infos.get(&format!("Port{number}LID"));
+        let mut port = Port {
             state: infiniband::state(&format!("{state}: state")).ok().flatten(),
-            physical_state: None,
-            mbit_s: None,
-            link_layer: None,
-        });
+            lid: lid.and_then(|lid| Lid::assigned(lid).ok().flatten()),
+            ..Port::new(number)
+        };
+        if let Some(gids) = gids(device, number) {
+            port.set_gids(gids);
+        }
+        ports.push(port);
     }
     NicRecord {
         basis: Basis::Imported,

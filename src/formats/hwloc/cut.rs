@@ -3,7 +3,7 @@
 use roxmltree::Node;
 
 use crate::formats::xml;
-use crate::model::hex;
+use crate::model::{Lid, hex};
 use crate::redact::Redactor;
 
 /// The elements that are kept, each with the attributes that a redacted capture keeps.
@@ -42,15 +42,16 @@ fn attributes_of(node: Node<'_, '_>) -> Option<&'static [&'static str]> {
     ELEMENTS.iter().find(|(name, _)| node.has_tag_name(*name)).map(|(_, attributes)| *attributes)
 }
 
-fn is_port_state(name: &str) -> bool {
-    let number = name.strip_prefix("Port").and_then(|rest| rest.strip_suffix("State"));
-    number.is_some_and(|number| number.parse::<u8>().is_ok())
+/// What `name` states of a port: `State` for `Port1State`, and `GID` for `Port1GID3`.
+fn port_fact(name: &str) -> Option<&str> {
+    let fact = name.strip_prefix("Port")?.trim_matches(|c: char| c.is_ascii_digit());
+    ["State", "LID", "GID"].contains(&fact).then_some(fact)
 }
 
 fn is_dropped(node: Node<'_, '_>) -> bool {
     let name = node.attribute("name");
     match node.tag_name().name() {
-        "info" => !name.is_some_and(|name| INFOS.contains(&name) || is_port_state(name)),
+        "info" => !name.is_some_and(|name| INFOS.contains(&name) || port_fact(name).is_some()),
         "distances2" | "distances2hetero" => name.is_some_and(|name| !MATRICES.contains(&name)),
         _ => attributes_of(node).is_none() || node.attribute("type") == Some("Misc"),
     }
@@ -79,6 +80,8 @@ fn info_value(name: &str, value: &str, redactor: &mut Redactor) -> Option<String
         "HostName" => "redacted".into(),
         "AMDUUID" | "XGMIHiveID" => format!("{:x}", redactor.id(hex(value)?)),
         "NVIDIAUUID" => redactor.serial(value),
+        _ if port_fact(name) == Some("GID") => redactor.gid(value.parse().ok()?).to_string(),
+        _ if port_fact(name) == Some("LID") => Lid::assigned(value).ok().map(|_| value.into())?,
         _ => redactor.tokens(value),
     })
 }

@@ -35,11 +35,11 @@ impl Format for Ibstat {
     }
 
     fn cut(&self, text: &str, _processes: bool) -> String {
-        cut::cut(text, &mut str::to_owned)
+        cut::cut(text, None)
     }
 
     fn redact(&self, text: &str, redactor: &mut Redactor) -> String {
-        cut::cut(text, &mut |name| redactor.rdma_device(name))
+        cut::cut(text, Some(redactor))
     }
 
     fn without_cut_line<'a>(&self, text: &'a str) -> Cow<'a, str> {

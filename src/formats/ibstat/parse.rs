@@ -1,11 +1,12 @@
 //! `ibstat`. It names each RDMA device, and gives no address.
 
 use crate::model::{
-    Basis, Fact, LinkLayer, MegabitsPerSecond, NicKind, NicRecord, Port, PortState, Text, limits,
-    thousandths,
+    Basis, Fact, Guid, Lid, LinkLayer, MegabitsPerSecond, NicKind, NicRecord, Port, PortState,
+    Text, limits, thousandths,
 };
 
-const KEYS: [&str; 5] = ["Firmware version", "State", "Physical state", "Rate", "Link layer"];
+const KEYS: [&str; 7] =
+    ["Firmware version", "State", "Physical state", "Rate", "Base lid", "Port GUID", "Link layer"];
 
 fn device_name(line: &str) -> Option<&str> {
     line.strip_prefix("CA '")?.strip_suffix('\'')
@@ -15,7 +16,7 @@ fn port_number(line: &str) -> Option<u32> {
     line.strip_prefix("Port ")?.strip_suffix(':')?.parse().ok()
 }
 
-/// Whether `line` is one that is read. The others hold GUIDs.
+/// Whether `line` is one that is read.
 pub(crate) fn is_line(line: &str) -> bool {
     let line = line.trim();
     device_name(line).is_some()
@@ -26,7 +27,8 @@ pub(crate) fn is_line(line: &str) -> bool {
 /// `text` without a last line that has no end and may be cut short, as `Rate: 20` is of `Rate: 200`.
 pub(crate) fn without_cut_line(text: &str) -> &str {
     let Some((before, last)) = text.rsplit_once('\n') else { return text };
-    let is_whole = last.ends_with("InfiniBand") || last.ends_with("Ethernet");
+    let value = last.rsplit(' ').next().unwrap_or_default();
+    let is_whole = matches!(value, "InfiniBand" | "Ethernet") || value.parse::<Guid>().is_ok();
     // Below a heading, every port ends with its link layer.
     if is_line(last) && !is_whole && before.contains("Number of ports") { before } else { text }
 }
@@ -61,13 +63,7 @@ pub(crate) fn parse(text: &str) -> Vec<NicRecord> {
         }
         let Some(nic) = nics.last_mut() else { continue };
         if let Some(number) = port_number(line) {
-            nic.ports.imported_list().push(Port {
-                number,
-                state: None,
-                physical_state: None,
-                mbit_s: None,
-                link_layer: None,
-            });
+            nic.ports.imported_list().push(Port::new(number));
         }
         let Some((key, value)) = line.split_once(": ").map(|(key, value)| (key, value.trim()))
         else {
@@ -95,6 +91,8 @@ pub(crate) fn parse(text: &str) -> Vec<NicRecord> {
                     .filter(|rate| *rate > 0)
                     .map(MegabitsPerSecond)
             }
+            ("Base lid", Some(port)) => port.lid = Lid::assigned(value).ok().flatten(),
+            ("Port GUID", Some(port)) => port.guid = value.parse().ok().and_then(Guid::known),
             // libibumad's word, where the kernel has no `link_layer` file.
             ("Link layer", Some(port)) if value == "IB" => {
                 port.link_layer = Some(LinkLayer::Infiniband)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::evidence::{Account, Coverage, GpuReport, IfNoGpu};
-use crate::model::{Basis, Error, GpuRecord, KernelLog, LogGap, Text};
+use crate::model::{Basis, Error, GpuRecord, KernelLog, LogGap, Remedy, Text};
 
 /// One host's boot would seem to cure another's fault.
 pub(super) fn require_one_host(log: &KernelLog) -> Result<(), Error> {
@@ -26,10 +26,13 @@ pub(super) fn account(log: KernelLog) -> Account {
     account.unresponsive = log.lost_gpus().collect();
     account.partial = log.gap.map(|gap| Text::new(gap.reason()));
     if log.events.is_empty() {
-        account.if_no_gpu = IfNoGpu::Refuse(Error::incomplete(
-            "the kernel log shows no fault and names no GPU; give it with --with, beside `lspci \
-             -nnvvv` or a capture",
-        ));
+        account.if_no_gpu = IfNoGpu::Refuse(
+            Error::incomplete(
+                "the kernel log shows no fault and names no GPU; give it beside \
+             `lspci -nnvvv` or a capture",
+            )
+            .remedied_by(Remedy::ImportIntoMachine),
+        );
     } else {
         account.if_no_gpu = IfNoGpu::Warn(crate::Warning::incomplete(
             "the kernel log names no GPU, which does not show that there is none",

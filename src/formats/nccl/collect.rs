@@ -9,8 +9,8 @@ use crate::evidence::{
 };
 use crate::model::{
     Arch, Basis, Error, Fact, FarEnd, FunctionRecord, GpuRecord, Layout, LayoutSwitch, Link,
-    LinkKind, NicKind, NicRecord, NumaId, PciAddress, Port, PortState, Role, StatedEnd, StatedPair,
-    Text, Unknown, Vendor, VendorId, limits,
+    LinkKind, NicKind, NicRecord, NumaId, PciAddress, Port, PortState, Remedy, Role, StatedEnd,
+    StatedPair, Text, Unknown, Vendor, VendorId, limits,
 };
 
 struct Walk<'a> {
@@ -42,10 +42,13 @@ pub(crate) fn account(system: &System) -> Account {
     let mut account = walk.account;
     account.matrix = xgmi(&account.gpus, &walk.elements);
     account.nics = Some(walk.nics.into_iter().map(Into::into).collect());
-    account.if_no_gpu = IfNoGpu::Refuse(Error::incomplete(
-        "the NCCL topology file does not say which of its devices are GPUs; give it with --with, \
-         and the machine with --from",
-    ));
+    account.if_no_gpu = IfNoGpu::Refuse(
+        Error::incomplete(
+            "the NCCL topology file does not say which of its devices are GPUs; give it beside the \
+         machine",
+        )
+        .remedied_by(Remedy::ImportIntoMachine),
+    );
     account
 }
 
@@ -134,13 +137,8 @@ impl<'a> Walk<'a> {
     /// Socket interfaces have port 0, and are no NICs here. NCCL lists only ports that are active.
     fn add_nics(&mut self, nets: &[Net], address: Option<PciAddress>, numa_node: Option<NumaId>) {
         for net in nets.iter().filter(|net| net.port > 0) {
-            let port = Port {
-                number: net.port,
-                state: Some(PortState::Active),
-                physical_state: None,
-                mbit_s: net.rate,
-                link_layer: None,
-            };
+            let port =
+                Port { state: Some(PortState::Active), mbit_s: net.rate, ..Port::new(net.port) };
             if let Some(known) =
                 self.nics.iter_mut().find(|nic| nic.label == net.name && nic.address == address)
             {

@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{
     Arch, Bar, Basis, Bytes, ClassCode, CpuSet, DeviceId, DeviceMinor, FarEnd, Field, Function,
-    FunctionRecord, Gpu, GpuLabel, GpuRecord, GpuState, HiveId, IommuGroup, Layout, LinkLayer,
-    MegabitsPerSecond, MegabytesPerSecond, MigInstance, NicKind, NicPurpose, NicRecord, NumaId,
-    Partition, PciAddress, PciId, PciPath, PcieLink, Port, PortState, Role, StatedEnd, StatedWire,
-    Text, Uuid, Vendor, VendorId, Wiring,
+    FunctionRecord, Gid, GidEntry, GidIndex, Gpu, GpuLabel, GpuRecord, GpuState, Guid, HiveId,
+    IommuGroup, Layout, Lid, LinkLayer, MegabitsPerSecond, MegabytesPerSecond, MigInstance,
+    NicKind, NicPurpose, NicRecord, NumaId, Partition, PciAddress, PciId, PciPath, PcieLink, Port,
+    PortState, RoceVersion, Role, StatedEnd, StatedWire, Text, Uuid, Vendor, VendorId, Wiring,
 };
 use crate::wire::later::{Losses, Word};
 use crate::wire::provenance::Provenance;
@@ -223,6 +223,35 @@ struct StoredPort {
     physical_state: Option<Text>,
     mbit_s: Option<MegabitsPerSecond>,
     link_layer: Option<Text>,
+    /// The entries of its GID table that are in use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    gids: Option<Vec<StoredGid>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    guid: Option<Guid>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    lid: Option<Lid>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    mtu_bytes: Option<Bytes>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct StoredGid {
+    index: GidIndex,
+    gid: Gid,
+    roce_version: Option<Word<RoceVersion>>,
+    interface: Option<Text>,
+}
+
+impl StoredGid {
+    fn of(GidEntry { index, gid, roce_version, interface }: GidEntry) -> Self {
+        Self { index, gid, roce_version: roce_version.map(Word::from), interface }
+    }
+
+    fn load(self, losses: &mut Losses) -> GidEntry {
+        let roce_version = losses.word("RoCE version", self.roce_version);
+        GidEntry { index: self.index, gid: self.gid, roce_version, interface: self.interface }
+    }
 }
 
 impl StoredNic {
@@ -233,6 +262,10 @@ impl StoredNic {
             physical_state: port.physical_state,
             mbit_s: port.mbit_s,
             link_layer: port.link_layer.map(|layer| Text::new(layer.name())),
+            gids: port.gids.map(|gids| gids.into_iter().map(StoredGid::of).collect()),
+            guid: port.guid,
+            lid: port.lid,
+            mtu_bytes: port.mtu,
         };
         Self {
             provenance: Provenance::of(|field| nic.basis(field)),
@@ -260,6 +293,10 @@ impl StoredNic {
             physical_state: port.physical_state,
             mbit_s: port.mbit_s,
             link_layer: port.link_layer.and_then(|name| LinkLayer::from_name(&name)),
+            gids: port.gids.map(|gids| gids.into_iter().map(|gid| gid.load(losses)).collect()),
+            guid: port.guid,
+            lid: port.lid,
+            mtu: port.mtu_bytes,
         };
         NicRecord {
             label: self.label,

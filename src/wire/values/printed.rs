@@ -3,10 +3,10 @@
 use serde::{Serialize, Serializer};
 
 use crate::model::{
-    Basis, Bytes, Clock, ComputeMode, FabricLink, GpuLabel, GpuTelemetry, GpuUser, Hop, Import,
-    ImportKind, Link, LinkKind, LinkLayer, MegabitsPerSecond, MegabytesPerSecond, Megahertz,
-    Millicelsius, Milliwatts, PciAddress, PcieLink, Peer, Percent, Pid, Port, PortState,
-    ProcessEvidence, RevolutionsPerMinute, Text, ThrottleReason, Warning, WarningKind,
+    Basis, Bytes, Clock, ComputeMode, FabricLink, GidEntry, GpuLabel, GpuTelemetry, GpuUser, Guid,
+    Hop, Import, ImportKind, Lid, Link, LinkKind, LinkLayer, MegabitsPerSecond, MegabytesPerSecond,
+    Megahertz, Millicelsius, Milliwatts, PciAddress, PcieLink, Peer, Percent, Pid, Port, PortState,
+    ProcessEvidence, Remedy, RevolutionsPerMinute, Text, ThrottleReason, Warning, WarningKind,
 };
 
 printed! {
@@ -74,6 +74,15 @@ printed! {
         #[serde(serialize_with = "by_name")]
         #[cfg_attr(test, schemars(with = "Option<Text>"))]
         link_layer: Option<LinkLayer>,
+        // `list` does not read a port's addresses. A dump has them.
+        #[serde(skip)]
+        gids: Option<Vec<GidEntry>>,
+        #[serde(skip)]
+        guid: Option<Guid>,
+        #[serde(skip)]
+        lid: Option<Lid>,
+        #[serde(skip)]
+        mtu: Option<Bytes>,
     }
 
     /// One process on one GPU.
@@ -190,6 +199,9 @@ printed! {
         path: Option<Text>,
         device: Option<PciAddress>,
         message: Text,
+        /// What the caller can do about it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        remedy: Option<Remedy>,
     }
 }
 

@@ -40,7 +40,7 @@ impl Args {
             Ok(targets) => Some(targets),
             // What a file holds is worth knowing on any machine.
             Err(error) if !self.binary.is_empty() => {
-                crate::output::warning(error);
+                crate::output::warning(crate::output::explained(&error));
                 None
             }
             Err(error) => return Err(error),

@@ -42,7 +42,7 @@ impl Args {
             Format::Slurm => {
                 let gres = export::slurm(&session.topology(Detail::Full)?, self.cores)?;
                 // Nobody reads the comments of a file that a script has just written.
-                gres.warnings.iter().for_each(crate::output::warning);
+                crate::output::warnings(&gres.warnings);
                 gres.text
             }
             Format::Vllm => {

@@ -1,6 +1,6 @@
 use gputopo::pci::Hop;
-use gputopo::report::Path;
-use gputopo::{Detail, Device};
+use gputopo::report::{Named, Path};
+use gputopo::{Bandwidth, Detail, Device, Endpoint, Route};
 
 use crate::Failure;
 use crate::output::Status;
@@ -9,7 +9,7 @@ use crate::text::{self, YELLOW, known, paint};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A label (GPU3, mlx5_0, eth0), PCI address or UUID
+    /// A label (GPU3, mlx5_0, eth0), PCI address, UUID or NUMA node (numa0)
     a: String,
     /// The other end
     b: String,
@@ -18,28 +18,45 @@ pub struct Args {
 impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
         let topology = session.topology(Detail::Full)?;
-        let (from, to) = (topology.find(&self.a)?, topology.find(&self.b)?);
+        let route =
+            topology.route(topology.find_endpoint(&self.a)?, topology.find_endpoint(&self.b)?);
         let (view, health) = (session.view()?, super::nccl::acs_and_iommu(session, &topology)?);
-        session.answer(&Path::of(from, to, &view, &health), |path| {
-            text::paragraphs([summary(path), hops(path, from, to), text::lines(&path.notes)])
+        session.answer(&Path::of(route, &view, &health), |path| {
+            text::paragraphs([summary(path, route), hops(path, route), text::lines(&path.notes)])
         })
     }
 }
 
-fn summary(path: &Path) -> String {
+fn name(end: &Named, endpoint: Endpoint<'_>) -> String {
+    match endpoint.as_device() {
+        Some(_) => format!("{} ({})", end.label, known(end.address)),
+        None => end.label.clone(),
+    }
+}
+
+fn rates(bandwidth: Bandwidth) -> String {
+    format!("{} now, {} at best", known(bandwidth.now), known(bandwidth.best))
+}
+
+fn summary(path: &Path, route: Route<'_>) -> String {
+    let [from, to] = route.ends();
+    let joins_devices = from.as_device().is_some() && to.as_device().is_some();
+    let crosses_pcie = path.hops.as_ref().is_none_or(|hops| !hops.is_empty());
     let cell = &path.cell;
     let narrowest = path.narrowest.and_then(|hop| {
         Some(format!("{} ({}), above {}", hop.link?, hop.link?.bandwidth()?, hop.device))
     });
     let lines = [
-        Some(format!(
-            "{} ({}) to {} ({})",
-            path.from.label,
-            known(path.from.address),
-            path.to.label,
-            known(path.to.address)
-        )),
-        Some(format!("PCI class:  {} (NCCL 2.4.7: {})", known(cell.pci), known(cell.nccl_2_4))),
+        Some(format!("{} to {}", name(&path.from, from), name(&path.to, to))),
+        Some(if joins_devices {
+            format!("PCI class:  {} (NCCL 2.4.7: {})", known(cell.pci), known(cell.nccl_2_4))
+        } else {
+            format!(
+                "PCI class:  {} (NUMA distance: {})",
+                known(cell.pci),
+                known(path.numa_distance)
+            )
+        }),
         Some(format!(
             "Fabric:     {}",
             known(cell.link.map(|link| if link.count == Some(0) && link.hops.is_none() {
@@ -56,19 +73,20 @@ fn summary(path: &Path) -> String {
             )
         }),
         cell.weight.map(|weight| format!("KFD weight: {weight}")),
-        path.hops
-            .as_ref()
-            .is_none_or(|hops| !hops.is_empty())
-            .then(|| format!("Narrowest PCIe link: {}", known(narrowest))),
+        route.fabric().map(|_| format!("Fabric bandwidth:    {}", rates(path.fabric_bandwidth))),
+        crosses_pcie.then(|| format!("PCIe bandwidth:      {}", rates(path.pci_bandwidth))),
+        crosses_pcie.then(|| format!("Narrowest PCIe link: {}", known(narrowest))),
     ];
     text::lines(lines.into_iter().flatten())
 }
 
-fn hops(path: &Path, from: Device<'_>, to: Device<'_>) -> String {
-    let [up, down] = [from, to].map(|device| device.uplinks().unwrap_or_default());
+fn hops(path: &Path, route: Route<'_>) -> String {
+    let [from, to] = route.devices_at_ends();
+    let [up, down] = [from, to].map(|end| end.and_then(Device::uplinks).unwrap_or_default());
     let row = |hop: &Hop| {
         let (device, own, direction) =
             if up.contains(hop) { (from, &up, "up") } else { (to, &down, "down") };
+        let device = device?;
         let lower = match own.first() == Some(hop) {
             true if device.address() == Some(hop.device) => device.label(),
             true => format!("{}'s bridge", device.label()),
@@ -92,10 +110,10 @@ fn hops(path: &Path, from: Device<'_>, to: Device<'_>) -> String {
         } else {
             String::new()
         };
-        [direction.into(), start, end, known(hop.link), known(hop.max_link), remark]
+        Some([direction.into(), start, end, known(hop.link), known(hop.max_link), remark])
     };
     text::table(
         ["Hop", "From", "To", "Link", "Both ends allow"],
-        path.hops.iter().flatten().map(row),
+        path.hops.iter().flatten().filter_map(row),
     )
 }
