@@ -96,10 +96,10 @@ pub mod cpu {
 
 /// The parts of a [`Gpu`]: its partitions, its fabric links and its ids.
 pub mod gpu {
-    pub use crate::analysis::RuntimeDevice;
+    pub use crate::analysis::{NoDevice, RuntimeDevice, UnknownOrder};
     pub use crate::model::{
-        DeviceMinor, FabricLink, HiveId, MigInstance, Partition, PartitionId, Peer, RuntimeIndex,
-        Uuid,
+        ComputeCapability, DeviceMinor, DeviceNode, DeviceNodeKind, FabricLink, HiveId,
+        MigInstance, Partition, PartitionId, Peer, RuntimeIndex, Uuid,
     };
 }
 

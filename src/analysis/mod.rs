@@ -17,5 +17,6 @@ pub mod target;
 
 pub use bandwidth::Bandwidth;
 pub use endpoint::Endpoint;
-pub use indices::{RuntimeDevice, RuntimeOrder};
+pub use indices::{NoDevice, RuntimeDevice, RuntimeOrder};
 pub use route::Route;
+pub use runtime::UnknownOrder;

@@ -1,16 +1,22 @@
 //! The devices that ROCm, CUDA and Level Zero show a process, and the masks that select them.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use crate::catalog::{CUDA_MASK, HIP_MASK, LEVEL_ZERO_MASK, OPENCL_MASK, ROCR_MASK, Runtime};
 use crate::model::{
-    Basis, Error, Field, Gpu, GpuState, KfdNode, KfdNodeKind, Partition, PartitionId, RuntimeIndex,
-    Topology, Uuid, Vendor, View, WarningKind, join,
+    Basis, DeviceNodeKind, Error, Field, Gpu, GpuLabel, GpuState, KfdNode, KfdNodeKind, Partition,
+    PartitionId, RuntimeIndex, Topology, Uuid, Vendor, View, WarningKind, join,
 };
 
 const CUDA_ORDER: &str = "CUDA_DEVICE_ORDER";
 
 const ZE_HIERARCHY: &str = "ZE_FLAT_DEVICE_HIERARCHY";
+
+const UNREADABLE_KFD: &str = "KFD's nodes are not all readable";
+
+const UNLIKE_GPUS: &str =
+    "CUDA's order of unlike GPUs is in no file; set CUDA_DEVICE_ORDER=PCI_BUS_ID, or use UUIDs";
 
 /// An environment variable, with its value.
 pub(super) type Variable = (&'static str, String);
@@ -127,41 +133,98 @@ fn hip_mask(view: &View) -> &'static str {
     if view.variable(HIP_MASK).is_some() { HIP_MASK } else { CUDA_MASK }
 }
 
+/// Why an input cannot tell which GPU a runtime calls device N.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum UnknownOrder {
+    /// Only CUDA's and HIP's orders are worked out.
+    OtherRuntime,
+    /// This GPU is lost, and a runtime may or may not count it.
+    LostGpu(GpuLabel),
+    /// The input does not show whether a driver offers this GPU, as in `lspci`'s output.
+    UnknownState(GpuLabel),
+    /// The input shows none of the vendor's GPUs, and could have missed them.
+    GpusNotShown,
+    /// Some of KFD's nodes are unreadable, and HIP counts by them.
+    UnreadableKfd,
+    /// CUDA puts the fastest GPU first, and these are not known to be alike.
+    UnlikeGpus,
+    /// This GPU has MIG instances, and no mask picks one.
+    Mig(GpuLabel),
+    /// A mask names a UUID that no file shows, or names a GPU twice.
+    UnresolvedMask,
+}
+
+impl fmt::Display for UnknownOrder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OtherRuntime => f.write_str("only CUDA's and HIP's orders are known"),
+            Self::LostGpu(gpu) => write!(f, "{gpu} is lost, and may or may not be counted"),
+            Self::UnknownState(gpu) => write!(f, "it is unknown whether a driver offers {gpu}"),
+            Self::GpusNotShown => f.write_str("the input may not show this vendor's GPUs"),
+            Self::UnreadableKfd => f.write_str(UNREADABLE_KFD),
+            Self::UnlikeGpus => f.write_str(UNLIKE_GPUS),
+            Self::Mig(gpu) => write!(f, "{gpu} has MIG instances, and no mask picks one"),
+            Self::UnresolvedMask => {
+                f.write_str("the mask names a UUID that no file shows, or names a GPU twice")
+            }
+        }
+    }
+}
+
 /// One runtime's agents by index, where the files prove their order.
 pub(super) fn in_order<'t>(
     topology: &'t Topology,
     view: &View,
     vendor: Vendor,
-) -> Option<Vec<Agent<'t>>> {
-    let runtime = vendor.row().runtime?;
-    // A runtime may or may not count a lost GPU, and saved output need not list every one.
-    if listed(topology, runtime).any(|gpu| gpu.state() != Some(GpuState::Ready)) {
-        return None;
+) -> Result<Vec<Agent<'t>>, UnknownOrder> {
+    let runtime = vendor.row().runtime.ok_or(UnknownOrder::OtherRuntime)?;
+    for gpu in listed(topology, runtime) {
+        match gpu.state() {
+            Some(GpuState::Ready) => {}
+            Some(_) => return Err(UnknownOrder::LostGpu(gpu.label())),
+            None => return Err(UnknownOrder::UnknownState(gpu.label())),
+        }
     }
     if listed(topology, runtime).next().is_none() && !shows_absence(topology, view, runtime) {
-        return None;
+        return Err(UnknownOrder::GpusNotShown);
     }
-    let agents = of_vendor(topology, view, vendor).ok()?;
-    let is_known = match runtime {
-        Runtime::Rocm => agents.iter().all(|agent| agent.index.is_some()),
+    match runtime {
+        Runtime::Rocm => rocm_in_order(topology, view),
+        Runtime::Cuda => cuda_in_order(topology, view),
         // Its ordinals follow PCI only under a variable that no view holds.
-        Runtime::LevelZero => false,
-        Runtime::Cuda => {
-            // GPUs of unknown model may be unlike.
-            let can_compare = agents.len() < 2
-                || view.variable(CUDA_ORDER).is_some()
-                || agents.iter().all(|agent| {
-                    agent.gpu.id().is_some()
-                        || agent.gpu.model().is_some() && agent.gpu.model() == agents[0].gpu.model()
-                });
-            (view.variable(CUDA_MASK).is_some()
-                || can_compare && cuda_is_in_pci_order(&agents, view))
-                && agents
-                    .iter()
-                    .all(|agent| agent.is_mig_instance || !agent.gpu.has_mig_instances())
+        Runtime::LevelZero => Err(UnknownOrder::OtherRuntime),
+    }
+}
+
+fn rocm_in_order<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, UnknownOrder> {
+    // Only unreadable nodes keep one of ROCm's masks from being resolved.
+    let agents = rocm(topology, view).map_err(|_| UnknownOrder::UnreadableKfd)?;
+    if agents.iter().any(|agent| agent.index.is_none()) {
+        return Err(UnknownOrder::UnreadableKfd);
+    }
+    Ok(agents)
+}
+
+fn cuda_in_order<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, UnknownOrder> {
+    let is_index = |item: &str| item.trim().parse::<usize>().is_ok();
+    let goes_by_index = view.variable(CUDA_MASK).is_none_or(|mask| mask.split(',').any(is_index));
+    if goes_by_index && view.variable(CUDA_ORDER) != Some("PCI_BUS_ID") {
+        let reachable: Vec<_> =
+            listed(topology, Runtime::Cuda).filter(|gpu| !view.bars_gpu(*gpu)).collect();
+        if !reachable.windows(2).all(|pair| are_known_alike(pair[0], pair[1])) {
+            return Err(UnknownOrder::UnlikeGpus);
         }
-    };
-    is_known.then_some(agents)
+    }
+    let agents = cuda(topology, view).map_err(|_| UnknownOrder::UnresolvedMask)?;
+    match agents.iter().find(|agent| !agent.is_mig_instance && agent.gpu.has_mig_instances()) {
+        Some(agent) => Err(UnknownOrder::Mig(agent.gpu.label())),
+        None => Ok(agents),
+    }
+}
+
+fn are_known_alike(a: Gpu<'_>, b: Gpu<'_>) -> bool {
+    a.id() == b.id() && (a.id().is_some() || a.model().is_some() && a.model() == b.model())
 }
 
 /// Whether the input would have shown a usable GPU of `runtime`. A sandbox has no PCI tree, and one
@@ -226,12 +289,12 @@ fn rocm<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error
     let order_is_known = agents.iter().all(|agent| agent.partition.is_some())
         && possible_gpus.count() == agents.len();
     agents.retain(|agent| {
-        agent.partition.and_then(Partition::render_node).is_none_or(|node| !view.bars(&node))
+        agent.partition.and_then(Partition::render_node).is_none_or(|node| !view.bars(&node.path()))
     });
     agents.sort_by_key(|agent| agent.partition.map(Partition::kfd_node));
     number(&mut agents, order_is_known);
 
-    let unknown_order = (!order_is_known).then_some("KFD's nodes are not all readable");
+    let unknown_order = (!order_is_known).then_some(UNREADABLE_KFD);
     let agents = apply(view, ROCR_MASK, agents, unknown_order)?;
     apply(view, hip_mask(view), agents, unknown_order)
 }
@@ -240,9 +303,7 @@ fn cuda<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error
     let reachable = listed(topology, Runtime::Cuda).filter(|gpu| !view.bars_gpu(*gpu));
     let mut agents: Vec<_> = reachable.map(|gpu| Agent::new(gpu, None)).collect();
     number(&mut agents, true);
-    let why =
-        "CUDA's order of unlike GPUs is in no file; set CUDA_DEVICE_ORDER=PCI_BUS_ID, or use UUIDs";
-    let unknown_order = (!cuda_is_in_pci_order(&agents, view)).then_some(why);
+    let unknown_order = (!cuda_is_in_pci_order(&agents, view)).then_some(UNLIKE_GPUS);
     apply(view, CUDA_MASK, agents, unknown_order)
 }
 
@@ -254,8 +315,9 @@ fn cuda_is_in_pci_order(agents: &[Agent<'_>], view: &View) -> bool {
 
 /// Intel's GPUs, a whole card to each agent.
 pub(super) fn level_zero<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error> {
-    let is_barred =
-        |gpu: &Gpu<'_>| gpu.device_nodes().any(|node| node.contains("renderD") && view.bars(node));
+    let is_barred = |gpu: &Gpu<'_>| {
+        gpu.device_node(DeviceNodeKind::Render).is_some_and(|node| view.bars(&node.path()))
+    };
     let mut agents: Vec<_> = listed(topology, Runtime::LevelZero)
         .filter(|gpu| !is_barred(gpu))
         .map(|gpu| Agent::new(gpu, None))

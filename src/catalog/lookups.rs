@@ -4,8 +4,8 @@
 use super::processors::Processor;
 use super::{is_efa, is_passthrough_driver, listed_name, nvidia};
 use crate::model::{
-    Arch, Basis, Device, Function, FunctionRecord, Gpu, GpuRecord, Isa, LinkLayer, Nic, NicKind,
-    PciId, Port, Records, Role, Topology, Vendor, VendorId, View,
+    Arch, Basis, Device, DeviceNode, Function, FunctionRecord, Gpu, GpuRecord, Isa, LinkLayer, Nic,
+    NicKind, PciId, Port, Records, Role, Topology, Vendor, VendorId, View,
 };
 
 impl Arch {
@@ -45,15 +45,15 @@ impl Gpu<'_> {
     }
 
     /// Its own file, such as `/dev/nvidia3`, where its vendor has such files.
-    pub(crate) fn device_file(self) -> Option<String> {
-        Some(format!("{}{}", self.vendor().row().device_file?, self.minor()?))
+    pub(crate) fn device_file(self) -> Option<DeviceNode> {
+        Some(DeviceNode::new(self.vendor().row().device_file?, self.minor()?))
     }
 }
 
 impl View {
     /// Whether it is known that the device file of `gpu` cannot be opened, as in another job.
     pub(crate) fn bars_gpu(&self, gpu: Gpu<'_>) -> bool {
-        gpu.device_file().is_some_and(|path| self.bars(&path))
+        gpu.device_file().is_some_and(|node| self.bars(&node.path()))
     }
 }
 

@@ -2,7 +2,9 @@
 //! treatment that its row names.
 
 use super::{amd, nvidia, processors};
-use crate::model::{Arch, DeviceId, LinkKind, LogDriver, PciId, PciPath, Vendor, VendorId};
+use crate::model::{
+    Arch, DeviceId, DeviceNodeKind, LinkKind, LogDriver, PciId, PciPath, Vendor, VendorId,
+};
 
 pub(crate) const CUDA_MASK: &str = "CUDA_VISIBLE_DEVICES";
 pub(crate) const HIP_MASK: &str = "HIP_VISIBLE_DEVICES";
@@ -63,8 +65,8 @@ pub(crate) struct VendorRow {
     /// That driver, where its lines in the kernel's log are understood.
     pub log_driver: Option<LogDriver>,
     pub device_list: Option<DeviceList>,
-    /// A GPU's own file, less its minor number. Without one, programs open a render node.
-    pub device_file: Option<&'static str>,
+    /// The kind of a GPU's own file. Without one, programs open a render node.
+    pub device_file: Option<DeviceNodeKind>,
     pub monitor: Option<Monitor>,
     pub runtime: Option<Runtime>,
     /// The variables that select its GPUs.
@@ -179,7 +181,7 @@ const NVIDIA: VendorRow = VendorRow {
     driver: Some("nvidia"),
     log_driver: Some(LogDriver::Nvidia),
     device_list: Some(DeviceList::Procfs),
-    device_file: Some("/dev/nvidia"),
+    device_file: Some(DeviceNodeKind::Nvidia),
     monitor: Some(Monitor::NvidiaSmi),
     runtime: Some(Runtime::Cuda),
     masks: &[CUDA_MASK],

@@ -7,10 +7,10 @@ pub(crate) use variables::Variables;
 
 use crate::model::{
     Arch, Basis, Bytes, Clock, ComputeMode, ConfigSpace, CpuSet, DeviceFiles, DeviceId,
-    DeviceMinor, Error, FunctionRecord, GpuHealth, GpuRecord, HiveId, Host, Import, KernelLog,
-    KfdGpuId, KfdNode, KfdNodeId, Millicelsius, Milliwatts, NicRecord, NumaId, PciAddress, Percent,
-    Pid, Reading, Records, RevolutionsPerMinute, StatedPair, Text, ThrottleReason, ToolFailure,
-    Unknown, Uuid, Vendor, Warning,
+    DeviceMinor, DeviceNode, Error, FunctionRecord, GpuHealth, GpuRecord, HiveId, Host, Import,
+    KernelLog, KfdGpuId, KfdNode, KfdNodeId, Millicelsius, Milliwatts, NicRecord, NumaId,
+    PciAddress, Percent, Pid, Reading, Records, RevolutionsPerMinute, StatedPair, Text,
+    ThrottleReason, ToolFailure, Unknown, Uuid, Vendor, Warning,
 };
 
 /// All that is known of one machine, before any source is weighed against another.
@@ -44,6 +44,8 @@ pub(crate) struct Account {
     pub kfd_nodes: Vec<KfdNode>,
     pub compute_nodes: Vec<ComputeNode>,
     pub drm_nodes: Vec<DrmReport>,
+    /// The card node of the same DRM device, by render node.
+    pub drm_cards: std::collections::BTreeMap<DeviceNode, DeviceNode>,
     /// `None` where the source cannot show NICs.
     pub nics: Option<Vec<NicReport>>,
     /// The devices that are off the bus, or do not answer.
@@ -88,6 +90,7 @@ impl Account {
             kfd_nodes: Vec::new(),
             compute_nodes: Vec::new(),
             drm_nodes: Vec::new(),
+            drm_cards: Default::default(),
             nics: None,
             unresponsive: Vec::new(),
             matrix: None,
@@ -289,24 +292,9 @@ pub(crate) struct ComputeNode {
     pub path: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum DrmNode {
-    Card(DeviceMinor),
-    Render(DeviceMinor),
-}
-
-impl DrmNode {
-    pub fn path(self) -> String {
-        match self {
-            Self::Card(minor) => format!("/dev/dri/card{minor}"),
-            Self::Render(minor) => format!("/dev/dri/renderD{minor}"),
-        }
-    }
-}
-
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct DrmReport {
-    pub node: DrmNode,
+    pub node: DeviceNode,
     pub owner: PciAddress,
 }
 

@@ -1,7 +1,10 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use crate::model::{CpuId, CpuSet, Error, Gpu, Partition, Remedy, Topology, Warning, join};
+use crate::model::{
+    CpuId, CpuSet, DeviceNode, DeviceNodeKind, Error, Gpu, Partition, Remedy, Topology, Warning,
+    join,
+};
 
 keywords! {
     /// What `Cores=` covers.
@@ -119,16 +122,14 @@ fn type_name(model: &str) -> String {
     join(words.filter(|word| !word.is_empty()), "_").to_ascii_lowercase()
 }
 
-fn files(gpu: Gpu<'_>) -> Option<Vec<String>> {
+fn files(gpu: Gpu<'_>) -> Option<Vec<DeviceNode>> {
     if gpu.vendor().row().device_file.is_some() {
         return Some(vec![gpu.device_file()?]);
     }
     if !gpu.partitions().is_empty() {
         return gpu.partitions().iter().map(Partition::render_node).collect();
     }
-    // The name is rebuilt from its number, since a dump can hold any text.
-    let minor = |node: &str| node.strip_prefix("/dev/dri/renderD")?.parse::<u32>().ok();
-    Some(vec![format!("/dev/dri/renderD{}", gpu.device_nodes().find_map(minor)?)])
+    Some(vec![gpu.device_node(DeviceNodeKind::Render)?])
 }
 
 /// Slurm numbers cores, not CPUs, socket by socket; and within one, by NUMA node, as hwloc does.

@@ -45,7 +45,7 @@ impl Numbering {
             }
         }
         let is_barred =
-            |gpu: &GpuRecord| gpu.device_nodes.first().is_some_and(|node| files.bars(node));
+            |gpu: &GpuRecord| gpu.device_nodes.first().is_some_and(|node| files.bars(&node.path()));
         Self {
             with_lost: labels_of(gpus, |gpu| {
                 gpu.may_be_usable() || gpu.state.value() == Some(GpuState::Lost)

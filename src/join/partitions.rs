@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use super::bus;
 use crate::catalog;
-use crate::evidence::{Account, ComputeNode, DrmNode};
+use crate::evidence::{Account, ComputeNode};
 use crate::model::{
-    Arch, Basis, ByAddress, Bytes, DeviceId, Fact, FunctionRecord, GpuLabel, GpuRecord, GpuState,
-    KfdNode, KfdNodeKind, Partition, PartitionId, PciAddress, PciId, Reading, Role, Text, Vendor,
-    Warning, WarningKind,
+    Arch, Basis, ByAddress, Bytes, DeviceId, DeviceNode, DeviceNodeKind, Fact, FunctionRecord,
+    GpuLabel, GpuRecord, GpuState, KfdNode, KfdNodeKind, Partition, PartitionId, PciAddress, PciId,
+    Reading, Role, Text, Vendor, Warning, WarningKind,
 };
 
 /// KFD is this vendor's own view.
@@ -32,8 +32,9 @@ pub(super) fn assign<'a>(
         let can_partition = arch.is_none_or(Arch::partitions);
         let by_location =
             node.address.map(|stated| owner_by_location(functions, stated, can_partition));
-        let render_owner =
-            node.render_minor.and_then(|minor| drm_owners.get(&DrmNode::Render(minor)).copied());
+        let render_node =
+            node.render_minor.map(|minor| DeviceNode::new(DeviceNodeKind::Render, minor));
+        let render_owner = render_node.and_then(|file| drm_owners.get(&file).copied());
         let by_render_node = render_owner.filter(|address| is_kfd_gpu(functions, *address));
 
         let Some(address) = by_render_node.or(by_location) else {
@@ -156,6 +157,7 @@ fn partitions(nodes: &[&ComputeNode], can_partition: bool) -> Vec<Partition> {
             kfd_node: node.id,
             kfd_gpu_id: node.gpu_id,
             render_minor: node.render_minor,
+            card_minor: None,
             uuid: node.uuid,
             compute_units: node.compute_units,
             memory_bytes: node.memory.ok(),

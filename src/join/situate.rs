@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use super::bus::Bus;
 use super::{locality, state};
 use crate::catalog;
-use crate::evidence::{Account, DrmNode};
+use crate::evidence::Account;
 use crate::model::{
-    Basis, ByAddress, Fact, FunctionRecord, GpuRecord, Host, KfdNode, PciAddress, PcieLink, Role,
-    Text, Unknown, Warning, hops,
+    Basis, ByAddress, DeviceNode, Fact, FunctionRecord, GpuRecord, Host, KfdNode, PciAddress,
+    PcieLink, Role, Unknown, Warning, hops,
 };
 
 pub(super) struct Situated {
@@ -50,6 +50,10 @@ impl Situated {
                 let Some(address) = gpu.address else { continue };
                 gpu.state = drivers.state_of(gpu);
                 gpu.slot_link.offer(slot_link(gpu, &functions));
+                for partition in &mut gpu.partitions {
+                    let card = partition.render_node().and_then(|node| source.drm_cards.get(&node));
+                    partition.card_minor = card.map(|card| card.minor());
+                }
                 gpu.device_nodes = device_nodes(gpu, source);
                 let on_pci = localities.get(&address).cloned().unwrap_or_default();
                 warnings.extend(locality::place(gpu, on_pci, &host, kfd_nodes));
@@ -129,15 +133,18 @@ fn slot_link(gpu: &GpuRecord, functions: &[FunctionRecord]) -> Fact<PcieLink> {
     }
 }
 
-fn device_nodes(gpu: &GpuRecord, account: &Account) -> Vec<Text> {
+/// The vendor's own file comes first, then cards, then render nodes.
+fn device_nodes(gpu: &GpuRecord, account: &Account) -> Vec<DeviceNode> {
     let own = account.drm_nodes.iter().filter(|report| Some(report.owner) == gpu.address);
-    let mut drm: BTreeSet<_> = own.map(|report| report.node).collect();
-    drm.extend(
-        gpu.partitions.iter().filter_map(|partition| partition.render_minor).map(DrmNode::Render),
-    );
+    let mut nodes: BTreeSet<_> = own.map(|report| report.node).collect();
+    for partition in &gpu.partitions {
+        nodes.extend(partition.card_node());
+        nodes.extend(partition.render_node());
+    }
     // Saved output does not show that this machine has the file.
     let minor = gpu.minor.value().filter(|_| gpu.minor.basis() == Ok(account.basis));
-    let file =
-        gpu.vendor.row().device_file.zip(minor).map(|(stem, minor)| format!("{stem}{minor}"));
-    file.into_iter().chain(drm.into_iter().map(DrmNode::path)).map(Text::new).collect()
+    if let (Some(kind), Some(minor)) = (gpu.vendor.row().device_file, minor) {
+        nodes.insert(DeviceNode::new(kind, minor));
+    }
+    nodes.into_iter().collect()
 }

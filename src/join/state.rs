@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::bus::Bus;
 use crate::catalog::{self, DeviceList};
-use crate::evidence::{Account, Coverage, DrmNode};
+use crate::evidence::{Account, Coverage};
 use crate::model::{
-    Basis, ByAddress, Fact, FunctionRecord, GpuRecord, GpuState, KfdNode, KfdNodeKind, PciAddress,
-    Unknown, Vendor,
+    Basis, ByAddress, DeviceNodeKind, Fact, FunctionRecord, GpuRecord, GpuState, KfdNode,
+    KfdNodeKind, PciAddress, Unknown, Vendor,
 };
 
 /// What the drivers' own views show.
@@ -57,7 +57,7 @@ impl<'a> Drivers<'a> {
         let keeps_no_list = vendor.is_listed_in(DeviceList::RenderNodes);
         let mut drm_nodes =
             self.source.drm_nodes.iter().filter(|report| report.owner == function.address);
-        if keeps_no_list && drm_nodes.any(|report| matches!(report.node, DrmNode::Render(_))) {
+        if keeps_no_list && drm_nodes.any(|report| report.node.kind() == DeviceNodeKind::Render) {
             return Some(GpuState::Ready);
         }
         let Some(driver) = function.driver.text() else {

@@ -59,15 +59,28 @@ impl Machine {
     }
 
     /// The machine that this process runs on. Nothing is read until it is asked for.
+    ///
+    /// On a system other than Linux, each question gives [`NoMachine`](ErrorKind::NoMachine).
     pub fn live() -> Self {
         Self::new(Opened::of_base(Base::Tree(Arc::new(Source::live()), None), "live"))
     }
 
     /// The running machine, with its `/` mounted at `root`, as a privileged pod sees its node.
     ///
+    /// Unlike a directory given to [`open`](Self::open), it is live: throttling is sampled, the
+    /// kernel's log is read, and the [`view`](Self::view) has this process's variables and its
+    /// access to the files under `root/dev`. Each question reads afresh, no link leads out of
+    /// `root`, and paths in answers are the node's own, without `root`.
+    ///
+    /// ```no_run
+    /// let node = gputopo::Machine::live_at("/host")?.timeout(std::time::Duration::from_secs(10));
+    /// println!("{} GPUs", node.topology()?.gpus().len());
+    /// # Ok::<(), gputopo::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// [`Io`](ErrorKind::Io) if `root` cannot be opened, and [`NoMachine`](ErrorKind::NoMachine)
-    /// if it has no `sys`.
+    /// if it has no `sys`, or this system is not Linux.
     pub fn live_at(root: impl AsRef<Path>) -> Result<Self, Error> {
         let root = root.as_ref();
         let source = Source::live_at(root).map_err(|error| error.in_file(root))?;
@@ -442,7 +455,8 @@ impl Machine {
 
     fn variables(&self) -> BTreeMap<String, String> {
         match &self.base {
-            Base::Tree(source, _) if source.medium == Medium::Live => {
+            // WebAssembly has no environment, and panics when asked for it.
+            Base::Tree(source, _) if source.medium == Medium::Live && cfg!(unix) => {
                 let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
                 std::env::vars_os()
                     .map(|(name, value)| (text(name), text(value)))

@@ -19,6 +19,22 @@ pub struct PciAddress {
 }
 
 impl PciAddress {
+    /// From the numbers that CUDA, HIP or libfabric give. `None` if `device` is past 31, or
+    /// `function` past 7.
+    ///
+    /// ```
+    /// use gputopo::PciAddress;
+    ///
+    /// assert_eq!(PciAddress::new(0, 0x3b, 0, 1).unwrap().to_string(), "0000:3b:00.1");
+    /// assert_eq!(PciAddress::new(0, 0x3b, 32, 0), None);
+    /// ```
+    pub const fn new(domain: u32, bus: u8, device: u8, function: u8) -> Option<Self> {
+        if device >= 32 || function >= 8 {
+            return None;
+        }
+        Some(Self { domain, bus, device, function })
+    }
+
     /// From KFD's `domain` and `location_id`.
     pub(crate) fn from_location(domain: u32, location: u32) -> Self {
         let [devfn, bus, ..] = location.to_le_bytes();

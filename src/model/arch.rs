@@ -64,7 +64,43 @@ pub(crate) enum Isa {
     Sm(u16),
 }
 
+/// The version of an NVIDIA GPU's architecture. It prints as `9.0`, and later ones compare greater.
+///
+/// ```
+/// use gputopo::gpu::ComputeCapability;
+///
+/// let topology = gputopo::Machine::example("v100")?.topology()?;
+/// let capability = topology.gpus().next().unwrap().compute_capability().unwrap();
+/// assert_eq!(capability.to_string(), "7.0");
+/// assert!(capability < ComputeCapability { major: 8, minor: 0 });
+/// # Ok::<(), gputopo::Error>(())
+/// ```
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ComputeCapability {
+    /// The 8 of 8.6.
+    pub major: u32,
+    /// The 6 of 8.6.
+    pub minor: u32,
+}
+
+impl fmt::Display for ComputeCapability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{}.{}", self.major, self.minor))
+    }
+}
+
 impl Arch {
+    /// The compute capability of an `sm_` target. AMD's targets have none.
+    pub fn compute_capability(self) -> Option<ComputeCapability> {
+        match self.0 {
+            Isa::Gfx(_) => None,
+            Isa::Sm(tenths) => Some(ComputeCapability {
+                major: u32::from(tenths / 10),
+                minor: u32::from(tenths % 10),
+            }),
+        }
+    }
+
     pub(crate) const fn gfx(name: u16) -> Self {
         Self(Isa::Gfx(name))
     }

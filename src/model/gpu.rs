@@ -1,9 +1,9 @@
 //! The handle of a GPU.
 
 use super::{
-    Arch, Basis, Bytes, CpuSet, Device, DeviceMinor, Field, Function, GpuLabel, GpuRecord,
-    GpuState, HiveId, KfdNode, MigInstance, NumaId, Partition, PciAddress, PcieLink, Topology,
-    Unknown, Uuid, Vendor,
+    Arch, Basis, Bytes, ComputeCapability, CpuSet, Device, DeviceMinor, DeviceNode, DeviceNodeKind,
+    Field, Function, GpuLabel, GpuRecord, GpuState, HiveId, KfdNode, MigInstance, NumaId,
+    Partition, PciAddress, PcieLink, Topology, Unknown, Uuid, Vendor,
 };
 
 /// One GPU of a [`Topology`]: a PCI function, so an MI250 card is two.
@@ -71,6 +71,11 @@ impl<'t> Gpu<'t> {
         self.record().arch.value()
     }
 
+    /// Its compute capability, if it is NVIDIA's and its [`arch`](Self::arch) is known.
+    pub fn compute_capability(self) -> Option<ComputeCapability> {
+        self.arch()?.compute_capability()
+    }
+
     /// The threads in one wavefront.
     #[doc(alias = "warp_size")]
     pub fn wavefront_size(self) -> Option<u32> {
@@ -130,9 +135,14 @@ impl<'t> Gpu<'t> {
         self.record().minor.value()
     }
 
-    /// The paths under `/dev` that are known to be its own.
-    pub fn device_nodes(self) -> impl Iterator<Item = &'t str> {
-        self.record().device_nodes.iter().map(|node| &**node)
+    /// The files under `/dev` that are known to be its own, with those of its partitions.
+    pub fn device_nodes(self) -> impl Iterator<Item = DeviceNode> + 't {
+        self.record().device_nodes.iter().copied()
+    }
+
+    /// The first of those that is of `kind`.
+    pub fn device_node(self, kind: DeviceNodeKind) -> Option<DeviceNode> {
+        self.device_nodes().find(|node| node.kind() == kind)
     }
 
     /// The directory that holds its driver's files, as the machine itself names it.

@@ -1,6 +1,8 @@
 //! What GPUs are made of.
 
-use super::{Bytes, DeviceMinor, KfdGpuId, KfdNodeId, PartitionId, Uuid};
+use super::{
+    Bytes, DeviceMinor, DeviceNode, DeviceNodeKind, KfdGpuId, KfdNodeId, PartitionId, Uuid,
+};
 
 keywords! {
     /// Who makes a GPU.
@@ -41,6 +43,7 @@ pub struct Partition {
     pub(crate) kfd_node: KfdNodeId,
     pub(crate) kfd_gpu_id: Option<KfdGpuId>,
     pub(crate) render_minor: Option<DeviceMinor>,
+    pub(crate) card_minor: Option<DeviceMinor>,
     pub(crate) uuid: Option<Uuid>,
     pub(crate) compute_units: Option<u32>,
     pub(crate) memory_bytes: Option<Bytes>,
@@ -62,9 +65,14 @@ impl Partition {
         self.render_minor
     }
 
-    /// The path of its render node.
-    pub fn render_node(&self) -> Option<String> {
-        self.render_minor.map(|minor| format!("/dev/dri/renderD{minor}"))
+    /// The file through which ROCm uses it.
+    pub fn render_node(&self) -> Option<DeviceNode> {
+        Some(DeviceNode::new(DeviceNodeKind::Render, self.render_minor?))
+    }
+
+    /// The `/dev/dri/cardN` beside its render node. Each partition has its own.
+    pub fn card_node(&self) -> Option<DeviceNode> {
+        Some(DeviceNode::new(DeviceNodeKind::Card, self.card_minor?))
     }
 
     /// Its UUID. Most kernels give every partition the GPU's own.

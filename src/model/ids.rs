@@ -108,6 +108,37 @@ impl Uuid {
     pub(crate) fn amd(unique_id: u64) -> Option<Self> {
         (unique_id != 0).then_some(Self(UuidForm::Amd(unique_id)))
     }
+
+    /// The 16 bytes of CUDA's `CUuuid`, or of HIP's `hipUUID`. HIP's are the 16 hex digits of the
+    /// printed form, as ASCII.
+    ///
+    /// ```
+    /// use gputopo::gpu::Uuid;
+    ///
+    /// let nvidia: Uuid = "GPU-0a1b2c3d-0000-1111-2222-3333444455ff".parse()?;
+    /// assert_eq!(nvidia.to_bytes()[..4], [0x0a, 0x1b, 0x2c, 0x3d]);
+    /// let amd: Uuid = "GPU-00c0ffee00000001".parse()?;
+    /// assert_eq!(&amd.to_bytes(), b"00c0ffee00000001");
+    /// # Ok::<(), gputopo::ParseError>(())
+    /// ```
+    pub fn to_bytes(self) -> [u8; 16] {
+        match self.0 {
+            UuidForm::Amd(id) => {
+                let mut digits = [0; 16];
+                digits.copy_from_slice(format!("{id:016x}").as_bytes());
+                digits
+            }
+            UuidForm::Nvidia(id) => id.to_be_bytes(),
+        }
+    }
+
+    /// The number that an AMD GPU's is made from, as amdgpu and rocm-smi state it.
+    pub fn unique_id(self) -> Option<u64> {
+        match self.0 {
+            UuidForm::Amd(id) => Some(id),
+            UuidForm::Nvidia(_) => None,
+        }
+    }
 }
 
 impl fmt::Display for Uuid {

@@ -96,7 +96,7 @@ pub(crate) struct GpuRecord {
     pub gtt: Fact<Bytes>,
     pub uuid: Fact<Uuid>,
     pub minor: Fact<DeviceMinor>,
-    pub device_nodes: Vec<Text>,
+    pub device_nodes: Vec<super::DeviceNode>,
     pub numa_node: Fact<NumaId>,
     pub memory_node: Fact<NumaId>,
     pub cpus: Fact<CpuSet>,

@@ -185,7 +185,7 @@ fn gpu_entry(gpu: Gpu<'_>, order: &RuntimeOrder) -> GpuEntry {
         gtt_bytes: gpu.gtt(),
         uuid: gpu.uuid(),
         minor: gpu.minor(),
-        device_nodes: gpu.device_nodes().map(String::from).collect(),
+        device_nodes: gpu.device_nodes().map(|node| node.path()).collect(),
         numa_node: gpu.numa_node(),
         memory_node: gpu.memory_node(),
         cpus: gpu.cpus().cloned(),

@@ -91,12 +91,7 @@ pub(crate) fn record(
     variables: &BTreeMap<String, String>,
     saved: &Saved,
 ) -> Result<Capture, Error> {
-    let now = || {
-        Some(Section {
-            collected_at_unix: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()),
-            ..Section::default()
-        })
-    };
+    let now = || Some(Section { collected_at_unix: seconds_since_epoch(), ..Section::default() });
     // A capture of a capture knows no more, and nothing newer, than the first did.
     let stamp = |pick: fn(&Sections) -> &Option<Section>| {
         earlier.map_or_else(now, |earlier| pick(&earlier.sections).clone())
@@ -266,4 +261,12 @@ impl Capture {
         }
         tar.into_inner()?.finish()?.flush()
     }
+}
+
+/// 0 without a clock. WebAssembly has none, and panics when asked the time.
+fn seconds_since_epoch() -> u64 {
+    if cfg!(all(target_family = "wasm", target_os = "unknown")) {
+        return 0;
+    }
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs())
 }

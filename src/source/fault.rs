@@ -68,7 +68,7 @@ impl From<io::Error> for Fault {
             io::ErrorKind::PermissionDenied => Cause::Denied,
             _ => Cause::Unreadable,
         };
-        Self { cause, errno: error.raw_os_error() }
+        Self { cause, errno: error.raw_os_error().filter(|_| cfg!(target_os = "linux")) }
     }
 }
 

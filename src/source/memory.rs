@@ -121,6 +121,8 @@ impl super::Source {
         match &self.storage {
             #[cfg(unix)]
             super::Storage::Disk(_) => 0,
+            #[cfg(any(not(unix), test))]
+            super::Storage::Portable(_) => 0,
             super::Storage::Memory(nodes) => nodes.retained(),
         }
     }

@@ -17,6 +17,8 @@ mod live;
 mod memory;
 mod named;
 mod nodes;
+#[cfg(any(not(unix), test))]
+mod portable;
 mod reader;
 mod root;
 mod sos;
@@ -76,14 +78,28 @@ trait Backend {
 enum Storage {
     #[cfg(unix)]
     Disk(disk::Disk),
+    #[cfg(any(not(unix), test))]
+    Portable(portable::Folder),
     Memory(Nodes),
 }
 
 impl Storage {
+    #[cfg(unix)]
+    fn directory(path: &Path) -> Result<Self, Error> {
+        disk::Disk::open(path).map(Self::Disk)
+    }
+
+    #[cfg(not(unix))]
+    fn directory(path: &Path) -> Result<Self, Error> {
+        portable::Folder::open(path).map(Self::Portable)
+    }
+
     fn backend(&self) -> Box<dyn Backend + '_> {
         match self {
             #[cfg(unix)]
             Self::Disk(disk) => Box::new(disk.backend()),
+            #[cfg(any(not(unix), test))]
+            Self::Portable(folder) => Box::new(folder),
             Self::Memory(nodes) => Box::new(nodes.backend()),
         }
     }
@@ -92,7 +108,6 @@ impl Storage {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Medium {
     Live,
-    #[cfg(unix)]
     Directory,
     Memory,
 }
@@ -134,13 +149,16 @@ impl Source {
 
     /// The running machine, with its `/` mounted at `mount`.
     pub fn live_at(mount: &Path) -> Result<Self, Error> {
+        require_linux()?;
         if !mount.join("sys/devices").is_dir() {
             mount.metadata().map_err(Error::io)?;
             let message = "no machine is mounted there: it has no sys/devices";
             return Err(Error::new(ErrorKind::NoMachine, message));
         }
-        let storage = Self::directory(mount)?.storage;
-        Ok(Self { mount: mount.into(), ..Self::whole(storage, Medium::Live) })
+        let storage = Storage::directory(mount)?;
+        // The process may change its directory before the next scan.
+        let mount = std::path::absolute(mount).map_err(Error::io)?;
+        Ok(Self { mount, ..Self::whole(storage, Medium::Live) })
     }
 
     /// Where this process finds a live machine's `path`.
@@ -148,14 +166,14 @@ impl Source {
         self.mount.join(path.trim_start_matches('/'))
     }
 
-    #[cfg(unix)]
     pub fn directory(path: &Path) -> Result<Self, Error> {
-        Self::within(Storage::Disk(disk::Disk::open(path)?), Medium::Directory)
+        Self::within(Storage::directory(path)?, Medium::Directory)
     }
 
-    #[cfg(not(unix))]
-    pub fn directory(_: &Path) -> Result<Self, Error> {
-        Err(Error::invalid("a directory can be read on Unix only; give an archive of it"))
+    /// A directory as a system other than Unix reads it.
+    #[cfg(test)]
+    pub fn portable_directory(path: &Path) -> Result<Self, Error> {
+        Self::within(Storage::Portable(portable::Folder::open(path)?), Medium::Directory)
     }
 
     #[cfg(feature = "archive")]
@@ -163,17 +181,22 @@ impl Source {
         Self::whole(Storage::Memory(Nodes::new()), Medium::Memory)
     }
 
-    pub fn is_machine(_path: &Path) -> bool {
-        #[cfg(unix)]
-        if let Ok(disk) = disk::Disk::open(_path) {
-            return root::layout(&disk.backend(), "").is_some();
-        }
-        false
+    pub fn is_machine(path: &Path) -> bool {
+        Storage::directory(path).is_ok_and(|found| root::layout(&*found.backend(), "").is_some())
     }
 
     pub fn memory(files: Files) -> Result<Self, Error> {
         Self::within(Storage::Memory(files.finish()?), Medium::Memory)
     }
+}
+
+/// Other systems have no sysfs, and must not pass for machines without GPUs.
+fn require_linux() -> Result<(), Error> {
+    if cfg!(target_os = "linux") {
+        return Ok(());
+    }
+    let message = "a running machine can be read only on Linux; open a snapshot of one instead";
+    Err(Error::new(ErrorKind::NoMachine, message))
 }
 
 /// The last part of `path`.

@@ -48,6 +48,9 @@ impl Watchdog {
         source: &Arc<Source>,
         scan: impl Fn(&Reader<'_>) -> Result<T, Error> + Send + Sync + 'static,
     ) -> Result<T, Error> {
+        if source.medium == Medium::Live {
+            super::require_linux()?;
+        }
         let scan = move |reader: &Reader<'_>| {
             let result = scan(reader);
             reader.check_budget().and(result)

@@ -1,5 +1,7 @@
 //! Which GPU is HIP's or CUDA's device N.
 
+use gputopo::gpu::{NoDevice, RuntimeIndex, UnknownOrder};
+use gputopo::{Machine, RuntimeOrder, Topology, Vendor, View};
 use serde_json::json;
 
 use crate::common::generate::Spec;
@@ -21,4 +23,54 @@ fn a_mask_reorders_and_hides_indices() {
     let mut tree = Tree::testdata("v100");
     tree.set_variable("CUDA_VISIBLE_DEVICES", "3,1");
     assert_eq!(each(&tree.json("list")["gpus"], "/runtime_indices"), json!([[], [1], [], [0]]));
+}
+
+fn cuda(topology: &Topology, view: &View, index: u32) -> Result<String, NoDevice> {
+    let gpu = topology.runtime_gpu(view, Vendor::Nvidia, RuntimeIndex::new(index))?;
+    Ok(gpu.label().to_string())
+}
+
+fn masked(mask: &str) -> View {
+    View::default().with_variable("CUDA_VISIBLE_DEVICES", mask)
+}
+
+#[test]
+fn device_n_is_its_gpu_or_says_why_not() {
+    let mut tree = Tree::testdata("v100");
+    let topology = tree.topology();
+    let unknown = |why| Err(NoDevice::Unknown(why));
+    assert_eq!(cuda(&topology, &masked("3,1"), 0).unwrap(), "GPU3");
+    assert_eq!(cuda(&topology, &masked("3,1"), 2), Err(NoDevice::OutOfRange { count: 2 }));
+    assert_eq!(cuda(&topology, &masked("1,1"), 0), unknown(UnknownOrder::UnresolvedMask));
+
+    let second = topology.gpus().nth(1).unwrap();
+    tree.set_pci(&second.address().unwrap().to_string(), "device=0x20b0");
+    let unlike = tree.topology();
+    assert_eq!(cuda(&unlike, &View::default(), 0), unknown(UnknownOrder::UnlikeGpus));
+    assert_eq!(cuda(&unlike, &masked("1"), 0), unknown(UnknownOrder::UnlikeGpus));
+    assert_eq!(cuda(&unlike, &masked(&second.uuid().unwrap().to_string()), 0).unwrap(), "GPU1");
+    let by_bus = masked("1").with_variable("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+    assert_eq!(cuda(&unlike, &by_bus, 0).unwrap(), "GPU1");
+}
+
+#[test]
+fn one_vendors_output_says_nothing_of_anothers_devices() {
+    let topology = Machine::open("testdata/v100.nvidia-smi.txt").unwrap().topology().unwrap();
+    let order = RuntimeOrder::of(&topology, &View::default());
+    assert_eq!(order.why_unknown(Vendor::Amd), Some(UnknownOrder::GpusNotShown));
+}
+
+#[test]
+fn hip_device_n_follows_both_of_its_masks() {
+    let topology = Tree::testdata("mi250").topology();
+    let all = RuntimeOrder::of(&topology, &View::default());
+    let view = View::default()
+        .with_variable("ROCR_VISIBLE_DEVICES", "4,5,6")
+        .with_variable("HIP_VISIBLE_DEVICES", "2");
+    let gpu = topology.runtime_gpu(&view, Vendor::Amd, RuntimeIndex::new(0)).unwrap();
+    assert_eq!(gpu.label(), all.device(Vendor::Amd, RuntimeIndex::new(6)).unwrap().gpu);
+    assert_eq!(
+        all.device(Vendor::Nvidia, RuntimeIndex::new(0)),
+        Err(NoDevice::OutOfRange { count: 0 })
+    );
 }

@@ -324,7 +324,7 @@ fn a_gpu_that_nvidia_smi_leaves_out_is_a_fault_only_where_nothing_confines_it() 
         let mut tree = Tree::testdata("v100");
         let topology = tree.topology();
         for gpu in topology.gpus().take(device_files) {
-            tree.set(&gpu.device_nodes().next().unwrap()[1..], "");
+            tree.set(&gpu.device_nodes().next().unwrap().path()[1..], "");
         }
         let node = Node::new(&tree, "'nvlink -s') ;;");
         std::fs::write(node.0.path().join("query"), three).unwrap();

@@ -134,7 +134,12 @@ impl Session {
         Ok((topology, health))
     }
 
-    fn open(&self, path: Option<&Path>) -> Result<Machine, gputopo::Error> {
+    fn open(&self, path: Option<&Path>) -> Result<Machine, Failure> {
+        if path.is_none() && self.files.is_empty() && !cfg!(target_os = "linux") {
+            return Err(
+                "a running machine can be read only on Linux; give a snapshot with --from".into()
+            );
+        }
         let machine = match path {
             None if !self.files.is_empty() => Machine::open_all(&self.files)?,
             None => self.globals.root.as_ref().map_or(Ok(Machine::live()), Machine::live_at)?,

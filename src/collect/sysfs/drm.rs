@@ -3,43 +3,43 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::pci::{Pci, uevent};
-use crate::evidence::{DrmNode, DrmReport};
-use crate::model::{PciAddress, Role};
+use crate::evidence::DrmReport;
+use crate::model::{DeviceNode, DeviceNodeKind, PciAddress, Role};
 use crate::source::{Dir, Reader, file_name};
 
 pub(super) struct DrmDevice<'r> {
     pub dir: Dir<'r>,
-    nodes: BTreeSet<DrmNode>,
+    nodes: BTreeSet<DeviceNode>,
 }
 
-/// Only PCI devices: the platform devices of MI300 partitions belong to a GPU through KFD alone.
 pub(super) struct Drm<'r> {
     pub devices: BTreeMap<PciAddress, DrmDevice<'r>>,
+    /// By path. Those of MI300 partitions belong to a GPU through KFD alone.
+    platform_devices: BTreeMap<String, BTreeSet<DeviceNode>>,
 }
 
 /// Connectors, such as `card0-DP-1`, are no nodes.
-fn node_named(name: &str) -> Option<DrmNode> {
-    if let Some(minor) = name.strip_prefix("card") {
-        return minor.parse().ok().map(DrmNode::Card);
-    }
-    name.strip_prefix("renderD")?.parse().ok().map(DrmNode::Render)
+fn node_named(name: &str) -> Option<DeviceNode> {
+    format!("/dev/dri/{name}").parse().ok()
 }
 
 pub(super) fn list<'r>(reader: &'r Reader<'r>) -> Drm<'r> {
     let class = reader.dir("/sys/class/drm");
-    let mut drm = Drm { devices: BTreeMap::new() };
+    let mut drm = Drm { devices: BTreeMap::new(), platform_devices: BTreeMap::new() };
     for (node, name) in class.entries(node_named).unwrap_or_default() {
         let dir = class.dir(&name).dir("device");
         let by_name = dir.path().ok().map(file_name).and_then(PciAddress::from_dir_name);
         if let Some(address) = by_name.or_else(|| uevent(&dir).address) {
             drm.add(address, &dir, node);
+        } else if let Ok(path) = dir.path() {
+            drm.platform_devices.entry(path.into()).or_default().insert(node);
         }
     }
     drm
 }
 
 impl<'r> Drm<'r> {
-    fn add(&mut self, address: PciAddress, dir: &Dir<'r>, node: DrmNode) {
+    fn add(&mut self, address: PciAddress, dir: &Dir<'r>, node: DeviceNode) {
         let new = || DrmDevice { dir: dir.clone(), nodes: BTreeSet::new() };
         self.devices.entry(address).or_insert_with(new).nodes.insert(node);
     }
@@ -57,6 +57,21 @@ impl<'r> Drm<'r> {
                 self.add(function.address, &entry.dir, node);
             }
         }
+    }
+
+    /// The card node of each render node whose device has just those two.
+    pub fn cards(&self) -> BTreeMap<DeviceNode, DeviceNode> {
+        let on_pci = self.devices.values().map(|device| &device.nodes);
+        let mut cards = BTreeMap::new();
+        for nodes in on_pci.chain(self.platform_devices.values()) {
+            if let [card, render] = Vec::from_iter(nodes)[..]
+                && card.kind() == DeviceNodeKind::Card
+                && render.kind() == DeviceNodeKind::Render
+            {
+                cards.insert(*render, *card);
+            }
+        }
+        cards
     }
 
     pub fn into_reports(self) -> Vec<DrmReport> {

@@ -94,6 +94,7 @@ fn account(reader: &Reader<'_>, settings: Settings) -> Result<Account, Error> {
     let mut pci = pci::read(reader, settings, &drm, &named)?;
 
     drm.add_nodes_below(&pci);
+    account.drm_cards = drm.cards();
     account.drm_nodes = drm.into_reports();
     account.nics = Some(nic::read(reader, settings, &pci, rdma)?);
     if settings.detail >= Detail::Links {

@@ -189,7 +189,8 @@ fn add_holder(
 ) {
     let mut clients = BTreeSet::new();
     for (fd, path) in files.iter().filter(|(fd, _)| fd.parse::<u32>().is_ok()) {
-        let by_path = topology.gpus().find(|gpu| gpu.device_nodes().any(|node| node == path));
+        let by_path =
+            topology.gpus().find(|gpu| gpu.device_nodes().any(|node| node.path() == *path));
         let info = dir
             .unless(!path.starts_with("/dev/dri/"), Unknown::Absent)
             .parse(&format!("fdinfo/{fd}"), |text| Ok(fdinfo::drm_client(text)));

@@ -47,7 +47,8 @@ pub(super) fn why_unlisted(
             .as_ref()
             .is_some_and(|stated| stated.gpu_count == Some(account.gpus.len()))
     };
-    let node = gpu.device_nodes().next();
+    let node = gpu.device_nodes().next().map(|node| node.path());
+    let node = node.as_deref();
     let why = |account: &Account| {
         let is_unconfined = node.is_some_and(|node| files.permitted.get(node) == Some(&true))
             || accounts

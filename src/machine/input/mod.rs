@@ -3,6 +3,8 @@
 #[cfg(feature = "archive")]
 mod archive;
 mod folder;
+#[cfg(all(test, target_os = "linux", feature = "cli"))]
+mod tests;
 mod text;
 mod ticket;
 

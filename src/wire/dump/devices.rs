@@ -117,7 +117,7 @@ impl StoredGpu {
             gtt_bytes: gpu.gtt.into_value(),
             uuid: gpu.uuid.value().map(Word::from),
             minor: gpu.minor.value(),
-            device_nodes: gpu.device_nodes,
+            device_nodes: gpu.device_nodes.iter().map(|node| Text::new(node.path())).collect(),
             numa_node: gpu.numa_node.value(),
             memory_node: gpu.memory_node.value(),
             cpus: gpu.cpus.get().cloned(),
@@ -162,7 +162,8 @@ impl StoredGpu {
             gtt: known.fact(Field::Gtt, self.gtt_bytes),
             uuid: known.fact(Field::Uuid, losses.word("UUID", self.uuid)),
             minor: known.fact(Field::Minor, self.minor),
-            device_nodes: self.device_nodes,
+            // A later release may know more kinds.
+            device_nodes: self.device_nodes.iter().filter_map(|path| path.parse().ok()).collect(),
             numa_node: known.fact(Field::NumaNode, self.numa_node),
             memory_node: known.fact(Field::MemoryNode, self.memory_node),
             cpus: known.fact(Field::Cpus, self.cpus),

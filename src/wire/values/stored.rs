@@ -22,6 +22,8 @@ stored! {
         kfd_node: KfdNodeId,
         kfd_gpu_id: Option<KfdGpuId>,
         render_minor: Option<DeviceMinor>,
+        #[serde(default)]
+        card_minor: Option<DeviceMinor>,
         uuid: Option<Uuid>,
         compute_units: Option<u32>,
         memory_bytes: Option<Bytes>,

@@ -37,6 +37,9 @@ fn variable(name: &str) -> Option<String> {
 
 impl Args {
     pub fn run(mut self, session: &mut Session) -> Result<Status, Failure> {
+        if !cfg!(target_os = "linux") {
+            return Err("exec runs only on Linux; `gputopo plan` shows what it would do".into());
+        }
         session.refuse_json("exec prints nothing of its own; use `gputopo plan`")?;
         let launched = LocalRank::detect(variable);
         let rank = self.take_rank(launched)?;
