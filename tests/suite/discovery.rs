@@ -76,6 +76,33 @@ fn partitions_belong_to_the_function_that_exists() {
 }
 
 #[test]
+fn each_partition_has_the_card_node_beside_its_render_node() {
+    let mut tree = kfd(&[]);
+    tree.add_pci("pci0001:00/0001:00:01.0/0001:02:00.0", "1002:74a1", "120000", 0);
+    // Another driver's card can take a number in between, so no sum gives one from the other.
+    let devices = [
+        ("pci0001:00/0001:00:01.0/0001:02:00.0", 1, 128),
+        ("platform/amdgpu_xcp_0", 3, 129),
+        ("platform/amdgpu_xcp_1", 4, 130),
+    ];
+    for (id, (device, card, render)) in (1..).zip(devices) {
+        let place = format!("domain 1, location_id {}, drm_render_minor {render}", 511 + id);
+        tree.add_kfd_node(id, &format!("simd_count 8, gfx_target_version 90402, {place}"));
+        for node in [format!("card{card}"), format!("renderD{render}")] {
+            let dir = format!("sys/devices/{device}/drm/{node}");
+            tree.link(&format!("sys/class/drm/{node}"), &dir);
+            tree.link(&format!("{dir}/device"), &format!("sys/devices/{device}"));
+        }
+    }
+    let topology = tree.topology();
+    let gpu = topology.gpus().next().unwrap();
+    let cards: Vec<_> =
+        gpu.partitions().iter().map(|part| part.card_node().unwrap().path()).collect();
+    assert_eq!(cards, ["/dev/dri/card1", "/dev/dri/card3", "/dev/dri/card4"]);
+    assert_eq!(gpu.device_nodes().count(), 6);
+}
+
+#[test]
 fn minor_and_stepping_are_hex_digits_of_the_target() {
     let tree = kfd(&[
         "gfx_target_version 90010",
