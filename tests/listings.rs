@@ -274,3 +274,22 @@ fn hips_order_is_kfds() {
         json!([2, 3, 1, 0, 6, 7, 5, 4])
     );
 }
+
+#[test]
+#[ignore = "needs the corpus"]
+fn ranks_on_corona_keep_within_l3_domains() {
+    let machine = gputopo::Machine::open(corpus("listings/hwloc-xml/v2-corona-mi50x8.xml"));
+    let topology = machine.unwrap().topology().unwrap();
+    let domains = topology.l3_domains().unwrap();
+    assert_eq!(domains.len(), 16);
+    let options = gputopo::plan::Options::default;
+    for options in [options().gpus(3), options().ranks(12), options().ranks(24)] {
+        for rank in gputopo::plan::plan(&topology, &Default::default(), &options).unwrap().ranks {
+            let cpus = rank.cpus.unwrap();
+            let touched = domains.iter().map(|domain| domain.cpus());
+            let touched: Vec<_> = touched.filter(|domain| !domain.is_disjoint(&cpus)).collect();
+            let are_whole = touched.iter().all(|domain| domain.is_subset(&cpus));
+            assert!(touched.len() == 1 || are_whole, "{cpus} with {options:?}");
+        }
+    }
+}

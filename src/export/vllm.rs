@@ -7,7 +7,7 @@ use crate::analysis::RuntimeOrder;
 use crate::analysis::plan::{self, Mask, Options, Plan, Rank, RankNic};
 use crate::catalog::Runtime;
 use crate::model::{
-    Basis, CpuSet, Error, LinkLayer, NicKind, PciAddress, Port, Topology, View, Warning, join,
+    Basis, CpuSet, Error, LinkLayer, NicKind, PciAddress, Topology, View, Warning, join,
 };
 
 const MAPPING: &str = "VLLM_GPU_NIC_PCIE_MAPPING";
@@ -39,7 +39,7 @@ impl VllmSettings {
 }
 
 /// Ties a vLLM worker on each GPU of `view` to the NIC, CPUs and memory that a plan gives it. It
-/// needs [`Detail::Cores`](crate::Detail::Cores).
+/// needs [`Detail::Ranks`](crate::Detail::Ranks).
 ///
 /// ```
 /// use gputopo::{Machine, View, export};
@@ -97,7 +97,7 @@ fn nic_variables(
         let gpu = rank.address.ok_or_else(|| format!("the address of {} is unknown", rank.gpu))?;
         let nic = rank.nics.first().ok_or_else(|| format!("{} has no NIC", rank.gpu))?;
         nic_of_gpu.entry(gpu).or_insert(verbs_address(topology, nic)?);
-        ports.insert(nic.ports.first().map_or(1, Port::number));
+        ports.insert(nic.ports.first().copied().unwrap_or(1));
     }
     let [port] = Vec::from_iter(ports)[..] else {
         return Err("the NICs use different port numbers, and vLLM takes one for all".into());

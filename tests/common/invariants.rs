@@ -49,7 +49,7 @@ pub fn of_machine(machine: &Machine) {
         gputopo::nccl::predict(&topology, &view, &health)
     );
     let planned = |topology| gputopo::plan::plan(topology, &view, &Default::default()).ok();
-    let with_cores = machine.topology_with(Detail::Cores).unwrap();
+    let with_cores = machine.topology_with(Detail::Ranks).unwrap();
     assert_eq!(planned(&with_cores), planned(&topology));
     // One metric counts the warnings, and reading more can meet more.
     if less.warnings().len() == topology.warnings().len() {

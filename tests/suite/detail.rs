@@ -22,7 +22,9 @@ const QUESTIONS: &[(&str, Detail, Question)] = &[
     ("labels", Detail::Links, |it| Some(export::labels(it))),
     ("prometheus", Detail::Links, |it| Some(export::prometheus(it, None))),
     ("interfaces", Detail::Links, |it| Some(it.nics().next()?.interfaces().collect())),
-    ("plan", Detail::Cores, |it| Some(format!("{:?}", plan::plan(it, &View::default(), &Default::default()).ok()?))),
+    ("choice", Detail::Cores, |it| Some(format!("{:?}", plan::plan(it, &View::default(), &plan::Options::default().gpus(2)).ok()?))),
+    ("vllm", Detail::Ranks, |it| Some(format!("{:?}", export::vllm(it, &View::default()).ok()?))),
+    ("plan", Detail::Ranks, |it| Some(format!("{:?}", plan::plan(it, &View::default(), &Default::default()).ok()?))),
     ("nccl", Detail::Links, |it| Some(format!("{:?}", nccl::predict(it, &View::default(), &Health::default())))),
     ("slurm", Detail::Full, |it| Some(format!("{:?}", export::slurm(it, SlurmCores::Socket).ok()?))),
     ("tree", Detail::Full, |it| Some(json!(report::Tree::of(it, true)).to_string())),
@@ -34,7 +36,7 @@ fn less_detail_gives_the_same_answer_or_refuses() {
     for name in ["mi250", "v100"] {
         let machine = Machine::example(name).unwrap();
         let whole = machine.topology().unwrap();
-        for detail in [Detail::Distances, Detail::Links, Detail::Cores] {
+        for detail in [Detail::Distances, Detail::Ranks, Detail::Links, Detail::Cores] {
             let topology = machine.topology_with(detail).unwrap();
             assert_eq!(machine.health(&topology).is_ok(), detail >= Detail::Links);
             for (question, least, ask) in QUESTIONS {

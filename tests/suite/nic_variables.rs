@@ -71,7 +71,7 @@ fn vllm_keeps_the_sites_own_values() {
 #[test]
 fn vllm_gets_no_mapping_without_a_nic_for_every_gpu() {
     let run = Tree::testdata("mi210").set_variable("NCCL_IB_HCA", "none").run("export vllm");
-    assert!(run.err.contains("GPU0 has no NIC") && !run.out.contains("MAPPING"), "{run:?}");
+    assert!(run.err.contains("has no NIC") && !run.out.contains("MAPPING"), "{run:?}");
 }
 
 #[test]

@@ -144,7 +144,7 @@ pub(super) fn choose<'t>(
     let chosen = if is_order_fixed && !free[count..].iter().any(|agent| required.cover(agent)) {
         free[..count].to_vec()
     } else {
-        best_connected(free, count, &required)
+        best_connected(topology, free, count, &required)?
     };
     for agent in &chosen {
         warn_of(agent, warnings);
@@ -163,7 +163,16 @@ pub(super) fn choose<'t>(
     })
 }
 
-fn best_connected<'t>(mut free: Vec<Agent<'t>>, count: usize, required: &Names) -> Vec<Agent<'t>> {
+fn best_connected<'t>(
+    topology: &Topology,
+    mut free: Vec<Agent<'t>>,
+    count: usize,
+    required: &Names,
+) -> Result<Vec<Agent<'t>>, Error> {
+    if free.len() == count {
+        return Ok(free);
+    }
+    topology.require(crate::Detail::Links)?;
     let sound: Vec<_> = free
         .iter()
         .copied()
@@ -176,7 +185,7 @@ fn best_connected<'t>(mut free: Vec<Agent<'t>>, count: usize, required: &Names) 
         (0..free.len()).filter(|position| required.cover(&free[*position])).collect();
     let gpus: Vec<_> = free.iter().map(|agent| agent.gpu).collect();
     let positions = search::best_connected(&gpus, count, &required);
-    positions.into_iter().map(|position| free[position]).collect()
+    Ok(positions.into_iter().map(|position| free[position]).collect())
 }
 
 /// With no mask of the plan's own, a program's indices are those that its runtime has now.

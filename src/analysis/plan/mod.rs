@@ -152,7 +152,7 @@ impl Rank {
 }
 
 /// Places ranks on the chosen GPUs. The same arguments always give the same plan, so every rank
-/// can compute it alone. It needs [`Detail::Cores`](crate::Detail::Cores).
+/// can compute it alone. It needs [`Detail::Ranks`], or to choose among GPUs [`Detail::Cores`].
 ///
 /// # Errors
 /// - [`Shortage`](crate::ErrorKind::Shortage): there are too few usable GPUs.
@@ -161,7 +161,7 @@ impl Rank {
 /// - [`Incomplete`](crate::ErrorKind::Incomplete): a visibility mask cannot be resolved, or the
 ///   topology was read in less detail.
 pub fn plan(topology: &Topology, view: &View, options: &Options) -> Result<Plan, Error> {
-    topology.require(Detail::Cores)?;
+    topology.require(Detail::Ranks)?;
     let mut warnings = Vec::new();
     let choice = gpus::choose(topology, view, options, &mut warnings)?;
     let count = options.ranks.unwrap_or(choice.chosen.len());

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::rails::Rail;
-use crate::model::{LinkLayer, NicKind, NumaId, PciAddress, Port};
+use crate::model::{LinkLayer, MegabitsPerSecond, NicKind, NumaId, PciAddress};
 
 /// One NIC of a [`Rank`](super::Rank). It prints as its label, by which
 /// [`Topology::find`](crate::Topology::find) gives the rest of its facts.
@@ -14,7 +14,7 @@ use crate::model::{LinkLayer, NicKind, NumaId, PciAddress, Port};
 /// let topology = Machine::example("mi250")?.topology()?;
 /// let plan = plan::plan(&topology, &View::default(), &plan::Options::default())?;
 /// let nic = &plan.ranks[0].nics[0];
-/// assert_eq!((nic.label.as_str(), nic.ports[0].number()), ("mlx5_0", 1));
+/// assert_eq!((nic.label.as_str(), nic.ports[0]), ("mlx5_0", 1));
 /// assert_eq!(nic.address, topology.find("mlx5_0")?.address());
 /// # Ok::<(), gputopo::Error>(())
 /// ```
@@ -29,8 +29,11 @@ pub struct RankNic {
     pub kind: NicKind,
     /// The link layer that the plan uses it on.
     pub link_layer: Option<LinkLayer>,
-    /// The ports that the rank may use. It is empty where the input shows no port.
-    pub ports: Vec<Port>,
+    /// The [numbers](crate::nic::Port::number) of the ports that the rank may use. It is empty
+    /// where the input shows no port.
+    pub ports: Vec<u32>,
+    /// The rate of the fastest of them.
+    pub rate: Option<MegabitsPerSecond>,
     /// The NUMA node that it is attached to.
     pub numa_node: Option<NumaId>,
 }
@@ -42,7 +45,8 @@ impl RankNic {
             address: rail.nic.address(),
             kind: rail.nic.kind(),
             link_layer: rail.layer,
-            ports: rail.ports.iter().copied().cloned().collect(),
+            ports: rail.ports.iter().map(|port| port.number()).collect(),
+            rate: rail.rate(),
             numa_node: rail.nic.numa_node(),
         }
     }

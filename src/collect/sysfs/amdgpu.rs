@@ -37,7 +37,7 @@ fn gpu(settings: Settings, entry: &PciEntry<'_>) -> GpuRecord {
         uuid: Fact::observed(stated(unique_id)),
         memory: Fact::observed(vram),
         vbios: Fact::observed(stated(
-            dir.unless(settings.detail < crate::Detail::Links, Unknown::NotCollected)
+            dir.unless(!settings.detail.includes(crate::Detail::Links), Unknown::NotCollected)
                 .parse("vbios_version", or_blank(parse::word)),
         )),
         vram: Fact::observed(vram),

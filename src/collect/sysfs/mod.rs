@@ -109,7 +109,7 @@ fn account(reader: &Reader<'_>, settings: Settings) -> Result<Account, Error> {
     if settings.detail >= Detail::Links {
         account.host.has_peer_memory = host::has_peer_memory(reader);
     }
-    if settings.detail >= Detail::Cores {
+    if settings.detail >= Detail::Ranks {
         read_cores(reader, settings, &mut account.host);
     }
     if settings.detail < Detail::Full {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Settings;
 use super::pci::Pci;
-use crate::model::{Fact, PciId, Role, Unknown};
+use crate::model::{Detail, Fact, PciId, Role, Unknown};
 use crate::{catalog, parse};
 
 pub(super) fn read(pci: &mut Pci<'_>, settings: Settings) {
@@ -39,7 +39,9 @@ pub(super) fn read(pci: &mut Pci<'_>, settings: Settings) {
             continue;
         };
         entry.report.numa_node = entry.dir.parse("numa_node", parse::pci::numa_node);
-        if entry.report.record.max_link.is_unknown_for(Unknown::NotCollected) {
+        if settings.detail >= Detail::Links
+            && entry.report.record.max_link.is_unknown_for(Unknown::NotCollected)
+        {
             entry.read_links(settings);
         }
     }

@@ -70,12 +70,14 @@ pub(super) fn read<'r>(
         // Drivers that have no such text fail the read.
         let identity = device.dir.expecting(&[Unknown::Unreadable]);
         let text = |name| identity.parse(name, parse::or_blank(parse::word)).ok().flatten();
-        if has_managed_switches || settings.detail >= Detail::Links {
+        if has_managed_switches || settings.detail > Detail::Distances {
             nic.board_id = Fact::found(text("board_id"));
         }
         if settings.detail >= Detail::Links {
-            let asleep = device.address.and_then(|address| pci.is_asleep(address));
             nic.firmware = Fact::found(text("fw_ver"));
+        }
+        if settings.detail > Detail::Distances {
+            let asleep = device.address.and_then(|address| pci.is_asleep(address));
             let folder = settings.gate(&device.dir, asleep).dir("ports");
             nic.ports = Fact::found(ports(reader, settings, &folder));
         }

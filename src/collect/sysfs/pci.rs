@@ -90,6 +90,7 @@ pub(super) fn read<'r>(
 
     let everything = settings.detail == Detail::Full;
     let mut above_endpoints = BTreeSet::new();
+    let mut nic_slots = BTreeSet::new();
     let mut to_identify = BTreeSet::new();
     let mut others = Vec::new();
     for entry in &mut entries {
@@ -101,6 +102,9 @@ pub(super) fn read<'r>(
         entry.read_endpoint(settings, is_named);
         let function = &entry.report.record;
         above_endpoints.extend(function.bridges().iter().copied());
+        if function.role != Some(Role::Gpu) {
+            nic_slots.extend(function.bridges().last().copied());
+        }
         to_identify.extend(telling_bridges(function, is_named));
     }
     for entry in others {
@@ -109,7 +113,9 @@ pub(super) fn read<'r>(
             entry.read_ids();
         }
         entry.report.record.role = catalog::role(&entry.report.record);
-        if settings.detail >= Detail::Links && above_endpoints.contains(&address) {
+        if settings.detail >= Detail::Links && above_endpoints.contains(&address)
+            || settings.detail == Detail::Ranks && nic_slots.contains(&address)
+        {
             entry.read_links(settings);
         }
     }
@@ -247,15 +253,18 @@ impl<'r> PciEntry<'r> {
         function.asleep = Fact::observed(is_asleep(&self.dir));
         // An adapter's fourth function may be one that manages NVSwitches, which its width tells.
         let is_telling = function.role == Some(Role::Network) && function.address.function() == 3;
-        if settings.detail < Detail::Links && !is_telling {
+        let wants_all = settings.detail >= Detail::Links || is_telling;
+        let wants_slot = settings.detail == Detail::Ranks && function.role != Some(Role::Gpu);
+        if !wants_all && !wants_slot {
             return;
         }
         let awake = settings.gate(&self.dir, function.asleep.value());
         function.link = link(&awake, "current_link_speed", "current_link_width");
-        function.max_link = link(&awake, "max_link_speed", "max_link_width");
-        if function.role == Some(Role::Bridge)
-            && function.link.value().is_some_and(PcieLink::is_gen1)
-        {
+        let is_gen1 = function.link.value().is_some_and(PcieLink::is_gen1);
+        if wants_all || is_gen1 {
+            function.max_link = link(&awake, "max_link_speed", "max_link_width");
+        }
+        if function.role == Some(Role::Bridge) && is_gen1 {
             // It may be the end of a tunnel.
             self.report.removable =
                 self.dir.parse("removable", |text| Ok(text == "removable")) == Ok(true);

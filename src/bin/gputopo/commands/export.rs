@@ -46,7 +46,7 @@ impl Args {
                 gres.text
             }
             Format::Vllm => {
-                let settings = export::vllm(&session.topology(Detail::Cores)?, &session.view()?)?;
+                let settings = export::vllm(&session.topology(Detail::Ranks)?, &session.view()?)?;
                 session.warn(&settings.warnings);
                 settings.script()
             }

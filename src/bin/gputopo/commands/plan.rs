@@ -1,6 +1,6 @@
 use gputopo::plan::{self, Options};
 use gputopo::report::{Placement, RankEntry, Ranks};
-use gputopo::{Detail, Topology};
+use gputopo::{Detail, ErrorKind, Topology, View};
 
 use crate::Failure;
 use crate::output::Status;
@@ -67,17 +67,9 @@ impl Flags {
         (self.ranks == Some(1)).then_some(0)
     }
 
-    /// As little as a plan needs. Only full detail knows every name, such as a VLAN's.
+    /// As little as most plans with these flags need.
     pub fn topology(&self, session: &mut Session) -> Result<Topology, Failure> {
-        let topology = session.topology(Detail::Cores)?;
-        let lists = [&self.gpu, &self.require_gpu, &self.exclude_gpu, &self.nic, &self.exclude_nic];
-        for name in lists.into_iter().flatten() {
-            let device = name.split_once('/').map_or(name.as_str(), |(gpu, _partition)| gpu);
-            if topology.find(device).is_err() {
-                return session.topology(Detail::Full);
-            }
-        }
-        Ok(topology)
+        session.topology(if self.gpus.is_some() { Detail::Cores } else { Detail::Ranks })
     }
 
     pub fn options(&self) -> Options {
@@ -99,11 +91,9 @@ impl Flags {
 
 impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
-        let plan = plan::plan(
-            &self.placement.topology(session)?,
-            &session.view()?,
-            &self.placement.options(),
-        )?;
+        let topology = self.placement.topology(session)?;
+        let view = session.view()?;
+        let plan = make(session, &topology, &view, &self.placement.options())?;
         session.warn(&plan.warnings);
         let ranks = match self.placement.rank {
             Some(rank) => Ranks::One(rank),
@@ -120,6 +110,23 @@ impl Args {
             None => table(&plan.ranks),
         })
     }
+}
+
+/// Reads more of the machine if the plan refuses `topology`: to choose among GPUs, or to look up a
+/// name such as a VLAN's.
+pub fn make(
+    session: &mut Session,
+    topology: &Topology,
+    view: &View,
+    options: &Options,
+) -> Result<plan::Plan, Failure> {
+    let mut plan = plan::plan(topology, view, options);
+    for detail in [Detail::Cores, Detail::Full] {
+        if plan.as_ref().is_err_and(|error| error.kind() == ErrorKind::Incomplete) {
+            plan = plan::plan(&session.topology(detail)?, view, options);
+        }
+    }
+    Ok(plan?)
 }
 
 fn table(ranks: &[RankEntry]) -> String {

@@ -4,7 +4,7 @@ mod quota;
 use std::ffi::OsString;
 use std::process::Command;
 
-use gputopo::plan::{self, LocalRank};
+use gputopo::plan::LocalRank;
 use gputopo::report::{Placement, Ranks};
 use gputopo::{CpuSet, Machine, RuntimeOrder, Topology, View};
 
@@ -102,7 +102,7 @@ impl Args {
         }
 
         let options = self.placement.options().masked_by_launcher(may_be_masked);
-        let plan = plan::plan(&topology, &view, &options)?;
+        let plan = super::plan::make(session, &topology, &view, &options)?;
         let own = Placement::of(&plan, Ranks::One(rank), true)?.ranks.swap_remove(0);
         if let Some(file) = session.timed_out().first() {
             return Err(format!("{file} blocked, so the ranks could disagree on the plan").into());
