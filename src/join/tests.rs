@@ -222,3 +222,222 @@ fn saved_output_does_not_make_a_gpu_ready_that_the_files_show_without_a_driver()
     assert_eq!(state(Fact::ABSENT), Some(GpuState::NoDriver));
     assert_eq!(state(Fact::Unknown(Unknown::Denied)), Some(GpuState::Ready));
 }
+
+fn numbered(index: u16, model: &str) -> GpuReport {
+    let record = GpuRecord {
+        model: Fact::imported(Some(Text::new(model))),
+        ..GpuRecord::new(Vendor::Nvidia, None)
+    };
+    GpuReport { index: Some(ToolIndex(index)), ..GpuReport::new(record) }
+}
+
+fn expecting(gpu_count: Option<usize>, is_of_query: bool) -> Option<ExpectedGpus> {
+    Some(ExpectedGpus {
+        shortfall: "it covers",
+        gpu_count,
+        shows_first_gpus: false,
+        only_names_them: false,
+        is_of_query,
+    })
+}
+
+/// Output of `nvidia-smi -q` that is whole, and has the GPUs on these buses.
+fn query(buses: &[u8]) -> Account {
+    let gpus = buses.iter().map(|bus| named(*bus, "x", Basis::Imported)).collect();
+    Account {
+        expected_gpus: expecting(Some(buses.len()), true),
+        ..listing(Coverage::Addressed, gpus)
+    }
+}
+
+/// Output of `nvidia-smi nvlink -s`, for the first so many GPUs.
+fn link_status(count: u16) -> Account {
+    let gpus = (0..count).map(|index| numbered(index, "x")).collect();
+    Account { expected_gpus: expecting(None, false), ..listing(Coverage::SomeNumbered, gpus) }
+}
+
+fn health(accounts: Vec<Account>) -> Health {
+    let joined = super::join(Evidence { accounts, ..Evidence::default() }).unwrap();
+    joined.readings.health(&joined.topology, Health::default(), None)
+}
+
+fn messages(accounts: Vec<Account>) -> Vec<String> {
+    join(accounts).unwrap().warnings().iter().map(|warning| warning.message().into()).collect()
+}
+
+/// A listing of functions, with a V100 on each of these buses.
+fn bus_listing(coverage: Coverage, buses: &[u8]) -> Account {
+    let functions = buses.iter().map(|bus| function(*bus, Vendor::Nvidia, 0x1db5, None)).collect();
+    Account { functions, ..listing(coverage, Vec::new()) }
+}
+
+#[test]
+fn a_listing_of_the_bus_must_have_the_machines_gpus_and_no_others() {
+    let refusal = |other| join(vec![two_v100s(), other]).err().map(|error| error.to_string());
+    assert_eq!(refusal(bus_listing(Coverage::Machine, &[0x11, 0x21])), None);
+    assert_eq!(refusal(bus_listing(Coverage::Addressed, &[0x11])), None);
+    for (buses, reason) in
+        [(&[0x11][..], "lacks the GPU at 0000:21"), (&[0x11, 0x21, 0x31], "has no GPU at 0000:31")]
+    {
+        assert!(refusal(bus_listing(Coverage::Machine, buses)).unwrap().contains(reason));
+    }
+    for (vendor, device) in [(Vendor::Nvidia, 0x20b0), (Vendor::Amd, 0x1db5)] {
+        let functions = vec![function(0x11, vendor, device, None)];
+        let other = Account { functions, ..listing(Coverage::Addressed, Vec::new()) };
+        assert!(refusal(other).unwrap().contains("another device at 0000:11"));
+    }
+}
+
+#[test]
+fn of_two_listings_one_may_lack_gpus_but_not_have_other_ones() {
+    let gpus = |first: Coverage, buses: &[u8]| {
+        let accounts =
+            vec![bus_listing(first, &[0x11, 0x21]), bus_listing(Coverage::Addressed, buses)];
+        join(accounts).ok().map(|joined| joined.gpus().count())
+    };
+    assert_eq!(gpus(Coverage::Machine, &[0x11]), Some(2));
+    assert_eq!(gpus(Coverage::Machine, &[0x11, 0x31]), None);
+    assert_eq!(gpus(Coverage::Addressed, &[0x11, 0x31]), Some(3));
+}
+
+#[test]
+fn a_part_of_the_machines_own_report_that_disagrees_costs_only_itself() {
+    let own = || Account { bundle: Some(Bundle::Own), ..two_v100s() };
+    let part = |bundle| Account { bundle: Some(bundle), ..bus_listing(Coverage::Machine, &[0x11]) };
+    assert!(messages(vec![own(), part(Bundle::Own)])[0].contains("rest of the report"));
+    assert!(join(vec![own(), part(Bundle::Added)]).is_err());
+
+    // Its driver may list a GPU that has left the bus.
+    let driver = Account { bundle: Some(Bundle::Own), ..query(&[0x11, 0x21, 0x31]) };
+    assert_eq!(join(vec![own(), driver]).unwrap().gpus().count(), 3);
+}
+
+#[test]
+fn an_address_without_a_domain_means_the_only_gpu_that_fits() {
+    let model_of_first = |domains: &[u32]| {
+        let in_domain = |domain: &u32| {
+            let address = Some(address(0x11).with_domain(*domain));
+            GpuReport::new(GpuRecord::new(Vendor::Nvidia, address))
+        };
+        let files = Account { gpus: domains.iter().map(in_domain).collect(), ..machine(vec![]) };
+        let report = GpuReport { lacks_domain: true, ..named(0x11, "x", Basis::Imported) };
+        let joined = join(vec![files, listing(Coverage::Addressed, vec![report])]).ok()?;
+        joined.gpus().next()?.model().map(String::from)
+    };
+    assert_eq!(model_of_first(&[4]).as_deref(), Some("x"));
+    assert_eq!(model_of_first(&[4, 5]), None);
+}
+
+#[test]
+fn a_number_places_a_report_only_where_the_tool_saw_the_same_gpus() {
+    let named_x = |saved| {
+        let joined = join(vec![two_v100s(), saved]).ok()?;
+        Some(joined.gpus().map(|gpu| gpu.model() == Some("x")).collect::<Vec<_>>())
+    };
+    assert_eq!(named_x(link_status(2)).unwrap(), [true, true]);
+    assert_eq!(named_x(link_status(1)).unwrap(), [false, false]);
+    let mentioned = |index| listing(Coverage::Mentioned, vec![numbered(index, "x")]);
+    assert_eq!(named_x(mentioned(1)).unwrap(), [false, true]);
+    assert_eq!(named_x(mentioned(2)), None);
+}
+
+#[test]
+fn a_lost_gpu_takes_the_gap_in_the_numbers() {
+    let lost = Account { unresponsive: vec![address(0x21)], ..query(&[0x21]) };
+    let rest = listing(Coverage::SomeNumbered, vec![numbered(0, "x"), numbered(2, "x")]);
+    let joined = join(vec![lost, rest.clone()]).unwrap();
+    let states: Vec<_> = joined.gpus().map(|gpu| gpu.state()).collect();
+    assert_eq!(states, [None, Some(GpuState::Lost), None]);
+
+    // A sound GPU could be any of the three.
+    assert_eq!(join(vec![query(&[0x21]), rest]).unwrap_err().kind(), ErrorKind::Incomplete);
+}
+
+#[test]
+fn output_that_should_cover_every_gpu_and_does_not_is_a_warning() {
+    assert_eq!(messages(vec![two_v100s(), query(&[0x11, 0x21])]), [""; 0]);
+    assert_eq!(messages(vec![two_v100s(), query(&[0x11])]), ["it covers 1 of 2 GPUs"]);
+    let mut cut = Account { expected_gpus: expecting(Some(4), true), ..query(&[0x11, 0x21]) };
+    cut.gpus[1].whole = false;
+    assert_eq!(messages(vec![cut]), ["it covers 1 of 4 GPUs"]);
+}
+
+#[test]
+fn a_gpu_is_unlisted_only_if_a_whole_query_lacks_it_and_no_other_as_late_has_it() {
+    let unlisted = |saved: Vec<Account>| {
+        health([vec![two_v100s()], saved].concat()).unlisted.into_iter().collect::<Vec<_>>()
+    };
+    let second = [(GpuLabel(1), Unlisted::Unexplained)];
+    assert_eq!(unlisted(vec![query(&[0x11])]), second);
+    assert_eq!(unlisted(vec![query(&[0x11]), query(&[0x21])]), []);
+    for expected_gpus in [expecting(Some(2), true), expecting(Some(1), false)] {
+        assert_eq!(unlisted(vec![Account { expected_gpus, ..query(&[0x11]) }]), []);
+    }
+    let at = |seconds, buses: &[u8]| Account {
+        time: Some(WallClock(std::time::Duration::from_secs(seconds))),
+        ..query(buses)
+    };
+    assert_eq!(unlisted(vec![at(2, &[0x11]), at(1, &[0x11, 0x21])]), second);
+    assert_eq!(unlisted(vec![at(2, &[0x11]), at(2, &[0x11, 0x21])]), []);
+}
+
+#[test]
+fn the_tool_has_been_asked_all_once_it_ran_here_or_each_of_its_three_outputs_is_given() {
+    let has_asked =
+        |saved: Vec<Account>| health([vec![two_v100s()], saved].concat()).has_asked_tool;
+    let matrix = pair(StatedPair { nvlinks: Some(2), ..StatedPair::default() });
+    let all = vec![query(&[0x11, 0x21]), matrix, link_status(2)];
+    assert!(has_asked(all.clone()));
+    for left_out in 0..3 {
+        let mut two = all.clone();
+        two.remove(left_out);
+        assert!(!has_asked(two), "{left_out}");
+    }
+    let peer_access = pair(StatedPair { p2p: Some(true), ..StatedPair::default() });
+    assert!(!has_asked(vec![query(&[0x11, 0x21]), peer_access, link_status(2)]));
+    assert!(has_asked(vec![Account { is_own_run: true, ..query(&[0x11, 0x21]) }]));
+}
+
+#[test]
+fn of_readings_without_times_the_worst_of_each_stands_in_either_order() {
+    let sound = GpuHealth {
+        uncorrectable_errors: Some(0),
+        pending_repairs: Some(vec![]),
+        recovery: Some(Recovery::NotNeeded),
+        has_ecc_on: Some(true),
+        power_limit: Some(Milliwatts::new(300_000)),
+        ..GpuHealth::default()
+    };
+    let faulty = GpuHealth {
+        uncorrectable_errors: Some(1),
+        pending_repairs: Some(vec!["a row"]),
+        recovery: Some(Recovery::Needed(Text::new("Reset"))),
+        has_ecc_on: Some(false),
+        power_limit: Some(Milliwatts::new(150_000)),
+        ..GpuHealth::default()
+    };
+    for readings in [[&sound, &faulty], [&faulty, &sound]] {
+        let accounts = readings.map(|reading| {
+            let mut account = query(&[0x11]);
+            account.gpus[0].health = Some(reading.clone());
+            account
+        });
+        assert_eq!(health(accounts.into()).gpus[&GpuLabel(0)], faulty);
+    }
+}
+
+#[test]
+fn saved_output_adds_no_nic_to_a_machine_whose_own_are_known() {
+    let with_nics = |names: &[&str], account| {
+        let nic = |name: &&str| NicRecord::new(Text::new(name), None, NicKind::Rdma).into();
+        Account { nics: Some(names.iter().map(nic).collect()), ..account }
+    };
+    let labels = |accounts| {
+        join(accounts).unwrap().nics().map(|nic| nic.label().to_owned()).collect::<Vec<_>>()
+    };
+    let saved = with_nics(&["mlx5_7"], query(&[0x11, 0x21]));
+    let own = with_nics(&["mlx5_10", "mlx5_2"], two_v100s());
+    assert_eq!(labels(vec![own, saved.clone()]), ["mlx5_2", "mlx5_10"]);
+    assert_eq!(labels(vec![with_nics(&[], two_v100s()), saved.clone()]), [""; 0]);
+    assert_eq!(labels(vec![two_v100s(), saved]), ["mlx5_7"]);
+}
