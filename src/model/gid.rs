@@ -1,7 +1,7 @@
 //! The addresses of an RDMA port.
 
+use core::net::{IpAddr, Ipv6Addr};
 use std::fmt;
-use std::net::{IpAddr, Ipv6Addr};
 use std::str::FromStr;
 
 use super::{ParseError, Text, hex};

@@ -240,6 +240,8 @@ impl Path {
         if let Some((from, to)) = route.devices() {
             notes.add(from, route.link());
             in_use = nccl::route(from, to, view, health);
+        } else if let [Some(from), Some(_)] = route.devices_at_ends() {
+            notes.add(from, route.link());
         } else if route.link().is_none() {
             in_use.notes.push(
                 "The input does not show whether more than PCIe joins the GPU to its CPU.".into(),

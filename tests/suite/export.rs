@@ -67,5 +67,6 @@ fn labels_say_what_is_known_and_health_expires() {
 fn a_warning_in_gres_conf_is_also_given_apart_from_it() {
     let run = Tree::testdata("v100").run("export slurm");
     assert!(run.err.starts_with("warning: without Links"), "{run:?}");
-    assert!(run.out.contains(&format!("# {}", run.err)), "{run:?}");
+    let (warning, _) = run.err.split_once(" (use --with)").unwrap();
+    assert!(run.out.contains(&format!("# {warning}\n")), "{run:?}");
 }

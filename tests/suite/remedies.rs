@@ -46,7 +46,9 @@ fn no_warning_or_error_of_the_library_names_a_flag_of_the_command() {
     for command in ["capture", "check", "plan", "exec", "arch", "fleet", "export"] {
         help += &crate::common::run(&format!("{command} --help")).ok();
     }
-    let own = flags(&help);
+    let mut own = flags(&help);
+    // The help quotes the compiler's flag, as the library may.
+    own.remove("--offload-arch");
     assert!(own.contains("--wake") && own.contains("--link-layer"));
 
     let mut files = Vec::new();

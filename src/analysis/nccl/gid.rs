@@ -1,6 +1,6 @@
 //! The GID that NCCL sends from, as `ncclIbGetGidIndex` in its verbs transport picks it.
 
-use std::net::IpAddr;
+use core::net::IpAddr;
 
 use super::variables::integer;
 use crate::model::{Error, GidEntry, GidKind, LinkLayer, Port, RoceVersion, View};

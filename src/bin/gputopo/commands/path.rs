@@ -35,6 +35,9 @@ fn name(end: &Named, endpoint: Endpoint<'_>) -> String {
 }
 
 fn rates(bandwidth: Bandwidth) -> String {
+    if bandwidth == Bandwidth::default() {
+        return known(bandwidth.now);
+    }
     format!("{} now, {} at best", known(bandwidth.now), known(bandwidth.best))
 }
 
