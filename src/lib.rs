@@ -45,7 +45,8 @@
 //! - `listings` adds `lspci`, hwloc and NCCL XML, ROCm's tools, kernel logs and bug reports.
 //! - `binaries` adds the `binary` module, which reads the targets inside executables and wheels.
 //! - `names` adds product names from `pci.ids`.
-//! - `cli`, the default, adds the command and all of these.
+//! - `cli`, a default, adds the command and all of these.
+//! - `testing`, a default, adds the `testing` module: made-up machines, for tests and fuzzers.
 
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
@@ -74,6 +75,8 @@ pub mod report;
 #[cfg(feature = "archive")]
 mod snapshot;
 mod source;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod wire;
 
 pub use analysis::{Bandwidth, Endpoint, Route, RuntimeOrder, check, compare, nccl, plan, target};

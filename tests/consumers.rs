@@ -4,6 +4,8 @@ mod common;
 
 use std::process::Command;
 
+use gputopo::testing::{Fault, Model, Server};
+
 use common::{Run, Tree, V100_SAVED, run_from, shell, unpack};
 
 /// The three test machines, and one whose names try to break out of each format.
@@ -112,6 +114,58 @@ fn a_capture_of_the_mi250_machine_has_its_cpus_in_lstopo() {
         [8, 2, 32, 64],
         "{picture}"
     );
+}
+
+fn written(server: &Server) -> tempfile::TempDir {
+    let root = tempfile::tempdir().unwrap();
+    server.write(root.path()).unwrap();
+    root
+}
+
+#[test]
+#[ignore = "needs pciutils"]
+fn lspci_shows_a_made_up_machine_and_its_narrow_link() {
+    let server = Server::new(Model::H100).functions_per_cpu(9).fault(Fault::NarrowLink { gpu: 3 });
+    let root = written(&server);
+    let lspci = format!("lspci -A linux-sysfs -O sysfs.path={}/sys/bus/pci", root.path().display());
+    let listing = shell(&format!("{lspci} -D -nn -vvv")).ok();
+    let parts = ["[10de:2330]", "[10de:22a3]", "[15b3:1021]", "Width x8 (downgraded)"];
+    assert_eq!(parts.map(|part| listing.matches(part).count()), [8, 4, 8, 1], "{listing}");
+
+    // lspci takes the tree from config space, where gputopo takes it from the directories.
+    let from_listing = common::run_on(listing.as_bytes(), "matrix --json").json();
+    let from_files = run_from(root.path(), "matrix --json").json();
+    for key in ["/pci", "/link"] {
+        assert_eq!(common::cells(&from_listing, key), common::cells(&from_files, key), "{key}");
+    }
+}
+
+#[test]
+#[ignore = "needs hwloc-nox"]
+fn lstopo_shows_a_made_up_machine() {
+    let root = written(&Server::new(Model::Mi300x).cores_per_socket(6).cores_per_l3(3));
+    let lstopo = format!("lstopo-no-graphics -i {}", root.path().display());
+    let run = shell(&format!("{lstopo} --of console"));
+    let parts = ["Package", "NUMANode", "L3 L#", "Core L#", "PU L#", "HostBridge", "\"mlx5_"];
+    assert_eq!(parts.map(|part| run.out.matches(part).count()), [2, 2, 4, 12, 24, 8, 8], "{run:?}");
+    assert!(!run.err.contains("invalid"), "{run:?}");
+
+    let xml = shell(&format!("{lstopo} --whole-io --of xml")).ok();
+    let classes = |matrix: Run| common::cells(&matrix.json(), "/pci");
+    let theirs = classes(common::run_on(xml.as_bytes(), "matrix --json"));
+    assert_eq!(theirs, classes(run_from(root.path(), "matrix --json")));
+}
+
+#[test]
+#[ignore = "needs root and GPUTOPO_ROCM"]
+fn rocm_smi_shows_a_made_up_machine() {
+    let flags = "--showtopo --shownodesbw";
+    for model in [Model::Mi210, Model::Mi300x] {
+        let root = written(&Server::new(model).reverse_driver_order(model == Model::Mi210));
+        let theirs = shell(&common::real_rocm_smi(root.path(), flags)).ok();
+        assert!(theirs.contains("XGMI") && theirs.contains("GPU7"), "{theirs}");
+        assert_eq!(run_from(root.path(), &format!("rocm-smi {flags}")).ok(), theirs);
+    }
 }
 
 #[test]

@@ -8,7 +8,8 @@ mod measure;
 use std::io::Read;
 use std::path::Path;
 
-use common::generate::Spec;
+use gputopo::testing::{Model, Server};
+
 use common::{BIN, corpus, corpus_archive, qemu, real_rocm_smi, run_from, shell, unpack};
 use measure::{Peer, row};
 
@@ -230,8 +231,13 @@ fn logs() {
     }
 }
 
+/// The shape of an 8-GPU server with 500 PCI functions, `scale` times over.
+fn server(scale: usize) -> Server {
+    Server::new(Model::V100Pcie).sockets(2 * scale).cores_per_socket(52).functions_per_cpu(220)
+}
+
 fn scaling() {
-    let machines = [1, 10].map(|scale| Spec::server(scale).build().0.unpacked());
+    let machines = [1, 10].map(|scale| common::Tree::made_up(&server(scale)).unpacked());
     let [small, large] = machines.each_ref().map(|dir| dir.path().display());
     for command in ["list", "dump", "plan", "check"] {
         let itself =
@@ -246,9 +252,9 @@ fn scaling() {
 }
 
 fn limits() {
-    let spec = Spec { sockets: 32, cores: 128, leaves: 4, gpus: 2, nics: 2, ..Spec::server(1) };
+    let server = server(16).leaves_per_switch(4).gpus_per_switch(2).nics_per_switch(2);
     let archive = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&archive, spec.build().0.tar()).unwrap();
+    std::fs::write(&archive, common::Tree::made_up(&server).tar()).unwrap();
     for command in ["matrix", "matrix --json"] {
         let cost = measure::once(&format!("{BIN} {command} --from {}", archive.path().display()));
         println!("`{command}` on 1,024 GPUs and 1,024 NICs: {cost}.");

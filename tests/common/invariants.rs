@@ -2,6 +2,7 @@
 
 use gputopo::export::{self, SlurmCores};
 use gputopo::pci::PciClass;
+use gputopo::testing::Server;
 use gputopo::{
     CaptureOptions, Detail, ErrorKind, Machine, Topology, View, check, compare, plan, target,
 };
@@ -54,6 +55,29 @@ pub fn of_machine(machine: &Machine) {
     // One metric counts the warnings, and reading more can meet more.
     if less.warnings().len() == topology.warnings().len() {
         assert_eq!(export::prometheus(less, None), export::prometheus(&topology, None));
+    }
+}
+
+/// A sound server passes, a faulty one fails, and a lone fault is found by its own check.
+pub fn of_server(server: &Server) {
+    let machine = server.machine().unwrap();
+    let topology = machine.topology().unwrap_or_else(|error| panic!("{error}: {server:?}"));
+    let report =
+        check::check(&topology, &machine.health(&topology).unwrap(), &server.expectations());
+    let findings = &report.findings;
+    if server.faults().is_empty() {
+        assert_eq!(topology.warnings(), [], "{server:?}");
+        assert_eq!(
+            (report.outcome, &findings[..]),
+            (check::Outcome::Healthy, &[][..]),
+            "{server:?}"
+        );
+        return;
+    }
+    assert_eq!(report.outcome, check::Outcome::Faulty, "{server:?} {findings:?}");
+    if let [fault] = server.faults() {
+        let mut faults = findings.iter().filter(|it| it.severity != check::Severity::Info);
+        assert!(faults.any(|it| fault.found_by().contains(&it.id)), "{server:?} {findings:?}");
     }
 }
 

@@ -1,7 +1,6 @@
 //! What the test binaries and the benchmarks share.
 #![allow(dead_code)] // each uses a part
 
-pub mod generate;
 pub mod invariants;
 pub mod machines;
 pub mod nvidia;
@@ -216,6 +215,11 @@ pub fn each(array: &Value, pointer: &str) -> Value {
             item.pointer(pointer).cloned().unwrap_or_else(|| panic!("no {pointer} in {item}"))
         })
         .collect()
+}
+
+/// The value at `pointer` in each cell of `matrix --json`.
+pub fn cells(matrix: &Value, pointer: &str) -> Vec<Value> {
+    matrix["cells"].as_array().unwrap().iter().map(|row| each(row, pointer)).collect()
 }
 
 /// The entries of `list`, in a report of `check`, that are of the check `id`.

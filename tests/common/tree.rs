@@ -1,21 +1,17 @@
 //! A machine's files, open to any change.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::io::Read;
 use std::path::Path;
 
+pub use gputopo::testing::Entry;
+use gputopo::testing::Server;
 use gputopo::{CaptureOptions, Files, Machine, Topology};
 use tar::EntryType;
 
 pub const KFD: &str = "sys/devices/virtual/kfd/kfd/topology/nodes";
 pub const MANIFEST: &str = "gputopo-manifest.json";
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Entry {
-    Dir,
-    File(Vec<u8>),
-    Link(String),
-}
 
 /// Paths have no leading slash, and pass through no link.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -44,6 +40,10 @@ impl Tree {
             }
         }
         tree
+    }
+
+    pub fn made_up(server: &Server) -> Self {
+        Self(server.entries().unwrap())
     }
 
     /// The files that gputopo reads of `machine`.
@@ -120,12 +120,13 @@ impl Tree {
 
     /// The directory of the function at `address`, whose domain may be left out.
     #[track_caller]
-    pub fn pci(&self, address: &str) -> String {
-        let class = self.0.keys().find(|path| path.ends_with(&format!("{address}/class")));
+    pub fn pci(&self, address: impl Display) -> String {
+        let ending = format!("{address}/class");
+        let class = self.0.keys().find(|path| path.ends_with(&ending));
         class.unwrap_or_else(|| panic!("there is no {address}")).trim_end_matches("/class").into()
     }
 
-    pub fn set_pci(&mut self, address: &str, files: &str) -> &mut Self {
+    pub fn set_pci(&mut self, address: impl Display, files: &str) -> &mut Self {
         self.set_all(&self.pci(address), files)
     }
 

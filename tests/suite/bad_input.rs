@@ -1,9 +1,9 @@
 //! A bad file costs one field; an input that cannot answer gets one line and exit 2.
 
+use gputopo::testing::{Model, Server};
 use gputopo::{Detail, Device};
 use serde_json::json;
 
-use crate::common::generate::Spec;
 use crate::common::tree::KFD;
 use crate::common::{Subject, Tree, each, every_command_on, gzip, questions, run_from, run_on};
 
@@ -100,15 +100,14 @@ fn escape_codes_in_a_snapshot_never_reach_the_terminal() {
 
 #[test]
 fn a_kfd_node_at_another_devices_address_reads_alike_at_any_detail() {
-    let spec =
-        Spec { sockets: 1, host_bridges: 1, nics: 0, internals: 0, amd: true, ..Spec::server(1) };
-    let (mut tree, placed) = spec.build();
+    let server = Server::new(Model::Mi210).sockets(1).switches_per_socket(1).nics_per_switch(0);
+    let (mut tree, address) = (Tree::made_up(&server), server.gpus().unwrap()[0].address);
     for device in [
         "vendor=0x10de; device=0x22a3; class=0x068000",
         "vendor=0x17db; class=0x020000",
         "vendor=0x1002",
     ] {
-        let machine = tree.set_pci(&placed[0].address, device).machine().unwrap();
+        let machine = tree.set_pci(address, device).machine().unwrap();
         let uplinks = |detail| {
             let topology = machine.topology_with(detail).unwrap();
             Device::from(topology.gpus().next().unwrap()).uplinks().unwrap()

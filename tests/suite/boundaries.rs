@@ -21,6 +21,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("export", &["model", "catalog", "analysis"]),
     ("binary", &["model", "catalog", "analysis"]),
     ("report", &["model", "catalog", "wire", "analysis", "export", "binary"]),
+    ("testing", &["model", "source", "machine", "analysis"]),
 ];
 
 /// The collectors that find a format's text among a machine's own files, and borrow its parser.
@@ -175,7 +176,15 @@ fn the_model_has_no_stored_form() {
 fn only_sources_and_the_inputs_that_a_caller_names_open_files() {
     forbid(
         &["std::fs", " fs::", "File::open", "File::create", "walkdir", "rustix", "procfs::"],
-        |file| !file.is_under(&["source/", "machine/input/", "binary/mod.rs", "bin/"]),
+        |file| {
+            !file.is_under(&[
+                "source/",
+                "machine/input/",
+                "binary/mod.rs",
+                "testing/tree.rs",
+                "bin/",
+            ])
+        },
     );
 }
 

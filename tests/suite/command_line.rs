@@ -1,6 +1,8 @@
 use std::collections::BTreeSet;
 use std::process::{Command, Stdio};
 
+use gputopo::testing::{Model, Server};
+
 use crate::common::{BIN, COMMANDS, Run, Subject, command, every_command_on, run, run_from};
 
 fn commands() -> Vec<String> {
@@ -102,13 +104,9 @@ fn colour_is_for_terminals() {
 
 #[test]
 fn sixteen_gpus_fit_one_block_of_the_matrix() {
-    let (tree, _) = crate::common::generate::Spec {
-        gpus: 2,
-        nics: 0,
-        internals: 0,
-        ..crate::common::generate::Spec::server(1)
-    }
-    .build();
+    let tree = crate::common::Tree::made_up(
+        &Server::new(Model::V100Pcie).gpus_per_switch(2).nics_per_switch(0),
+    );
     let matrix = tree.run("matrix").ok();
     assert!(
         matrix.lines().next().unwrap().contains("GPU15")

@@ -1,8 +1,8 @@
 //! Faults that other tools have had in finding GPUs, each from a public report.
 
+use gputopo::testing::{Model, Server};
 use serde_json::{Value, json};
 
-use crate::common::generate::Spec;
 use crate::common::machines::with_one_function;
 use crate::common::tree::{KFD, MANIFEST};
 use crate::common::{Tree, each};
@@ -336,7 +336,7 @@ fn an_old_apu_on_a_root_bus_is_no_virtual_machine() {
 
 #[test]
 fn gpus_that_cannot_be_partitioned_expect_no_partitions() {
-    let (tree, _) = Spec { internals: 0, amd: true, ..Spec::server(1) }.build();
+    let tree = Tree::made_up(&Server::new(Model::Mi210));
     assert!(tree.topology().gpus().all(|gpu| gpu.expected_partitions().is_none()));
 }
 

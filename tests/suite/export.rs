@@ -1,6 +1,7 @@
 //! What the exports say. `tests/consumers.rs` feeds them to the programs that read them.
 
-use crate::common::generate::Spec;
+use gputopo::testing::{Model, Server};
+
 use crate::common::{Tree, V100_SAVED, run};
 
 #[test]
@@ -22,9 +23,9 @@ fn slurm_gets_minors_logical_cores_and_only_known_links() {
 
 #[test]
 fn slurm_cores_are_not_cpu_numbers() {
-    let (mut tree, placed) =
-        Spec { cores: 64, host_bridges: 1, internals: 0, ..Spec::server(1) }.build();
-    tree.set_pci(&placed[0].address, "local_cpulist=48-63,176-191");
+    let server = Server::new(Model::V100Pcie).cores_per_socket(64).switches_per_socket(1);
+    let mut tree = Tree::made_up(&server);
+    tree.set_pci(server.gpus().unwrap()[0].address, "local_cpulist=48-63,176-191");
     assert!(tree.run("export slurm").ok().contains("File=/dev/nvidia0 Cores=0-63 "));
     assert!(tree.run("export slurm --cores local").ok().contains("File=/dev/nvidia0 Cores=48-63 "));
 }

@@ -1,8 +1,8 @@
 //! Checks of NVLinks and xGMI hives: what is a missing link, and what is only another design.
 
+use gputopo::testing::{Fabric, Model, Server};
 use serde_json::json;
 
-use crate::common::generate::Spec;
 use crate::common::tree::KFD;
 use crate::common::{Tree, entries, run_from, run_on, severities};
 
@@ -40,10 +40,7 @@ fn a_gpu_of_a_mesh_that_has_lost_every_nvlink_is_found() {
 
 #[test]
 fn eight_v100s_that_each_lack_a_link_are_all_short() {
-    let (mut tree, placed) = Spec { nics: 0, internals: 0, ..Spec::server(1) }.build();
-    for gpu in &placed {
-        tree.set_pci(&gpu.address, "device=0x1db5");
-    }
+    let tree = Tree::made_up(&Server::new(Model::V100).nics_per_switch(0).fabric(Fabric::None));
     let mut text = String::new();
     for gpu in 0..8 {
         text += &format!("GPU {gpu}: Tesla V100-SXM2-32GB (UUID: GPU-REDACTED)\n");

@@ -2,10 +2,10 @@
 
 use std::io::Read;
 
+use gputopo::testing::{Model, Server};
 use gputopo::{ErrorKind, Files, Machine};
 use tar::EntryType;
 
-use crate::common::generate::Spec;
 use crate::common::tree::append;
 use crate::common::{Tree, gzip, run_on};
 
@@ -17,8 +17,9 @@ fn assert_limit(result: Result<Machine, gputopo::Error>, name: &str) {
 
 #[test]
 fn four_thousand_functions_and_eight_thousand_cpus_load() {
-    let (tree, _) = Spec { sockets: 16, cores: 256, internals: 256, ..Spec::server(1) }.build();
-    let topology = Machine::from_reader(&tree.tar()[..]).unwrap().topology().unwrap();
+    let server =
+        Server::new(Model::V100Pcie).sockets(16).cores_per_socket(256).functions_per_cpu(256);
+    let topology = server.machine().unwrap().topology().unwrap();
     assert!(topology.functions().count() > 4096 && topology.warnings().is_empty());
     assert_eq!((topology.cpus().unwrap().len(), topology.packages().unwrap().len()), (8192, 16));
 }

@@ -40,6 +40,7 @@ mod likeness;
 mod limits;
 mod listings;
 mod machines;
+mod made_up;
 mod nccl_routes;
 mod nccl_rules;
 mod nccl_settings;

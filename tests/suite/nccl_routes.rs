@@ -1,8 +1,8 @@
 //! The routes and NICs that NCCL and RCCL take, under their default settings.
 
+use gputopo::testing::{Fabric, Model, Server};
 use serde_json::json;
 
-use crate::common::generate::Spec;
 use crate::common::{Tree, each, run};
 
 #[test]
@@ -49,13 +49,14 @@ fn nccl_is_warned_off_a_nic_of_another_link_layer() {
 
 #[test]
 fn rccl_takes_an_unnumbered_node_for_node_0_and_nccl_does_not() {
-    let type_of_pair = |amd| {
-        let (mut tree, placed) =
-            Spec { host_bridges: 1, nics: 0, internals: 0, amd, ..Spec::server(1) }.build();
-        tree.set_pci(&placed[1].address, "numa_node=-1");
+    let type_of_pair = |model| {
+        let server =
+            Server::new(model).switches_per_socket(1).nics_per_switch(0).fabric(Fabric::None);
+        let mut tree = Tree::made_up(&server);
+        tree.set_pci(server.gpus().unwrap()[1].address, "numa_node=-1");
         tree.json("path GPU0 GPU1")["nccl"].take()
     };
-    assert_eq!([true, false].map(type_of_pair), ["PHB", "SYS"]);
+    assert_eq!([Model::Mi210, Model::V100Pcie].map(type_of_pair), ["PHB", "SYS"]);
 }
 
 #[test]

@@ -1,9 +1,9 @@
 use std::process::Command;
 
+use gputopo::testing::{Model, Server};
 use gputopo::{View, plan};
 use serde_json::{Value, json};
 
-use crate::common::generate::Spec;
 use crate::common::machines::with_one_function;
 use crate::common::tree::{Entry, KFD};
 use crate::common::{BIN, Run, Tree, V100_SAVED, each};
@@ -46,33 +46,24 @@ fn ranks_get_whole_cores_inside_the_cpuset_or_share_and_say_so() {
 #[test]
 fn nics_are_spread_among_the_nearest() {
     let shape = |gpus, nics| {
-        Spec {
-            sockets: 1,
-            cores: 8,
-            host_bridges: 2,
-            leaves: 0,
-            gpus,
-            nics,
-            internals: 0,
-            amd: false,
-        }
-        .build()
-        .0
+        let server =
+            Server::new(Model::V100Pcie).sockets(1).cores_per_socket(8).switches_per_socket(2);
+        Tree::made_up(&server.gpus_per_switch(gpus).nics_per_switch(nics))
     };
     assert_eq!(
         ranks(&shape(2, 2), "", "/nics"),
-        json!([["mlx5_2"], ["mlx5_3"], ["mlx5_6"], ["mlx5_7"]])
+        json!([["mlx5_0"], ["mlx5_1"], ["mlx5_2"], ["mlx5_3"]])
     );
     assert_eq!(
         ranks(&shape(1, 2), "", "/nics"),
-        json!([["mlx5_1", "mlx5_2"], ["mlx5_4", "mlx5_5"]])
+        json!([["mlx5_0", "mlx5_1"], ["mlx5_2", "mlx5_3"]])
     );
 
     // With NICs below one switch only, every GPU still gets one, and the distance is stated.
-    let lopsided = "--exclude-nic mlx5_6,mlx5_7";
+    let lopsided = "--exclude-nic mlx5_2,mlx5_3";
     assert_eq!(
         ranks(&shape(2, 2), lopsided, "/nics/0"),
-        json!(["mlx5_2", "mlx5_3", "mlx5_2", "mlx5_3"])
+        json!(["mlx5_0", "mlx5_1", "mlx5_0", "mlx5_1"])
     );
     assert_eq!(
         ranks(&shape(2, 2), lopsided, "/nic_distance"),

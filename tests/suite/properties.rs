@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use gputopo::View;
 use gputopo::pci::PciClass;
 use gputopo::plan::{Options, plan};
+use gputopo::testing::{Fabric, Model, Placed, Server};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{RngSeed, TestRunner};
 
-use crate::common::generate::{Placed, Spec};
 use crate::common::tree::Entry;
 use crate::common::{Tree, invariants};
 
@@ -27,25 +27,51 @@ fn for_all<S: Strategy>(values: S, property: impl Fn(S::Value)) {
     TestRunner::new(config).run(&values, test).unwrap();
 }
 
-fn specs() -> impl Strategy<Value = Spec> {
-    let counts = (1..3u32, 1..9u32, 1..3u32, 0..3u32, 1..3u32, 0..3u32, any::<bool>());
-    counts.prop_map(|(sockets, cores, host_bridges, leaves, gpus, nics, amd)| Spec {
+#[derive(Debug, Clone, Copy)]
+struct Shape {
+    sockets: usize,
+    cores: usize,
+    switches: usize,
+    leaves: usize,
+    gpus: usize,
+    nics: usize,
+    model: Model,
+}
+
+impl Shape {
+    fn server(self) -> Server {
+        Server::new(self.model)
+            .sockets(self.sockets)
+            .cores_per_socket(self.cores)
+            .switches_per_socket(self.switches)
+            .leaves_per_switch(self.leaves)
+            .gpus_per_switch(self.gpus)
+            .nics_per_switch(self.nics)
+            .functions_per_cpu(2)
+            .fabric(Fabric::None)
+            .reverse_driver_order(true)
+    }
+}
+
+fn shapes() -> impl Strategy<Value = Shape> {
+    let model = prop::sample::select(&[Model::V100Pcie, Model::Mi210][..]);
+    let counts = (1..3usize, 1..9usize, 1..3usize, 0..3usize, 1..3usize, 0..3usize, model);
+    counts.prop_map(|(sockets, cores, switches, leaves, gpus, nics, model)| Shape {
         sockets,
         cores,
-        host_bridges,
+        switches,
         leaves,
         gpus,
         nics,
-        internals: 2,
-        amd,
+        model,
     })
 }
 
 fn class_by_construction(a: &Placed, b: &Placed) -> PciClass {
     let rules = [
-        (a.socket != b.socket, PciClass::Sys),
-        (a.host_bridge != b.host_bridge, PciClass::Node),
-        (a.leaf != b.leaf, PciClass::Pxb),
+        (a.numa_node != b.numa_node, PciClass::Sys),
+        (a.root_port != b.root_port, PciClass::Node),
+        (a.switch != b.switch, PciClass::Pxb),
         (a.address != b.address, PciClass::Pix),
     ];
     rules.into_iter().find(|(applies, _)| *applies).map_or(PciClass::Same, |(_, class)| class)
@@ -53,12 +79,14 @@ fn class_by_construction(a: &Placed, b: &Placed) -> PciClass {
 
 #[test]
 fn classes_follow_from_where_devices_were_put() {
-    for_all(specs(), |spec| {
-        let (tree, placed) = spec.build();
-        let topology = tree.topology();
+    for_all(shapes(), |shape| {
+        let server = shape.server();
+        let placed = [server.gpus().unwrap(), server.nics().unwrap()].concat();
+        let topology = server.machine().unwrap().topology().unwrap();
         assert_eq!((topology.devices().count(), topology.warnings()), (placed.len(), &[][..]));
         for (a, b) in placed.iter().flat_map(|a| placed.iter().map(move |b| (a, b))) {
-            let [from, to] = [a, b].map(|device| topology.find(&device.address).unwrap());
+            let [from, to] =
+                [a, b].map(|device| topology.find(&device.address.to_string()).unwrap());
             assert_eq!(topology.route(from, to).pci(), Some(class_by_construction(a, b)));
         }
     });
@@ -66,21 +94,21 @@ fn classes_follow_from_where_devices_were_put() {
 
 #[test]
 fn plans_are_disjoint_even_and_select_their_own_gpus() {
-    for_all(specs(), |spec| {
-        let topology = spec.build().0.topology();
+    for_all(shapes(), |shape| {
+        let topology = shape.server().machine().unwrap().topology().unwrap();
         let whole = plan(&topology, &View::default(), &Options::default()).unwrap();
         let sets = whole.ranks.iter().map(|rank| rank.cpus.as_ref().unwrap());
         let cpus: Vec<_> = sets.flat_map(|set| set.iter()).collect();
         let disjoint = cpus.iter().collect::<BTreeSet<_>>().len() == cpus.len();
-        let enough = spec.cores as usize >= whole.ranks.len() / spec.sockets as usize;
+        let enough = shape.cores >= whole.ranks.len() / shape.sockets;
         assert_eq!((disjoint, whole.warnings.is_empty()), (enough, enough));
 
-        let mut loads = BTreeMap::<_, u32>::new();
+        let mut loads = BTreeMap::<_, usize>::new();
         for nic in whole.ranks.iter().flat_map(|rank| &rank.nics) {
             *loads.entry(&nic.label).or_default() += 1;
         }
         assert_eq!(loads.len(), topology.nics().count());
-        assert!(loads.values().all(|load| *load <= spec.gpus.div_ceil(spec.nics)));
+        assert!(loads.values().all(|load| *load <= shape.gpus.div_ceil(shape.nics)));
 
         for rank in &whole.ranks {
             let set = |view: View, (name, value)| view.with_variable(name, value);
@@ -88,6 +116,16 @@ fn plans_are_disjoint_even_and_select_their_own_gpus() {
             let own = plan(&topology, &view, &Options::default()).unwrap().ranks;
             assert_eq!(own.iter().map(|rank| rank.address).collect::<Vec<_>>(), [rank.address]);
         }
+    });
+}
+
+#[test]
+fn an_arbitrary_server_is_judged_by_its_faults() {
+    for_all(any::<[u8; 24]>(), |bytes| {
+        let server: Server =
+            gputopo::testing::arbitrary::Unstructured::new(&bytes).arbitrary().unwrap();
+        invariants::of_server(&server);
+        invariants::of_server(&server.repaired());
     });
 }
 

@@ -1,17 +1,23 @@
 //! Which GPU is HIP's or CUDA's device N.
 
 use gputopo::gpu::{NoDevice, RuntimeIndex, UnknownOrder};
+use gputopo::testing::{Model, Server};
 use gputopo::{Machine, RuntimeOrder, Topology, Vendor, View};
 use serde_json::json;
 
-use crate::common::generate::Spec;
 use crate::common::{Tree, each};
 
 #[test]
 fn gpus_of_one_id_have_a_cuda_order_with_no_model_name() {
-    let (mut tree, placed) = Spec { sockets: 1, internals: 0, ..Spec::server(1) }.build();
-    for gpu in placed.iter().step_by(2) {
-        tree.set_pci(&gpu.address, "device=0x2fff");
+    let server = Server::new(Model::V100Pcie).sockets(1);
+    let mut tree = Tree::made_up(&server);
+    for gpu in server.gpus().unwrap() {
+        tree.set_pci(gpu.address, "device=0x2fff");
+        tree.replace(
+            &format!("proc/driver/nvidia/gpus/{}/information", gpu.address),
+            "Tesla V100-PCIE-32GB",
+            "Unknown",
+        );
     }
     let topology = tree.topology();
     assert!(topology.gpus().all(|gpu| gpu.model().is_none()));

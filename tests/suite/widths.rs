@@ -1,16 +1,18 @@
 //! Tables keep within 120 columns, and lose nothing to do so.
 
+use gputopo::testing::{Model, Server};
+
 use crate::common::Tree;
-use crate::common::generate::Spec;
 
 /// 8 GPUs and 12 NICs, on CPUs that alternate between the sockets.
 fn server() -> Tree {
-    let (mut tree, _) =
-        Spec { host_bridges: 2, gpus: 2, nics: 3, internals: 0, ..Spec::server(1) }.build();
+    let server = Server::new(Model::V100Pcie).cores_per_socket(52).switches_per_socket(2);
+    let mut tree = Tree::made_up(&server.gpus_per_switch(2).nics_per_switch(3));
     for node in 0..2 {
         let cpus: Vec<_> = (node..208).step_by(2).map(|cpu| cpu.to_string()).collect();
         tree.set(format!("sys/devices/system/node/node{node}/cpulist"), cpus.join(","));
     }
+    tree.0.retain(|path, _| !path.contains("/local_cpu"));
     tree
 }
 
@@ -40,7 +42,7 @@ fn a_matrix_of_8_gpus_and_12_nics_is_one_block() {
 
 #[test]
 fn a_larger_matrix_has_each_cell_once_over_its_blocks() {
-    let (tree, _) = Spec { internals: 0, ..Spec::server(3) }.build();
+    let tree = Tree::made_up(&Server::new(Model::V100Pcie).sockets(6));
     let text = tree.run("matrix").ok();
     assert_rows_fit(&text);
     let rows = text.lines().filter(|line| line.starts_with("GPU") || line.starts_with("mlx5"));
