@@ -693,3 +693,32 @@ fn every_listed_gpu_has_a_target() {
         assert_ne!(arch_of("1002", &line[..4].to_lowercase()), Value::Null, "{line}");
     }
 }
+
+#[test]
+#[ignore = "needs GPUTOPO_CORPUS"]
+fn the_examples_have_the_matrices_of_the_listings_that_they_are_made_from() {
+    use common::cells;
+
+    let example = |name| run_from(format!("example:{name}"), "matrix --json").json();
+    let listing = |path| run_from(corpus(path), "matrix --json").json();
+    let (h100, lspci) = (example("h100"), listing("listings/lspci/gpud-h100x8.vvv.txt"));
+    let (mi300x, hwloc) = (example("mi300x"), listing("pastes/hwloc-xml/rixl-mi300x.xml"));
+    for (ours, theirs) in [(&h100, &lspci), (&mi300x, &hwloc)] {
+        for key in ["gpu_count", "addresses", "numa_nodes"] {
+            assert_eq!(ours[key], theirs[key], "{key}");
+        }
+        for key in ["/pci", "/nccl"] {
+            assert_eq!(cells(ours, key), cells(theirs, key), "{key}");
+        }
+    }
+    assert_eq!(cells(&h100, "/link"), cells(&lspci, "/link"));
+    assert_eq!((&mi300x["labels"], &mi300x["cpus"]), (&hwloc["labels"], &hwloc["cpus"]));
+
+    let amd_smi = listing("listings/amd-text/amd-smi-topology-mi300x8.txt");
+    for (from, to) in (0..8).flat_map(|from| (0..from).map(move |to| (from, to))) {
+        for key in ["/weight", "/link/kind", "/link/count", "/link/hops", "/link/max_mb_s"] {
+            let [ours, theirs] = [&mi300x, &amd_smi].map(|it| it["cells"][from][to].pointer(key));
+            assert!(ours == theirs && ours.is_some(), "{from} {to} {key}");
+        }
+    }
+}

@@ -125,8 +125,8 @@ impl Machine {
         Opened::read(reader)?.unless_blank().map(Self::new)
     }
 
-    /// A reference machine that is built in, for tests and first steps: `mi210`, `mi250` or `v100`.
-    /// Each is reconstructed from published output, and is no capture.
+    /// A reference machine that is built in, for tests and first steps: `h100`, `mi210`, `mi250`,
+    /// `mi300x` or `v100`. Each is reconstructed from published output, and is no capture.
     ///
     /// ```
     /// let topology = gputopo::Machine::example("mi250")?.topology()?;
@@ -138,12 +138,14 @@ impl Machine {
     /// [`InvalidArgument`](ErrorKind::InvalidArgument) for any other name.
     pub fn example(name: &str) -> Result<Self, Error> {
         let tree: &[u8] = match name {
+            "h100" => include_bytes!("../../testdata/h100.tree"),
             "mi210" => include_bytes!("../../testdata/mi210.tree"),
             "mi250" => include_bytes!("../../testdata/mi250.tree"),
+            "mi300x" => include_bytes!("../../testdata/mi300x.tree"),
             "v100" => include_bytes!("../../testdata/v100.tree"),
             _ => {
                 return Err(Error::invalid(format!(
-                    "there is no example {name}; there are mi210, mi250 and v100"
+                    "there is no example {name}; there are h100, mi210, mi250, mi300x and v100"
                 )));
             }
         };

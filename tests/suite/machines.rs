@@ -139,3 +139,21 @@ fn snapshots() {
         command("list --json --from testdata/v100.tree")
     );
 }
+
+#[test]
+fn h100_and_mi300x_are_sound_boards_with_a_nic_beside_each_gpu() {
+    for (name, links, nics, l3_domains) in [("h100", 18, 12, 2), ("mi300x", 1, 10, 16)] {
+        let topology = gputopo::Machine::example(name).unwrap().topology().unwrap();
+        assert_eq!(topology.warnings(), []);
+        assert_eq!((topology.gpus().count(), topology.nics().count()), (8, nics));
+        assert_eq!(topology.l3_domains().unwrap().len(), l3_domains);
+
+        let example = format!("example:{name}");
+        let row = run_from(&example, "matrix --json").json()["cells"][0].take();
+        assert!((1..8).all(|gpu| row[gpu]["link"]["count"] == links), "{row}");
+        assert_eq!([&row[3]["pci"], &row[4]["pci"]], ["NODE", "SYS"]);
+        let plan = run_from(&example, "plan --json").json();
+        assert_eq!(crate::common::each(&plan["ranks"], "/nic_distance"), json!(vec!["PIX"; 8]));
+        assert!(run_from(&example, "check").ok().starts_with("OK: 8 GPUs"));
+    }
+}
