@@ -1,10 +1,26 @@
-//! Other tools' output about a generated machine, which may agree with its files or not.
+//! Other tools' output: what must hold of any, and some about a made-up machine, which may agree
+//! with its files or not.
 
 use arbitrary::Arbitrary;
 use gputopo::export::{nvidia_smi, rocm_smi};
-use gputopo::{Topology, View};
+use gputopo::{CaptureOptions, Machine, Topology, View};
 
-use crate::recipe::Pick;
+use crate::damage::Pick;
+
+/// What a capture keeps of saved output must read again, and show no more GPUs.
+pub fn captures_open(machine: &Machine) {
+    let gpus = machine.topology().unwrap().gpus().count();
+    for redact in [false, true] {
+        let mut archive = Vec::new();
+        match machine.capture(&mut archive, CaptureOptions::default().redact(redact)) {
+            // A dump has nothing to capture.
+            Err(error) if error.kind() == gputopo::ErrorKind::InvalidArgument => return,
+            outcome => drop(outcome.unwrap()),
+        }
+        let captured = Machine::from_reader(&archive[..]).unwrap();
+        assert!(captured.topology().map_or(0, |it| it.gpus().count()) <= gpus);
+    }
+}
 
 #[derive(Debug, Arbitrary)]
 pub struct Saved {

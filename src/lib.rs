@@ -63,9 +63,6 @@ mod collect;
 mod evidence;
 pub mod export;
 mod formats;
-#[cfg(fuzzing)]
-#[doc(hidden)]
-pub mod fuzzing;
 mod join;
 mod machine;
 pub mod parse;
@@ -158,3 +155,7 @@ pub mod units {
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct ReadmeExamples;
+
+#[cfg(all(doctest, feature = "testing"))]
+#[doc = include_str!("../docs/testing.md")]
+struct TestingExamples;

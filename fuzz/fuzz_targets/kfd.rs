@@ -1,10 +1,10 @@
 #![no_main]
 
-use gputopo::parse::KfdProperties;
+use gputopo::parse::kfd;
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
-    if let Ok(properties) = text.parse::<KfdProperties>() {
-        let again: KfdProperties = properties.to_string().parse().unwrap();
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    if let Ok(properties) = kfd::properties(bytes) {
+        let again = kfd::properties(&properties.to_string()).unwrap();
         assert!(again.iter().eq(properties.iter()) && again.fault().is_none());
     }
 });

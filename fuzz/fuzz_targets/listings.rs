@@ -1,12 +1,13 @@
-//! Each format's parser, and then the whole way in by content.
+//! Each format of saved output: how it is spotted, read, cut for a capture and redacted.
 #![no_main]
 
 use gputopo::Machine;
-use gputopo_fuzz::invariants;
+use gputopo_fuzz::{invariants, saved};
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
-    gputopo::fuzzing::formats(text);
-    if let Ok(machine) = Machine::from_reader(text.as_bytes()) {
-        invariants::of_damaged_machine(&machine);
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    if let Ok(machine) = Machine::from_reader(bytes)
+        && invariants::of_damaged_machine(&machine)
+    {
+        saved::captures_open(&machine);
     }
 });

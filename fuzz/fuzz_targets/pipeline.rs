@@ -1,4 +1,4 @@
-//! A generated machine and saved output, through the join and then one property.
+//! A made-up machine and saved output, through the join and then one property.
 #![no_main]
 
 use std::io::Read;
@@ -11,8 +11,8 @@ use gputopo::{
     Basis, CaptureOptions, CpuSet, Field, Gpu, GpuState, Health, Machine, Topology, View,
     WarningKind, check, compare, nccl, plan, target,
 };
+use gputopo_fuzz::damage::{Damaged, Pick, PickFile, SECRET};
 use gputopo_fuzz::invariants;
-use gputopo_fuzz::recipe::{Pick, PickFile, Recipe, SECRET};
 use gputopo_fuzz::saved::Saved;
 use gputopo_fuzz::tree::{Tree, capture};
 
@@ -20,7 +20,7 @@ use gputopo_fuzz::tree::{Tree, capture};
 struct Input<'a> {
     property: Property,
     saved: [Option<Saved>; 2],
-    recipe: Recipe<'a>,
+    machine: Damaged<'a>,
 }
 
 /// One for each run, so that runs stay short.
@@ -45,12 +45,12 @@ libfuzzer_sys::fuzz_target!(|input: Input<'_>| {
 });
 
 fn run(input: &Input<'_>) {
-    let mut tree = input.recipe.build();
+    let mut tree = input.machine.build();
     let Some(node) = Node::of(&tree, input) else { return };
     match input.property {
         Property::Invariants => invariants::of_machine(&node.machine),
         Property::Capture => invariants::of_capture(&node.machine),
-        Property::Redaction => node.redaction_hides_identity_alone(input.recipe.has_free_text()),
+        Property::Redaction => node.redaction_hides_identity_alone(input.machine.has_free_text()),
         Property::Removal(file) => {
             tree.0.remove(&file.of(&tree));
             if let Some(after) = Node::of(&tree, input) {
@@ -59,7 +59,7 @@ fn run(input: &Input<'_>) {
         }
         Property::Plan { gpus, ranks } => node.plan_is_sound(gpus, ranks),
         Property::Check => node.check_accounts_for_its_outcome(),
-        Property::Fleet => node.fleet_keeps_every_node(&input.recipe.healthy().topology),
+        Property::Fleet => node.fleet_keeps_every_node(&input.machine.sound()),
         Property::Documents => node.documents_agree(),
         Property::Exports => node.exports_stay_text(),
         Property::VendorLayouts => node.vendor_layouts_stay_text(),
@@ -70,7 +70,7 @@ fn run(input: &Input<'_>) {
 
 fn with_saved_output(mut machine: Machine, input: &Input<'_>) -> Option<Machine> {
     for saved in input.saved.iter().flatten() {
-        machine = machine.import(saved.text(&input.recipe.healthy().topology).as_bytes()).ok()?;
+        machine = machine.import(saved.text(&input.machine.sound()).as_bytes()).ok()?;
     }
     Some(machine)
 }

@@ -1,7 +1,10 @@
 #![no_main]
 
-use gputopo::fuzzing::round_trip;
+use std::fmt::{Debug, Display};
+use std::str::FromStr;
+
 use gputopo::gpu::{HiveId, Uuid};
+use gputopo::nic::{Gid, Guid};
 use gputopo::pci::{ClassCode, PciClass, RootBus, VendorId};
 use gputopo::units::Bytes;
 use gputopo::{Arch, CpuSet, GpuLabel, PciAddress, target};
@@ -12,7 +15,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         round_trip::<Bytes>,
         round_trip::<ClassCode>,
         round_trip::<CpuSet>,
+        round_trip::<Gid>,
         round_trip::<GpuLabel>,
+        round_trip::<Guid>,
         round_trip::<HiveId>,
         round_trip::<PciAddress>,
         round_trip::<PciClass>,
@@ -25,3 +30,10 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert_eq!(format!(";{},", text.to_ascii_uppercase()).parse(), Ok(build));
     }
 });
+
+/// What parses must print as something that parses to the same.
+fn round_trip<T: FromStr<Err: Debug> + Display + PartialEq + Debug>(text: &str) {
+    if let Ok(value) = text.parse::<T>() {
+        assert_eq!(value.to_string().parse::<T>().unwrap(), value);
+    }
+}

@@ -21,24 +21,32 @@ keywords! {
 }
 
 keywords! {
-    pub(crate) CpuVendor {
+    /// The maker of an x86 processor.
+    pub CpuVendor {
+        /// `GenuineIntel`.
         Intel = "intel",
+        /// `AuthenticAMD`.
         Amd = "amd",
+        /// Any other.
         Other = "other",
     }
 }
 
 /// An x86 processor, by the kernel's numbers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct CpuModel {
+#[non_exhaustive]
+pub struct CpuModel {
+    /// `vendor_id`.
     pub vendor: CpuVendor,
+    /// `cpu family`.
     pub family: Option<u32>,
+    /// `model`.
     pub model: Option<u32>,
 }
 
 impl CpuModel {
     /// `vendor` is CPUID's text, such as `GenuineIntel`.
-    pub fn new(vendor: &str, family: Option<&str>, model: Option<&str>) -> Self {
+    pub(crate) fn new(vendor: &str, family: Option<&str>, model: Option<&str>) -> Self {
         let vendor = match vendor {
             "GenuineIntel" => CpuVendor::Intel,
             "AuthenticAMD" => CpuVendor::Amd,

@@ -71,7 +71,8 @@ pub(crate) struct AerTotals {
 
 /// What config space says of a function.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct ConfigSpace {
+#[non_exhaustive]
+pub struct ConfigSpace {
     /// False where the header reads as all ones.
     pub responds: bool,
     /// Whether it was seen to have the ACS capability. One without it redirects nothing.
@@ -127,12 +128,16 @@ impl Acs {
 
 /// The peer traffic that ACS sends up to the root complex.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Redirects {
+#[non_exhaustive]
+pub struct Redirects {
+    /// `ReqRedir`.
     pub requests: bool,
+    /// `CmpltRedir`.
     pub completions: bool,
 }
 
 impl Redirects {
+    /// Whether it redirects either.
     pub fn any(self) -> bool {
         self.requests || self.completions
     }

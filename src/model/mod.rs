@@ -45,7 +45,7 @@ mod view;
 mod warning;
 
 pub use address::{PciAddress, RootBus};
-pub use arch::{Arch, ComputeCapability, CpuArch};
+pub use arch::{Arch, ComputeCapability, CpuArch, CpuModel, CpuVendor};
 pub use cpuset::CpuSet;
 pub use detail::Detail;
 pub use device::Device;
@@ -54,7 +54,7 @@ pub(crate) use error::Reason;
 pub use error::{Error, ErrorKind, ParseError, Shortage};
 pub use fabric::{FabricLink, Peer};
 pub use fact::{Basis, Unknown};
-pub use function_health::{Acs, FunctionHealth};
+pub use function_health::{Acs, ConfigSpace, FunctionHealth, Redirects};
 pub use gid::{Gid, GidEntry, GidIndex, GidKind, Guid, Lid, RoceVersion};
 pub use gpu::Gpu;
 pub use gpu_health::{FabricRegistration, GpuHealth};
@@ -74,9 +74,10 @@ pub use numa::{CoreKind, L3Domain, NumaNode, Package};
 pub use pci::{Bar, Function, Role};
 pub use port_health::PortHealth;
 pub use process::{GpuUser, ProcessEvidence, Processes};
-pub use record::Field;
+pub use record::{Field, KernelModule};
 pub use remedy::Remedy;
 pub use telemetry::{Clock, ComputeMode, GpuTelemetry, Telemetry, ThrottleKind, ThrottleReason};
+pub use text::Text;
 pub use topology::Topology;
 pub use units::{
     Bytes, Lanes, MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond,
@@ -86,10 +87,10 @@ pub use view::{VariableOrigin, View};
 pub use warning::{Warning, WarningKind};
 
 pub(crate) use address::PciPath;
-pub(crate) use arch::{CpuModel, CpuVendor, Isa};
+pub(crate) use arch::Isa;
 pub(crate) use fabric::Wiring;
 pub(crate) use fact::{Fact, Reading, either};
-pub(crate) use function_health::{AerTotals, ConfigSpace, Redirects};
+pub(crate) use function_health::AerTotals;
 pub(crate) use gpu_health::{Recovery, Sensors};
 pub(crate) use health::{Owner, ToolFailure, ToolFailureCause, Unlisted};
 pub(crate) use hop::{Seat, hops, outer_bridges, pci_class};
@@ -99,9 +100,7 @@ pub(crate) use import::{FarEnd, StatedEnd, StatedPair, StatedPairs, StatedWire};
 pub(crate) use kfd::find_kfd_node;
 pub(crate) use layout::{Layout, LayoutSwitch};
 pub(crate) use log::*;
-pub(crate) use record::{
-    ByAddress, FunctionRecord, GpuRecord, Host, KernelModule, NicRecord, Records, gpu_at,
-};
-pub(crate) use text::{Text, join};
+pub(crate) use record::{ByAddress, FunctionRecord, GpuRecord, Host, NicRecord, Records, gpu_at};
+pub(crate) use text::join;
 pub(crate) use units::thousandths;
 pub(crate) use view::{DeviceFiles, Variable};

@@ -50,8 +50,10 @@ pub(crate) fn gpu_at(gpus: &[GpuRecord], address: PciAddress) -> Option<GpuLabel
 
 keywords! {
     /// Which of NVIDIA's two kernel modules is loaded.
-    pub(crate) KernelModule {
+    pub KernelModule {
+        /// The one whose source is published.
         Open = "open",
+        /// The closed one.
         Proprietary = "proprietary",
     }
 }

@@ -1,11 +1,11 @@
 use std::fmt;
 
-/// Text from a snapshot, with everything that a terminal would act on escaped.
+/// Text from an input, with everything that a terminal would act on escaped. It is used as a `str`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Text(String);
+pub struct Text(String);
 
 impl Text {
-    pub fn new(text: impl AsRef<str>) -> Self {
+    pub(crate) fn new(text: impl AsRef<str>) -> Self {
         if text.as_ref().bytes().all(|byte| matches!(byte, b' '..=b'~')) {
             return Self(text.as_ref().into());
         }
@@ -22,7 +22,7 @@ impl Text {
     }
 
     /// A name or a word. No kernel file holds a long one, so the excess is dropped.
-    pub fn name(text: &str) -> Self {
+    pub(crate) fn name(text: &str) -> Self {
         Self::new(format!("{text:.128}"))
     }
 }

@@ -1,6 +1,8 @@
 //! PCI config space, as the kernel's `pci_regs.h` lays it out.
 
-use crate::model::{Acs, ConfigSpace, ParseError, Redirects};
+use crate::model::{Acs, ParseError};
+
+pub use crate::model::{ConfigSpace, Redirects};
 
 /// All that a process without `CAP_SYS_ADMIN` is given.
 const HEADER: usize = 64;
@@ -24,7 +26,19 @@ fn extended_capabilities(bytes: &[u8]) -> impl Iterator<Item = (u16, usize)> {
     offsets.map_while(|at| Some((word(bytes, at).filter(|id| *id != u16::MAX)?, at)))
 }
 
-pub(crate) fn config_space(bytes: &[u8]) -> Result<ConfigSpace, ParseError> {
+/// A function's `config`, whole or as short as a user without root gets it.
+///
+/// ```
+/// use gputopo::parse::config_space::config_space;
+///
+/// assert!(!config_space(&[0xff; 64])?.responds);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it has no header, or one of zeros alone.
+pub fn config_space(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<ConfigSpace, ParseError> {
+    let bytes = input.as_ref();
     let header = bytes.get(..HEADER).filter(|header| header.iter().any(|byte| *byte != 0));
     let header =
         header.ok_or_else(|| ParseError::new("expected at least 64 bytes of config space"))?;

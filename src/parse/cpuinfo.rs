@@ -2,10 +2,24 @@
 
 use procfs_core::{CpuInfo, FromRead};
 
-use crate::model::{CpuArch, CpuModel, ParseError};
+use super::trimmed;
+use crate::model::{CpuArch, ParseError};
 
-/// From `uname -m` text.
-pub(crate) fn machine(text: &str) -> Result<CpuArch, ParseError> {
+pub use crate::model::{CpuModel, CpuVendor};
+
+/// `/proc/sys/kernel/arch`, which is what `uname -m` prints.
+///
+/// ```
+/// use gputopo::parse::cpuinfo::machine;
+///
+/// assert_eq!(machine(b"aarch64\n")?, gputopo::cpu::CpuArch::Arm);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it names no known architecture.
+pub fn machine(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<CpuArch, ParseError> {
+    let text = &*trimmed(input.as_ref());
     let starts = |names: &[&str]| names.iter().any(|name| text.starts_with(name));
     match text {
         "x86_64" | "i386" | "i586" | "i686" => Ok(CpuArch::X86),
@@ -16,16 +30,31 @@ pub(crate) fn machine(text: &str) -> Result<CpuArch, ParseError> {
     }
 }
 
+/// What `/proc/cpuinfo` says of one processor.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Processor {
+#[non_exhaustive]
+pub struct Processor {
+    /// The family whose keys it has.
     pub arch: Option<CpuArch>,
+    /// Only x86 has one.
     pub model: Option<CpuModel>,
-    /// Only x86 says.
+    /// Whether it runs in a virtual machine. Only x86 says.
     pub under_hypervisor: Option<bool>,
 }
 
-/// The first processor in `/proc/cpuinfo`.
-pub(crate) fn first_processor(text: &str) -> Result<Processor, ParseError> {
+/// The first processor in `/proc/cpuinfo`. The rest of the file may be cut off.
+///
+/// ```
+/// use gputopo::parse::cpuinfo::first_processor;
+///
+/// assert_eq!(first_processor(b"processor : 0\nflags : fpu hypervisor\n")?.under_hypervisor, Some(true));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it does not begin with fields.
+pub fn first_processor(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Processor, ParseError> {
+    let text = &*trimmed(input.as_ref());
     let lines = text.lines().take_while(|line| !line.trim().is_empty());
     let first: String = lines.flat_map(|line| [line.trim(), "\n"]).collect();
     let info = CpuInfo::from_read(first.as_bytes()).ok().filter(|_| first.contains(':'));

@@ -5,11 +5,13 @@ use nom::character::complete::{alphanumeric1, space0, u32};
 use nom::combinator::{opt, rest};
 use nom::sequence::terminated;
 
-use super::whole;
+use super::{trimmed, whole};
 use crate::model::{Megahertz, ParseError};
 
-#[derive(Debug, Default, PartialEq, Eq)]
-pub(crate) struct ClockTable {
+/// The levels of one of a GPU's clocks.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ClockTable {
     /// The numbered rows, in the driver's order. Deep sleep is no level.
     pub levels: Vec<Megahertz>,
     /// The starred clock, unless stars mark different ones.
@@ -18,7 +20,20 @@ pub(crate) struct ClockTable {
     pub middle_may_be_live: bool,
 }
 
-pub(crate) fn clock_table(text: &str) -> Result<ClockTable, ParseError> {
+/// `pp_dpm_sclk`, `pp_dpm_mclk` or another table of clocks.
+///
+/// ```
+/// use gputopo::parse::dpm::clock_table;
+///
+/// let table = clock_table(b"0: 500Mhz\n1: 1700Mhz *\n")?;
+/// assert_eq!(table.starred, Some(table.levels[1]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If a row has no clock.
+pub fn clock_table(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<ClockTable, ParseError> {
+    let text = &*trimmed(input.as_ref());
     let mut table = ClockTable::default();
     let mut stars = Vec::new();
     for line in text.lines().map(str::trim).filter(|line| !matches!(*line, "" | "unavailable")) {

@@ -6,18 +6,30 @@ use nom::bytes::complete::tag;
 use nom::character::complete::{space0, u64};
 use nom::combinator::{success, value};
 
-use super::{field, whole};
+use super::{field, trimmed, whole};
 use crate::model::{Bytes, PciAddress};
 
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct DrmClient {
+/// What one open DRM device says of its user.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DrmClient {
+    /// The GPU's address.
     pub address: Option<PciAddress>,
-    /// Duplicated descriptors share it.
+    /// The client's id. Duplicated descriptors share it.
     pub id: Option<u64>,
+    /// The video memory that it holds.
     pub vram: Option<Bytes>,
 }
 
-pub(crate) fn drm_client(text: &str) -> DrmClient {
+/// One descriptor's `fdinfo`. A key that is missing or garbled is `None`.
+///
+/// ```
+/// use gputopo::parse::fdinfo::drm_client;
+///
+/// assert_eq!(drm_client(b"drm-memory-vram:\t4 KiB\n").vram.map(|size| size.get()), Some(4096));
+/// ```
+pub fn drm_client(input: &(impl AsRef<[u8]> + ?Sized)) -> DrmClient {
+    let text = &*trimmed(input.as_ref());
     let get = |key| field(text, ':', key);
     let keys = [
         "drm-resident-vram",

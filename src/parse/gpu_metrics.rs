@@ -7,21 +7,31 @@ use nom::number::complete::{le_u8, le_u16, le_u32, le_u64};
 use crate::model::ThrottleKind::{self, Other, PowerLimit, Thermal};
 use crate::model::{Megahertz, Millicelsius, Milliwatts, ParseError, ThrottleReason};
 
+/// One sample of a GPU's firmware. What a revision or a chip lacks is `None`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct GpuMetrics {
+#[non_exhaustive]
+pub struct GpuMetrics {
+    /// The graphics clock.
     pub graphics: Option<Megahertz>,
+    /// The memory clock.
     pub memory: Option<Megahertz>,
     /// A recent mean, which is all that some APUs give.
     pub average_graphics: Option<Megahertz>,
+    /// That of the edge, or else of the hotspot or an APU's GPU.
     pub temperature: Option<Millicelsius>,
-    /// Discrete cards state it beside the edge's.
+    /// The hottest sensor. Discrete cards state it beside the edge's.
     pub hotspot: Option<Millicelsius>,
+    /// The power of the whole socket.
     pub power: Option<Milliwatts>,
+    /// What holds the clocks down.
     pub throttle: Throttle,
 }
 
+/// How a sample states throttling. [`reasons`](Self::reasons) reads each form.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) enum Throttle {
+#[non_exhaustive]
+pub enum Throttle {
+    /// It does not.
     #[default]
     Unknown,
     /// `indep_throttle_status`, whose bits mean the same on every chip.
@@ -29,7 +39,12 @@ pub(crate) enum Throttle {
     /// `throttle_status`, whose bits are each chip's own.
     ChipBits(u64),
     /// Running totals of time spent throttled, which take two samples to read.
-    Residency { clock: Option<u64>, totals: Vec<(ThrottleReason, u64)> },
+    Residency {
+        /// A count that grows with time.
+        clock: Option<u64>,
+        /// The total of each reason.
+        totals: Vec<(ThrottleReason, u64)>,
+    },
 }
 
 const MI300_LIMITS: [(ThrottleKind, &str); 5] = [
@@ -89,7 +104,22 @@ impl Table<'_> {
     }
 }
 
-pub(crate) fn gpu_metrics(bytes: &[u8]) -> Result<GpuMetrics, ParseError> {
+/// Revisions 1.0 to 1.9, 2.0 to 2.4, and 3.0.
+///
+/// ```
+/// use gputopo::parse::gpu_metrics::gpu_metrics;
+///
+/// let mut table = [0xff; 120];
+/// table[..4].copy_from_slice(&[120, 0, 1, 3]);
+/// table[54..56].copy_from_slice(&1700u16.to_le_bytes());
+/// assert_eq!(gpu_metrics(&table)?.graphics.map(|clock| clock.get()), Some(1700));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If the revision is unknown, or the size is not that revision's.
+pub fn gpu_metrics(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<GpuMetrics, ParseError> {
+    let bytes = input.as_ref();
     let header: nom::IResult<_, _> = (le_u16, le_u8, le_u8).parse(bytes);
     let (_, (size, format, content)) =
         header.map_err(|_| ParseError::new("expected a gpu_metrics header"))?;
@@ -228,7 +258,7 @@ fn self_describing(bytes: &[u8]) -> Result<GpuMetrics, ParseError> {
 
 impl GpuMetrics {
     /// For the chips whose firmware sets the hotspot's bit at any temperature.
-    pub fn clear_hotspot_bit_if_cool(&mut self) {
+    pub(crate) fn clear_hotspot_bit_if_cool(&mut self) {
         const HOTSPOT: u64 = 1 << 36;
         // These cards begin to throttle at 110 °C.
         const HOT: Millicelsius = Millicelsius(100_000);
@@ -241,11 +271,12 @@ impl GpuMetrics {
 }
 
 impl Throttle {
+    /// Whether [`reasons`](Self::reasons) needs a later sample.
     pub fn needs_two_samples(&self) -> bool {
         matches!(self, Self::Residency { .. })
     }
 
-    /// The active reasons. `later` is a second sample.
+    /// The active reasons, or `None` if the samples cannot tell. `later` is a second sample.
     pub fn reasons(&self, later: Option<&Self>) -> Option<Vec<ThrottleReason>> {
         match (self, later) {
             (Self::Bits(bits), _) => {

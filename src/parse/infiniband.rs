@@ -6,14 +6,26 @@ use nom::character::complete::{space1, u8};
 use nom::combinator::rest;
 use nom::sequence::{separated_pair, terminated};
 
-use super::{decimal, whole};
+use super::{decimal, trimmed, whole};
 use crate::model::{MegabitsPerSecond, ParseError, PortState, RoceVersion, Text};
 
 fn numbered_word(text: &str) -> Result<(u8, &str), ParseError> {
     whole("a state such as \"4: ACTIVE\"", text, separated_pair(u8, (tag(":"), space1), rest))
 }
 
-pub(crate) fn state(text: &str) -> Result<Option<PortState>, ParseError> {
+/// A port's `state`. `None` for a number that is none of the usual states.
+///
+/// ```
+/// use gputopo::parse::infiniband::state;
+///
+/// assert_eq!(state(b"4: ACTIVE\n")?, Some(gputopo::nic::PortState::Active));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it is not a number and a word.
+pub fn state(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Option<PortState>, ParseError> {
+    let text = &*trimmed(input.as_ref());
     Ok(match numbered_word(text)?.0 {
         1 => Some(PortState::Down),
         2 => Some(PortState::Init),
@@ -23,12 +35,35 @@ pub(crate) fn state(text: &str) -> Result<Option<PortState>, ParseError> {
     })
 }
 
-pub(crate) fn physical_state(text: &str) -> Result<Text, ParseError> {
+/// The word in a port's `phys_state`.
+///
+/// ```
+/// use gputopo::parse::infiniband::physical_state;
+///
+/// assert_eq!(&*physical_state(b"5: LinkUp\n")?, "LinkUp");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it is not a number and a word.
+pub fn physical_state(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Text, ParseError> {
+    let text = &*trimmed(input.as_ref());
     numbered_word(text).map(|(_, word)| Text::name(word))
 }
 
-/// `200 Gb/sec (4X HDR)`.
-pub(crate) fn rate(text: &str) -> Result<MegabitsPerSecond, ParseError> {
+/// A port's `rate`.
+///
+/// ```
+/// use gputopo::parse::infiniband::rate;
+///
+/// assert_eq!(rate(b"200 Gb/sec (4X HDR)\n")?.get(), 200_000);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it is no rate.
+pub fn rate(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<MegabitsPerSecond, ParseError> {
+    let text = &*trimmed(input.as_ref());
     whole(
         "a rate in Gb/sec",
         text,
@@ -37,7 +72,18 @@ pub(crate) fn rate(text: &str) -> Result<MegabitsPerSecond, ParseError> {
 }
 
 /// `gid_attrs/types/N`, on an Ethernet port.
-pub(crate) fn roce_version(text: &str) -> Result<RoceVersion, ParseError> {
+///
+/// ```
+/// use gputopo::parse::infiniband::roce_version;
+///
+/// assert_eq!(roce_version(b"RoCE v2\n")?, gputopo::nic::RoceVersion::V2);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it names no version.
+pub fn roce_version(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<RoceVersion, ParseError> {
+    let text = &*trimmed(input.as_ref());
     match text {
         "IB/RoCE v1" | "RoCE v1" => Ok(RoceVersion::V1),
         "RoCE v2" => Ok(RoceVersion::V2),

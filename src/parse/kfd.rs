@@ -8,7 +8,7 @@ use nom::bytes::complete::take_while1;
 use nom::character::complete::{space1, u64};
 use nom::sequence::separated_pair;
 
-use super::whole;
+use super::{trimmed, whole};
 use crate::model::ParseError;
 
 /// The `key value` lines of a KFD node, link, memory bank or cache.
@@ -44,6 +44,21 @@ impl KfdProperties {
     pub(crate) fn nonzero(&self, key: &str) -> Option<u32> {
         self.u32(key).filter(|value| *value != 0)
     }
+}
+
+/// The `properties` of a node, a link, a memory bank or a cache.
+///
+/// ```
+/// use gputopo::parse::kfd::properties;
+///
+/// assert_eq!(properties(b"simd_count 416\n")?.get("simd_count"), Some(416));
+/// # Ok::<(), gputopo::ParseError>(())
+/// ```
+///
+/// # Errors
+/// If no line is a key and a number.
+pub fn properties(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<KfdProperties, ParseError> {
+    trimmed(input.as_ref()).parse()
 }
 
 impl FromStr for KfdProperties {

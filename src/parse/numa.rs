@@ -3,11 +3,22 @@
 use nom::character::complete::{space1, u32};
 use nom::multi::separated_list1;
 
-use super::{integer, whole};
+use super::{integer, trimmed, whole};
 use crate::model::{Bytes, CpuId, CpuSet, NumaId, ParseError, hex, limits};
 
-/// Comma-separated 32-bit hex words, highest first.
-pub(crate) fn cpu_mask(text: &str) -> Result<CpuSet, ParseError> {
+/// `cpumap` or another mask: comma-separated 32-bit hex words, highest first.
+///
+/// ```
+/// use gputopo::parse::numa::cpu_mask;
+///
+/// assert_eq!(cpu_mask(b"1,00000003\n")?.to_string(), "0-1,32");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it is no mask, or names a CPU past the limit.
+pub fn cpu_mask(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<CpuSet, ParseError> {
+    let text = &*trimmed(input.as_ref());
     let mut cpus = Vec::new();
     for (at, word) in text.rsplit(',').enumerate() {
         let word: u32 = hex(word).ok_or_else(|| ParseError::expected("a hex CPU mask", text))?;
@@ -21,17 +32,51 @@ pub(crate) fn cpu_mask(text: &str) -> Result<CpuSet, ParseError> {
     Ok(cpus.into_iter().collect())
 }
 
-/// A list of CPUs in a file that is never blank.
-pub(crate) fn some_cpus(text: &str) -> Result<CpuSet, ParseError> {
+/// A list of CPUs in a file that is never blank, such as `cpu/online`.
+///
+/// ```
+/// use gputopo::parse::numa::some_cpus;
+///
+/// assert_eq!(some_cpus(b"0-3,8\n")?.len(), 5);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it is blank or no list, or names a CPU past the limit.
+pub fn some_cpus(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<CpuSet, ParseError> {
+    let text = &*trimmed(input.as_ref());
     if text.is_empty() { Err(ParseError::expected("a list of CPUs", text)) } else { text.parse() }
 }
 
-/// A node's `cpulist`: a lone newline means no CPUs, where no bytes at all means a failed copy.
-pub(crate) fn node_cpus(bytes: &[u8]) -> Result<CpuSet, ParseError> {
-    if bytes.is_empty() { some_cpus("") } else { String::from_utf8_lossy(bytes).trim().parse() }
+/// A node's `cpulist`, in which a lone newline means no CPUs.
+///
+/// ```
+/// use gputopo::parse::numa::node_cpus;
+///
+/// assert!(node_cpus(b"\n")?.is_empty());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it is no list, or has no bytes at all, as after a failed copy.
+pub fn node_cpus(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<CpuSet, ParseError> {
+    let bytes = input.as_ref();
+    if bytes.is_empty() { some_cpus("") } else { trimmed(bytes).parse() }
 }
 
-pub(crate) fn node_list(text: &str) -> Result<Vec<NumaId>, ParseError> {
+/// A list of NUMA nodes, such as `node/online`.
+///
+/// ```
+/// use gputopo::parse::numa::node_list;
+///
+/// assert_eq!(node_list(b"0-1,8\n")?.len(), 3);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it is blank or no list, or names a node past the limit.
+pub fn node_list(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Vec<NumaId>, ParseError> {
+    let text = &*trimmed(input.as_ref());
     let nodes = some_cpus(text)?;
     match nodes.iter().all(|node| limits::NUMA_ID.allows(node.0)) {
         true => Ok(nodes.iter().map(|node| NumaId(node.0)).collect()),
@@ -39,13 +84,35 @@ pub(crate) fn node_list(text: &str) -> Result<Vec<NumaId>, ParseError> {
     }
 }
 
-/// One number for each online node, in ascending order.
-pub(crate) fn distances(text: &str) -> Result<Vec<u32>, ParseError> {
+/// A node's `distance`: one number for each online node, in ascending order.
+///
+/// ```
+/// use gputopo::parse::numa::distances;
+///
+/// assert_eq!(distances(b"10 21\n")?, [10, 21]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it is not a row of numbers.
+pub fn distances(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Vec<u32>, ParseError> {
+    let text = &*trimmed(input.as_ref());
     whole("a row of distances", text, separated_list1(space1, u32))
 }
 
-/// `Node 0 MemTotal: 1024 kB`.
-pub(crate) fn memory_total(text: &str) -> Result<Bytes, ParseError> {
+/// The total in `/proc/meminfo`, or in a node's `meminfo`.
+///
+/// ```
+/// use gputopo::parse::numa::memory_total;
+///
+/// assert_eq!(memory_total(b"Node 0 MemTotal: 4 kB\n")?.get(), 4096);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it has no `MemTotal`.
+pub fn memory_total(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Bytes, ParseError> {
+    let text = &*trimmed(input.as_ref());
     let total =
         text.lines().find_map(|line| line.split_once("MemTotal:")?.1.trim().strip_suffix("kB"));
     let kib: u64 =
@@ -53,14 +120,36 @@ pub(crate) fn memory_total(text: &str) -> Result<Bytes, ParseError> {
     Ok(Bytes(kib.saturating_mul(1024)))
 }
 
-/// A cache's `size`, such as `16384K`.
-pub(crate) fn cache_size(text: &str) -> Result<Bytes, ParseError> {
+/// A cache's `size`.
+///
+/// ```
+/// use gputopo::parse::numa::cache_size;
+///
+/// assert_eq!(cache_size(b"16384K\n")?.get(), 16 << 20);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it is no size in `K`.
+pub fn cache_size(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Bytes, ParseError> {
+    let text = &*trimmed(input.as_ref());
     let kib = text.strip_suffix('K').ok_or_else(|| ParseError::expected("a size in K", text))?;
     Ok(Bytes(integer::<u64>(kib)?.saturating_mul(1024)))
 }
 
 /// Arm's `midr_el1`, which is equal on cores of one design.
-pub(crate) fn main_id(text: &str) -> Result<u64, ParseError> {
+///
+/// ```
+/// use gputopo::parse::numa::main_id;
+///
+/// assert_eq!(main_id(b"0x00000000410fd4f0\n")?, 0x410f_d4f0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it is no hex number.
+pub fn main_id(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<u64, ParseError> {
+    let text = &*trimmed(input.as_ref());
     text.strip_prefix("0x").and_then(hex).ok_or_else(|| ParseError::expected("a register", text))
 }
 

@@ -2,8 +2,10 @@
 
 use std::str::FromStr;
 
-use super::{field, fields, integer};
-use crate::model::{DeviceMinor, KernelModule, NumaId, ParseError, PciAddress, Text, Uuid};
+use super::{field, fields, integer, trimmed};
+use crate::model::{DeviceMinor, NumaId, ParseError, PciAddress, Text, Uuid};
+
+pub use crate::model::KernelModule;
 
 /// A GPU's `information` file. Drivers differ, so every key is optional.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -23,6 +25,21 @@ pub struct NvidiaInformation {
     pub excluded: Option<bool>,
     /// What is wrong with the first value that was skipped.
     pub fault: Option<ParseError>,
+}
+
+/// A GPU's `information`.
+///
+/// ```
+/// use gputopo::parse::nvidia::information;
+///
+/// assert_eq!(information(b"Model: \t NVIDIA L40S\n")?.model.as_deref(), Some("NVIDIA L40S"));
+/// # Ok::<(), gputopo::ParseError>(())
+/// ```
+///
+/// # Errors
+/// If it has none of the driver's keys.
+pub fn information(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<NvidiaInformation, ParseError> {
+    trimmed(input.as_ref()).parse()
 }
 
 impl FromStr for NvidiaInformation {
@@ -56,7 +73,18 @@ impl FromStr for NvidiaInformation {
 }
 
 /// The driver's version, from `version`: the first dotted number on its first line.
-pub(crate) fn version(text: &str) -> Result<Text, ParseError> {
+///
+/// ```
+/// use gputopo::parse::nvidia::version;
+///
+/// assert_eq!(&*version(b"NVRM version: NVIDIA UNIX x86_64 Kernel Module  550.54.15")?, "550.54.15");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it has no such line.
+pub fn version(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Text, ParseError> {
+    let text = &*trimmed(input.as_ref());
     let dotted =
         |word: &&str| word.contains('.') && word.split('.').all(|part| part.parse::<u32>().is_ok());
     let version =
@@ -65,18 +93,44 @@ pub(crate) fn version(text: &str) -> Result<Text, ParseError> {
 }
 
 /// Which module `version` is of. Only the open one says so.
-pub(crate) fn module(text: &str) -> Option<KernelModule> {
+///
+/// ```
+/// use gputopo::parse::nvidia::module;
+///
+/// let version = b"NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  570.144";
+/// assert_eq!(module(version), Some(gputopo::parse::nvidia::KernelModule::Open));
+/// ```
+pub fn module(input: &(impl AsRef<[u8]> + ?Sized)) -> Option<KernelModule> {
+    let text = &*trimmed(input.as_ref());
     let line = field(text, ':', "NVRM version").filter(|line| line.contains("Kernel Module"))?;
     Some(if line.contains(" Open ") { KernelModule::Open } else { KernelModule::Proprietary })
 }
 
 /// Whether `params` tells the driver to train no NVLink.
-pub(crate) fn disables_nvlink(params: &str) -> bool {
+///
+/// ```
+/// use gputopo::parse::nvidia::disables_nvlink;
+///
+/// assert!(disables_nvlink(b"NvLinkDisable: 1\n"));
+/// ```
+pub fn disables_nvlink(input: &(impl AsRef<[u8]> + ?Sized)) -> bool {
+    let params = &*trimmed(input.as_ref());
     field(params, ':', "NvLinkDisable") == Some("1")
 }
 
-/// The NUMA node of a GPU's own memory, from `numa_status`.
-pub(crate) fn memory_node(text: &str) -> Result<Option<NumaId>, ParseError> {
+/// The NUMA node of a GPU's own memory, from `numa_status`. `None` where it is no node.
+///
+/// ```
+/// use gputopo::parse::nvidia::memory_node;
+///
+/// assert_eq!(memory_node(b"Node: 255\nStatus: online\n")?.map(|node| node.get()), Some(255));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it has no `Node` line.
+pub fn memory_node(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Option<NumaId>, ParseError> {
+    let text = &*trimmed(input.as_ref());
     let node = field(text, ':', "Node").ok_or_else(|| ParseError::expected("a Node line", text))?;
     let node = u32::try_from(integer::<i32>(node)?).ok().map(NumaId);
     Ok(node.filter(|_| field(text, ':', "Status") != Some("disabled")))

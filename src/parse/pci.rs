@@ -6,14 +6,28 @@ use nom::character::complete::{hex_digit1, space1};
 use nom::combinator::{map_opt, opt};
 use nom::sequence::{preceded, terminated};
 
-use super::{decimal, field, integer, whole};
+use super::{decimal, field, integer, trimmed, whole};
 use crate::model::{
     Bar, Bytes, ClassCode, DeviceId, Lanes, MegatransfersPerSecond, NumaId, ParseError, PciAddress,
     Text, VendorId, hex, limits,
 };
 
-/// `8.0 GT/s PCIe`, or `8 GT/s` before Linux 5.7.
-pub(crate) fn link_speed(text: &str) -> Result<Option<MegatransfersPerSecond>, ParseError> {
+/// `current_link_speed` or `max_link_speed`: `8.0 GT/s PCIe`, or `8 GT/s` before Linux 5.7.
+/// `None` where the kernel says that it is unknown.
+///
+/// ```
+/// use gputopo::parse::pci::link_speed;
+///
+/// assert_eq!(link_speed(b"8.0 GT/s PCIe\n")?.map(|speed| speed.get()), Some(8000));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it is no speed.
+pub fn link_speed(
+    input: &(impl AsRef<[u8]> + ?Sized),
+) -> Result<Option<MegatransfersPerSecond>, ParseError> {
+    let text = &*trimmed(input.as_ref());
     if text.starts_with("Unknown") {
         return Ok(None);
     }
@@ -25,18 +39,52 @@ pub(crate) fn link_speed(text: &str) -> Result<Option<MegatransfersPerSecond>, P
     Ok((speed != 0).then_some(MegatransfersPerSecond(speed)))
 }
 
-/// 0 and 255 mean unknown, and 63 is a register of all ones.
-pub(crate) fn link_width(text: &str) -> Result<Option<Lanes>, ParseError> {
+/// `current_link_width` or `max_link_width`. `None` for 0 and 255, which mean unknown, and for 63,
+/// which is a register of all ones.
+///
+/// ```
+/// use gputopo::parse::pci::link_width;
+///
+/// assert_eq!(link_width(b"16\n")?.map(|lanes| lanes.get()), Some(16));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it is no number up to 255.
+pub fn link_width(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Option<Lanes>, ParseError> {
+    let text = &*trimmed(input.as_ref());
     integer::<u8>(text).map(|lanes| (1..=32).contains(&lanes).then_some(Lanes(lanes)))
 }
 
-/// Whether a width is that of a register of all ones.
-pub(crate) fn is_all_ones_width(text: &str) -> Result<bool, ParseError> {
+/// Whether `current_link_width` comes from a register of all ones, as on a device that is lost.
+///
+/// ```
+/// use gputopo::parse::pci::is_all_ones_width;
+///
+/// assert!(is_all_ones_width(b"63\n")?);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it is no number up to 255.
+pub fn is_all_ones_width(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<bool, ParseError> {
+    let text = &*trimmed(input.as_ref());
     Ok(integer::<u8>(text)? == 63)
 }
 
-/// `None` for −1.
-pub(crate) fn numa_node(text: &str) -> Result<Option<NumaId>, ParseError> {
+/// `numa_node`. `None` for −1.
+///
+/// ```
+/// use gputopo::parse::pci::numa_node;
+///
+/// assert_eq!(numa_node(b"-1\n")?, None);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it is no number, or is past the limit on NUMA nodes.
+pub fn numa_node(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Option<NumaId>, ParseError> {
+    let text = &*trimmed(input.as_ref());
     match integer::<i64>(text)? {
         -1 => Ok(None),
         ..0 => Err(ParseError::expected("a NUMA node", text)),
@@ -46,7 +94,18 @@ pub(crate) fn numa_node(text: &str) -> Result<Option<NumaId>, ParseError> {
 }
 
 /// Whether `power/runtime_status` says that the device sleeps.
-pub(crate) fn asleep(text: &str) -> Result<bool, ParseError> {
+///
+/// ```
+/// use gputopo::parse::pci::asleep;
+///
+/// assert!(asleep(b"suspended\n")?);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it is none of the kernel's words.
+pub fn asleep(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<bool, ParseError> {
+    let text = &*trimmed(input.as_ref());
     match text {
         "suspended" | "suspending" => Ok(true),
         "active" | "resuming" | "unsupported" | "error" => Ok(false),
@@ -54,8 +113,19 @@ pub(crate) fn asleep(text: &str) -> Result<bool, ParseError> {
     }
 }
 
-/// The first six lines of `resource`: start, end and flags.
-pub(crate) fn bars(text: &str) -> Result<Vec<Bar>, ParseError> {
+/// The BARs in use, from the first six lines of `resource`: start, end and flags.
+///
+/// ```
+/// use gputopo::parse::pci::bars;
+///
+/// assert_eq!(bars(b"0xf0000000 0xf0ffffff 0x40200\n")?.len(), 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it is empty, or a line is not three hex numbers.
+pub fn bars(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Vec<Bar>, ParseError> {
+    let text = &*trimmed(input.as_ref());
     const FORMAT: &str = "three hex numbers";
     if text.is_empty() {
         return Err(ParseError::expected(FORMAT, text));
@@ -76,7 +146,18 @@ pub(crate) fn bars(text: &str) -> Result<Vec<Bar>, ParseError> {
 }
 
 /// The total of an `aer_dev_*` file.
-pub(crate) fn aer_total(text: &str) -> Result<u64, ParseError> {
+///
+/// ```
+/// use gputopo::parse::pci::aer_total;
+///
+/// assert_eq!(aer_total(b"RxErr 2\nTOTAL_ERR_COR 2\n")?, 2);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it has no total.
+pub fn aer_total(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<u64, ParseError> {
+    let text = &*trimmed(input.as_ref());
     let total = text
         .lines()
         .find(|line| line.starts_with("TOTAL_ERR_"))
@@ -85,16 +166,30 @@ pub(crate) fn aer_total(text: &str) -> Result<u64, ParseError> {
 }
 
 /// What `uevent` repeats of a function's identity.
-#[derive(Debug, Default)]
-pub(crate) struct Uevent {
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Uevent {
+    /// `PCI_SLOT_NAME`.
     pub address: Option<PciAddress>,
+    /// `PCI_CLASS`.
     pub class: Option<ClassCode>,
+    /// The first half of `PCI_ID`.
     pub vendor: Option<VendorId>,
+    /// The second half of `PCI_ID`.
     pub device: Option<DeviceId>,
+    /// `DRIVER`, which is missing while none is bound.
     pub driver: Option<Text>,
 }
 
-pub(crate) fn uevent(text: &str) -> Uevent {
+/// A function's `uevent`. A key that is missing or garbled is `None`.
+///
+/// ```
+/// use gputopo::parse::pci::uevent;
+///
+/// assert_eq!(uevent(b"DRIVER=amdgpu\n").driver.as_deref(), Some("amdgpu"));
+/// ```
+pub fn uevent(input: &(impl AsRef<[u8]> + ?Sized)) -> Uevent {
+    let text = &*trimmed(input.as_ref());
     let get = |key| field(text, '=', key);
     let (vendor, device) = get("PCI_ID").and_then(|ids| ids.split_once(':')).unzip();
     Uevent {

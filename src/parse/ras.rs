@@ -1,17 +1,31 @@
 //! amdgpu's `ras` folder.
 
+use super::trimmed;
 use crate::model::ParseError;
 
 /// One block's errors since the driver loaded.
-#[derive(Debug, PartialEq)]
-pub(crate) struct ErrorCounts {
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ErrorCounts {
+    /// `ue`.
     pub uncorrectable: u64,
-    /// Older kernels, and most blocks, do not count these.
+    /// `de`. Older kernels, and most blocks, do not count these.
     pub deferred: Option<u64>,
 }
 
 /// A block's `_err_count` or `aca_` file, whose lines are `ue:`, `ce:` and perhaps `de:`.
-pub(crate) fn error_counts(text: &str) -> Result<ErrorCounts, ParseError> {
+///
+/// ```
+/// use gputopo::parse::ras::error_counts;
+///
+/// assert_eq!(error_counts(b"ue: 1\nce: 0\n")?.uncorrectable, 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it has no `ue` line, or a count is no number.
+pub fn error_counts(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<ErrorCounts, ParseError> {
+    let text = &*trimmed(input.as_ref());
     let count = |key| super::field(text, ':', key).map(super::integer).transpose();
     Ok(ErrorCounts {
         uncorrectable: count("ue")?.ok_or_else(|| ParseError::new("it has no `ue` line"))?,
@@ -19,15 +33,31 @@ pub(crate) fn error_counts(text: &str) -> Result<ErrorCounts, ParseError> {
     })
 }
 
-#[derive(Debug, Default, PartialEq)]
-pub(crate) struct BadPages {
+/// How many pages of video memory are bad.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BadPages {
+    /// Those that are out of use.
     pub retired: u64,
+    /// Those that are yet to be retired.
     pub pending: u64,
+    /// Those that could not be retired.
     pub failed: u64,
 }
 
 /// `gpu_vram_bad_pages`, whose lines are `0x<page> : 0x<size> : <flag>`.
-pub(crate) fn bad_pages(text: &str) -> Result<BadPages, ParseError> {
+///
+/// ```
+/// use gputopo::parse::ras::bad_pages;
+///
+/// assert_eq!(bad_pages(b"0x00000001 : 0x00001000 : R\n")?.retired, 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If a line has no known flag.
+pub fn bad_pages(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<BadPages, ParseError> {
+    let text = &*trimmed(input.as_ref());
     let mut pages = BadPages::default();
     for line in text.lines().filter(|line| !line.trim().is_empty()) {
         match line.rsplit(':').next().map(str::trim) {

@@ -2,20 +2,37 @@
 //!
 //! `procfs_core::process::Status` needs every key, and a capture keeps only these.
 
-use super::{field, numa};
+use super::{field, numa, trimmed};
 use crate::model::{CpuSet, NumaId, ParseError, hex};
 
 pub(crate) const KEYS: [&str; 3] = ["CapEff", "Cpus_allowed_list", "Mems_allowed_list"];
 const CAP_SYS_ADMIN: u32 = 21;
 
-#[derive(Debug, Default, PartialEq, Eq)]
-pub(crate) struct Status {
+/// What a process may use.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Status {
+    /// Whether it has `CAP_SYS_ADMIN`, which all of config space needs.
     pub privileged: Option<bool>,
+    /// `Cpus_allowed_list`.
     pub cpus: Option<CpuSet>,
+    /// `Mems_allowed_list`.
     pub memory_nodes: Option<Vec<NumaId>>,
 }
 
-pub(crate) fn status(text: &str) -> Result<Status, ParseError> {
+/// A process's `status`, whole or with only these lines.
+///
+/// ```
+/// use gputopo::parse::status::status;
+///
+/// assert_eq!(status(b"Cpus_allowed_list:\t0-3\n")?.cpus.map(|cpus| cpus.len()), Some(4));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If it has none of them, or a list is garbled.
+pub fn status(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Status, ParseError> {
+    let text = &*trimmed(input.as_ref());
     let [capabilities, cpus, nodes] = KEYS.map(|key| field(text, ':', key));
     let status = Status {
         privileged: capabilities.and_then(hex::<u64>).map(|set| set >> CAP_SYS_ADMIN & 1 == 1),

@@ -228,9 +228,7 @@ impl Capture {
             header.set_gid(0);
             header
         };
-        // Compressing would take a quarter of a fuzzer's time, and tests nothing of ours.
-        let level = if cfg!(fuzzing) { Compression::none() } else { Compression::best() };
-        let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(out, level));
+        let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(out, Compression::best()));
         let manifest = serde_json::to_string_pretty(&self.manifest)? + "\n";
         tar.append_data(
             &mut header(EntryType::Regular, file_mode, manifest.len()),

@@ -49,7 +49,7 @@ fn files() -> Vec<File> {
     for entry in walkdir::WalkDir::new("src").sort_by_file_name() {
         let entry = entry.unwrap();
         let path = entry.path().strip_prefix("src").unwrap().to_str().unwrap().replace('\\', "/");
-        let is_tooling = ["build.rs", "fuzzing.rs", "report/schema.rs"].contains(&path.as_str());
+        let is_tooling = ["build.rs", "report/schema.rs"].contains(&path.as_str());
         if !path.ends_with(".rs") || path.ends_with("tests.rs") || is_tooling {
             continue;
         }
@@ -223,7 +223,7 @@ fn analyses_see_no_records() {
 #[test]
 fn the_command_uses_only_the_documented_api() {
     // It is a crate of its own, so these are the only other ways in.
-    forbid(&["#[path", "include!", "fuzzing"], |file| file.module() == "bin");
+    forbid(&["#[path", "include!"], |file| file.module() == "bin");
     forbid(&["doc(hidden)"], |file| file.path != "lib.rs");
 }
 

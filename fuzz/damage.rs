@@ -1,10 +1,8 @@
-//! Small machines, built from a fuzzer's choices: a shape, some equipment, and some damage.
-
-use std::sync::LazyLock;
+//! What a fuzzer does to a made-up machine, beyond its planted faults: odd equipment, and damaged files.
 
 use arbitrary::Arbitrary;
+use gputopo::testing::Server;
 
-use crate::generate::{Placed, Spec};
 use crate::tree::{Entry, KFD, Tree, config_space};
 
 /// It is planted in the host name, the UUIDs, an interface's name and the serial numbers.
@@ -34,7 +32,7 @@ const VALUES: [&str; 20] = [
     "\u{1b}[2J",
 ];
 
-/// Files that a PCI function may have, beyond those of a generated one.
+/// Files that a PCI function may have, beyond or in place of its own.
 const ATTRIBUTES: [&str; 20] = [
     "power/runtime_status=suspended",
     "local_cpulist=0-1",
@@ -72,8 +70,8 @@ const VARIABLES: [&str; 8] = [
 const SETTINGS: [&str; 8] = ["", "0", "1", "1,0", "PCI_BUS_ID", "SYS", "^mlx5_1", "=mlx5_1:1"];
 
 #[derive(Debug, Arbitrary)]
-pub struct Recipe<'a> {
-    shape: u8,
+pub struct Damaged<'a> {
+    server: Server,
     equipment: [Option<Equipment>; 3],
     damage: [Option<Damage<'a>>; 3],
 }
@@ -106,42 +104,15 @@ impl PickFile {
 
 #[derive(Debug, Arbitrary)]
 enum Equipment {
-    Attribute {
-        function: Pick,
-        attribute: Pick,
-    },
-    Config {
-        function: Pick,
-        acs_control: u8,
-        responds: bool,
-    },
-    IommuGroup {
-        function: Pick,
-        is_translated: bool,
-    },
-    Driver {
-        device: Pick,
-        driver: Pick,
-    },
+    Attribute { function: Pick, attribute: Pick },
+    Config { function: Pick, acs_control: u8, responds: bool },
+    IommuGroup { function: Pick, is_translated: bool },
+    Driver { device: Pick, driver: Pick },
     VirtualFunction(Pick),
-    Interface {
-        device: Pick,
-        is_bonded: bool,
-    },
-    Port {
-        device: Pick,
-        is_granted: bool,
-        is_ethernet: bool,
-    },
-    /// Each bit leaves one link out.
-    Hive {
-        missing: u8,
-    },
+    Interface { device: Pick, is_bonded: bool },
+    Port { device: Pick, is_granted: bool, is_ethernet: bool },
     Partition(Pick),
-    Variable {
-        name: Pick,
-        value: Pick,
-    },
+    Variable { name: Pick, value: Pick },
     Cpuset(Pick),
     Process(Pick),
 }
@@ -154,70 +125,66 @@ enum Damage<'a> {
     Unplug(Pick),
 }
 
-/// A machine with nothing added or damaged.
-pub struct Healthy {
-    pub topology: gputopo::Topology,
-    tree: Tree,
-    devices: Vec<Placed>,
+/// The machine before anything is added or damaged.
+struct Original {
+    /// The directory of each GPU and NIC.
+    devices: Vec<String>,
     /// The directory of each PCI function.
     functions: Vec<String>,
 }
 
-static HEALTHY: LazyLock<Vec<Healthy>> = LazyLock::new(|| (0..32).map(Healthy::of).collect());
-
-impl Healthy {
-    fn of(shape: u8) -> Self {
-        let bit = |number: u8| u32::from(shape >> number & 1);
-        let spec = Spec {
-            sockets: 1 + bit(0),
-            cores: 2,
-            host_bridges: 1,
-            leaves: bit(1),
-            gpus: 1 + bit(2),
-            nics: bit(3),
-            internals: 0,
-            amd: bit(4) == 1,
-        };
-        let (mut tree, devices) = spec.build();
-        tree.set("proc/sys/kernel/hostname", SECRET);
-        for entry in tree.0.values_mut() {
-            if let Entry::File(bytes) = entry {
-                *bytes = String::from_utf8_lossy(bytes)
-                    .replace("GPU-000000", &format!("GPU-{SECRET}"))
-                    .into();
-            }
+impl Original {
+    fn of(server: &Server, tree: &Tree) -> Self {
+        let placed = [server.gpus().unwrap(), server.nics().unwrap()].concat();
+        let functions = tree.0.keys().filter_map(|path| path.strip_suffix("/class"));
+        let functions = Vec::from_iter(functions.map(String::from));
+        let is_placed =
+            |dir: &&String| placed.iter().any(|it| dir.ends_with(&it.address.to_string()));
+        let mut devices = Vec::from_iter(functions.iter().filter(is_placed).cloned());
+        // Its only GPU may be missing.
+        if devices.is_empty() {
+            devices.clone_from(&functions);
         }
-        let functions = tree
-            .0
-            .keys()
-            .filter_map(|path| path.strip_suffix("/class"))
-            .map(String::from)
-            .collect();
-        Self { topology: tree.topology(), tree, devices, functions }
+        Self { devices, functions }
     }
 
     fn device(&self, pick: Pick) -> String {
-        self.tree.pci(&pick.of(&self.devices).address)
+        pick.of(&self.devices).clone()
+    }
+
+    fn address(&self, pick: Pick) -> &str {
+        pick.of(&self.devices).rsplit('/').next().unwrap()
     }
 }
 
-impl Recipe<'_> {
-    pub fn healthy(&self) -> &'static Healthy {
-        Pick(self.shape).of(&HEALTHY)
+impl Damaged<'_> {
+    fn files_of(server: Server) -> Tree {
+        let mut tree = Tree::made_up(&server.hostname(SECRET));
+        for (path, entry) in &mut tree.0 {
+            if let (true, Entry::File(bytes)) = (path.ends_with("/information"), entry) {
+                *bytes = String::from_utf8_lossy(bytes).replace("7e57da", SECRET).into();
+            }
+        }
+        tree
+    }
+
+    /// The same machine with no fault, equipment or damage.
+    pub fn sound(&self) -> gputopo::Topology {
+        Self::files_of(self.server.clone().repaired()).topology()
     }
 
     pub fn build(&self) -> Tree {
-        let healthy = self.healthy();
-        let mut tree = healthy.tree.clone();
+        let mut tree = Self::files_of(self.server.clone());
+        let original = Original::of(&self.server, &tree);
         for equipment in self.equipment.iter().flatten() {
-            equipment.add_to(&mut tree, healthy);
+            equipment.add_to(&mut tree, &original);
         }
         for damage in self.damage.iter().flatten() {
             match damage {
                 Damage::Remove(file) => drop(tree.0.remove(&file.of(&tree))),
                 Damage::Value(file, value) => _ = tree.set(file.of(&tree), value.word(&VALUES)),
                 Damage::Write(file, bytes) => _ = tree.set(file.of(&tree), bytes),
-                Damage::Unplug(device) => _ = tree.unplug(&device.of(&healthy.devices).address),
+                Damage::Unplug(device) => _ = tree.unplug(original.address(*device)),
             }
         }
         tree
@@ -230,18 +197,18 @@ impl Recipe<'_> {
 }
 
 impl Equipment {
-    fn add_to(&self, tree: &mut Tree, healthy: &Healthy) {
+    fn add_to(&self, tree: &mut Tree, original: &Original) {
         match *self {
             Self::Attribute { function, attribute } => {
-                tree.set_all(function.word(&healthy.functions), attribute.word(&ATTRIBUTES));
+                tree.set_all(function.word(&original.functions), attribute.word(&ATTRIBUTES));
             }
             Self::Config { function, acs_control, responds } => {
                 let bytes = if responds { config_space(acs_control) } else { vec![0xff; 256] };
-                tree.set(format!("{}/config", function.word(&healthy.functions)), bytes);
+                tree.set(format!("{}/config", function.word(&original.functions)), bytes);
             }
             Self::IommuGroup { function, is_translated } => {
                 let group = "sys/kernel/iommu_groups/7";
-                tree.link(format!("{}/iommu_group", function.word(&healthy.functions)), group);
+                tree.link(format!("{}/iommu_group", function.word(&original.functions)), group);
                 tree.set(
                     format!("{group}/type"),
                     if is_translated { "DMA-FQ" } else { "identity" },
@@ -249,23 +216,22 @@ impl Equipment {
             }
             Self::Driver { device, driver } => {
                 tree.bind(
-                    &healthy.device(device),
+                    &original.device(device),
                     driver.word(&["vfio-pci", "nouveau", "nvidia", "amdgpu", "mlx5_core"]),
                 );
             }
-            Self::VirtualFunction(device) => add_virtual_function(tree, &healthy.device(device)),
+            Self::VirtualFunction(device) => add_virtual_function(tree, &original.device(device)),
             Self::Interface { device, is_bonded } => {
-                add_interface(tree, &healthy.device(device), is_bonded)
+                add_interface(tree, &original.device(device), is_bonded)
             }
             Self::Port { device, is_granted, is_ethernet } => {
-                let dir = healthy.device(device);
+                let dir = original.device(device);
                 let layer = if is_ethernet { "Ethernet" } else { "InfiniBand" };
                 let files =
                     format!("link_layer={layer}; phys_state=5: LinkUp; counters/link_downed=3");
                 tree.add_rdma(&dir, "mlx5_9").add_verbs(9, "mlx5_9", is_granted);
                 tree.set_all(&format!("{dir}/infiniband/mlx5_9/ports/1"), &files);
             }
-            Self::Hive { missing } => add_hive(tree, missing),
             Self::Partition(node) => add_partition(tree, node),
             Self::Variable { name, value } => {
                 _ = tree.set_variable(name.word(&VARIABLES), value.word(&SETTINGS))
@@ -277,7 +243,7 @@ impl Equipment {
                     format!("Cpus_allowed_list:\t{cpus}\nMems_allowed_list:\t0\n"),
                 );
             }
-            Self::Process(device) => add_process(tree, &device.of(&healthy.devices).address),
+            Self::Process(device) => add_process(tree, original.address(device)),
         }
     }
 }
@@ -298,27 +264,12 @@ fn add_interface(tree: &mut Tree, dir: &str, is_bonded: bool) {
     }
 }
 
-/// The ids of KFD's GPU nodes, which the generator counts down from 4000.
 fn gpu_nodes(tree: &Tree) -> Vec<u32> {
-    (3990..=4000).filter(|id| tree.0.contains_key(&format!("{KFD}/{id}/properties"))).collect()
-}
-
-fn add_hive(tree: &mut Tree, mut missing: u8) {
-    let nodes = gpu_nodes(tree);
-    for from in &nodes {
-        let path = format!("{KFD}/{from}/properties");
-        tree.set(&path, format!("{}\nhive_id 77\nunique_id {from}\n", tree.text(&path).trim_end()));
-        let mut links = vec!["type 2\nnode_to 0\nweight 20\n".to_owned()];
-        for to in nodes.iter().filter(|to| *to != from) {
-            if missing & 1 == 0 {
-                links.push(format!("type 11\nnode_to {to}\nweight 15\nmin_bandwidth 50000\nmax_bandwidth 100000\nflags 1\n"));
-            }
-            missing = missing.rotate_right(1);
-        }
-        for (number, link) in links.iter().enumerate() {
-            tree.set(format!("{KFD}/{from}/io_links/{number}/properties"), link);
-        }
-    }
+    let is_gpu = |id: &u32| {
+        let path = format!("{KFD}/{id}/properties");
+        tree.0.contains_key(&path) && !tree.text(&path).contains("simd_count 0")
+    };
+    (0..20).filter(is_gpu).collect()
 }
 
 /// A further partition has the next function number in its location.
