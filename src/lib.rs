@@ -98,7 +98,7 @@ pub mod cpu {
 pub mod gpu {
     pub use crate::analysis::{NoDevice, RuntimeDevice, UnknownOrder};
     pub use crate::model::{
-        ComputeCapability, DeviceMinor, DeviceNode, DeviceNodeKind, FabricLink, HiveId,
+        ComputeCapability, DeviceMinor, DeviceNode, DeviceNodeKind, FabricLink, Firmware, HiveId,
         MigInstance, Partition, PartitionId, Peer, RuntimeIndex, Uuid,
     };
 }

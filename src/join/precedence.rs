@@ -59,6 +59,7 @@ fn merge_host(ours: &mut Host, theirs: Host) {
         nvidia_driver,
         nvidia_module,
         has_nvlink_disabled,
+        amdgpu_driver,
         amdgpu_noretry,
         has_peer_memory,
         reduced_detail,
@@ -76,6 +77,7 @@ fn merge_host(ours: &mut Host, theirs: Host) {
     ours.nvidia_driver.offer(nvidia_driver);
     ours.nvidia_module.offer(nvidia_module);
     ours.has_nvlink_disabled |= has_nvlink_disabled;
+    ours.amdgpu_driver.offer(amdgpu_driver);
     ours.amdgpu_noretry.offer(amdgpu_noretry);
     ours.has_peer_memory |= has_peer_memory;
     fill(&mut ours.reduced_detail, reduced_detail);
@@ -168,6 +170,7 @@ pub(super) fn merge_gpu(ours: &mut GpuRecord, theirs: GpuRecord) {
         mig_instances,
         stated_wires,
         stated_ends,
+        firmware,
         vbios,
         serial,
         part_number,
@@ -206,6 +209,7 @@ pub(super) fn merge_gpu(ours: &mut GpuRecord, theirs: GpuRecord) {
         ours.stated_wires = stated_wires;
     }
     fill(&mut ours.stated_ends, stated_ends);
+    ours.firmware.offer(firmware);
     ours.vbios.offer(vbios);
     ours.serial.offer(serial);
     ours.part_number.offer(part_number);

@@ -27,7 +27,7 @@ pub enum Detail {
     Links,
     /// Both of those. It is enough for any plan.
     Cores,
-    /// Also the kinds of core, and all facts of every PCI function.
+    /// Also the kinds of core, GPUs' firmware, and all facts of every PCI function.
     Full,
 }
 

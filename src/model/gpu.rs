@@ -108,6 +108,11 @@ impl<'t> Gpu<'t> {
         self.record().vbios.text()
     }
 
+    /// The firmware that amdgpu has loaded into its blocks, by their names.
+    pub fn firmware(self) -> Option<&'t [super::Firmware]> {
+        self.record().firmware.slice()
+    }
+
     /// The serial number of its board, which a maker asks for before replacing it.
     ///
     /// ```

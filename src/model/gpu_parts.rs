@@ -1,7 +1,7 @@
 //! What GPUs are made of.
 
 use super::{
-    Bytes, DeviceMinor, DeviceNode, DeviceNodeKind, KfdGpuId, KfdNodeId, PartitionId, Uuid,
+    Bytes, DeviceMinor, DeviceNode, DeviceNodeKind, KfdGpuId, KfdNodeId, PartitionId, Text, Uuid,
 };
 
 keywords! {
@@ -88,6 +88,25 @@ impl Partition {
     /// Its share of the GPU's memory.
     pub fn memory(&self) -> Option<Bytes> {
         self.memory_bytes
+    }
+}
+
+/// The firmware that one block of an AMD GPU runs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Firmware {
+    pub(crate) block: Text,
+    pub(crate) version: u32,
+}
+
+impl Firmware {
+    /// amdgpu's name for the block, such as `mec`, `sdma` or `smc`.
+    pub fn block(&self) -> &str {
+        &self.block
+    }
+
+    /// Its version. Some blocks pack a part of it into each byte.
+    pub fn version(&self) -> u32 {
+        self.version
     }
 }
 

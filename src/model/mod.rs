@@ -58,7 +58,7 @@ pub use function_health::{Acs, ConfigSpace, FunctionHealth, Redirects};
 pub use gid::{Gid, GidEntry, GidIndex, GidKind, Guid, Lid, RoceVersion};
 pub use gpu::Gpu;
 pub use gpu_health::{FabricRegistration, GpuHealth};
-pub use gpu_parts::{GpuState, MigInstance, Partition, Vendor};
+pub use gpu_parts::{Firmware, GpuState, MigInstance, Partition, Vendor};
 pub use health::Health;
 pub use hop::Hop;
 pub use ids::{

@@ -223,6 +223,12 @@ impl Topology {
         self.records.host.nvidia_driver.text()
     }
 
+    /// The version of amdgpu, such as `6.10.5`. Only AMD's own packages state one: the module that
+    /// comes with a kernel has none.
+    pub fn amdgpu_driver(&self) -> Option<&str> {
+        self.records.host.amdgpu_driver.text()
+    }
+
     pub(crate) fn nvidia_module(&self) -> Option<super::KernelModule> {
         self.records.host.nvidia_module.value()
     }

@@ -49,6 +49,13 @@ number! {
     pub Weight(u32)
 }
 
+impl From<MegabitsPerSecond> for MegabytesPerSecond {
+    /// So that a port's rate compares with a route's. It rounds down.
+    fn from(rate: MegabitsPerSecond) -> Self {
+        Self(rate.0 / 8)
+    }
+}
+
 impl Bytes {
     /// For people: `64 GiB`, `15.5 GiB`, `512 MiB`.
     pub fn rounded(self) -> String {

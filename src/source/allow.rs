@@ -128,6 +128,10 @@ impl Rule {
             | "mem_info_gtt_used"
             | "mem_info_vram_total"
             | "mem_info_gtt_total" => (Text, Tokens),
+            // The driver prints a number that it saved when it loaded the firmware.
+            _ if name.ends_with("_fw_version") && super::file_name(dir) == "fw_version" => {
+                (Text, Tokens)
+            }
             "properties" => (Text, KfdIds),
             "unique_id" => (Text, HexId),
             "current_compute_partition"

@@ -21,6 +21,7 @@ mod cores;
 mod detail;
 mod discovery;
 mod drivers;
+mod embedding;
 #[cfg(target_os = "linux")]
 mod exec;
 mod export;

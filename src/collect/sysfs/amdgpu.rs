@@ -4,9 +4,11 @@ use super::Settings;
 use super::pci::{Pci, PciEntry};
 use crate::evidence::{Account, GpuReport};
 use crate::model::{
-    Bytes, Fact, GpuRecord, ParseError, Reading, Role, Unknown, Uuid, Vendor, VendorId, hex,
+    Bytes, Detail, Fact, Firmware, GpuRecord, ParseError, Reading, Role, Text, Unknown, Uuid,
+    Vendor, VendorId, hex,
 };
 use crate::parse::{self, or_blank};
+use crate::source::Dir;
 
 pub(super) fn read(settings: Settings, pci: &Pci<'_>, account: &mut Account) {
     for entry in &pci.entries {
@@ -37,8 +39,11 @@ fn gpu(settings: Settings, entry: &PciEntry<'_>) -> GpuRecord {
         uuid: Fact::observed(stated(unique_id)),
         memory: Fact::observed(vram),
         vbios: Fact::observed(stated(
-            dir.unless(!settings.detail.includes(crate::Detail::Links), Unknown::NotCollected)
+            dir.unless(!settings.detail.includes(Detail::Links), Unknown::NotCollected)
                 .parse("vbios_version", or_blank(parse::word)),
+        )),
+        firmware: Fact::observed(firmware(
+            &dir.unless(settings.detail < Detail::Full, Unknown::NotCollected),
         )),
         vram: Fact::observed(vram),
         gtt: Fact::observed(dir.value("mem_info_gtt_total")),
@@ -47,6 +52,22 @@ fn gpu(settings: Settings, entry: &PciEntry<'_>) -> GpuRecord {
         model: Fact::observed(stated(dir.parse("product_name", or_blank(parse::word)))),
         ..GpuRecord::new(Vendor::Amd, Some(function.address))
     }
+}
+
+fn firmware(device: &Dir<'_>) -> Reading<Vec<Firmware>> {
+    let dir = device.dir("fw_version");
+    let mut loaded = Vec::new();
+    for (block, name) in dir.entries(|name| name.strip_suffix("_fw_version").map(String::from))? {
+        let version = dir.parse(&name, |text| {
+            let number = text.strip_prefix("0x").and_then(hex);
+            number.ok_or_else(|| ParseError::expected("a hex number", text))
+        })?;
+        // Older kernels list the blocks that a chip lacks too, with 0.
+        if version != 0 {
+            loaded.push(Firmware { block: Text::new(block), version });
+        }
+    }
+    Ok(loaded)
 }
 
 /// A file that is blank states nothing.

@@ -23,6 +23,8 @@ pub(super) fn read(reader: &Reader<'_>, host: &mut Host) {
     }));
     host.has_nvlink_disabled =
         nvidia.parse("params", |text| Ok(parse::nvidia::disables_nvlink(text))) == Ok(true);
+    host.amdgpu_driver =
+        Fact::observed(reader.dir("/sys/module/amdgpu").parse("version", parse::word));
     host.amdgpu_noretry = Fact::observed(
         reader.dir("/sys/module/amdgpu/parameters").parse("noretry", parse::integer),
     );

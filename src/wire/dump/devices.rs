@@ -56,6 +56,8 @@ pub(super) struct StoredGpu {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     vbios: Option<Text>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    firmware: Option<Vec<crate::model::Firmware>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     serial: Option<Text>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     part_number: Option<Text>,
@@ -138,6 +140,7 @@ impl StoredGpu {
             imported_link_ends: gpu
                 .stated_ends
                 .map(|ends| ends.into_iter().map(StoredEnd::of).collect()),
+            firmware: gpu.firmware.into_value(),
             vbios: gpu.vbios.into_value(),
             serial: gpu.serial.into_value(),
             part_number: gpu.part_number.into_value(),
@@ -184,6 +187,7 @@ impl StoredGpu {
             stated_ends: self
                 .imported_link_ends
                 .and_then(|ends| ends.into_iter().map(StoredEnd::load).collect()),
+            firmware: known.fact(Field::Firmware, self.firmware),
             vbios: known.fact(Field::Vbios, self.vbios),
             serial: known.fact(Field::Serial, self.serial),
             part_number: known.fact(Field::PartNumber, self.part_number),

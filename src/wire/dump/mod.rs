@@ -50,6 +50,8 @@ struct StoredHost {
     nvidia_module: Option<Word<crate::model::KernelModule>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     has_nvlink_disabled: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    amdgpu_driver: Option<Text>,
     /// amdgpu's module parameter: -1 automatic, 0 retry on, 1 retry off.
     amdgpu_noretry: Option<i32>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -102,6 +104,7 @@ impl Dump {
                 nvidia_driver: host.nvidia_driver.into_value(),
                 nvidia_module: host.nvidia_module.into_value().map(Word::from),
                 has_nvlink_disabled: host.has_nvlink_disabled,
+                amdgpu_driver: host.amdgpu_driver.into_value(),
                 amdgpu_noretry: host.amdgpu_noretry.into_value(),
                 has_peer_memory: host.has_peer_memory,
                 memory_bytes: host.memory.into_value(),
@@ -149,6 +152,7 @@ impl Dump {
                 nvidia_module: known
                     .fact(Field::NvidiaModule, losses.word("kernel module", host.nvidia_module)),
                 has_nvlink_disabled: host.has_nvlink_disabled,
+                amdgpu_driver: known.fact(Field::AmdgpuDriver, host.amdgpu_driver),
                 amdgpu_noretry: known.fact(Field::AmdgpuNoretry, host.amdgpu_noretry),
                 has_peer_memory: host.has_peer_memory,
                 reduced_detail: None,

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::model::{
-    Bar, Bytes, CoreKind, CpuModel, CpuSet, CpuVendor, DeviceMinor, Input, InputStatus, KfdGpuId,
-    KfdNodeId, L3Domain, Lanes, Layout, LayoutSwitch, MegatransfersPerSecond, MigInstance, NumaId,
-    NumaNode, Package, PackageId, Partition, PartitionId, PciId, PcieLink, Text, Uuid,
+    Bar, Bytes, CoreKind, CpuModel, CpuSet, CpuVendor, DeviceMinor, Firmware, Input, InputStatus,
+    KfdGpuId, KfdNodeId, L3Domain, Lanes, Layout, LayoutSwitch, MegatransfersPerSecond,
+    MigInstance, NumaId, NumaNode, Package, PackageId, Partition, PartitionId, PciId, PcieLink,
+    Text, Uuid,
 };
 
 stored! {
@@ -27,6 +28,12 @@ stored! {
         uuid: Option<Uuid>,
         compute_units: Option<u32>,
         memory_bytes: Option<Bytes>,
+    }
+
+    /// The firmware that one block of an AMD GPU runs.
+    Firmware {
+        block: Text,
+        version: u32,
     }
 
     /// A MIG GPU instance. Its profile and UUID are in no file.
