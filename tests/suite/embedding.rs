@@ -19,7 +19,7 @@ use gputopo::units::{Bytes, Lanes};
 use gputopo::{CpuSet, Endpoint, Machine, PciAddress, RuntimeOrder, Topology, Vendor, View, plan};
 use serde_json::json;
 
-use crate::common::{Tree, V100_SAVED, each};
+use crate::common::{Tree, each};
 
 fn example(name: &str) -> Topology {
     Machine::example(name).unwrap().topology().unwrap()
@@ -64,6 +64,11 @@ fn a_transfer_engine_gives_each_gpu_its_nics_and_cores() {
     assert_eq!(worker(&topology, at(0x15)), Some(expected("12-13")));
     assert_eq!(worker(&topology, at(0x18)), Some(expected("14-15")));
     assert_eq!(worker(&topology, at(0x19)), None);
+
+    // Two slower ports share this GPU's switch, and the sockets' CPUs are numbered in turn.
+    let on_h100 = worker(&example("h100"), at(0x19)).unwrap();
+    assert_eq!(on_h100.nics, [at(0x1a)]);
+    assert_eq!(on_h100.cpus, (0..26).step_by(2).map(CpuId::new).collect());
 }
 
 /// Where a cache pins the host memory that it fills from one GPU.
@@ -138,7 +143,9 @@ fn offer(topology: &Topology, view: &View) -> Option<Offer> {
 
 #[test]
 fn a_task_queue_offers_what_its_allocation_holds() {
-    let machine = Machine::example("mi250").unwrap();
+    let mut tree = Tree::testdata("mi250");
+    tree.set_pci("15:00.0", "gpu_busy_percent=40; mem_info_vram_used=1073741824");
+    let machine = tree.machine().unwrap();
     let topology = machine.topology().unwrap();
     let job =
         View::default().with_cpus(cpus("10-13,42-45")).with_variable("ROCR_VISIBLE_DEVICES", "2,1");
@@ -150,8 +157,10 @@ fn a_task_queue_offers_what_its_allocation_holds() {
 
     // Its heartbeat has each GPU's load, by address.
     let first = &machine.telemetry(&topology).unwrap().gpus[0];
-    assert_eq!(json!([first.address, first.busy]), json!(["0000:15:00.0", 0]));
-    assert!(first.memory_used.unwrap() < topology.gpus().next().unwrap().memory().unwrap());
+    assert_eq!(
+        json!([first.address, first.busy, first.memory_used]),
+        json!(["0000:15:00.0", 40, 1 << 30])
+    );
 }
 
 #[test]
@@ -193,11 +202,26 @@ fn a_sampler_has_nvidia_readings_only_from_saved_output() {
     assert_eq!(json!([bare["now"]["power_mw"], bare["processes"]]), json!([null, null]));
     assert_eq!(json!([bare["card"]["driver"], bare["card"]["cuda"]]), json!(["450.51.06", "11.0"]));
 
-    let full = &gpu_sampler::sample(&machine.import_file(V100_SAVED).unwrap()).unwrap()[0];
+    let query = "==============NVSMI LOG==============\nAttached GPUs : 1\nGPU 00000000:18:00.0\n\
+        FB Memory Usage\nTotal : 32510 MiB\nUsed : 1024 MiB\nCompute Mode : Default\n\
+        Utilization\nGpu : 87 %\nPower Readings\nPower Draw : 250.00 W\nMax Power Limit : 300.00 W\n";
+    let asked = machine.clone().import(query.as_bytes()).unwrap();
+    let first = &gpu_sampler::sample(&asked).unwrap()[0];
+    let now = &first["now"];
     assert_eq!(
-        json!([full["limits"]["graphics_mhz"], full["limits"]["power_mw"]]),
-        json!([1530, 300_000])
+        json!([
+            now["busy_percent"],
+            now["memory_used_bytes"],
+            now["power_mw"],
+            now["compute_mode"]
+        ]),
+        json!([87, 1 << 30, 250_000, "default"])
     );
+    assert_eq!(first["limits"]["most_power_mw"], 300_000);
+
+    let pmon = "# gpu pid type sm mem enc dec command\n0 7 C 60 10 - - train\n";
+    let first = &gpu_sampler::sample(&machine.import(pmon.as_bytes()).unwrap()).unwrap()[0];
+    assert_eq!(each(&first["processes"], "/gpu_percent"), json!([60]));
 }
 
 fn ports_for(topology: &Topology, buffer: Endpoint<'_>) -> Vec<String> {
@@ -215,6 +239,9 @@ fn an_rdma_library_picks_the_nearest_and_then_the_fastest_port() {
     let gpu = topology.runtime_gpu(&View::default(), Vendor::Amd, RuntimeIndex::new(2)).unwrap();
     assert_eq!(ports_for(&topology, gpu.into()), ["mlx5_1 PIX 25000"]);
     assert_eq!(ports_for(&topology, Endpoint::Numa(NumaId::new(7))), ["mlx5_2 PHB 25000"]);
+
+    let h100 = example("h100");
+    assert_eq!(ports_for(&h100, h100.gpus().next().unwrap().into()), ["mlx5_0 PIX 50000"]);
 
     let mut tree = Tree::testdata("v100");
     let host = Endpoint::Numa(NumaId::new(0));
@@ -254,7 +281,12 @@ fn a_node_agent_lists_devices_for_containers() {
     );
     assert_eq!(files[1]["path"], "/dev/dri/card2");
     let facts = &devices[1]["annotations"];
-    assert_eq!(facts["example.org/memory-bytes"], (64u64 << 30).to_string());
+    assert_eq!(facts["example.org/memory-bytes"], "68702699520");
     assert_eq!(facts["example.org/numa-node"], "3");
     assert_eq!(facts["example.org/link-weights"], "GPU0.0=15,GPU3.0=15,GPU5.0=15");
+
+    let mi300x = container_devices::specification(&example("mi300x"));
+    let facts = &mi300x["devices"][7]["annotations"];
+    assert_eq!(facts["example.org/arch"], "gfx942");
+    assert_eq!(facts["example.org/compute-partition"], "SPX");
 }
