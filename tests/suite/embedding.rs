@@ -283,7 +283,9 @@ fn a_node_agent_lists_devices_for_containers() {
     let facts = &devices[1]["annotations"];
     assert_eq!(facts["example.org/memory-bytes"], "68702699520");
     assert_eq!(facts["example.org/numa-node"], "3");
-    assert_eq!(facts["example.org/link-weights"], "GPU0.0=15,GPU3.0=15,GPU5.0=15");
+    // One hop weighs 15, and two weigh 30.
+    let weights = "GPU0.0=15,GPU2.0=30,GPU3.0=15,GPU4.0=30,GPU5.0=15,GPU6.0=30,GPU7.0=30";
+    assert_eq!(facts["example.org/link-weights"], weights);
 
     let mi300x = container_devices::specification(&example("mi300x"));
     let facts = &mi300x["devices"][7]["annotations"];
