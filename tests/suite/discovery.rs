@@ -90,8 +90,8 @@ fn each_partition_has_the_card_node_beside_its_render_node() {
         tree.add_kfd_node(id, &format!("simd_count 8, gfx_target_version 90402, {place}"));
         for node in [format!("card{card}"), format!("renderD{render}")] {
             let dir = format!("sys/devices/{device}/drm/{node}");
-            tree.link(&format!("sys/class/drm/{node}"), &dir);
-            tree.link(&format!("{dir}/device"), &format!("sys/devices/{device}"));
+            tree.link(format!("sys/class/drm/{node}"), &dir);
+            tree.link(format!("{dir}/device"), &format!("sys/devices/{device}"));
         }
     }
     let topology = tree.topology();

@@ -50,7 +50,7 @@ fn device_n_is_its_gpu_or_says_why_not() {
     assert_eq!(cuda(&topology, &masked("1,1"), 0), unknown(UnknownOrder::UnresolvedMask));
 
     let second = topology.gpus().nth(1).unwrap();
-    tree.set_pci(&second.address().unwrap().to_string(), "device=0x20b0");
+    tree.set_pci(second.address().unwrap(), "device=0x20b0");
     let unlike = tree.topology();
     assert_eq!(cuda(&unlike, &View::default(), 0), unknown(UnknownOrder::UnlikeGpus));
     assert_eq!(cuda(&unlike, &masked("1"), 0), unknown(UnknownOrder::UnlikeGpus));
