@@ -13,9 +13,9 @@ use crate::smi_runner::Runner;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Globals {
-    /// Read a directory, archive, dump, bug report or another tool's saved output, not this machine;
-    /// - is standard input, and example:h100, example:mi210, example:mi250, example:mi300x and
-    /// example:v100 are built in
+    /// Read a directory, archive, dump, bug report or another tool's saved output, not this
+    /// machine; - is standard input, and example:h100, example:mi210, example:mi250,
+    /// example:mi300x and example:v100 are built in
     #[arg(long, global = true, value_name = "PATH")]
     from: Option<PathBuf>,
     /// Read the running machine whose / is mounted at DIR, as in a DaemonSet
