@@ -31,8 +31,8 @@ pub(super) fn distance(from: Device<'_>, to: Device<'_>) -> Option<PciClass> {
 /// What `numa_node` holds, with `Some(None)` for -1: NCCL infers nothing.
 fn stated_node(function: Function<'_>) -> Option<Option<NumaId>> {
     match function.basis(Field::NumaNode) {
-        Ok(Basis::Observed) => Some(function.numa_node()),
-        Ok(_) | Err(Unknown::Absent) => Some(None),
+        Ok(Basis::Observed | Basis::Imported) => Some(function.numa_node()),
+        Ok(Basis::Inferred) | Err(Unknown::Absent) => Some(None),
         Err(_) => None,
     }
 }

@@ -9,7 +9,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("catalog", &["model"]),
     ("source", &["model"]),
     ("parse", &["model"]),
-    ("evidence", &["model", "parse"]),
+    ("evidence", &["model", "catalog", "parse"]),
     ("redact", &["model", "source", "parse"]),
     ("formats", &["model", "catalog", "source", "parse", "evidence", "redact"]),
     ("collect", &["model", "catalog", "source", "parse", "evidence", "formats"]),

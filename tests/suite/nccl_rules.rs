@@ -458,3 +458,26 @@ fn nccl_2_4_goes_by_how_much_of_two_sysfs_paths_is_the_same() {
     assert_eq!(distances(&sketch), ("PIX PXB PHB NODE SYS".into(), 0));
     assert_eq!(distances(sketch.other_cpu("ppc64le")), ("PIX PXB PHB NODE NODE".into(), 4));
 }
+
+#[test]
+fn nccl_2_4_takes_the_nodes_that_a_listing_states() {
+    let across = |far_node: u32| {
+        let mut lspci = String::new();
+        for (bus, node) in [(0x10, 0), (0x90, far_node)] {
+            let below = bus + 1;
+            lspci += &format!(
+                "{bus:02x}:01.0 PCI bridge [0604]: Intel Corporation Device [8086:2030]\n\
+                 \tNUMA node: {node}\n\
+                 \tBus: primary={bus:02x}, secondary={below:02x}, subordinate={below:02x}, sec-latency=0\n\n\
+                 {below:02x}:00.0 3D controller [0302]: NVIDIA Corporation Device [10de:1db5]\n\
+                 \tNUMA node: {node}\n\n"
+            );
+        }
+        let topology = gputopo::Machine::from_reader(lspci.as_bytes()).unwrap().topology().unwrap();
+        let route = topology.route(topology.find("GPU0").unwrap(), topology.find("GPU1").unwrap());
+        route.nccl_2_4()
+    };
+    assert_eq!(across(0), Some(gputopo::PciClass::Node));
+    // It is SYS on all but POWER, and the listing does not name its CPUs.
+    assert_eq!(across(1), None);
+}
