@@ -139,6 +139,11 @@ pub mod process {
     pub use crate::model::{GpuUser, Pid, ProcessEvidence, VariableOrigin};
 }
 
+/// The framework that a job runs, as [`Machine::software`] gives it.
+pub mod software {
+    pub use crate::evidence::{Framework, RocmVersion, Software, Toolkit};
+}
+
 /// The parts of [`Telemetry`]: clocks, power and throttling.
 pub mod telemetry {
     pub use crate::model::{Clock, ComputeMode, GpuTelemetry, ThrottleKind, ThrottleReason};

@@ -293,3 +293,33 @@ fn ranks_on_corona_keep_within_l3_domains() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs the corpus"]
+fn pasted_tables_and_reports_agree_with_their_index_and_with_their_captures() {
+    let index = std::fs::read_to_string(corpus("pastes/INDEX.tsv")).unwrap();
+    let mut seen = 0;
+    for row in index.lines() {
+        let [name, count, model, ..] = row.split('\t').collect::<Vec<_>>()[..] else { continue };
+        if !["smi-table/", "query-csv/", "collect-env/"].iter().any(|kind| name.starts_with(kind)) {
+            continue;
+        }
+        let machine = Machine::open(corpus(&format!("pastes/{name}"))).unwrap();
+        let topology = machine.topology().unwrap();
+        assert_eq!(topology.gpus().count().to_string(), count, "{name}");
+        for gpu in topology.gpus() {
+            // This table cuts its names.
+            let is_cut = name.ends_with("azure-pbs.txt");
+            assert_eq!(gpu.model().map(|own| own.contains(model)), (!is_cut).then_some(true));
+        }
+        invariants::of_capture(&machine);
+        seen += 1;
+    }
+    assert!(seen >= 5);
+    let faults =
+        |name: &str| run_from(corpus(&format!("pastes/made/{name}")), "check --json").faults();
+    assert_eq!(faults("query.csv"), ["memory-errors", "link-width"]);
+    assert_eq!(faults("table-with-err.md"), ["driver-query"]);
+    let vllm = answer(corpus("pastes/made/vllm.md"), "nccl");
+    assert_eq!(vllm["pairs"][0]["p2p"], false);
+}

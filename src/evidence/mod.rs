@@ -1,8 +1,10 @@
 //! What collectors and formats hand to the join: plain records, each fact with its basis.
 
 pub(crate) mod information;
+mod software;
 mod variables;
 
+pub use software::{Framework, RocmVersion, Software, Toolkit};
 pub(crate) use variables::Variables;
 
 use crate::model::{
@@ -56,6 +58,7 @@ pub(crate) struct Account {
     pub tool_failures: Vec<ToolFailure>,
     /// Those of the job that printed it. They reach the view.
     pub variables: Variables,
+    pub software: Option<Software>,
     /// When it was printed, by the machine's own clock.
     pub time: Option<crate::model::WallClock>,
     /// The process that read the machine ran the tool too.
@@ -80,6 +83,7 @@ impl Account {
             log: None,
             tool_failures: Vec::new(),
             variables: Variables::default(),
+            software: None,
             time: None,
             is_own_run: false,
             partial: None,

@@ -13,7 +13,6 @@ pub(crate) struct Variables(BTreeMap<String, String>);
 
 impl Variables {
     /// Passes over a variable that is not known, or that has a value already.
-    #[allow(dead_code)]
     pub fn set(&mut self, name: &str, value: &str) {
         if is_gpu_variable(name) {
             self.0.entry(name.into()).or_insert_with(|| value.into());

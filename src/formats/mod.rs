@@ -14,6 +14,8 @@ pub(crate) mod xml;
 #[cfg(feature = "listings")]
 mod bug_report;
 #[cfg(feature = "listings")]
+mod collect_env;
+#[cfg(feature = "listings")]
 mod hwloc;
 #[cfg(feature = "listings")]
 mod ibstat;
@@ -27,6 +29,10 @@ mod numactl;
 pub(crate) mod nvidia_smi;
 #[cfg(feature = "listings")]
 pub(crate) mod rocm;
+#[cfg(feature = "listings")]
+mod smi_csv;
+#[cfg(feature = "listings")]
+mod smi_table;
 pub(crate) mod sosreport;
 
 pub(crate) use format::{Format, Spot};
@@ -42,6 +48,12 @@ pub(crate) const FORMATS: &[&dyn Format] = &[
     #[cfg(feature = "listings")]
     &rocm::RocmTools,
     &nvidia_smi::NvidiaSmi,
+    #[cfg(feature = "listings")]
+    &smi_table::SmiTable,
+    #[cfg(feature = "listings")]
+    &smi_csv::SmiCsv,
+    #[cfg(feature = "listings")]
+    &collect_env::CollectEnv,
     #[cfg(feature = "listings")]
     &lspci::LspciText,
     #[cfg(feature = "listings")]

@@ -35,8 +35,13 @@ const UNREAD: &[Unread] = &[
     },
     Unread {
         sign: Sign::Text("| NVIDIA-SMI"),
-        what: "nvidia-smi's summary table",
+        what: "nvidia-smi's table, with its lines run together or changed",
         instead: "nvidia-smi topo -m; nvidia-smi -q",
+    },
+    Unread {
+        sign: Sign::Text("used to build PyTorch"),
+        what: "a report of collect_env, with its lines run together or changed",
+        instead: "python -m torch.utils.collect_env > env.txt",
     },
     Unread {
         sign: Sign::Xml("graphs"),

@@ -105,7 +105,8 @@ impl Numbering {
                 return Ok(vec![None; account.gpus.len()]);
             }
             return Err(mismatch(format_args!(
-                "the matrix has {} GPUs, and the machine {}",
+                "{} has {} GPUs, and the machine {}",
+                if account.matrix.is_some() { "the matrix" } else { "it" },
                 account.gpus.len(),
                 order.len()
             )));

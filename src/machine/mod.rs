@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use crate::catalog::{Monitor, is_gpu_variable};
 use crate::collect::sysfs::{self, Settings};
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, Software};
 use crate::formats::Saved;
 use crate::join::{self, Joined, SavedReadings};
 use crate::model::{
@@ -280,6 +280,12 @@ impl Machine {
         )?;
         let is_live = matches!(&self.base, Base::Tree(source, _) if source.medium == Medium::Live);
         Ok(join::with_saved_variables(view.unwrap_or_default(), &self.saved.accounts(), is_live))
+    }
+
+    /// The job's framework and what that was built for, from the first `collect_env` report among
+    /// the saved output. No file of a machine states them.
+    pub fn software(&self) -> Option<Software> {
+        self.saved.accounts().into_iter().find_map(|account| account.software)
     }
 
     /// Config space and error counters, for [`check`](crate::check::check). Most of config space

@@ -125,6 +125,9 @@ pub(crate) enum Recovery {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Sensors {
     Answering,
+    /// An error in place of a value that some sound GPUs cannot give either, such as the fan's.
+    #[cfg_attr(not(feature = "listings"), allow(dead_code))]
+    Incomplete(Text),
     /// The first line that has an error in place of its value.
     Failed(Text),
 }

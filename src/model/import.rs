@@ -17,6 +17,12 @@ keywords! {
         Pmon = "pmon",
         /// `nvidia-smi topo -p2p`.
         P2p = "p2p",
+        /// The table that plain `nvidia-smi` prints.
+        SmiTable = "smi-table",
+        /// `nvidia-smi --query-gpu=… --format=csv`.
+        SmiCsv = "smi-csv",
+        /// The report of PyTorch's or vLLM's `collect_env`, or of SGLang's `check_env`.
+        CollectEnv = "collect-env",
         /// `lspci`, in any of its forms.
         Lspci = "lspci",
         /// hwloc's XML.

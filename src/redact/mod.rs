@@ -287,6 +287,36 @@ impl Redactor {
         }
     }
 
+    /// The value of a variable in saved output, where no list of the machine's devices is at hand.
+    #[cfg(feature = "listings")]
+    pub fn variable(&mut self, name: &str, value: &str) -> String {
+        let mut items = Vec::new();
+        for item in value.split(',') {
+            let start = item.to_ascii_uppercase();
+            items.push(if name == "NCCL_IB_HCA" {
+                self.hca_item(item)
+            } else if start.starts_with("GPU-") || start.starts_with("MIG-") {
+                let replaced = self.tokens(item);
+                // The start of a UUID has no stand-in.
+                if is_guid_in(item) { replaced } else { format!("{}redacted", &item[..4]) }
+            } else {
+                self.tokens(item)
+            });
+        }
+        items.join(",")
+    }
+
+    /// `^=name:port`, where the name may be only the start of a device's.
+    #[cfg(feature = "listings")]
+    fn hca_item(&mut self, item: &str) -> String {
+        let (signs, rest) = item.split_at(item.len() - item.trim_start_matches(['^', '=']).len());
+        let (name, port) = rest.split_at(rest.find(':').unwrap_or(rest.len()));
+        if names::begins_given_rdma_device(name) {
+            return item.into();
+        }
+        format!("{signs}{}{port}", self.rdma_device(name))
+    }
+
     /// Replaces each GUID, and each name that holds an address.
     pub fn tokens(&mut self, text: &str) -> String {
         // Most files and path parts are too short to hold one.
@@ -315,6 +345,11 @@ fn is_guid(text: &str) -> bool {
     text.bytes().enumerate().all(|(at, byte)| {
         if matches!(at, 8 | 13 | 18 | 23) { byte == b'-' } else { byte.is_ascii_hexdigit() }
     })
+}
+
+#[cfg(feature = "listings")]
+fn is_guid_in(text: &str) -> bool {
+    (0..text.len()).any(|start| text.get(start..start + 36).is_some_and(is_guid))
 }
 
 /// A GUID, bare or as NVIDIA's tools write it.

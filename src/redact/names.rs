@@ -37,6 +37,12 @@ pub(super) fn is_given_rdma_device(name: &str) -> bool {
     has_stem(name, &RDMA_STEMS) || is_addressed(name)
 }
 
+/// Whether such a name starts so, as `mlx5_0` does with `mlx5`.
+#[cfg(feature = "listings")]
+pub(super) fn begins_given_rdma_device(start: &str) -> bool {
+    RDMA_STEMS.iter().any(|stem| stem.starts_with(start))
+}
+
 fn is_addressed(name: &str) -> bool {
     addressed_name(name).is_some_and(|(stem, digits)| stem.len() + digits.len() == name.len())
 }

@@ -9,6 +9,8 @@ use crate::model::{
 
 const READ_LOG: &str =
     "drain the node, read the kernel log for an Xid, and reset the GPU or reboot";
+const LOOK_CLOSER: &str = "read the kernel log for an Xid, and see that any fan turns; some \
+                           drivers, and WSL, print this for a sound GPU too";
 
 fn nvidia_gpus<'t>(machine: &'t Subject<'t>) -> impl Iterator<Item = Gpu<'t>> {
     machine.topology.gpus().filter(|gpu| gpu.vendor() == Vendor::Nvidia)
@@ -75,11 +77,14 @@ pub(super) fn driver_query(machine: &Subject<'_>, tally: &mut Tally) {
         {
             let message = format!("nvidia-smi cannot read {}: \"{reading}\"", gpu.name());
             tally.find(Severity::Error, gpu.address(), message, READ_LOG);
+        } else if let Some(Sensors::Incomplete(reading)) = sensors {
+            let message = format!("nvidia-smi cannot read all of {}: \"{reading}\"", gpu.name());
+            tally.find(Severity::Warning, gpu.address(), message, LOOK_CLOSER);
         } else if !told.is_empty() {
             continue;
         } else if let Some(why) = machine.health.unlisted.get(&gpu.label()) {
             judge_unlisted(tally, gpu, *why);
-        } else if !has_answered {
+        } else if !has_answered && sensors.is_none() {
             ask_driver(tally, gpu);
         } else if gpu.function().is_some() {
             tally.pass();
@@ -156,6 +161,10 @@ pub(super) fn mig_mode(machine: &Subject<'_>, tally: &mut Tally) {
             tally.skip(gpu.label(), "its instances are not in view");
         } else if gpu.mig_instances().is_some() && machine.condition(gpu).is_none() {
             ask_driver(tally, gpu);
+        } else if nvidia_gpus(machine).any(|peer| {
+            peer.mig_mode().is_some() && gpu.model().is_none_or(|own| peer.model() == Some(own))
+        }) {
+            tally.skip(gpu.label(), "its MIG mode is not in view");
         }
     }
 }

@@ -293,6 +293,11 @@ fn add_peers(
             };
             let pci = type_between(&from.place, &to.place);
             let mut pair = Pair::new(from.gpu.into(), to.gpu.into(), pci, &outcomes);
+            // No route between two GPUs is as near as that, so an unknown one is ruled out too.
+            if pair.p2p.is_none() && system.variables.p2p_level == Some(PathType::Loc) {
+                pair.p2p = Some(false);
+                pair.reason = Some(format!("the P2P level is {}", PathType::Loc));
+            }
             match &outcomes.without {
                 Some(Outcome { direct: Direct::Aborts, .. }) => {
                     refused.get_or_insert_with(|| format!("{} and {}", pair.from, pair.to));

@@ -47,13 +47,30 @@ pub fn cpus(cpus: Option<&CpuSet>) -> String {
     known(cpus.map(|cpus| if cpus.is_empty() { "none".into() } else { cpus.abridged() }))
 }
 
-/// The same as [`table`], with the column `long` cut to fit [`WIDTH`], but never to a mere stub.
-/// What was cut follows in full, since its end may be what matters.
-pub fn table_cut_to_fit<const N: usize>(
+/// The same as [`table_cut_to_fit`], without the columns that are unknown in every row.
+pub fn table_of_known<const N: usize>(
     header: [&str; N],
     long: &str,
-    mut rows: Vec<[String; N]>,
+    rows: Vec<[String; N]>,
 ) -> String {
+    let unknown = paint(DIM, UNKNOWN);
+    let mut kept_header = Vec::new();
+    let mut kept_rows = vec![Vec::new(); rows.len()];
+    for (column, title) in header.into_iter().enumerate() {
+        if rows.iter().all(|row| row[column] == unknown) {
+            continue;
+        }
+        kept_header.push(title);
+        for (kept, row) in kept_rows.iter_mut().zip(&rows) {
+            kept.push(row[column].clone());
+        }
+    }
+    table_cut_to_fit(&kept_header, long, kept_rows)
+}
+
+/// The same as [`table`], with the column `long` cut to fit [`WIDTH`], but never to a mere stub.
+/// What was cut follows in full, since its end may be what matters.
+fn table_cut_to_fit(header: &[&str], long: &str, mut rows: Vec<Vec<String>>) -> String {
     const SHORTEST: usize = 26;
     let whole = table(header, rows.clone());
     let widest = whole.lines().map(width).max().unwrap_or(0);

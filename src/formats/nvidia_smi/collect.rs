@@ -75,7 +75,8 @@ fn of_query(query: &Query) -> Account {
     account.time = query.timestamp.as_deref().and_then(ctime);
     account.is_own_run = query.is_own_run;
     account.host.nvidia_driver = Fact::imported(query.driver.clone());
-    account.gpus = query.gpus.iter().map(|(address, gpu)| queried_gpu(*address, gpu)).collect();
+    account.gpus =
+        query.gpus.iter().map(|(address, gpu)| queried_gpu(Some(*address), gpu)).collect();
     if !query.lost.is_empty() {
         account.unresponsive.clone_from(&query.lost);
         account.gpus.extend(
@@ -100,7 +101,7 @@ fn of_query(query: &Query) -> Account {
     account
 }
 
-fn queried_gpu(address: PciAddress, gpu: &QueryGpu) -> GpuReport {
+pub(crate) fn queried_gpu(address: Option<PciAddress>, gpu: &QueryGpu) -> GpuReport {
     let record = GpuRecord {
         device_id: Fact::imported(gpu.device_id),
         model: Fact::imported(gpu.model.clone()),
@@ -111,7 +112,7 @@ fn queried_gpu(address: PciAddress, gpu: &QueryGpu) -> GpuReport {
         vbios: Fact::imported(gpu.condition.vbios.clone()),
         mig_mode: Fact::imported(gpu.condition.mig_enabled),
         has_mig_devices: Fact::imported(gpu.condition.mig_devices.map(|count| count > 0)),
-        ..GpuRecord::new(Vendor::Nvidia, Some(address))
+        ..GpuRecord::new(Vendor::Nvidia, address)
     };
     let readings = Readings {
         pstate: gpu.pstate.as_deref().map(String::from),

@@ -10,7 +10,7 @@ use crate::text::{self, RED, YELLOW, count, join, known, paint};
 pub fn run(session: &mut Session) -> Result<Status, Failure> {
     let list = List::of(&session.topology(Detail::Links)?, &session.view()?);
     session.answer(&list, |list| {
-        let gpus = text::table_cut_to_fit(
+        let gpus = text::table_of_known(
             ["GPU", "Address", "Model", "Arch", "Memory", "NUMA", "CPUs", "Slot", "Index", "State"],
             "Model",
             list.gpus.iter().map(gpu_row).collect(),
@@ -22,7 +22,7 @@ pub fn run(session: &mut Session) -> Result<Status, Failure> {
         };
         text::paragraphs([
             if gpus.is_empty() { none } else { gpus },
-            text::table_cut_to_fit(
+            text::table_of_known(
                 ["NIC", "Address", "Model", "NUMA", "Slot", "Ports"],
                 "Model",
                 list.nics.iter().map(nic_row).collect(),

@@ -52,7 +52,7 @@ fn iso_date(text: &str) -> Option<Duration> {
 }
 
 /// `2026-01-02T10:00:00,123456+01:00`.
-pub(super) fn iso(word: &str) -> Option<WallClock> {
+pub(crate) fn iso(word: &str) -> Option<WallClock> {
     let (day, rest) = word.rsplit_once('T')?;
     let (time, zone) = rest.split_at(rest.find(['+', '-', 'Z']).unwrap_or(rest.len()));
     let local = iso_date(day)? + time_of_day(time)?;

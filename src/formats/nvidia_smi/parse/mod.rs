@@ -3,14 +3,14 @@
 //! Pasting loses tabs and indentation, so neither carries meaning here.
 
 mod affinity;
-mod condition;
+pub(crate) mod condition;
 mod extent;
 pub(super) mod failure;
 pub(super) mod fields;
 pub(crate) mod nvlink;
 mod p2p;
 mod pmon;
-pub(super) mod prompt;
+pub(crate) mod prompt;
 pub(super) mod query;
 pub(crate) mod topo;
 pub(super) mod wrapped;
@@ -137,7 +137,7 @@ pub(super) fn lines_of(text: &str) -> Vec<Cow<'_, str>> {
     wrapped::rejoin(&text.lines().filter(|line| !line.trim().is_empty()).collect::<Vec<_>>())
 }
 
-pub(super) fn has_open_end(text: &str) -> bool {
+pub(crate) fn has_open_end(text: &str) -> bool {
     !text.trim_end_matches([' ', '\t']).ends_with('\n')
 }
 
@@ -248,7 +248,7 @@ pub(crate) fn is_numbered_column(label: &str) -> bool {
 }
 
 /// A program's name, without its directory or its arguments.
-pub(super) fn program_name(command: &str) -> Option<Text> {
+pub(crate) fn program_name(command: &str) -> Option<Text> {
     let program = command.split_whitespace().next().filter(|name| *name != "-")?;
     program.rsplit(['/', '\\']).next().filter(|name| !name.is_empty()).map(Text::name)
 }

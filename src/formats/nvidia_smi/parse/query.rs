@@ -66,6 +66,15 @@ pub(crate) struct QueryClock {
     pub supported_elided: bool,
 }
 
+#[cfg(feature = "listings")]
+impl QueryGpu {
+    /// Takes a value from another of nvidia-smi's outputs, under the names that `-q` has for it.
+    pub fn read(&mut self, section: &str, key: &str, value: &str) {
+        let is_volatile = section == "Volatile";
+        Section { name: section.into(), is_volatile, ..Section::default() }.read(self, key, value);
+    }
+}
+
 pub(crate) fn is_preamble(line: &str) -> bool {
     line.contains("NVSMI LOG")
         || matches!(
