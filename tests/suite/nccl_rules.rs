@@ -477,7 +477,7 @@ fn nccl_2_4_takes_the_nodes_that_a_listing_states() {
         let route = topology.route(topology.find("GPU0").unwrap(), topology.find("GPU1").unwrap());
         route.nccl_2_4()
     };
-    assert_eq!(across(0), Some(gputopo::PciClass::Node));
+    assert_eq!(across(0), Some(gputopo::pci::PciClass::Node));
     // It is SYS on all but POWER, and the listing does not name its CPUs.
     assert_eq!(across(1), None);
 }
