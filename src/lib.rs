@@ -14,13 +14,14 @@
 //! # }
 //! ```
 //!
-//! A [`Machine`] is this machine or a snapshot of one. It yields five things, each read when it is
+//! A [`Machine`] is this machine or a snapshot of one. It yields six things, each read when it is
 //! asked for:
 //!
 //! | | Holds | Goes into |
 //! |---|---|---|
 //! | [`Topology`] | GPUs, NICs, PCI functions, NUMA nodes | Everything |
 //! | [`View`] | One process's cpuset, masks and access | [`plan`], [`target`] |
+//! | [`Surroundings`] | Its container, launcher and limits | [`doctor`] |
 //! | [`Health`] | Config space and error counters | [`check`] |
 //! | [`Telemetry`] | Load, memory in use, clocks, power and throttling | |
 //! | [`Processes`] | Who uses which GPU | |
@@ -33,7 +34,7 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | Ask a question | [`check`], [`plan`], [`nccl`], [`target`], [`compare`] |
+//! | Ask a question | [`check`], [`doctor`], [`plan`], [`nccl`], [`target`], [`compare`] |
 //! | Write an answer | [`report`] for the command's JSON, [`export`] for other tools' formats |
 //! | Look into a device or a reading | [`gpu`], [`nic`], [`cpu`], [`pci`], [`kfd`], [`health`], [`telemetry`], [`process`], [`input`], [`units`] |
 //! | Parse one kernel file | [`parse`] |
@@ -76,12 +77,14 @@ mod source;
 pub mod testing;
 mod wire;
 
-pub use analysis::{Bandwidth, Endpoint, Route, RuntimeOrder, check, compare, nccl, plan, target};
+pub use analysis::{
+    Bandwidth, Endpoint, Route, RuntimeOrder, check, compare, doctor, nccl, plan, target,
+};
 pub use machine::Machine;
 pub use model::{
     Arch, Basis, CpuSet, Detail, Device, Error, ErrorKind, Field, Gpu, GpuLabel, GpuState, Health,
-    Link, LinkKind, Nic, ParseError, PciAddress, Processes, Remedy, Shortage, Telemetry, Topology,
-    Unknown, Vendor, View, Warning, WarningKind,
+    Link, LinkKind, Nic, ParseError, PciAddress, Processes, Remedy, Shortage, Surroundings,
+    Telemetry, Topology, Unknown, Vendor, View, Warning, WarningKind,
 };
 #[cfg(feature = "archive")]
 pub use snapshot::{CaptureOptions, Snapshot};
@@ -136,7 +139,7 @@ pub mod pci {
 
 /// The parts of [`Processes`] and of a [`View`].
 pub mod process {
-    pub use crate::model::{GpuUser, Pid, ProcessEvidence, VariableOrigin};
+    pub use crate::model::{Enclosure, GpuUser, Pid, ProcessEvidence, VariableOrigin};
 }
 
 /// The framework that a job runs, as [`Machine::software`] gives it.
@@ -153,7 +156,7 @@ pub mod telemetry {
 pub mod units {
     pub use crate::model::{
         Bytes, Lanes, MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond,
-        Millicelsius, Milliwatts, Percent, RevolutionsPerMinute,
+        Millicelsius, Millicpus, Milliwatts, Percent, RevolutionsPerMinute,
     };
 }
 

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod compare;
+pub mod doctor;
 
 mod bandwidth;
 mod endpoint;

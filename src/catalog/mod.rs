@@ -14,6 +14,7 @@ mod names;
 mod nvidia;
 mod processors;
 mod vendors;
+mod verbs;
 mod xid;
 
 pub(crate) use amd::{instruction_sets_clash, same_instruction_set};
@@ -31,6 +32,7 @@ pub(crate) use nvidia::{
 pub(crate) use nvidia::{current_capability, is_tegra, needs_open_module, nvlink_rate};
 pub(crate) use processors::{Xnack, generic_members, processor};
 pub(crate) use vendors::*;
+pub(crate) use verbs::VERBS_PROVIDERS;
 pub(crate) use xid::{XidAction, xid};
 
 use crate::model::{Arch, GpuRecord, LinkKind, PciId, Vendor};
@@ -55,6 +57,13 @@ pub(crate) fn lacks_fabric(gpu: &GpuRecord) -> bool {
     }
     gpu.integrated.value() == Some(true)
         || gpu.arch.value().is_some_and(|arch| !processor(arch).may_have_fabric)
+}
+
+/// Whether the product is built into racks, where its NVLinks lead to other nodes.
+pub(crate) fn has_rack_nvlink(gpu: crate::model::Gpu<'_>) -> bool {
+    let name = gpu.id().and_then(model).or(gpu.model().map(String::from)).unwrap_or_default();
+    gpu.vendor().has_fabric(LinkKind::Nvlink)
+        && ["GB200", "GB300"].iter().any(|own| name.contains(own))
 }
 
 /// Whether the GPU shares a package with the CPU, so that its PCIe link carries no data.

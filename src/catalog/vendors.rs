@@ -12,6 +12,9 @@ pub(crate) const LEVEL_ZERO_MASK: &str = "ZE_AFFINITY_MASK";
 pub(crate) const OPENCL_MASK: &str = "GPU_DEVICE_ORDINAL";
 pub(crate) const ROCR_MASK: &str = "ROCR_VISIBLE_DEVICES";
 
+/// The folder of the files through which CUDA shares memory with other nodes.
+pub(crate) const IMEX_CHANNELS: &str = "/dev/nvidia-caps-imex-channels";
+
 /// The library through which programs reach a GPU.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Runtime {
@@ -67,6 +70,8 @@ pub(crate) struct VendorRow {
     pub device_list: Option<DeviceList>,
     /// The kind of a GPU's own file. Without one, programs open a render node.
     pub device_file: Option<DeviceNodeKind>,
+    /// The files that its runtime opens, whichever GPU it uses.
+    pub control_files: &'static [&'static str],
     pub monitor: Option<Monitor>,
     pub runtime: Option<Runtime>,
     /// The variables that select its GPUs.
@@ -113,6 +118,7 @@ const UNKNOWN: VendorRow = VendorRow {
     log_driver: None,
     device_list: None,
     device_file: None,
+    control_files: &[],
     monitor: None,
     runtime: None,
     masks: &[],
@@ -142,6 +148,7 @@ const AMD: VendorRow = VendorRow {
     driver: Some("amdgpu"),
     log_driver: Some(LogDriver::Amdgpu),
     device_list: Some(DeviceList::Kfd),
+    control_files: &["/dev/kfd"],
     monitor: Some(Monitor::AmdgpuFiles),
     runtime: Some(Runtime::Rocm),
     masks: &[ROCR_MASK, HIP_MASK, CUDA_MASK, OPENCL_MASK],
@@ -182,6 +189,7 @@ const NVIDIA: VendorRow = VendorRow {
     log_driver: Some(LogDriver::Nvidia),
     device_list: Some(DeviceList::Procfs),
     device_file: Some(DeviceNodeKind::Nvidia),
+    control_files: &["/dev/nvidiactl", "/dev/nvidia-uvm"],
     monitor: Some(Monitor::NvidiaSmi),
     runtime: Some(Runtime::Cuda),
     masks: &[CUDA_MASK],
@@ -274,7 +282,7 @@ impl Vendor {
 
 /// The variables that change which GPUs a runtime shows, which code it loads, or its libraries' routes.
 pub(crate) fn is_gpu_variable(name: &str) -> bool {
-    const NCCL: [&str; 15] = [
+    const NCCL: &[&str] = &[
         "NCCL_IB_ADDR_FAMILY",
         "NCCL_IB_ADDR_RANGE",
         "NCCL_IB_DATA_DIRECT",
@@ -284,6 +292,7 @@ pub(crate) fn is_gpu_variable(name: &str) -> bool {
         "NCCL_IB_ROCE_VERSION_NUM",
         "NCCL_IB_ROUTABLE_FLID_GID_INDEX",
         "NCCL_IGNORE_DISABLED_P2P",
+        "NCCL_MNNVL_ENABLE",
         "NCCL_NET",
         "NCCL_NET_GDR_C2C",
         "NCCL_NET_GDR_LEVEL",

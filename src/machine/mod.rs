@@ -1,4 +1,4 @@
-//! The entry point: a machine, and the five things that it yields.
+//! The entry point: a machine, and what it yields.
 
 mod deserialize;
 mod input;
@@ -15,8 +15,8 @@ use crate::evidence::{Evidence, Software};
 use crate::formats::Saved;
 use crate::join::{self, Joined, SavedReadings};
 use crate::model::{
-    Detail, Error, ErrorKind, GpuTelemetry, Health, Processes, Remedy, Telemetry, Topology, View,
-    Warning,
+    Ceiling, Detail, Error, ErrorKind, GpuTelemetry, Health, Millicpus, Processes, Remedy,
+    Surroundings, Telemetry, Topology, View, Warning,
 };
 use crate::source::{Files, Medium, Reader, Source, Watchdog};
 use crate::wire::manifest::Sections;
@@ -286,6 +286,43 @@ impl Machine {
     /// the saved output. No file of a machine states them.
     pub fn software(&self) -> Option<Software> {
         self.saved.accounts().into_iter().find_map(|account| account.software)
+    }
+
+    /// What this process runs under, and its limits, for [`doctor`](crate::doctor::doctor); in a
+    /// snapshot, those of the process that took it. With [`live_at`](Self::live_at) only the device
+    /// files are the mounted machine's.
+    ///
+    /// # Errors
+    /// As for [`view`](Self::view).
+    pub fn surroundings(&self) -> Result<Surroundings, Error> {
+        let variables = self.variables();
+        let read = self.scan(
+            |sections| sections.view.is_some(),
+            move |reader, _| sysfs::surroundings::read(reader, &variables),
+        )?;
+        Ok(read.unwrap_or_default())
+    }
+
+    /// The CPU time that the same process's cgroups allow, if they are known to limit it.
+    ///
+    /// ```
+    /// if let Some(quota) = gputopo::Machine::example("v100")?.cpu_quota()? {
+    ///     println!("at most {} busy threads", quota.whole_cpus());
+    /// }
+    /// # Ok::<(), gputopo::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`view`](Self::view).
+    pub fn cpu_quota(&self) -> Result<Option<Millicpus>, Error> {
+        let read = self.scan(
+            |sections| sections.view.is_some(),
+            |reader, _| sysfs::surroundings::cpu_quota(reader),
+        )?;
+        match read.flatten() {
+            Some(Ceiling::At(quota)) => Ok(Some(quota)),
+            Some(Ceiling::Unlimited) | None => Ok(None),
+        }
     }
 
     /// Config space and error counters, for [`check`](crate::check::check). Most of config space

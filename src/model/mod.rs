@@ -37,6 +37,7 @@ mod port_health;
 mod process;
 mod record;
 mod remedy;
+mod surroundings;
 mod telemetry;
 mod text;
 mod topology;
@@ -76,6 +77,7 @@ pub use port_health::PortHealth;
 pub use process::{GpuUser, ProcessEvidence, Processes};
 pub use record::{Field, KernelModule};
 pub use remedy::Remedy;
+pub use surroundings::{Enclosure, Millicpus, Surroundings};
 pub use telemetry::{Clock, ComputeMode, GpuTelemetry, Telemetry, ThrottleKind, ThrottleReason};
 pub use text::Text;
 pub use topology::Topology;
@@ -101,6 +103,9 @@ pub(crate) use kfd::find_kfd_node;
 pub(crate) use layout::{Layout, LayoutSwitch};
 pub(crate) use log::*;
 pub(crate) use record::{ByAddress, FunctionRecord, GpuRecord, Host, NicRecord, Records, gpu_at};
+pub(crate) use surroundings::{
+    Ceiling, DeviceAccess, GroupId, LockedMemory, Permission, SharedMemory, Verbs,
+};
 pub(crate) use text::join;
 pub(crate) use units::thousandths;
 pub(crate) use view::{DeviceFiles, Variable};

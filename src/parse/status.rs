@@ -6,6 +6,7 @@ use super::{field, numa, trimmed};
 use crate::model::{CpuSet, NumaId, ParseError, hex};
 
 pub(crate) const KEYS: [&str; 3] = ["CapEff", "Cpus_allowed_list", "Mems_allowed_list"];
+const CAP_IPC_LOCK: u32 = 14;
 const CAP_SYS_ADMIN: u32 = 21;
 
 /// What a process may use.
@@ -14,6 +15,8 @@ const CAP_SYS_ADMIN: u32 = 21;
 pub struct Status {
     /// Whether it has `CAP_SYS_ADMIN`, which all of config space needs.
     pub privileged: Option<bool>,
+    /// Whether it has `CAP_IPC_LOCK`.
+    pub may_lock_memory: Option<bool>,
     /// `Cpus_allowed_list`.
     pub cpus: Option<CpuSet>,
     /// `Mems_allowed_list`.
@@ -34,8 +37,10 @@ pub struct Status {
 pub fn status(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Status, ParseError> {
     let text = &*trimmed(input.as_ref());
     let [capabilities, cpus, nodes] = KEYS.map(|key| field(text, ':', key));
+    let has = |bit: u32| capabilities.and_then(hex::<u64>).map(|set| set >> bit & 1 == 1);
     let status = Status {
-        privileged: capabilities.and_then(hex::<u64>).map(|set| set >> CAP_SYS_ADMIN & 1 == 1),
+        privileged: has(CAP_SYS_ADMIN),
+        may_lock_memory: has(CAP_IPC_LOCK),
         cpus: cpus.map(numa::some_cpus).transpose()?,
         memory_nodes: nodes.map(numa::node_list).transpose()?,
     };

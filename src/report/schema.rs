@@ -29,6 +29,7 @@ fn generate() -> String {
         "procs" => Procs,
         "plan" => Placement,
         "check" => crate::check::Report,
+        "doctor" => crate::check::Report,
         "nccl" => crate::nccl::Prediction,
         "diff" => Diff,
         "fleet" => Fleet,

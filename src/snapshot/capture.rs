@@ -118,6 +118,7 @@ pub(crate) fn record(
     sections.topology = stamp(|sections| &sections.topology);
     let mut warnings = topology.warnings().to_vec();
     warnings.extend(sysfs::view::read(reader, settings, BTreeMap::new()).warnings);
+    sysfs::surroundings::read(reader, variables);
     sections.view = stamp(|sections| &sections.view)
         .map(|view| Section { variables: variables.clone(), ..view });
     warnings.extend(sysfs::health::read(reader, settings, &topology).warnings);

@@ -178,6 +178,10 @@ impl Rule {
             "hostname" => (Text, Whole),
             "hwloc-nofile-info" => (Text, AlwaysAllButArchitecture),
             "status" => (Text, AlwaysAllButLimits),
+            // A capture keeps none of these, but only its notes of what they showed.
+            "mountinfo" | "limits" | "cgroup" | "uid_map" if is_of_reader(dir) => (Text, Whole),
+            "cpu.max" | "cpu.cfs_quota_us" | "cpu.cfs_period_us" => (Text, Whole),
+            "notes" if super::file_name(dir) == "gputopo-process" => (Text, Tokens),
             "comm" => (Text, ProcessName),
             "type" if dir.contains("iommu_group") => (Text, Tokens),
             "gpu_vram_bad_pages" => (DeviceText, Tokens),
@@ -251,6 +255,12 @@ pub(crate) const PORT_COUNTERS: [&str; 6] = [
 /// A block's error counts, in the old form or in that of kernels with ACA.
 pub(crate) fn is_ras_block(name: &str) -> bool {
     name.ends_with("_err_count") || name.starts_with("aca_")
+}
+
+/// `/proc/self`, or the folder that it links to.
+fn is_of_reader(dir: &str) -> bool {
+    let (parent, name) = super::split_last(dir);
+    super::file_name(parent) == "proc" && (name == "self" || is_number(name))
 }
 
 fn is_number(text: &str) -> bool {

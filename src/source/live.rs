@@ -3,13 +3,42 @@
 use std::path::Path;
 
 use super::Fault;
-use crate::model::Pid;
+use super::own::Space;
+use crate::model::{GroupId, Pid};
 
 /// Whether this process may open `path` to read and write.
 pub(super) fn access(_path: &Path) -> Result<(), Fault> {
     #[cfg(unix)]
     rustix::fs::access(_path, rustix::fs::Access::READ_OK | rustix::fs::Access::WRITE_OK)?;
     Ok(())
+}
+
+#[cfg(unix)]
+pub(super) fn space(path: &Path) -> Option<Space> {
+    let status = rustix::fs::statvfs(path).ok()?;
+    let bytes = |blocks: u64| crate::model::Bytes::new(blocks.saturating_mul(status.f_frsize));
+    Some(Space { size: bytes(status.f_blocks), free: bytes(status.f_bavail) })
+}
+
+#[cfg(not(unix))]
+pub(super) fn space(_: &Path) -> Option<Space> {
+    None
+}
+
+/// The group of a file that its mode denies to this process, and allows to that group.
+#[cfg(unix)]
+pub(super) fn missing_group(path: &Path) -> Option<GroupId> {
+    use rustix::fs::Mode;
+    // A cgroup's refusal is `EPERM`, and no group lifts it.
+    let is_by_mode = access(path) == Err(rustix::io::Errno::ACCESS.into());
+    let status = rustix::fs::stat(path).ok()?;
+    let allows_group = Mode::from_raw_mode(status.st_mode).contains(Mode::RGRP | Mode::WGRP);
+    (is_by_mode && allows_group).then_some(GroupId::new(status.st_gid))
+}
+
+#[cfg(not(unix))]
+pub(super) fn missing_group(_: &Path) -> Option<GroupId> {
+    None
 }
 
 /// The processes that hold a `wanted` file open, and the first whose files may not be listed.

@@ -17,6 +17,7 @@ mod live;
 mod memory;
 mod named;
 mod nodes;
+mod own;
 #[cfg(any(not(unix), test))]
 mod portable;
 mod reader;

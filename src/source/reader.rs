@@ -31,9 +31,9 @@ pub(crate) struct Recording {
 }
 
 pub(crate) struct Reader<'s> {
-    source: &'s Source,
+    pub(super) source: &'s Source,
     backend: Box<dyn Backend + 's>,
-    watch: Option<&'s Watch>,
+    pub(super) watch: Option<&'s Watch>,
     listings: RefCell<HashMap<String, Listing>>,
     known_dirs: RefCell<HashSet<String>>,
     spent: Cell<usize>,

@@ -21,6 +21,7 @@ pub(super) fn write(server: &Server, layout: &Layout, tree: &mut Tree) {
     tree.dir(&format!("{PROC}/gpus"));
     tree.text("sys/module/nvidia", "version", VERSION);
     tree.bytes("dev", "nvidiactl", Vec::new());
+    tree.bytes("dev", "nvidia-uvm", Vec::new());
     for (minor, gpu) in server.driven_gpus().into_iter().enumerate() {
         let address = layout.gpus[gpu].address;
         // The driver's minors from 248 on are not GPUs'.

@@ -47,6 +47,7 @@ pub const COMMANDS: &[(Subject, &str)] = &[
     (Subject::Machine, "plan --json"),
     (Subject::Machine, "plan --rank 0 --env"),
     (Subject::Machine, "check --json"),
+    (Subject::Machine, "doctor --json"),
     (Subject::Machine, "export dot"),
     (Subject::Machine, "export slurm"),
     (Subject::Machine, "export prometheus"),

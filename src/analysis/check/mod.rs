@@ -39,10 +39,11 @@ pub use report::{Area, Doubt, Finding, NotChecked, Outcome, Report, Severity};
 
 use crate::model::{Health, Topology};
 use subject::Subject;
-use tally::Tally;
+pub(super) use tally::Tally;
+pub(super) use verdict::worst_fault;
 
 keywords! {
-    /// The stable name of a check.
+    /// The stable name of a check, or of one of [`doctor`](crate::doctor)'s rules.
     pub CheckId {
         /// A PCIe link is narrower than both of its ends allow.
         LinkWidth = "link-width",
@@ -120,6 +121,23 @@ keywords! {
         P2pIommu = "p2p-iommu",
         /// ACS is not as a ConnectX's Data Direct function needs it.
         DataDirect = "data-direct",
+
+        /// `doctor`: the process can open no GPU's device files.
+        GpuAccess = "gpu-access",
+        /// `doctor`: it can open no RDMA NIC.
+        RdmaAccess = "rdma-access",
+        /// `doctor`: it has no IMEX channel, where NVLink reaches other nodes.
+        ImexChannel = "imex-channel",
+        /// `doctor`: it has no libibverbs, or no provider for its NICs.
+        VerbsLibrary = "verbs-library",
+        /// `doctor`: its `/dev/shm` is too small.
+        SharedMemory = "shm-size",
+        /// `doctor`: it may lock too little memory for RDMA.
+        LockedMemory = "memlock",
+        /// `doctor`: its cgroup allows less CPU time than it has CPUs.
+        CpuQuota = "cpu-quota",
+        /// `doctor`: none of its CPUs is local to its GPUs.
+        CpuAffinity = "cpu-affinity",
     }
 }
 
@@ -238,6 +256,10 @@ pub fn check(topology: &Topology, health: &Health, options: &Options) -> Report 
         }
         suspicion = suspicion.or(tally.suspicion);
         findings.extend(tally.findings);
+    }
+    for &id in options.required.iter().filter(|id| CHECKS.iter().all(|row| row.id != **id)) {
+        let reason = "it is a rule of `doctor`".into();
+        not_checked.push(NotChecked { id, reason, required: true, remedy: None });
     }
     findings.sort_by_key(|finding| finding.severity);
     let report = Report {

@@ -56,10 +56,10 @@ pub(super) struct Earlier {
 /// Which checks run, and how harshly.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Options {
-    pub(super) strict: bool,
+    pub(in crate::analysis) strict: bool,
     pub(super) rules: Rules,
-    pub(super) ignored: BTreeSet<CheckId>,
-    pub(super) required: BTreeSet<CheckId>,
+    pub(in crate::analysis) ignored: BTreeSet<CheckId>,
+    pub(in crate::analysis) required: BTreeSet<CheckId>,
     pub(super) gpus: Option<usize>,
     pub(super) nics: Option<usize>,
     pub(super) ports: Option<usize>,

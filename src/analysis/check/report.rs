@@ -42,6 +42,8 @@ keywords! {
         Listing = "listing",
         /// There is no GPU.
         NoGpu = "no-gpu",
+        /// The input does not show enough of the job's process for [`doctor`](crate::doctor).
+        NoProcess = "no-process",
         /// No check passed.
         NothingPassed = "nothing-passed",
     }

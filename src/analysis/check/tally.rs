@@ -4,7 +4,7 @@ use super::{CheckId, Finding, Rules, Severity};
 use crate::model::{PciAddress, join};
 
 /// What one check made of each of its subjects.
-pub(super) struct Tally {
+pub(in crate::analysis) struct Tally {
     id: CheckId,
     rules: Rules,
     strict: bool,

@@ -18,7 +18,7 @@ fn and_more(count: usize) -> String {
     if count == 0 { String::new() } else { format!(" (and {count} more)") }
 }
 
-fn worst_fault(report: &Report) -> Option<String> {
+pub(in crate::analysis) fn worst_fault(report: &Report) -> Option<String> {
     let mut faults = report.faults();
     let worst = faults.next()?;
     Some(format!("{}: {}{}", worst.id, worst.message, and_more(faults.count())))

@@ -24,6 +24,7 @@ mod numa;
 mod nvidia;
 mod pci;
 pub(crate) mod processes;
+pub(crate) mod surroundings;
 pub(crate) mod telemetry;
 pub(crate) mod view;
 

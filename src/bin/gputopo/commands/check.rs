@@ -63,6 +63,13 @@ impl Args {
 
 impl Flags {
     pub fn check(self, session: &mut Session, topology: &Topology) -> Result<Report, Failure> {
+        let options = self.options(session, topology)?;
+        let health = session.machine()?.health(topology)?;
+        session.warn(health.warnings());
+        Ok(check::check(topology, &health, &options))
+    }
+
+    pub fn options(self, session: &Session, topology: &Topology) -> Result<Options, Failure> {
         let mut options = Options::default().strict(self.strict).rules(self.rules);
         options = self.expect_ports.into_iter().fold(options, Options::expect_ports);
         options = self.ignore.into_iter().fold(options, Options::ignore);
@@ -79,13 +86,11 @@ impl Flags {
                 format!("{} is of another node; for a healthy twin, use --baseline", path.display())
             })?;
         }
-        let health = session.machine()?.health(topology)?;
-        session.warn(health.warnings());
-        Ok(check::check(topology, &health, &options))
+        Ok(options)
     }
 }
 
-fn render(report: &Report) -> String {
+pub fn render(report: &Report) -> String {
     let passed = (!report.passed.is_empty())
         .then(|| format!("passed: {}", text::join(&report.passed, ", ")));
     text::paragraphs([

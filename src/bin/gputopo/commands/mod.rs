@@ -5,6 +5,7 @@ mod capture;
 mod check;
 mod clocks;
 mod diff;
+mod doctor;
 mod exec;
 mod export;
 mod fleet;
@@ -84,6 +85,9 @@ pub enum Command {
         after_help = "Examples:\n  gputopo check --nvidia-smi --baseline healthy.tar.gz\n  gputopo check nvidia-bug-report.log.gz"
     )]
     Check(check::Args),
+    /// Say whether a job will run here: in this container, under this launcher, as this user
+    #[command(after_help = "Examples:\n  gputopo doctor\n  srun gputopo doctor --nodes 4")]
+    Doctor(doctor::Args),
     /// Say what differs between two snapshots
     #[command(after_help = "Example:\n  gputopo diff node16.tar.gz node17.tar.gz")]
     Diff(diff::Args),
@@ -125,6 +129,7 @@ impl Command {
             Self::Plan(args) => args.run(session),
             Self::Exec(args) => args.run(session),
             Self::Check(args) => args.run(session),
+            Self::Doctor(args) => args.run(session),
             Self::Diff(args) => args.run(session),
             Self::Fleet(args) => args.run(session),
             Self::Export(args) => args.run(session),

@@ -1,5 +1,4 @@
 mod affinity;
-mod quota;
 
 use std::ffi::OsString;
 use std::process::Command;
@@ -196,8 +195,8 @@ fn user_has_chosen_for_ucx() -> bool {
 /// Lowers `threads` to one rank's share of the cgroup's quota: more would only be throttled.
 /// With `None`, a runtime starts a thread for each CPU.
 fn within_quota(threads: Option<usize>, ranks: usize) -> Option<usize> {
-    let Some(quota) = quota::whole_cpus() else { return threads };
-    let share = (quota / ranks).max(1);
+    let Some(quota) = Machine::live().cpu_quota().ok().flatten() else { return threads };
+    let share = (quota.whole_cpus() / ranks).max(1);
     let unlimited = threads.or_else(|| Some(affinity::current()?.len()));
     if unlimited.is_some_and(|unlimited| unlimited <= share) { threads } else { Some(share) }
 }

@@ -1,0 +1,106 @@
+//! What every rule works from.
+
+use super::{Fix, Options, nodes};
+use crate::analysis::check::{Severity, Tally};
+use crate::analysis::plan::LocalRank;
+use crate::analysis::runtime;
+use crate::model::{
+    Basis, Enclosure, Gpu, GpuState, Health, Nic, NicKind, Port, Surroundings, Topology, View,
+};
+
+pub(super) struct Job<'a> {
+    pub topology: &'a Topology,
+    #[allow(dead_code)]
+    pub health: &'a Health,
+    pub view: &'a View,
+    pub surroundings: &'a Surroundings,
+    pub nodes: usize,
+    /// How many ranks its launcher has started on this node; 1 without a launcher.
+    pub local_ranks: usize,
+    /// Those that the process reaches. If it reaches none, those that it would, so that one fault
+    /// does not hide the next.
+    pub gpus: Vec<Gpu<'a>>,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(
+        topology: &'a Topology,
+        health: &'a Health,
+        view: &'a View,
+        surroundings: &'a Surroundings,
+        options: &Options,
+    ) -> Self {
+        let variable = |name: &str| surroundings.counts.get(name).cloned();
+        let cards = cards(topology);
+        let mut gpus = cards.clone();
+        if let Ok(agents) = runtime::visible(topology, view) {
+            gpus.retain(|gpu| agents.iter().any(|agent| agent.gpu.label() == gpu.label()));
+        }
+        Self {
+            topology,
+            health,
+            view,
+            surroundings,
+            nodes: options.nodes.or_else(|| nodes::stated(variable)).unwrap_or(1),
+            local_ranks: LocalRank::detect(variable).and_then(|own| own.count).unwrap_or(1).max(1),
+            gpus: if gpus.is_empty() { cards } else { gpus },
+        }
+    }
+
+    /// The machine's GPUs that a driver runs, whether or not this process reaches them.
+    pub fn cards(&self) -> Vec<Gpu<'a>> {
+        cards(self.topology)
+    }
+
+    /// How many of this node's GPUs work together. A rank may be shown only its own.
+    pub fn local_gpu_count(&self) -> usize {
+        self.gpus.len().max(self.local_ranks.min(self.cards().len()))
+    }
+
+    /// The RDMA NICs with a port that may be up, whether or not this process may open them.
+    pub fn rdma_nics(&self) -> Vec<Nic<'a>> {
+        let may_be_up = |ports: &[Port]| ports.is_empty() || ports.iter().any(Port::may_be_up);
+        let mut nics: Vec<_> = self.topology.nics().collect();
+        nics.retain(|nic| nic.kind() == NicKind::Rdma && nic.basis() != Basis::Inferred);
+        nics.retain(|nic| nic.ports().is_none_or(may_be_up) && !self.gpus.is_empty());
+        nics
+    }
+
+    /// Innermost first.
+    pub fn enclosures(&self) -> &'a [Enclosure] {
+        self.surroundings.enclosures().unwrap_or_default()
+    }
+
+    pub fn is_in_container(&self) -> bool {
+        self.enclosures().iter().any(|enclosure| enclosure.is_container())
+    }
+
+    /// Reports a finding, with the form of `fix` that fits what the process runs under.
+    pub fn find(&self, tally: &mut Tally, severity: Severity, message: String, fix: &Fix) {
+        tally.find(severity, None, message, fix.line_for(self.enclosures()));
+    }
+
+    /// The same for what hurts only between nodes. On one node it is a remark, and no fault.
+    pub fn find_across_nodes(
+        &self,
+        tally: &mut Tally,
+        severity: Severity,
+        message: String,
+        fix: &Fix,
+    ) {
+        if self.nodes > 1 {
+            return self.find(tally, severity, message, fix);
+        }
+        self.find(tally, Severity::Info, format!("{message} (only for a job across nodes)"), fix);
+    }
+}
+
+/// Built-in graphics count only where there is nothing else.
+fn cards(topology: &Topology) -> Vec<Gpu<'_>> {
+    let mut gpus: Vec<_> = topology.gpus().collect();
+    if gpus.iter().any(|gpu| !gpu.is_integrated()) {
+        gpus.retain(|gpu| !gpu.is_integrated());
+    }
+    gpus.retain(|gpu| gpu.may_be_usable() || gpu.state() == Some(GpuState::Hidden));
+    gpus
+}
