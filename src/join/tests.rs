@@ -441,3 +441,99 @@ fn saved_output_adds_no_nic_to_a_machine_whose_own_are_known() {
     assert_eq!(labels(vec![with_nics(&[], two_v100s()), saved.clone()]), [""; 0]);
     assert_eq!(labels(vec![two_v100s(), saved]), ["mlx5_7"]);
 }
+
+#[test]
+fn a_matrix_of_some_gpus_is_of_those_that_a_whole_query_names() {
+    let files = || {
+        machine([0x11, 0x21, 0x31].map(|bus| function(bus, Vendor::Nvidia, 0x1db5, Some(0))).into())
+    };
+    let matrix = pair(StatedPair { nvlinks: Some(2), ..StatedPair::default() });
+    let joined = join(vec![files(), query(&[0x11, 0x31]), matrix.clone()]).unwrap();
+    let peers: Vec<_> = joined.gpus().next().unwrap().edges().map(|(peer, _)| peer).collect();
+    assert_eq!(peers, [Peer::Gpu(GpuLabel(2))]);
+
+    let cut = Account { expected_gpus: expecting(Some(3), true), ..query(&[0x11, 0x31]) };
+    assert_eq!(join(vec![files(), cut, matrix]).unwrap_err().kind(), ErrorKind::Mismatch);
+}
+
+#[test]
+fn two_logs_of_one_fault_count_it_once_at_its_latest_time_and_a_later_boot_cures_it() {
+    let day = |days: u32| Some(WallClock(WallClock::DAY * (20_000 + days)));
+    let log = |count, clock| {
+        let event = KernelEvent {
+            address: Some(address(0x11)),
+            driver: LogDriver::Nvidia,
+            kind: EventKind::FellOffBus,
+            quote: Text::new("it fell"),
+            cure: None,
+            count,
+            last: Stamp { clock, uptime: None },
+        };
+        KernelLog { events: vec![event], ..KernelLog::default() }
+    };
+    let merged = |logs: [KernelLog; 2]| {
+        let events = super::log::merged(logs.iter()).unwrap().events;
+        events.iter().map(|event| (event.count, event.last.clock, event.cure)).collect::<Vec<_>>()
+    };
+    assert_eq!(merged([log(3, day(0)), log(1, day(5))]), [(3, day(5), None)]);
+    assert_eq!(merged([log(1, day(5)), log(3, None)]), [(3, day(5), None)]);
+    let booted = KernelLog { last_boot: day(5), ..KernelLog::default() };
+    assert_eq!(merged([log(1, day(0)), booted]), [(1, day(0), Some(Cure::Restart))]);
+}
+
+#[test]
+fn a_log_makes_a_gpu_lost_only_where_the_machines_files_are_not_there_to_overrule_it() {
+    let fell = KernelEvent {
+        address: Some(address(0x11)),
+        driver: LogDriver::Nvidia,
+        kind: EventKind::FellOffBus,
+        quote: Text::new("it fell"),
+        cure: None,
+        count: 1,
+        last: Stamp::default(),
+    };
+    let is_lost = |other, cure| {
+        let events = vec![KernelEvent { cure, ..fell.clone() }];
+        let log = Account {
+            unresponsive: vec![address(0x11)],
+            log: Some(KernelLog { events, ..KernelLog::default() }),
+            ..listing(Coverage::Logged, Vec::new())
+        };
+        join(vec![other, log]).unwrap().gpus().next().unwrap().state() == Some(GpuState::Lost)
+    };
+    assert!(is_lost(query(&[0x11]), None));
+    assert!(!is_lost(query(&[0x11]), Some(Cure::Restart)) && !is_lost(two_v100s(), None));
+}
+
+#[test]
+fn a_nic_is_on_its_functions_node_or_else_on_the_one_that_its_driver_states() {
+    let node = |on_pci| {
+        let mut adapter = function(0x31, Vendor::Nvidia, 0, on_pci);
+        adapter.record.role = Some(Role::Network);
+        let record = NicRecord {
+            numa_node: observed(NumaId(1)),
+            ..NicRecord::new(Text::new("mlx5_0"), Some(address(0x31)), NicKind::Rdma)
+        };
+        let files = Account { nics: Some(vec![record.into()]), ..machine(vec![adapter]) };
+        join(vec![files]).unwrap().nics().next().unwrap().numa_node().map(NumaId::get)
+    };
+    assert_eq!([Some(0), None].map(node), [Some(0), Some(1)]);
+}
+
+#[test]
+fn of_two_accounts_of_mig_mode_the_one_that_leaves_the_gpu_unusable_stands() {
+    let stating = |is_on, has_devices| {
+        let mut account = query(&[0x11]);
+        let record = &mut account.gpus[0].record;
+        record.mig_mode = Fact::imported(Some(is_on));
+        record.has_mig_devices = Fact::imported(Some(has_devices));
+        account
+    };
+    let is_unusable =
+        |accounts| join(accounts).unwrap().gpus().next().unwrap().lacks_mig_instances();
+    for other in [stating(false, false), stating(true, true)] {
+        assert!(is_unusable(vec![stating(true, false), other.clone()]));
+        assert!(is_unusable(vec![other.clone(), stating(true, false)]));
+        assert!(!is_unusable(vec![other]));
+    }
+}

@@ -316,3 +316,26 @@ fn an_override_is_suggested_only_for_the_same_instruction_set() {
             .contains("HSA_OVERRIDE_GFX_VERSION is unsafe")
     );
 }
+
+#[test]
+fn offload_bundles_are_counted_only_where_some_but_not_all_have_code_for_the_gpu() {
+    for (version, code) in [(90_010, 0), (110_000, 1)] {
+        let gpu = crate::discovery::kfd(&[&format!("gfx_target_version {version}")]);
+        let run = judge(&gpu, &testdata("gfx90a-gfx1030.hipfb"), "");
+        assert!(run.code == code && !run.out.contains("offload bundles"), "{run:?}");
+    }
+}
+
+#[test]
+fn strays_are_at_most_three_fatbins_and_fewer_than_one_in_twenty() {
+    let h100 = crate::common::nvidia::with_driver(crate::common::nvidia::H100, "580.65.06");
+    let with = |fitting: usize, total: usize| {
+        let [own, other] = [90, 80].map(|capability| fatbin(&[cubin(capability, 128)]));
+        judge(&h100, &[own.repeat(fitting), other.repeat(total - fitting)].concat(), "")
+    };
+    let codes = [(1, 20), (1, 21), (3, 60), (3, 61), (4, 100)]
+        .map(|(fitting, total)| with(fitting, total).code);
+    assert_eq!(codes, [0, 2, 0, 2, 0]);
+    assert!(with(2, 3).out.contains("2 of its 3 fatbins have code for sm_90"));
+    assert!(!with(3, 3).out.contains("of its 3 fatbins"));
+}

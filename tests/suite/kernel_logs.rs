@@ -534,3 +534,41 @@ fn a_live_machines_log_is_read_without_polling_and_captured_without_names() {
     std::os::unix::fs::symlink("console", path).unwrap();
     assert!(findings(report(&faulty)).is_empty() && !passes(&faulty));
 }
+
+#[test]
+fn a_line_that_names_no_gpu_adds_nothing_to_one_that_does_and_calls_for_as_much() {
+    let reset = "NVRM: Assertion failed: Reset required [NV_ERR_RESET_REQUIRED]";
+    let lost = "NVRM: Check failed: GPU lost from the bus [NV_ERR_GPU_IS_LOST]";
+    for (number, unnamed, count) in
+        [(79, reset, 1), (79, lost, 1), (119, reset, 1), (119, lost, 2), (13, reset, 2)]
+    {
+        assert_eq!(
+            logged(&dmesg(&[&xid(number, "text"), unnamed])).len(),
+            count,
+            "{number} {unnamed}"
+        );
+    }
+    assert_eq!(levels(&dmesg(&[&xid(79, "text"), BOOT, reset])), [Error, Info]);
+}
+
+#[test]
+fn an_xids_remedy_and_its_quote_follow_what_the_driver_calls_for() {
+    let calling = |action: &str| {
+        let text = format!("GPU recovery action changed from 0x0 (None) to {action}");
+        logged(&dmesg(&[&xid(154, &text)])).remove(0)
+    };
+    let reboot = calling("0x2 (Node Reboot Required)");
+    assert!(reboot.remedy.starts_with("drain the node and reboot"), "{reboot:?}");
+    assert!(reboot.message.contains("Node Reboot Required"), "{reboot:?}");
+    assert!(calling("0x1 (GPU Reset Required)").remedy.contains("nvidia-smi -r"));
+    assert!(!logged(&dmesg(&[&xid(48, "text")]))[0].message.contains('"'));
+}
+
+#[test]
+fn the_start_of_a_reset_is_part_of_the_same_gpus_hang() {
+    let (hang, reset) =
+        (amd("ring sdma0 timeout, signaled seq=1, emitted seq=3"), amd("GPU reset begin!"));
+    assert_eq!(levels(&dmesg(&[&hang, &reset])), [Warning]);
+    assert_eq!(levels(&dmesg(&[&hang, &reset.replace("15:00", "18:00")])), [Warning; 2]);
+    assert!(logged(&dmesg(&[&hang, &hang]))[0].message.contains("in 2 lines"));
+}

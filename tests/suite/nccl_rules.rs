@@ -481,3 +481,36 @@ fn nccl_2_4_takes_the_nodes_that_a_listing_states() {
     // It is SYS on all but POWER, and the listing does not name its CPUs.
     assert_eq!(across(1), None);
 }
+
+#[test]
+fn a_plain_job_has_no_warning_and_a_note_names_only_what_confines_it() {
+    let mut sketch = Sketch::with_gpus(L40S, 3);
+    sketch.x86("AuthenticAMD", 25, 1);
+    for variables in ["", "CUDA_VISIBLE_DEVICES=0,1", "NCCL_TOPO_FILE=", "NCCL_NET=Socket"] {
+        assert_eq!(predict(&sketch, variables).warnings, [], "{variables}");
+    }
+    sketch.tree.set("dev/nvidia0", "").set("dev/nvidia1", "");
+    let note = |mask| {
+        let view = sketch.machine().view().unwrap().with_variable("CUDA_VISIBLE_DEVICES", mask);
+        nccl::predict(&sketch.topology(), &view, &Health::default()).notes.remove(0)
+    };
+    assert!(note("0,1").ends_with("by the device files that it may open."));
+    assert!(note("1").ends_with("may open and CUDA_VISIBLE_DEVICES=1."));
+}
+
+#[test]
+fn data_direct_on_another_vendors_nic_hides_only_the_routes_that_pxn_could_change() {
+    let mut sketch = Sketch::with_gpus(A100_SXM, 2);
+    let root = sketch.root(0);
+    sketch.nic(&root, 200);
+    let broadcom = sketch.nic(&root, 200);
+    sketch.set(&broadcom, "vendor=0x14e4; device=0x1760").device(&root, "15b3:2100", "080100");
+    let routes = |sketch: &Sketch, variables| {
+        ["mlx5_0", "mlx5_1"].map(|to| from_gpu0(sketch, variables, to).rewritten)
+    };
+    assert_eq!(routes(sketch.clone().active_links(12, &[0, 0]), ""), [None, Some(Phb)]);
+    sketch.nvlinks(|_, _| 12);
+    assert_eq!(routes(&sketch, ""), [None, None]);
+    assert_eq!(routes(&sketch, "NCCL_PXN_DISABLE=1"), [None, Some(Phb)]);
+    assert!(from_gpu0(&sketch, "", "mlx5_0").reason.unwrap().contains("Data Direct"));
+}

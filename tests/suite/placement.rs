@@ -442,3 +442,55 @@ fn a_copied_rank_asks_for_the_jobs_mask_only_in_a_job_of_several() {
         [true, false, false, false]
     );
 }
+
+#[test]
+fn with_just_a_core_for_each_gpu_a_rank_gets_one_for_each_of_its_own() {
+    let options = Options::default().exclude_gpu("GPU4").ranks(3);
+    assert_eq!(cpus(&planned(&on_nodes(&[0, 0, 0, 0, 2]), options)), "0-1 2 3");
+}
+
+#[test]
+fn a_nic_of_an_unknown_link_layer_is_a_lost_rail_too_but_not_a_cards_second_port() {
+    let mut sketch = one_switch(2, &[400, 400]);
+    let dir = sketch.tree.pci(&sketch.nics[1]);
+    sketch
+        .port(1, "state=1: DOWN")
+        .tree
+        .remove(&format!("{dir}/infiniband/mlx5_1/ports/1/link_layer"));
+    assert!(warnings(&planned(&sketch, Options::default())).starts_with("mlx5_1 is down"));
+
+    let mut sketch = one_switch(2, &[400]);
+    let second =
+        sketch.tree.pci("05:00.0").replace("sys/devices/", "").replace("05:00.0", "05:00.1");
+    sketch.tree.add_nic(&second, 0, "mlx5_1", "state=1: DOWN; link_layer=InfiniBand");
+    assert_eq!(warnings(&planned(&sketch, Options::default())), "");
+}
+
+#[test]
+fn a_route_has_the_links_that_its_ends_do_not_share_and_the_first_narrowest() {
+    let mut sketch = one_switch(2, &[]);
+    let root = sketch.root(0);
+    sketch.gpu(&root, L40S);
+    let topology = sketch.set("0000:01:00.0", "current_link_width=4").topology();
+    let route = |to| topology.route(topology.find("GPU0").unwrap(), topology.find(to).unwrap());
+    assert_eq!(["GPU0", "GPU1", "GPU2"].map(|to| route(to).hops().unwrap().len()), [0, 2, 3]);
+    let narrowest = |to| route(to).narrowest().unwrap().device.to_string();
+    assert_eq!(["GPU1", "GPU2"].map(narrowest), ["0000:03:00.0", "0000:01:00.0"]);
+}
+
+#[test]
+fn intel_cards_get_ranks_only_alone_and_their_mask_needs_its_hierarchy() {
+    let mut sketch = Sketch::new();
+    let root = sketch.root(0);
+    for _ in 0..2 {
+        let card = sketch.device(&root, "8086:0bd5", "038000");
+        sketch.tree.bind(&sketch.tree.pci(&card), "i915");
+    }
+    let whole_cards = "ZE_AFFINITY_MASK=1 ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE";
+    assert_eq!(gpus_of_ranks(&sketch, whole_cards, Options::default()), "1");
+    assert!(
+        plan::plan(&sketch.topology(), &view("ZE_AFFINITY_MASK=1"), &Options::default()).is_err()
+    );
+    sketch.gpu(&root, L40S);
+    assert_eq!(gpus_of_ranks(&sketch, "", Options::default()), "2");
+}

@@ -235,3 +235,50 @@ fn a_matrix_from_inside_a_job_is_placed_on_the_gpus_that_the_job_may_open() {
     assert_eq!(nvlinks(&topology, "GPU0", "GPU1"), None);
     sketch.tree.remove("dev").run_with(matrix, "list").refused("has 2 GPUs, and the machine 4");
 }
+
+#[test]
+fn saved_output_alone_says_what_it_cannot_show_and_what_to_ask_for() {
+    let note = |name: &str| {
+        let topology = gputopo::Machine::open(format!("testdata/listings/{name}"))
+            .unwrap()
+            .topology()
+            .unwrap();
+        let mut messages = topology.warnings().iter().map(|warning| warning.message());
+        messages.find(|message| message.starts_with("this input cannot show")).unwrap().to_owned()
+    };
+    let notes = ["nccl.xml", "lspci.txt", "hwloc.xml", "dmesg.txt"].map(note);
+    let have = |words: &str| notes.each_ref().map(|note| note.contains(words));
+    assert_eq!(have("devices outside the job"), [true, false, false, false]);
+    assert_eq!(have("`gputopo capture`"), [true; 4]);
+    assert!(have("`sudo lspci -nnvvv`")[3] && have("which RDMA device is where")[1]);
+}
+
+#[test]
+fn a_gpu_has_no_link_to_its_cpu_only_where_none_could_be_out_of_view() {
+    let to_host = |sketch: &Sketch| {
+        let topology = sketch.topology();
+        let (gpu, node) =
+            (topology.find("GPU0").unwrap(), topology.find_endpoint("numa0").unwrap());
+        topology.route(gpu, node).link().map(|link| link.kind)
+    };
+    let (mut nvidia, mut amd) = (Sketch::with_gpus(V100_SXM, 1), Sketch::with_gpus(MI210, 1));
+    assert_eq!(to_host(&nvidia), Some(LinkKind::None));
+    assert_eq!(to_host(nvidia.other_cpu("ppc64le")), None);
+    assert_eq!(to_host(&amd), None);
+    assert_eq!(to_host(amd.kfd(&[0]).other_cpu("ppc64le")), Some(LinkKind::None));
+}
+
+#[test]
+fn the_two_bridges_above_a_gpu_are_its_own_only_if_both_are_its_vendors() {
+    let has_own_switch = |upper: &str, lower: &str| {
+        let mut sketch = Sketch::new();
+        let root = sketch.root(0);
+        let switch = sketch.switch(&root);
+        sketch.gpu(&switch, MI210);
+        sketch.set("01:00.0", &format!("vendor=0x{upper}; current_link_width=8"));
+        let topology = sketch.set("02:03.0", &format!("vendor=0x{lower}")).topology();
+        topology.gpus().next().unwrap().slot_link().unwrap().width.unwrap().get() == 8
+    };
+    assert!(has_own_switch("1002", "1002"));
+    assert!(!has_own_switch("1002", "10b5") && !has_own_switch("10b5", "1002"));
+}

@@ -519,3 +519,46 @@ fn a_logged_pcie_fault_counts_only_on_the_route_of_a_gpu_or_nic() {
         assert_eq!(words(&logged(address, times), KernelLog), message);
     }
 }
+
+#[test]
+fn nvidia_smi_is_suggested_until_it_has_been_asked_and_other_remedies_stay() {
+    let has_remedies = |sketch: &Sketch| {
+        let skipped = sketch.check().not_checked;
+        [NeedsReset, KernelLog]
+            .map(|id| skipped.iter().any(|check| check.id == id && check.remedy.is_some()))
+    };
+    let mut sketch = Sketch::with_gpus(L40S, 1);
+    assert_eq!(has_remedies(&sketch), [true, true]);
+    let failure = "Failed to initialize NVML: Driver/library version mismatch\n";
+    assert_eq!(has_remedies(sketch.import(failure)), [false, true]);
+}
+
+#[test]
+fn a_failure_of_nvidia_smi_is_no_fault_on_a_host_that_lends_out_every_gpu() {
+    let with_lent = |count: usize| {
+        let mut sketch = Sketch::with_gpus(L40S, 2);
+        for gpu in &sketch.gpus[..count] {
+            sketch.tree.bind(&sketch.tree.pci(gpu), "vfio-pci");
+        }
+        let report =
+            sketch.import("Failed to initialize NVML: Driver/library version mismatch\n").check();
+        (came(&report, DriverQuery), came(&report, GpuUnusable))
+    };
+    assert_eq!(with_lent(0), (Found(1, Error), Passed));
+    assert_eq!(with_lent(1), (Found(1, Error), Found(1, Warning)));
+    assert_eq!(with_lent(2), (Found(1, Info), Skipped));
+}
+
+#[test]
+fn mig_mode_passes_where_it_is_off_and_a_gpu_in_it_lacks_no_nvlink() {
+    let with_mode = |mode: &'static str| {
+        let lines = |gpu| {
+            format!("    MIG Mode\n        Current : {}", if gpu == 0 { mode } else { "Disabled" })
+        };
+        let report =
+            Sketch::with_gpus(A100_SXM, 4).query(lines).active_links(12, &[0, 12, 12, 12]).check();
+        (came(&report, MigMode) == Passed, came(&report, NvlinkDown))
+    };
+    assert_eq!(with_mode("Disabled"), (true, Found(1, Error)));
+    assert_eq!(with_mode("Enabled"), (false, Passed));
+}
