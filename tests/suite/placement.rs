@@ -494,3 +494,8 @@ fn intel_cards_get_ranks_only_alone_and_their_mask_needs_its_hierarchy() {
     sketch.gpu(&root, L40S);
     assert_eq!(gpus_of_ranks(&sketch, "", Options::default()), "2");
 }
+
+#[test]
+fn of_pairs_below_one_host_bridge_the_one_on_a_single_node_wins() {
+    assert_eq!(best(Sketch::with_gpus(L40S, 3).set_gpu(0, "numa_node=1"), 2), [1, 2]);
+}

@@ -282,3 +282,29 @@ fn the_two_bridges_above_a_gpu_are_its_own_only_if_both_are_its_vendors() {
     assert!(has_own_switch("1002", "1002"));
     assert!(!has_own_switch("1002", "10b5") && !has_own_switch("10b5", "1002"));
 }
+
+#[test]
+fn saved_output_beside_the_machines_own_files_asks_for_nothing_more() {
+    let log = "[  100.000000] NVRM: Xid (PCI:0000:01:00): 13, pid=1, Graphics Exception\n";
+    assert_eq!(Sketch::with_gpus(L40S, 1).import(log).topology().warnings(), []);
+}
+
+#[test]
+fn a_kfd_node_belongs_to_the_gpu_at_its_very_address_before_function_zero() {
+    let mut tree = kfd(&[]);
+    let dir = tree.add_pci("pci0000:00/0000:00:01.0/0000:01:00.1", "1002:74a1", "120000", 0);
+    let node = "simd_count 152, gfx_target_version 90402, location_id 257";
+    assert_eq!(states(tree.bind(&dir, "amdgpu").add_kfd_node(1, node)), [Some(GpuState::Ready)]);
+}
+
+#[test]
+fn an_intel_gpu_is_ready_with_a_render_node_and_not_with_a_card_node_alone() {
+    let with_node = |name: &str| {
+        let mut tree = Tree::default();
+        let dir = tree.add_pci("pci0000:00/0000:00:01.0/0000:01:00.0", "8086:0bd5", "038000", 0);
+        let node = format!("{dir}/drm/{name}");
+        tree.bind(&dir, "i915").link(format!("sys/class/drm/{name}"), &node);
+        states(tree.link(format!("{node}/device"), &dir))[0] == Some(GpuState::Ready)
+    };
+    assert_eq!(["renderD128", "card0"].map(with_node), [true, false]);
+}
