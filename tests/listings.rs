@@ -78,7 +78,6 @@ fn each_file_agrees_with_its_independent_reading_and_with_its_capture() {
         "file-aws-g5.48xl.xml",
         "graph-azure-ncv4.xml",
         "amd-smi-topology-json-new-elided.txt",
-        "rocm-smi-json-rx6700xt_rocm612.json",
         "fabric-insufficient.txt",
         "fabric-unhealthy.txt",
         "fabricmanager-gpud.log",

@@ -18,6 +18,15 @@ pub(super) fn instinct_name(device: DeviceId) -> Option<&'static str> {
     INSTINCT.iter().find(|(id, _)| *id == device.get()).map(|(_, name)| *name)
 }
 
+/// From a name that holds an Instinct's number as a word, such as `AMD Instinct MI300X OAM`.
+pub(super) fn arch_of_name(name: &str) -> Option<Arch> {
+    let mut words = name.split(|c: char| !c.is_ascii_alphanumeric());
+    let (device, _) = words.find_map(|word| {
+        INSTINCT.iter().find(|(_, names)| names.split('/').any(|name| name == word))
+    })?;
+    super::arch(PciId { vendor: VendorId::AMD, device: DeviceId(*device) })
+}
+
 pub(super) fn is_instinct(id: PciId) -> bool {
     id.vendor == VendorId::AMD && instinct_name(id.device).is_some()
 }

@@ -165,6 +165,7 @@ const AMD: VendorRow = VendorRow {
         since: Some(Arch::gfx(0x900)),
     }),
     narrows_link_at_idle: true,
+    arch_of_name: amd::arch_of_name,
     product_name: |device| Some(format!("AMD Instinct {}", amd::instinct_name(device)?)),
     arch_of: processors::arch_of,
     is_consumer: |id, _| !id.is_some_and(amd::is_instinct),

@@ -1,6 +1,8 @@
 //! What collectors and formats hand to the join: plain records, each fact with its basis.
 
+pub(crate) mod device_numbers;
 pub(crate) mod information;
+pub(crate) mod ras;
 mod software;
 mod variables;
 
@@ -11,8 +13,8 @@ use crate::model::{
     Arch, Basis, Bytes, Clock, ComputeMode, ConfigSpace, CpuSet, DeviceFiles, DeviceId,
     DeviceMinor, DeviceNode, Error, FunctionRecord, GpuHealth, GpuRecord, HiveId, Host, Import,
     KernelLog, KfdGpuId, KfdNode, KfdNodeId, Millicelsius, Milliwatts, NicRecord, NumaId,
-    PciAddress, Percent, Pid, Reading, Records, RevolutionsPerMinute, StatedPair, Text,
-    ThrottleReason, ToolFailure, Unknown, Uuid, Vendor, Warning,
+    PciAddress, Percent, Pid, ProcessEvidence, Reading, Records, RevolutionsPerMinute, StatedPair,
+    Text, ThrottleReason, ToolFailure, Unknown, Uuid, Vendor, Warning,
 };
 
 /// All that is known of one machine, before any source is weighed against another.
@@ -67,6 +69,10 @@ pub(crate) struct Account {
     pub partial: Option<Text>,
     /// Set where it should describe every GPU, so that the join can say when it does not.
     pub expected_gpus: Option<ExpectedGpus>,
+    /// The GPU behind each of the tool's numbers, where those can be of partitions.
+    pub device_owners: device_numbers::Owners,
+    /// Nothing in it says whether each of its numbers is a GPU's or a partition's.
+    pub may_number_partitions: bool,
     pub if_no_gpu: IfNoGpu,
     pub warnings: Vec<Warning>,
 }
@@ -99,6 +105,8 @@ impl Account {
             unresponsive: Vec::new(),
             matrix: None,
             expected_gpus: None,
+            device_owners: device_numbers::Owners::new(),
+            may_number_partitions: false,
             if_no_gpu: IfNoGpu::Refuse(Error::incomplete(format!("{name} names no GPU"))),
             warnings: Vec::new(),
         }
@@ -160,6 +168,9 @@ pub(crate) enum IfNoGpu {
     ThereIsNone,
     /// There may be one; the rest of the answer still stands.
     Warn(Warning),
+    /// It is of other things, which are an answer by themselves.
+    #[cfg_attr(not(feature = "listings"), allow(dead_code))]
+    CannotShow(Warning),
     /// Nothing useful can be said.
     Refuse(Error),
 }
@@ -246,7 +257,7 @@ impl GpuReport {
 }
 
 /// Clocks, power and throttling, as saved output states them.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Readings {
     pub pstate: Option<String>,
     pub graphics: Clock,
@@ -267,13 +278,21 @@ pub(crate) struct Readings {
     pub throttle: Option<Vec<ThrottleReason>>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct ProcessReport {
     pub pid: Pid,
+    /// The tool that lists it.
+    pub evidence: ProcessEvidence,
     pub name: Option<Text>,
     pub memory: Option<Bytes>,
     pub share: Option<Percent>,
     pub memory_busy: Option<Percent>,
+}
+
+impl ProcessReport {
+    pub fn new(pid: Pid, evidence: ProcessEvidence) -> Self {
+        Self { pid, evidence, name: None, memory: None, share: None, memory_busy: None }
+    }
 }
 
 /// What a runtime sees as one device: a GPU, or one partition of it.

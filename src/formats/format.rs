@@ -8,7 +8,7 @@ use std::fmt::Debug;
 use std::panic::RefUnwindSafe;
 
 use crate::evidence::{Account, Coverage, IfNoGpu};
-use crate::model::{Basis, Error, ImportKind, Remedy, Warning};
+use crate::model::{Basis, Error, ImportKind, Warning};
 use crate::redact::Redactor;
 
 /// One kind of saved output. Each `text` has been [cleaned](super::paste::clean), and may hold
@@ -54,6 +54,11 @@ pub(crate) trait Format: Debug + Sync + RefUnwindSafe {
         true
     }
 
+    /// Whether its output in `text` has tables that another [`Spot::GpuTables`] would misread.
+    fn has_gpu_tables(&self, _text: &str) -> bool {
+        true
+    }
+
     /// The program's name, which a bundle may print above its output.
     fn program(&self) -> Option<&'static str> {
         None
@@ -65,7 +70,7 @@ pub(crate) enum Spot {
     /// Anywhere in plain text.
     Text,
     /// The same, for tools whose tables are all headed `GPU0 GPU1`. Only the first of these
-    /// formats that finds anything in a text is read.
+    /// formats that [has such tables](Format::has_gpu_tables) in a text is read.
     GpuTables,
     /// In an XML document with this root element.
     Xml(&'static str),
@@ -116,12 +121,11 @@ pub(crate) struct Section {
 
 /// An account that cannot show a GPU.
 pub(super) fn beside_gpus(name: &'static str) -> Account {
-    let refusal = Error::incomplete(format!(
-        "{name} shows no GPU; give it beside `lspci -nnvvv` or a capture"
-    ))
-    .remedied_by(Remedy::ImportIntoMachine);
+    let warning = Warning::incomplete(format!(
+        "{name} cannot show GPUs; ask for `sudo lspci -nnvvv` or `gputopo capture`"
+    ));
     Account {
-        if_no_gpu: IfNoGpu::Refuse(refusal),
+        if_no_gpu: IfNoGpu::CannotShow(warning),
         ..Account::new(Basis::Imported, Coverage::Addressed, name)
     }
 }

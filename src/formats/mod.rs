@@ -4,6 +4,8 @@
 //! files beside the folders are shared by all formats, and name none.
 
 mod format;
+#[cfg(feature = "listings")]
+mod json;
 mod paste;
 mod recognise;
 mod saved;
@@ -12,14 +14,22 @@ mod unread;
 pub(crate) mod xml;
 
 #[cfg(feature = "listings")]
+mod amd_smi;
+#[cfg(feature = "listings")]
 mod bug_report;
 #[cfg(feature = "listings")]
 mod collect_env;
 #[cfg(feature = "listings")]
 mod hwloc;
 #[cfg(feature = "listings")]
+mod ibdev2netdev;
+#[cfg(feature = "listings")]
 mod ibstat;
+#[cfg(feature = "listings")]
+mod ibv_devinfo;
 pub(crate) mod kernel_log;
+#[cfg(feature = "listings")]
+mod lscpu;
 #[cfg(feature = "listings")]
 mod lspci;
 #[cfg(feature = "listings")]
@@ -55,11 +65,19 @@ pub(crate) const FORMATS: &[&dyn Format] = &[
     #[cfg(feature = "listings")]
     &collect_env::CollectEnv,
     #[cfg(feature = "listings")]
+    &amd_smi::AmdSmi,
+    #[cfg(feature = "listings")]
     &lspci::LspciText,
     #[cfg(feature = "listings")]
     &numactl::Numactl,
     #[cfg(feature = "listings")]
+    &lscpu::Lscpu,
+    #[cfg(feature = "listings")]
     &ibstat::Ibstat,
+    #[cfg(feature = "listings")]
+    &ibv_devinfo::IbvDevinfo,
+    #[cfg(feature = "listings")]
+    &ibdev2netdev::Ibdev2netdev,
     #[cfg(feature = "listings")]
     &hwloc::HwlocXml,
     #[cfg(feature = "listings")]

@@ -68,7 +68,10 @@ fn add_plain_text(saved: &mut Saved, text: &str) -> Result<(), Error> {
     for (format, spot) in spots() {
         match spot {
             Spot::Text => _ = saved.add(format, text)?,
-            Spot::GpuTables => has_gpu_tables = has_gpu_tables || saved.add(format, text)?,
+            Spot::GpuTables if has_gpu_tables => {}
+            Spot::GpuTables => {
+                has_gpu_tables = saved.add(format, text)? && format.has_gpu_tables(text);
+            }
             Spot::Xml(_) | Spot::Log(_) | Spot::Bundle(_) => {}
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::format::{Format, Spot};
 use super::{FORMATS, paste};
-use crate::evidence::{Account, Bundle};
+use crate::evidence::{Account, Bundle, device_numbers};
 use crate::model::{Error, Import, ImportKind, Input, Warning, limits};
 
 /// Text in which a format was found, as it was given.
@@ -200,6 +200,7 @@ impl Saved {
 
     pub fn accounts(&self) -> Vec<Account> {
         let mut accounts = self.accounts.clone();
+        device_numbers::resolve(&mut accounts);
         if let Some(first) = accounts.first_mut() {
             first.warnings.extend(self.all_warnings());
         }

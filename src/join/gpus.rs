@@ -203,7 +203,7 @@ pub(super) fn merge(
         identify::require_same_gpu(label, ours, &theirs)?;
     }
     merge_gpu(ours, theirs);
-    if ours.model.is_known() || ours.address.is_some() {
+    if ours.model.is_known() || ours.device_id.is_known() || ours.address.is_some() {
         infer_identity(ours);
     }
     Ok(())

@@ -97,6 +97,16 @@ impl Numbering {
             require_vendor(gpus, first.record.vendor)?;
         }
         let order = self.order(gpus, account);
+        if account.may_number_partitions && account.gpus.len() > order.len() {
+            // They sort by address, so a GPU's partitions follow one another.
+            let mut owners = Vec::new();
+            for label in &order {
+                owners.extend(gpus[label.position()].partitions.iter().map(|_| Some(*label)));
+            }
+            if owners.len() == account.gpus.len() {
+                return Ok(owners);
+            }
+        }
         if account.coverage == Coverage::AllNumbered && account.gpus.len() != order.len() {
             // ROCm's tools number partitions, in an order that they do not state.
             let partitions: usize =

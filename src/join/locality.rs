@@ -35,6 +35,8 @@ impl Locality {
         let disclaimed = report.numa_node == Ok(None);
         let is_every_cpu = |cpus: &CpuSet| host.cpus.get().is_none_or(|all| all == cpus);
         let cpus = match (local, node) {
+            // Where no input lists the nodes, the one package is as near as can be told.
+            (Ok(cpus), _) if disclaimed && has_only_one_package(host) => Fact::inferred(Some(cpus)),
             // Without a node the kernel lists every CPU, which says nothing of what is near.
             (Ok(cpus), Fact::Unknown(reason)) if disclaimed || is_every_cpu(&cpus) => {
                 Fact::Unknown(reason)
@@ -53,6 +55,12 @@ impl Locality {
         self.disclaimed |= other.disclaimed;
         fill(&mut self.directory, other.directory);
     }
+}
+
+fn has_only_one_package(host: &Host) -> bool {
+    !host.numa_nodes.is_known()
+        && host.packages.basis() == Ok(Basis::Imported)
+        && matches!(host.packages.slice(), Some([_]))
 }
 
 fn only_node(host: &Host) -> Option<NumaId> {

@@ -109,7 +109,11 @@ pub(crate) fn topology(evidence: &Evidence) -> Result<Topology, Error> {
     let mut seen = HashSet::new();
     records.warnings.retain(|warning| seen.insert(warning.clone()));
     let topology = Topology::from_records(records);
-    let note = if is_all_imported { gaps::note(&topology, &accounts) } else { None };
+    let note = if is_all_imported && topology.can_show_gpus() {
+        gaps::note(&topology, &accounts)
+    } else {
+        None
+    };
     Ok(note.into_iter().fold(topology, Topology::with_warning))
 }
 
@@ -118,9 +122,12 @@ fn explain_no_gpu(accounts: &[&Account], list_is_whole: bool) -> Result<Option<W
     if accounts.iter().any(|account| matches!(account.if_no_gpu, IfNoGpu::ThereIsNone)) {
         return Ok(None);
     }
-    match accounts.first().map(|account| &account.if_no_gpu) {
+    let mut meanings: Vec<_> = accounts.iter().map(|account| &account.if_no_gpu).collect();
+    // An output that could have shown a GPU has more to say of why it does not.
+    meanings.sort_by_key(|meaning| matches!(meaning, IfNoGpu::CannotShow(_)));
+    match meanings.first() {
         Some(IfNoGpu::Refuse(error)) if !list_is_whole => Err(error.clone()),
-        Some(IfNoGpu::Warn(warning)) => Ok(Some(warning.clone())),
+        Some(IfNoGpu::Warn(warning) | IfNoGpu::CannotShow(warning)) => Ok(Some(warning.clone())),
         _ => Ok(None),
     }
 }

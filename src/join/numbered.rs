@@ -18,17 +18,34 @@ pub(super) fn with_one_for_each_number(
     mut gpus: Vec<GpuRecord>,
     accounts: &[&Account],
 ) -> Result<Vec<GpuRecord>, Error> {
-    let mut numbers = BTreeSet::new();
-    let mut vendor = None;
-    for report in accounts.iter().flat_map(|account| &account.gpus) {
-        let Some(index) = report.index else { continue };
-        let number = usize::from(index.get());
-        numbers.insert(number);
-        if numbers.last() == Some(&number) {
-            vendor = Some(report.record.vendor);
+    let numbered =
+        accounts.iter().flat_map(|account| &account.gpus).filter(|it| it.index.is_some());
+    // Each vendor's tool numbers its own GPUs from 0.
+    for vendor in BTreeSet::from_iter(numbered.map(|report| report.record.vendor)) {
+        let is_own = |account: &&Account| account.gpus.iter().any(|it| it.record.vendor == vendor);
+        let own_accounts: Vec<_> = accounts.iter().copied().filter(is_own).collect();
+        let own: Vec<_> = gpus.iter().filter(|gpu| gpu.vendor == vendor).cloned().collect();
+        let known = own.len();
+        let own = of_one_vendor(own, vendor, &own_accounts, accounts)?;
+        if own.len() > known {
+            gpus.retain(|gpu| gpu.vendor != vendor);
+            gpus.extend(own);
         }
     }
-    let (Some(highest), Some(vendor)) = (numbers.last(), vendor) else { return Ok(gpus) };
+    Ok(gpus)
+}
+
+fn of_one_vendor(
+    mut gpus: Vec<GpuRecord>,
+    vendor: Vendor,
+    own_accounts: &[&Account],
+    accounts: &[&Account],
+) -> Result<Vec<GpuRecord>, Error> {
+    let mut numbers = BTreeSet::new();
+    for report in own_accounts.iter().flat_map(|account| &account.gpus) {
+        numbers.extend(report.index.map(|index| usize::from(index.get())));
+    }
+    let Some(highest) = numbers.last() else { return Ok(gpus) };
     let count = highest + 1;
     limits::GPUS.check(count)?;
 
@@ -36,9 +53,9 @@ pub(super) fn with_one_for_each_number(
     if !gpus.is_empty() && gpus.len() >= gaps && gpus.iter().all(|gpu| is_lost(gpu, accounts)) {
         gpus = with_lost_in_gaps(gpus, &numbers, count, vendor);
     }
-    if (1..count).contains(&gpus.len()) && !addressed_are_first(accounts) {
+    if (1..count).contains(&gpus.len()) && !addressed_are_first(own_accounts) {
         return Err(Error::incomplete(
-            "the saved -q output covers only some GPUs, and does not say which; give it beside \
+            "the saved output with addresses covers only some GPUs, and does not say which; give it beside \
              the machine",
         )
         .remedied_by(Remedy::ImportIntoMachine));

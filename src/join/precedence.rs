@@ -11,7 +11,7 @@
 
 use crate::evidence::{Account, Coverage, Evidence};
 use crate::model::{
-    Basis, Fact, FunctionRecord, GpuRecord, Host, NicRecord, NumaNode, Port, StatedPair,
+    Basis, Fact, FunctionRecord, GpuRecord, Host, NicRecord, NumaNode, Port, PortState, StatedPair,
     StatedWire, Unknown,
 };
 
@@ -86,7 +86,22 @@ fn merge_host(ours: &mut Host, theirs: Host) {
     ours.l3_domains.offer(l3_domains);
     ours.core_kinds.offer(core_kinds);
     ours.memory.offer(memory);
-    ours.numa_nodes.offer(numa_nodes);
+    merge_nodes(&mut ours.numa_nodes, numa_nodes);
+}
+
+/// lscpu lists the same nodes as numactl does, without their memory and their distances.
+fn merge_nodes(ours: &mut Fact<Vec<NumaNode>>, theirs: Fact<Vec<NumaNode>>) {
+    let (Fact::Known(nodes, Basis::Imported), Some(others)) = (&mut *ours, theirs.slice()) else {
+        return ours.offer(theirs);
+    };
+    for node in nodes {
+        let Some(other) = others.iter().find(|it| it.id == node.id && it.cpus == node.cpus) else {
+            continue;
+        };
+        fill(&mut node.memory_bytes, other.memory_bytes);
+        fill(&mut node.distances, other.distances.clone());
+    }
+    ours.offer(theirs);
 }
 
 pub(super) fn merge_function(ours: &mut FunctionRecord, theirs: FunctionRecord) {
@@ -230,11 +245,11 @@ fn outage(wires: Option<&[StatedWire]>) -> Option<Outage> {
     Some(Outage { has_no_link: wires.is_empty(), down, listed: wires.len() })
 }
 
-/// A later source finds a NIC by its label alone, so it says nothing of where the NIC is.
+/// A later source finds a NIC by its label alone, so it moves none that has its place.
 pub(super) fn merge_nic(ours: &mut NicRecord, theirs: NicRecord) {
     let NicRecord {
         label: _,
-        address: _,
+        address,
         kind: _,
         purpose: _,
         basis: _,
@@ -243,14 +258,19 @@ pub(super) fn merge_nic(ours: &mut NicRecord, theirs: NicRecord) {
         numa_node: _,
         ports,
         device_node,
+        stated_interfaces,
     } = theirs;
+    if ours.basis == Basis::Imported {
+        fill(&mut ours.address, address);
+    }
+    fill_list(&mut ours.stated_interfaces, stated_interfaces);
     ours.board_id.offer(board_id);
     ours.firmware.offer(firmware);
     merge_ports(&mut ours.ports, ports);
     ours.device_node.offer(device_node);
 }
 
-/// Saved outputs each know addresses that the others leave out: hwloc has GIDs, and `ibstat` none.
+/// Saved outputs each know things that the others leave out: hwloc has GIDs, and `ibstat` none.
 fn merge_ports(ours: &mut Fact<Vec<Port>>, theirs: Fact<Vec<Port>>) {
     let offered =
         [ours.get(), theirs.get()].into_iter().flatten().flatten().cloned().collect::<Vec<_>>();
@@ -261,6 +281,16 @@ fn merge_ports(ours: &mut Fact<Vec<Port>>, theirs: Fact<Vec<Port>>) {
             port.gids = port.gids.take().or_else(|| other.gids.clone());
             port.guid = port.guid.or(other.guid);
             port.lid = port.lid.or(other.lid);
+            port.mtu = port.mtu.or(other.mtu);
+            port.mbit_s = port.mbit_s.or(other.mbit_s);
+            port.link_layer = port.link_layer.or(other.link_layer);
+            // These listings carry no time, so a port that one shows as not active stays so.
+            if other.state.is_some() && matches!(port.state, None | Some(PortState::Active)) {
+                port.state = other.state;
+            }
+            if port.state == other.state {
+                fill(&mut port.physical_state, other.physical_state.clone());
+            }
         }
     }
 }

@@ -118,7 +118,7 @@ impl<'t> Gpu<'t> {
     /// ```
     /// let saved = "GPU[0] : Serial Number: 692251001124\nGPU[0] : PCI Bus: 0000:05:00.0\n";
     /// let topology = gputopo::Machine::from_reader(saved.as_bytes())?.topology()?;
-    /// assert_eq!(topology.gpus().count(), 1);
+    /// assert_eq!(topology.gpus().next().unwrap().serial(), Some("692251001124"));
     /// # Ok::<(), gputopo::Error>(())
     /// ```
     pub fn serial(self) -> Option<&'t str> {

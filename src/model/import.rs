@@ -29,8 +29,10 @@ keywords! {
         Hwloc = "hwloc",
         /// A topology file or dump of NCCL or RCCL.
         Nccl = "nccl",
-        /// `rocm-smi`, `amd-smi` or `rocminfo`.
+        /// `rocm-smi`, `rocminfo`, or `amd-smi topology` or `xgmi`.
         Rocm = "rocm",
+        /// `amd-smi`'s table, or another of its commands.
+        AmdSmi = "amd-smi",
         /// `dmesg` or `journalctl -k`.
         KernelLog = "kernel-log",
         /// The kernel's and the driver's files, as a bug report quotes them.
@@ -39,10 +41,24 @@ keywords! {
         Numactl = "numactl",
         /// `ibstat`.
         Ibstat = "ibstat",
+        /// `ibv_devinfo`.
+        IbvDevinfo = "ibv-devinfo",
+        /// `ibdev2netdev`.
+        Ibdev2netdev = "ibdev2netdev",
+        /// `lscpu`.
+        Lscpu = "lscpu",
     }
 }
 
 impl ImportKind {
+    /// Whether it is of CPUs or NICs alone, and would be the same with any GPUs or none.
+    pub(crate) fn is_beside_gpus(self) -> bool {
+        matches!(
+            self,
+            Self::Numactl | Self::Lscpu | Self::Ibstat | Self::IbvDevinfo | Self::Ibdev2netdev
+        )
+    }
+
     /// Whether it lists the bus in a form that shows when it has been cut short.
     pub(crate) fn has_end_mark(self) -> bool {
         matches!(self, Self::ReportFiles | Self::Hwloc)

@@ -224,7 +224,9 @@ impl<'t> Nic<'t> {
     /// Its network interfaces, such as `ib0`. They need [`Detail::Links`](crate::Detail::Links).
     pub fn interfaces(self) -> impl Iterator<Item = &'t str> {
         self.topology.assert_detail(super::Detail::Links);
-        self.function().into_iter().flat_map(|function| &function.record.names).map(|name| &**name)
+        let own = self.function().map(|function| &function.record.names);
+        let names = own.filter(|names| !names.is_empty()).unwrap_or(&self.record.stated_interfaces);
+        names.iter().map(|name| &**name)
     }
 
     /// What it is for.

@@ -44,6 +44,8 @@ keywords! {
         Kfd = "kfd",
         /// Saved `nvidia-smi` output lists it.
         NvidiaSmi = "nvidia-smi",
+        /// Saved `amd-smi` output lists it.
+        AmdSmi = "amd-smi",
         /// It is a DRM client of the GPU.
         Drm = "drm",
         /// It holds the device file open, as idle daemons do too.

@@ -203,6 +203,8 @@ pub(crate) struct NicRecord {
     pub ports: Fact<Vec<Port>>,
     /// Its file under `/dev/infiniband`.
     pub device_node: Fact<Text>,
+    /// Its network interfaces, as saved output names them. The kernel's are its function's.
+    pub stated_interfaces: Vec<Text>,
 }
 
 impl NicRecord {
@@ -218,6 +220,7 @@ impl NicRecord {
             numa_node: Fact::default(),
             ports: Fact::default(),
             device_node: Fact::default(),
+            stated_interfaces: Vec::new(),
         }
     }
 }
@@ -438,7 +441,7 @@ basis_of! {
         ports: Ports,
         device_node: DeviceNode,
     }
-    except label, address, kind, purpose, basis
+    except label, address, kind, purpose, basis, stated_interfaces
 }
 
 basis_of! {

@@ -263,6 +263,21 @@ impl Topology {
         &self.records.imports
     }
 
+    /// False where it is made of output that cannot show a GPU, such as `lscpu`'s or `ibstat`'s.
+    /// That [`gpus`](Self::gpus) is empty then says nothing of the machine.
+    ///
+    /// ```
+    /// assert!(gputopo::Machine::example("mi250")?.topology()?.can_show_gpus());
+    /// # Ok::<(), gputopo::Error>(())
+    /// ```
+    pub fn can_show_gpus(&self) -> bool {
+        let Records { gpus, functions, imports, .. } = &*self.records;
+        !gpus.is_empty()
+            || !functions.is_empty()
+            || imports.is_empty()
+            || imports.iter().any(|import| !import.kind.is_beside_gpus())
+    }
+
     /// The faults met while reading it.
     pub fn warnings(&self) -> &[Warning] {
         &self.records.warnings

@@ -4,7 +4,7 @@ use super::trimmed;
 use crate::model::ParseError;
 
 /// One block's errors since the driver loaded.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ErrorCounts {
     /// `ue`.

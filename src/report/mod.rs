@@ -84,6 +84,9 @@ pub fn printable(text: impl std::fmt::Display) -> String {
 /// What a reader must know in order to trust any distance.
 fn layout_notes(topology: &Topology) -> Vec<String> {
     let mut notes = Vec::new();
+    if !topology.can_show_gpus() {
+        notes.push("This input cannot show GPUs, so the machine may have any.".into());
+    }
     if topology.layout_is_hidden() {
         notes.push(
             "This is a flat virtual machine: the hypervisor hides the real PCI layout.".into(),

@@ -4,6 +4,7 @@
 mod common;
 
 mod allocation;
+mod amd_tools;
 mod arch;
 mod archives;
 mod bad_input;
@@ -33,6 +34,7 @@ mod gids;
 mod gpu_states;
 mod handles;
 mod health;
+mod host_tools;
 mod imports;
 mod input_status;
 mod kernel_logs;

@@ -76,10 +76,9 @@ fn no_warning_or_error_of_the_library_names_a_flag_of_the_command() {
 
 #[test]
 fn the_command_names_the_flag_for_the_librarys_remedy() {
-    let ibstat = b"CA 'mlx5_0'\n\tPort 1:\n\t\tState: Active\n";
-    let error =
-        Machine::from_reader(&ibstat[..]).and_then(|machine| machine.topology()).unwrap_err();
+    let log = b"[    0.000000] Linux version 6.8.0\n";
+    let error = Machine::from_reader(&log[..]).and_then(|machine| machine.topology()).unwrap_err();
     assert_eq!(error.remedy(), Some(Remedy::ImportIntoMachine));
     assert!(!error.to_string().contains("--"), "{error}");
-    run_on(ibstat, "list").refused("--with");
+    run_on(log, "list").refused("--with");
 }

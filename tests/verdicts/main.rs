@@ -10,4 +10,5 @@ mod launching;
 mod leaks;
 mod logs;
 mod nccl;
+mod pasted_tools;
 mod smi;

@@ -27,6 +27,9 @@ fn count(tally: &mut Tally, what: &str, found: usize, expected: Option<usize>) {
 }
 
 pub(super) fn gpu_count(machine: &Subject<'_>, tally: &mut Tally) {
+    if !machine.topology.can_show_gpus() && machine.options.gpus.is_some() {
+        return tally.skip("this machine", "this input cannot show GPUs");
+    }
     count(tally, "GPUs", machine.topology.gpus().count(), machine.options.gpus);
 }
 

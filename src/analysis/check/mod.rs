@@ -245,7 +245,10 @@ pub fn check(topology: &Topology, health: &Health, options: &Options) -> Report 
         } else if tally.checked_any() {
             covered.extend(row.area);
         }
-        match tally.shortfall(row.without_subject) {
+        let is_out_of_view = !topology.can_show_gpus() && row.without_subject.contains("GPU");
+        let without_subject =
+            if is_out_of_view { "this input cannot show GPUs" } else { row.without_subject };
+        match tally.shortfall(without_subject) {
             Some(reason) => {
                 let is_spent = |remedy: &str| health.has_asked_tool && remedy == subject::GIVE_SMI;
                 let remedy = tally.remedy.filter(|remedy| !is_spent(remedy)).map(String::from);

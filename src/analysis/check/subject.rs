@@ -10,6 +10,7 @@ use crate::model::{
 pub(super) const NOT_IN_TREE: &str = "not in the PCI tree";
 
 pub(super) const GIVE_SMI: &str = "add --nvidia-smi on the machine itself, to `capture` too";
+const ASK_FOR_AMD_SMI: &str = "ask for all of `amd-smi metric; amd-smi bad-pages`, or a capture";
 pub(super) const POLL: &str = "read or capture the machine itself, without --no-poll";
 
 fn is_driven(gpu: Gpu<'_>) -> bool {
@@ -22,6 +23,9 @@ pub(super) fn ask_driver(tally: &mut Tally, gpu: Gpu<'_>) {
     match gpu.vendor().row().monitor {
         _ if !is_driven(gpu) => tally.skip(gpu.label(), "no driver here runs it"),
         Some(Monitor::NvidiaSmi) => tally.ask(gpu.label(), NOT_IN_VIEW, GIVE_SMI),
+        Some(Monitor::AmdgpuFiles) if gpu.sysfs_path().is_none() => {
+            tally.ask(gpu.label(), NOT_IN_VIEW, ASK_FOR_AMD_SMI)
+        }
         Some(Monitor::AmdgpuFiles) => tally.ask(gpu.label(), NOT_IN_VIEW, POLL),
         None => tally.skip(gpu.label(), "gputopo does not read its vendor's report"),
     }

@@ -1,6 +1,6 @@
 //! One outcome from all of the checks, and the line that gives its reason.
 
-use super::{Area, Doubt, Outcome, Report, Subject};
+use super::{Area, CheckId, Doubt, Outcome, Report, Rules, Subject};
 use crate::model::{InputStatus, WarningKind, join};
 
 /// `suspicion` is a fault that a check saw, and could not be sure of.
@@ -48,11 +48,30 @@ fn doubt(
     if let Some(suspicion) = suspicion {
         return Some((Doubt::Listing, suspicion));
     }
+    if !machine.topology.can_show_gpus() {
+        return Some((Doubt::NoGpu, "this input cannot show GPUs".into()));
+    }
     if machine.topology.gpus().next().is_none() && machine.options.gpus != Some(0) {
         return Some((Doubt::NoGpu, "there is no GPU in view".into()));
     }
+    if !report.passed.is_empty() && shows_only_settings(report, machine) {
+        let reason = "this input shows how the GPUs are set up, and nothing of their health";
+        return Some((Doubt::NothingPassed, reason.into()));
+    }
     let reason = "this input holds the evidence for no whole check";
     report.passed.is_empty().then(|| (Doubt::NothingPassed, reason.into()))
+}
+
+/// A tool's table shows that the GPUs' settings agree, and would show the same of failing GPUs.
+fn shows_only_settings(report: &Report, machine: &Subject<'_>) -> bool {
+    use CheckId::{ModeMismatch, NumaUnknown, PowerCap, VersionMismatch};
+    let is_of_settings = |id: &CheckId| {
+        matches!(id, ModeMismatch | NumaUnknown | PowerCap | VersionMismatch)
+            && !machine.options.required.contains(id)
+    };
+    machine.topology.functions().next().is_none()
+        && machine.options.rules >= Rules::THIRD
+        && report.passed.iter().all(is_of_settings)
 }
 
 fn coverage(report: &Report, machine: &Subject<'_>) -> String {

@@ -121,6 +121,7 @@ impl Session {
         let machine = self.open(Some(path))?;
         let topology = machine.topology_with(Detail::Links)?;
         require_whole(&machine, path)?;
+        require_gpus_in_view(&topology, Some(path))?;
         Ok(topology)
     }
 
@@ -132,6 +133,7 @@ impl Session {
         let topology = machine.topology_with(Detail::Links)?;
         let health = machine.health(&topology)?;
         require_whole(&machine, path)?;
+        require_gpus_in_view(&topology, Some(path))?;
         Ok((topology, health))
     }
 
@@ -192,7 +194,15 @@ impl Session {
         Ok(self.machine.insert(machine))
     }
 
+    /// For a question about GPUs, to which "none" would be a wrong answer where none can be seen.
     pub fn topology(&mut self, detail: Detail) -> Result<Topology, Failure> {
+        let topology = self.any_topology(detail)?;
+        require_gpus_in_view(&topology, None)?;
+        Ok(topology)
+    }
+
+    /// For the commands that show or judge whatever there is, be it only CPUs or NICs.
+    pub fn any_topology(&mut self, detail: Detail) -> Result<Topology, Failure> {
         let topology = self.machine()?.topology_with(detail)?;
         self.warn(topology.warnings());
         Ok(topology)
@@ -291,4 +301,16 @@ fn import(machine: Machine, path: &Path) -> Result<Machine, Failure> {
         return Ok(machine.import_file(path)?);
     }
     machine.import(std::io::stdin().lock()).map_err(|error| format!("-: {error}").into())
+}
+
+fn require_gpus_in_view(topology: &Topology, path: Option<&Path>) -> Result<(), Failure> {
+    if topology.can_show_gpus() {
+        return Ok(());
+    }
+    let name = path.map_or("this input".into(), |path| path.display().to_string());
+    Err(format!(
+        "{name} cannot show GPUs; `gputopo list` shows what it holds, and beside `lspci -nnvvv` or \
+         a capture, --with adds it to a machine"
+    )
+    .into())
 }

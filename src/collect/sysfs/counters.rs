@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Settings, is_asleep};
 use crate::catalog::Monitor;
+use crate::evidence::ras::{add_blocks, failed_repairs, pending_repairs};
 use crate::model::{GpuHealth, Health, PortHealth, Topology, Unknown};
 use crate::parse::{self, ras};
 use crate::source::{Dir, PORT_COUNTERS, Reader, is_ras_block};
@@ -60,34 +61,16 @@ pub(super) fn read(
 fn of_ras(device: &Dir<'_>) -> GpuHealth {
     let mut health = GpuHealth::default();
     let blocks = device.dir("ras").entries(|name| is_ras_block(name).then(|| name.to_owned()));
-    let add = |total: &mut Option<u64>, count: u64| {
-        *total = Some(total.unwrap_or(0).saturating_add(count));
-    };
-    let mut counts_memory = false;
-    for (name, _) in blocks.unwrap_or_default() {
+    let mut counted = Vec::new();
+    for (name, _) in blocks.iter().flatten() {
         let Ok(counts) = device.parse(&format!("ras/{name}"), ras::error_counts) else { continue };
-        let block = name.trim_start_matches("aca_").trim_end_matches("_err_count");
-        counts_memory |= block == "umc";
-        if block.starts_with("xgmi") {
-            add(&mut health.link_failures, counts.uncorrectable);
-        } else {
-            add(&mut health.uncorrectable_errors, counts.uncorrectable);
-        }
-        if let Some(deferred) = counts.deferred {
-            add(&mut health.deferred_errors, deferred);
-        }
+        counted.push((name.trim_start_matches("aca_").trim_end_matches("_err_count"), counts));
     }
-    // The other blocks' zeros say nothing of the memory.
-    if !counts_memory {
-        health.uncorrectable_errors.take_if(|count| *count == 0);
-    }
+    add_blocks(&mut health, counted.iter().map(|(block, counts)| (*block, counts)));
     if let Ok(pages) = device.parse("ras/gpu_vram_bad_pages", ras::bad_pages) {
         health.retired_pages = Some(pages.retired);
-        health.failed_repairs = Some(Vec::from_iter(
-            (pages.failed > 0).then_some("a bad page that could not be retired"),
-        ));
-        health.pending_repairs =
-            Some(Vec::from_iter((pages.pending > 0).then_some("a page retirement")));
+        health.failed_repairs = Some(failed_repairs(pages.failed));
+        health.pending_repairs = Some(pending_repairs(pages.pending));
     }
     health
 }

@@ -3,6 +3,7 @@
 mod collect;
 mod cut;
 mod parse;
+mod processors;
 
 use super::format::{Bundle, Format, Spot};
 use crate::evidence::Account;

@@ -1,5 +1,6 @@
 //! `nvidia-bug-report.log`: the sections that say something of topology or health.
 
+use super::processors::Processors;
 use crate::formats::format::{Section, Splitter};
 use crate::formats::kernel_log::parse::{Digest, is_log};
 use crate::model::{Error, ImportKind, limits};
@@ -9,8 +10,15 @@ const START: &str = "Start of NVIDIA bug report log file";
 const END: &str = "End of NVIDIA bug report log file";
 const CPUINFO: &str = "/proc/cpuinfo";
 /// The files that are read, by the end of their path.
-const FILES: [&str; 6] =
-    ["/information", "/nvidia/version", "/./version", "/numa_node", "/local_cpulist", CPUINFO];
+const FILES: [&str; 7] = [
+    "/node/online",
+    "/information",
+    "/nvidia/version",
+    "/./version",
+    "/numa_node",
+    "/local_cpulist",
+    CPUINFO,
+];
 
 pub(crate) fn is_report(text: &str) -> bool {
     text.lines().take(400).any(|line| line.contains(START))
@@ -26,6 +34,8 @@ pub(crate) struct Report {
     files: String,
     /// The path of the quoted file that is being kept.
     file: Option<String>,
+    /// Set while `/proc/cpuinfo` passes.
+    processors: Option<Processors>,
     /// The bytes in `sections`.
     size: usize,
     has_ended: bool,
@@ -104,6 +114,8 @@ impl Splitter for Report {
     }
 
     fn finish(mut self: Box<Self>) -> Result<Vec<Section>, Error> {
+        // Where the report stops inside the list, it may lack some CPUs.
+        self.processors = None;
         self.move_to(Place::Outside)?;
         let mut sections = vec![
             Section { kind: ImportKind::Lspci, text: self.lspci },
@@ -152,9 +164,14 @@ impl Report {
     fn add_file_line(&mut self, line: &str) {
         if line.starts_with("*** /") {
             let path = line["*** ".len()..].trim();
+            self.end_processors();
+            self.processors = (path == CPUINFO).then(Processors::default);
             self.file = FILES.iter().any(|end| path.ends_with(end)).then(|| path.into());
         }
-        // Only the first processor is read.
+        if let Some(processors) = &mut self.processors {
+            processors.push(line);
+        }
+        // Only the first processor is kept whole.
         self.file.take_if(|path| path == CPUINFO && line.trim().is_empty());
         // A line that is cut off would give a wrong value.
         if self.file.is_some() && line.ends_with('\n') && !line.starts_with("*** ls:") {
@@ -162,9 +179,14 @@ impl Report {
         }
     }
 
+    fn end_processors(&mut self) {
+        self.files.extend(self.processors.take().map(|processors| processors.as_files()));
+    }
+
     /// Ends the section that it is in.
     fn move_to(&mut self, next: Place) -> Result<(), Error> {
         self.file = None;
+        self.end_processors();
         let section = match std::mem::replace(&mut self.place, next) {
             Place::Command(section) => section,
             Place::Dmesg(mut log) | Place::SystemLogs(Some(mut log)) if log.is_shown => {

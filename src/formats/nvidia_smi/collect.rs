@@ -12,8 +12,8 @@ use crate::evidence::{
 };
 use crate::formats::kernel_log::parse::time::ctime;
 use crate::model::{
-    Basis, Clock, Fact, GpuRecord, Import, NicKind, NicRecord, PciAddress, Percent, StatedPair,
-    StatedWire, Vendor, Warning,
+    Basis, Clock, Fact, GpuRecord, Import, NicKind, NicRecord, PciAddress, Percent,
+    ProcessEvidence, StatedPair, StatedWire, Vendor, Warning,
 };
 use crate::model::{
     FabricRegistration, FarEnd, GpuHealth, Recovery, Sensors, StatedEnd, Text, ThrottleKind,
@@ -269,11 +269,11 @@ fn clock(clock: &QueryClock) -> Clock {
 
 fn process(process: &SmiProcess) -> ProcessReport {
     ProcessReport {
-        pid: process.pid,
         name: process.name.clone(),
         memory: process.memory_bytes,
         share: process.load.share,
         memory_busy: process.load.memory_busy,
+        ..ProcessReport::new(process.pid, ProcessEvidence::NvidiaSmi)
     }
 }
 

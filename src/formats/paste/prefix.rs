@@ -94,6 +94,10 @@ fn prefix(line: &str) -> Option<&str> {
     if line.starts_with(QUOTE) {
         return Some(QUOTE);
     }
+    // amd-smi heads the lines on each device so.
+    if line.strip_prefix("GPU: ").is_some_and(|number| number.trim_end().parse::<u16>().is_ok()) {
+        return None;
+    }
     // `kubectl logs --prefix`.
     if line.starts_with("[pod/") {
         return Some(&line[..=line.find(']')?]);
@@ -109,6 +113,8 @@ fn prefix(line: &str) -> Option<&str> {
         line.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || ".-_".contains(c));
     let rest = after_name
         .strip_prefix(':')
+        // Some launchers name the stream, as in `node1 out:`.
+        .or_else(|| after_name.strip_prefix(" out:"))
         .or_else(|| after_name.strip_prefix(' ')?.trim_start().strip_prefix('|'))?;
     let is_name = after_name.len() < line.len() && !starts_as_kernel_message(line);
     (is_name && (rest.is_empty() || rest.starts_with([' ', '\t'])))

@@ -2,27 +2,29 @@
 
 use std::collections::BTreeMap;
 
+use super::devices;
 use super::parse::{Card, Measure, Rocm};
-use crate::evidence::{Account, Coverage, GpuReport, MatrixDevice, MatrixReport, ToolIndex};
+use crate::evidence::device_numbers::Owner;
+use crate::evidence::{
+    Account, Coverage, ExpectedGpus, GpuReport, MatrixDevice, MatrixReport, ToolIndex,
+};
 use crate::model::{
-    Basis, Bytes, Fact, GpuRecord, KfdLink, KfdLinkKind, KfdNodeId, Link, MegabytesPerSecond,
-    StatedPair, Text, Vendor, Warning, Weight,
+    Basis, Bytes, Error, Fact, GpuRecord, KfdLink, KfdLinkKind, KfdNodeId, Link,
+    MegabytesPerSecond, StatedPair, Text, Vendor, Warning, Weight,
 };
 
 const NAME: &str = "the saved ROCm output";
 
-pub(crate) fn accounts(rocm: Rocm) -> Vec<Account> {
+pub(crate) fn accounts(rocm: Rocm) -> Result<Vec<Account>, Error> {
     let mut accounts = Vec::new();
     if !rocm.cards.is_empty() {
-        accounts.push(of_cards(&rocm));
+        accounts.push(of_devices(&rocm, NAME)?);
     }
     if !rocm.agents.is_empty() {
-        accounts.push(of_agents(&rocm.agents));
+        accounts
+            .push(Account { partial: rocm.shortfall.map(Text::new), ..of_agents(&rocm.agents) });
     }
-    for account in &mut accounts {
-        account.partial = rocm.shortfall.map(Text::new);
-    }
-    accounts
+    Ok(accounts)
 }
 
 fn record(card: &Card) -> GpuRecord {
@@ -86,37 +88,74 @@ struct Measures {
     bandwidth: Option<(MegabytesPerSecond, MegabytesPerSecond)>,
 }
 
-fn of_cards(rocm: &Rocm) -> Account {
+/// The account of the devices that a tool numbers, with one report for each GPU.
+pub(crate) fn of_devices(rocm: &Rocm, name: &'static str) -> Result<Account, Error> {
+    /// Few machines have more GPUs than this, and most partitioned ones have more devices.
+    const USUAL_GPUS: usize = 8;
     let has_addresses = rocm.cards.values().all(|card| card.address.is_some());
-    let mut account = Account::new(
-        Basis::Imported,
-        if has_addresses { Coverage::Addressed } else { Coverage::AllNumbered },
-        NAME,
-    );
+    let coverage = match (has_addresses, rocm.pairs.is_empty()) {
+        (true, _) => Coverage::Addressed,
+        (false, false) => Coverage::AllNumbered,
+        (false, true) => Coverage::SomeNumbered,
+    };
+    let mut account = Account::new(Basis::Imported, coverage, name);
+    account.partial = rocm.shortfall.map(Text::new);
+    let gpus = devices::by_gpu(rocm, has_addresses);
+    let mut is_partitioned = gpus.len() < rocm.cards.len();
     // A GPU stands in the tables as its first partition.
     let mut positions = BTreeMap::new();
-    let mut is_partitioned = false;
-    for (index, card) in &rocm.cards {
-        let mut record = record(card);
+    for (position, numbers) in (0..).zip(&gpus) {
+        let mut record = record(&rocm.cards[&numbers[0]]);
         record.address = record.address.filter(|_| has_addresses);
-        if has_addresses && account.gpus.iter().any(|gpu| gpu.record.address == record.address) {
-            is_partitioned = true;
-            continue;
+        let index =
+            ToolIndex(if is_partitioned || rocm.has_card_numbers { position } else { numbers[0] });
+        let owner = record.address.map_or(Owner::Numbered(index), Owner::At);
+        if has_addresses || is_partitioned {
+            account.device_owners.extend(numbers.iter().map(|number| (ToolIndex(*number), owner)));
         }
-        positions.insert(*index, account.gpus.len());
-        account.gpus.push(GpuReport {
-            index: (!has_addresses).then_some(ToolIndex(*index)),
-            ..GpuReport::new(record)
-        });
-    }
-    if !has_addresses && rocm.cards.len() > 8 {
-        account.warnings.push(Warning::incomplete(
-            "rocm-smi has a row for each partition, and without `--showbus` each counts as a GPU",
-        ));
-        is_partitioned = true;
+        positions.insert(numbers[0], account.gpus.len());
+        let report = devices::report(rocm, numbers, record);
+        account.gpus.push(GpuReport { index: (!has_addresses).then_some(index), ..report });
     }
 
-    let size = account.gpus.len();
+    let tells_partitions = |(number, card): (&u16, &Card)| {
+        devices::partition(rocm, *number).is_some()
+            || card.compute_partition.as_deref() == Some("SPX")
+    };
+    if !has_addresses && !is_partitioned && !rocm.cards.iter().all(tells_partitions) {
+        account.may_number_partitions = rocm.pairs.is_empty();
+        if gpus.len() > 1 && rocm.cards.values().any(devices::has_partition_mode) {
+            return Err(Error::incomplete(format!(
+                "{name} has a row for each partition, and does not say which share a GPU; ask for \
+                 it together with `rocm-smi --showbus`"
+            )));
+        }
+        if gpus.len() > USUAL_GPUS {
+            account.warnings.push(Warning::incomplete(format!(
+                "{name} has a row for each partition, and without `rocm-smi --showbus` or `amd-smi \
+                 list` beside it, each counts as a GPU"
+            )));
+            is_partitioned = true;
+        }
+    }
+    if rocm.pairs.is_empty() {
+        account.expected_gpus = Some(ExpectedGpus {
+            shortfall: "the saved ROCm output covers",
+            gpu_count: None,
+            shows_first_gpus: !is_partitioned
+                && rocm.cards.keys().copied().eq(0..gpus.len() as u16),
+            only_names_them: has_addresses,
+            is_of_query: true,
+        });
+    } else {
+        account.matrix = Some(matrix(rocm, &positions, is_partitioned));
+    }
+    Ok(account)
+}
+
+/// `positions` has the place of each device that stands for a GPU.
+fn matrix(rocm: &Rocm, positions: &BTreeMap<u16, usize>, is_partitioned: bool) -> MatrixReport {
+    let size = positions.len();
     let mut measures = vec![vec![Measures::default(); size]; size];
     for pair in &rocm.pairs {
         let Some((&from, &to)) = positions.get(&pair.from).zip(positions.get(&pair.to)) else {
@@ -137,9 +176,7 @@ fn of_cards(rocm: &Rocm) -> Account {
         .iter()
         .map(|row| row.iter().map(|cell| stated_pair(cell, is_partitioned)).collect())
         .collect();
-    account.matrix = (!rocm.pairs.is_empty())
-        .then(|| MatrixReport { devices: (0..size).map(MatrixDevice::Gpu).collect(), cells });
-    account
+    MatrixReport { devices: (0..size).map(MatrixDevice::Gpu).collect(), cells }
 }
 
 /// The tools print KFD's own figures, so KFD's rules apply.

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::parse::{self, Table, json, rocminfo, tables};
+use super::parse::{self, Table, json, ras, rocminfo, summary, tables};
+use crate::formats::json::cell;
 use crate::formats::paste::{is_elision, without_remark};
 use crate::model::{hex, join};
 use crate::redact::Redactor;
@@ -12,7 +13,8 @@ use crate::redact::Redactor;
 const FIELDS: &[&str] = &[
     "(topology) numa", "average graphics package power", "card model", "card series", "card sku",
     "card vendor", "compute partition", "current socket graphics package power", "device id",
-    "device name", "device rev", "driver version", "fan speed", "gpu id", "gpu memory use",
+    "device name", "device rev", "driver version", "fan rpm", "fan speed", "gpu id", "gpu memory use",
+    "gpu memory read/write", "vram total",
     "gpu use", "max graphics package power", "mclk clock", "memory partition", "pci bus",
     "pcie clock level", "pcie replay count", "performance level", "sclk clock", "subsystem id",
     "temperature (sensor", "vbios version",
@@ -50,11 +52,65 @@ const RULE: &str = "========";
 /// With a `redactor`, whatever is not known is dropped.
 pub(super) fn rewrite(text: &str, redactor: Option<&mut Redactor>) -> String {
     let mut cutter = Cutter { redactor };
-    if let Ok(Some(document)) = json::document(text) {
-        return format!("{:#}\n", cutter.json("", document).unwrap_or_default());
+    let mut documents = String::new();
+    for document in json::documents(text).unwrap_or_default() {
+        documents += &format!("{:#}\n", cutter.json("", document).unwrap_or_default());
     }
-    let kept = cutter.agents(text) + &cutter.tables(text);
-    if parse::has_sign(&kept) { kept } else { format!("{RULE} {} {RULE}\n{kept}", parse::SIGNS[0]) }
+    if !parse::has_sign(text) {
+        return documents;
+    }
+    let kept = cutter.agents(text) + &summaries(text) + &ras_tables(text) + &cutter.tables(text);
+    let sign = format!("{RULE} {} {RULE}\n", parse::SIGNS[0]);
+    documents + if parse::has_sign(&kept) { "" } else { &sign } + &kept
+}
+
+/// The tables with a row for each device. A cell that states nothing is kept as `N/A`.
+fn summaries(text: &str) -> String {
+    #[rustfmt::skip]
+    const COLUMNS: [&str; 17] = [
+        "GPU", "Device", "IDs", "DID", summary::MODEL, "Temp", "Power", "AvgPwr", "Partitions", "SCLK",
+        "MCLK", "Fan", "Perf", "PwrCap", "GPU%", "VBIOS", "BUS",
+    ];
+    let mut out = String::new();
+    for line in summary::lines(text) {
+        out += &match line {
+            summary::Line::Header(columns) => {
+                let shown = columns.iter().map(|column| match &**column {
+                    "PARTITIONID" => "PARTITION ID",
+                    own if COLUMNS.contains(&own) => own,
+                    _ => OTHER_WORD,
+                });
+                join(shown, "  ")
+            }
+            summary::Line::Row(number, cells) => {
+                let mut row = number.to_string();
+                for (column, cell) in &cells {
+                    let (card, condition) = &mut Default::default();
+                    let is_read = summary::describe(card, condition, column, cell);
+                    row += &format!("  {}", if is_read { cell } else { "N/A" });
+                }
+                row
+            }
+            summary::Line::Name(name) => name.into(),
+        };
+        out += "\n";
+    }
+    if out.is_empty() { out } else { format!("{RULE} Concise Info {RULE}\n{out}{RULE}\n") }
+}
+
+fn ras_tables(text: &str) -> String {
+    let mut out = String::new();
+    for line in ras::lines(text) {
+        out += &match line {
+            ras::Line::Title(number) => format!("GPU[{number}]: \tRAS INFO\n"),
+            ras::Line::Block { name, status, counts: None } => format!("{name} {status}\n"),
+            ras::Line::Block { name, status, counts: Some([correctable, uncorrectable]) } => {
+                format!("{name} {status} {correctable} {uncorrectable}\n")
+            }
+            ras::Line::Page { address, status } => format!("{address:#x} ? {status}\n"),
+        };
+    }
+    if out.is_empty() { out } else { format!("{out}{RULE}\n") }
 }
 
 struct Cutter<'a> {
@@ -71,7 +127,7 @@ impl Cutter<'_> {
         let Some(redactor) = &mut self.redactor else { return Some(value.into()) };
         match key.as_str() {
             "unique id" => Some(format!("{:#x}", redactor.id(hex(value.strip_prefix("0x")?)?))),
-            "serial number" => Some(redactor.serial(value)),
+            "serial number" => Some(redactor.serial(&parse::condition::stated(value)?)),
             _ if FIELDS.iter().any(|known| key.starts_with(known)) => Some(redactor.tokens(value)),
             _ => None,
         }
@@ -215,7 +271,7 @@ impl Cutter<'_> {
             }
             Value::Object(_) | Value::Array(_) => None,
             _ if is_of_topology(key) => {
-                Some(if self.is_own_word(&json::cell(&value)) { value } else { OTHER_WORD.into() })
+                Some(if self.is_own_word(&cell(&value)) { value } else { OTHER_WORD.into() })
             }
             Value::String(text) => self.field(key, &text).map(Value::from),
             _ => self.field(key, "").filter(|_| self.redactor.is_none()).map(|_| value),
@@ -263,9 +319,11 @@ mod tests {
                        GPU1 0000:22:00.0 XGMI\n Read 2 KB N/A\n Write 1 KB N/A\n";
         let json = r#"[{"gpu": 0, "bdf": "0000:0c:00.0", "links": [{"gpu": 1, "weight": 15}]},
                        {"gpu": 1, "link_type": {"gpu_0": "XGMI"}}]"#;
-        for whole in [&*rocm_smi, amd_smi, json] {
-            assert!(!parse::parse_any(whole).unwrap().unwrap().pairs.is_empty());
-            for end in 0..=whole.len() {
+        let table = std::fs::read_to_string("testdata/listings/rocm-smi-table.txt").unwrap();
+        for whole in [&*rocm_smi, amd_smi, json, &table] {
+            let all = parse::parse_any(whole).unwrap().unwrap();
+            assert!(!all.pairs.is_empty() || !all.conditions.is_empty());
+            for end in (0..=whole.len()).filter(|end| whole.is_char_boundary(*end)) {
                 let text = &whole[..end];
                 let Ok(Some(read)) = parse::parse_any(text) else { continue };
                 assert_eq!(parse::parse_any(&rewrite(text, None)), Ok(Some(read)), "{text}");

@@ -1,7 +1,8 @@
-//! `rocm-smi`, `amd-smi` and `rocminfo`.
+//! `rocm-smi`, `rocminfo`, and `amd-smi topology` and `xgmi`.
 
 pub(crate) mod collect;
 mod cut;
+mod devices;
 pub(crate) mod parse;
 
 use super::format::{Format, Spot};
@@ -22,10 +23,11 @@ impl Format for RocmTools {
     }
 
     fn read(&self, text: &str) -> Result<Vec<Account>, Error> {
-        Ok(parse::parse_any(text)
-            .map_err(Error::damaged)?
-            .map(collect::accounts)
-            .unwrap_or_default())
+        parse::parse_any(text).map_err(Error::damaged)?.map_or(Ok(Vec::new()), collect::accounts)
+    }
+
+    fn has_gpu_tables(&self, text: &str) -> bool {
+        ["between two GPUs", "Bandwidth =", " TABLE:"].iter().any(|title| text.contains(title))
     }
 
     fn cut(&self, text: &str, _processes: bool) -> String {

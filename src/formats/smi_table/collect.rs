@@ -8,7 +8,8 @@ use crate::formats::kernel_log::parse::time::ctime;
 use crate::formats::nvidia_smi::collect::queried_gpu;
 use crate::formats::nvidia_smi::parse::QueryGpu;
 use crate::model::{
-    Basis, Error, Fact, Import, ImportKind, ParseError, Sensors, Text, Vendor, Warning,
+    Basis, Error, Fact, Import, ImportKind, ParseError, ProcessEvidence, Sensors, Text, Vendor,
+    Warning,
 };
 
 const NAME: &str = "the saved nvidia-smi table";
@@ -185,11 +186,9 @@ fn report(table: &Table, row: &Row) -> GpuReport {
     report.processes = table.processes.as_ref().map(|processes| {
         let own = processes.iter().filter(|process| process.gpu == row.index);
         own.map(|process| ProcessReport {
-            pid: process.pid,
             name: process.name.as_deref().map(Text::name),
             memory: process.memory,
-            share: None,
-            memory_busy: None,
+            ..ProcessReport::new(process.pid, ProcessEvidence::NvidiaSmi)
         })
         .collect()
     });

@@ -81,6 +81,13 @@ pub(super) fn shortfall(
         return None;
     }
     let shown = account.gpus.len();
+    let mut placed = account.gpus.iter().zip(labels);
+    if placed.any(|(report, label)| label.is_none() && report.health.is_some()) {
+        let all = order.len();
+        return Some(format!(
+            "it numbers {shown} GPUs where there are {all}, and does not say which"
+        ));
+    }
     // In a job or a container, the tool's other output has as few.
     let sees_no_more = |other: &Account| match &other.expected_gpus {
         Some(stated) => stated.gpu_count == Some(shown),

@@ -1,23 +1,23 @@
 //! Who uses which GPU.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::SavedReadings;
 use super::latest::{Sample, Samples};
-use crate::evidence::Coverage;
-use crate::model::{Basis, GpuLabel, GpuUser, Pid, ProcessEvidence, Processes, Topology, Warning};
+use crate::evidence::{Account, Coverage};
+use crate::model::{Basis, GpuLabel, GpuUser, Pid, Processes, Topology, Warning, join};
 
 impl SavedReadings {
     /// `observed` with the processes that saved output names. `None` where neither could name any.
     pub fn processes(&self, topology: &Topology, observed: Option<Processes>) -> Option<Processes> {
         // A process monitor that mentions no GPU has seen no process.
-        let mut could_name_any =
-            self.accounts().any(|account| account.coverage == Coverage::Mentioned);
+        let mut listers: Vec<_> =
+            self.accounts().filter(|account| account.coverage == Coverage::Mentioned).collect();
         let mut saved = Vec::new();
         for gpu in topology.gpus() {
             for (account, report) in self.reports(gpu.label()) {
-                could_name_any |= report.processes.is_some();
+                listers.extend(report.processes.is_some().then_some(account));
                 for process in report.processes.iter().flatten() {
                     let user = GpuUser {
                         gpu: gpu.label(),
@@ -27,7 +27,7 @@ impl SavedReadings {
                         memory: process.memory,
                         share: process.share,
                         memory_busy: process.memory_busy,
-                        evidence: ProcessEvidence::NvidiaSmi,
+                        evidence: process.evidence,
                         basis: Basis::Imported,
                     };
                     saved.push((account, user));
@@ -35,7 +35,7 @@ impl SavedReadings {
             }
         }
         let Processes { users: own, complete, warnings } =
-            observed.or_else(|| could_name_any.then(only_saved))?;
+            observed.or_else(|| only_saved(&listers))?;
 
         // A monitor cuts names short, so the fuller output is given after it.
         saved.sort_by_key(|(account, _)| Reverse(account.coverage));
@@ -49,11 +49,15 @@ impl SavedReadings {
     }
 }
 
-fn only_saved() -> Processes {
-    let warning = Warning::incomplete(
-        "the list may be incomplete: it is only what saved nvidia-smi output shows",
-    );
-    Processes { users: Vec::new(), complete: false, warnings: vec![warning] }
+/// `None` where no output lists processes.
+fn only_saved(listers: &[&Account]) -> Option<Processes> {
+    let names: BTreeSet<_> = listers.iter().map(|account| account.name).collect();
+    let warning = Warning::incomplete(format!(
+        "the list may be incomplete: it is only what is in {}",
+        join(&names, " and ")
+    ));
+    let processes = Processes { users: Vec::new(), complete: false, warnings: vec![warning] };
+    (!names.is_empty()).then_some(processes)
 }
 
 /// The source that states a process's memory is the stronger sign that it uses the GPU.

@@ -216,6 +216,9 @@ pub(super) struct StoredNic {
     ports: Option<Vec<StoredPort>>,
     /// Its file under `/dev/infiniband`.
     device_node: Option<Text>,
+    /// Its network interfaces, where saved output names them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    imported_interfaces: Vec<Text>,
     #[serde(default)]
     provenance: Provenance,
 }
@@ -284,6 +287,7 @@ impl StoredNic {
             numa_node: nic.numa_node.into_value(),
             ports: nic.ports.into_value().map(|ports| ports.into_iter().map(port).collect()),
             device_node: nic.device_node.into_value(),
+            imported_interfaces: nic.stated_interfaces,
         }
     }
 
@@ -315,6 +319,7 @@ impl StoredNic {
             ports: known
                 .fact(Field::Ports, self.ports.map(|ports| ports.into_iter().map(port).collect())),
             device_node: known.fact(Field::DeviceNode, self.device_node),
+            stated_interfaces: self.imported_interfaces,
         }
     }
 }

@@ -29,12 +29,12 @@ impl Format for Record {
 
     fn read(&self, text: &str) -> Result<Vec<Account>, Error> {
         let Rocm { cards, pairs, agents } = load(text).map_err(Error::damaged)?;
-        Ok(collect::accounts(parse::Rocm {
+        collect::accounts(parse::Rocm {
             cards: cards.into_iter().map(|(index, card)| (index, card.into())).collect(),
             pairs: pairs.into_iter().map(Into::into).collect(),
             agents: agents.into_iter().map(Into::into).collect(),
-            shortfall: None,
-        }))
+            ..parse::Rocm::default()
+        })
     }
 
     fn cut(&self, text: &str, _processes: bool) -> String {

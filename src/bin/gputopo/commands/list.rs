@@ -1,6 +1,7 @@
+use gputopo::cpu::NumaNode;
 use gputopo::nic::{Port, PortState};
 use gputopo::report::{GpuEntry, List, NicEntry};
-use gputopo::{Detail, GpuState};
+use gputopo::{Detail, GpuState, Topology};
 
 use crate::Failure;
 use crate::output::Status;
@@ -8,14 +9,17 @@ use crate::session::Session;
 use crate::text::{self, RED, YELLOW, count, join, known, paint};
 
 pub fn run(session: &mut Session) -> Result<Status, Failure> {
-    let list = List::of(&session.topology(Detail::Links)?, &session.view()?);
+    let topology = session.any_topology(Detail::Links)?;
+    let list = List::of(&topology, &session.view()?);
     session.answer(&list, |list| {
         let gpus = text::table_of_known(
             ["GPU", "Address", "Model", "Arch", "Memory", "NUMA", "CPUs", "Slot", "Index", "State"],
             "Model",
             list.gpus.iter().map(gpu_row).collect(),
         );
-        let none = if list.hidden_kfd_nodes.is_empty() {
+        let none = if !topology.can_show_gpus() {
+            cpus(&topology)
+        } else if list.hidden_kfd_nodes.is_empty() {
             session.no_gpus()
         } else {
             "No GPU is in view.\n".into()
@@ -30,6 +34,19 @@ pub fn run(session: &mut Session) -> Result<Status, Failure> {
             text::lines(&list.notes),
         ])
     })
+}
+
+/// What stands in place of the GPUs, where the input cannot show them.
+fn cpus(topology: &Topology) -> String {
+    let Some(nodes) = topology.numa_nodes() else {
+        return text::lines(topology.cpus().map(|cpus| format!("CPUs {}", text::cpus(Some(cpus)))));
+    };
+    let row = |node: &NumaNode| {
+        let has_none = node.cpus().is_some_and(|cpus| cpus.is_empty());
+        let cpus = if has_none { "none".into() } else { text::cpus(node.cpus()) };
+        [node.id().to_string(), cpus, known(node.memory().map(gputopo::units::Bytes::rounded))]
+    };
+    text::table_of_known(["NUMA", "CPUs", "Memory"], "CPUs", nodes.iter().map(row).collect())
 }
 
 fn gpu_row(gpu: &GpuEntry) -> [String; 10] {

@@ -116,9 +116,9 @@ impl Command {
             Self::Matrix(args) => args.run(session),
             Self::Path(args) => args.run(session),
             Self::Nccl => nccl::run(session),
-            Self::Dump => {
-                session.topology(Detail::Full).and_then(|topology| session.print_json(&topology))
-            }
+            Self::Dump => session
+                .any_topology(Detail::Full)
+                .and_then(|topology| session.print_json(&topology)),
             Self::Capture(args) => args.run(session),
             Self::Arch(args) => args.run(session),
             Self::Links => links::run(session),

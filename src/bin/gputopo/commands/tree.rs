@@ -15,7 +15,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
-        let tree = Tree::of(&session.topology(Detail::Full)?, self.all);
+        let tree = Tree::of(&session.any_topology(Detail::Full)?, self.all);
         session.answer(&tree, |tree| {
             let mut drawing = String::new();
             draw(&tree.root, "", "", &mut drawing);

@@ -1,12 +1,18 @@
-//! The text of `rocm-smi`, `amd-smi` and `rocminfo`, and the JSON of their topology commands.
+//! The text of `rocm-smi`, `amd-smi` and `rocminfo`, and their JSON. Of amd-smi, only the topology
+//! commands are read here.
 //!
 //! They describe the same things, so all of them in one file make one record.
 
+pub(crate) mod condition;
 pub(super) mod json;
+pub(super) mod ras;
 pub(super) mod rocminfo;
-pub(super) mod tables;
+pub(crate) mod summary;
+pub(crate) mod tables;
 
 use std::collections::BTreeMap;
+
+use condition::Condition;
 
 use crate::model::{
     Arch, Bytes, DeviceId, MegabytesPerSecond, NumaId, ParseError, PciAddress, Text, Uuid, Weight,
@@ -17,6 +23,10 @@ use crate::model::{
 pub(crate) struct Rocm {
     /// By the tool's own number. Each partition has one.
     pub cards: BTreeMap<u16, Card>,
+    /// By the same numbers.
+    pub conditions: BTreeMap<u16, Condition>,
+    /// The numbers may be the kernel's, which count other vendors' cards too.
+    pub has_card_numbers: bool,
     pub pairs: Vec<Pair>,
     /// rocminfo's GPU agents, which are in another order, and whose addresses have no domain.
     pub agents: Vec<Card>,
@@ -104,6 +114,12 @@ impl Rocm {
         Ok(self.cards.entry(index).or_default())
     }
 
+    /// The device is then among the `cards` too.
+    pub(crate) fn condition(&mut self, index: u16) -> Result<&mut Condition, ParseError> {
+        self.card(index)?;
+        Ok(self.conditions.entry(index).or_default())
+    }
+
     fn add(&mut self, from: u16, to: u16, table: Table, cell: &str) -> Result<(), ParseError> {
         self.card(from)?;
         self.card(to)?;
@@ -120,7 +136,7 @@ impl Rocm {
     }
 }
 
-pub(super) const SIGNS: [&str; 7] = [
+pub(super) const SIGNS: [&str; 10] = [
     "ROCm System Management",
     "between two GPUs",
     "= Bandwidth =",
@@ -128,22 +144,32 @@ pub(super) const SIGNS: [&str; 7] = [
     "PCI Bus: ",
     "(Topology) Numa",
     "Device Type:",
+    "RAS INFO",
+    "PAGES INFO",
+    "Concise Info",
 ];
 
 pub(super) fn has_sign(text: &str) -> bool {
     SIGNS.iter().any(|sign| text.contains(sign))
+        || text.contains("SCLK") && text.lines().any(|line| summary::is_header(line.trim()))
 }
 
 /// `None` where `text` is something else.
 pub(crate) fn parse_any(text: &str) -> Result<Option<Rocm>, ParseError> {
-    if let Some(rocm) = json::parse(text)? {
-        return Ok(Some(rocm));
+    let mut rocm = Rocm::default();
+    json::read(&mut rocm, text)?;
+    if has_sign(text) {
+        read_text(&mut rocm, text)?;
     }
-    if !has_sign(text) {
-        return Ok(None);
-    }
-    let mut rocm = Rocm { agents: rocminfo::agents(text)?, ..Rocm::default() };
-    tables::read(&mut rocm, text)?;
+    rocm.conditions.retain(|_, condition| *condition != Condition::default());
+    Ok((!rocm.cards.is_empty() || !rocm.agents.is_empty()).then_some(rocm))
+}
+
+fn read_text(rocm: &mut Rocm, text: &str) -> Result<(), ParseError> {
+    rocm.agents = rocminfo::agents(text)?;
+    tables::read(rocm, text)?;
+    summary::read(rocm, text)?;
+    ras::read(rocm, text)?;
     let lacks_end = |start, end| text.rfind(start).is_some_and(|at| !text[at..].contains(end));
     if text.lines().any(crate::formats::paste::is_elision) {
         rocm.shortfall = Some("some of its lines were left out");
@@ -153,5 +179,5 @@ pub(crate) fn parse_any(text: &str) -> Result<Option<Rocm>, ParseError> {
     {
         rocm.shortfall = Some("it is cut off");
     }
-    Ok((!rocm.cards.is_empty() || !rocm.agents.is_empty()).then_some(rocm))
+    Ok(())
 }

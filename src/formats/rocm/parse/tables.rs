@@ -1,7 +1,8 @@
 //! The tables and the `GPU[0] : key: value` lines of rocm-smi, and the tables of amd-smi.
 
 use super::{Card, Measure, Pair, Rocm, Table};
-use crate::model::{DeviceId, ParseError, PciAddress, Text, Uuid, hex, limits};
+use crate::catalog;
+use crate::model::{DeviceId, ParseError, PciAddress, PciId, Text, Uuid, VendorId, hex, limits};
 
 /// The number of `GPU3`, `GPU[3]` or `GPU 3`.
 fn index(label: &str) -> Option<u16> {
@@ -46,7 +47,12 @@ pub(super) fn read(rocm: &mut Rocm, text: &str) -> Result<(), ParseError> {
             line.split_whitespace().take(2 * limits::IMPORTED_COLUMNS.max as usize + 2).collect();
         if let Some((number, rest)) = card_line(line) {
             if let Some((key, value)) = rest.split_once(':') {
-                describe(rocm.card(number)?, &key.trim().to_ascii_lowercase(), value.trim());
+                let key = key.trim().to_ascii_lowercase();
+                describe(rocm.card(number)?, &key, value.trim());
+                // A person writes `GPU0:`.
+                if line.starts_with("GPU[") {
+                    rocm.condition(number)?.describe(&key, value.trim());
+                }
             }
         } else if is_address_header(line) {
             for (number, word) in (0..).zip(&words) {
@@ -104,8 +110,9 @@ pub(crate) fn stops_short(text: &str) -> bool {
 
 /// The keys that [`describe`] reads.
 #[rustfmt::skip]
-pub(crate) const KEYS: [&str; 10] = [
-    "pci bus", "unique id", "device id", "gpu id", "card model", "card series", "vbios version",
+pub(crate) const KEYS: [&str; 11] = [
+    "pci bus", "unique id", "device id", "gpu id", "card model", "card series", "device name",
+    "vbios version",
     "compute partition", "memory partition", "(topology) numa affinity",
 ];
 
@@ -118,10 +125,18 @@ pub(super) fn describe(card: &mut Card, key: &str, value: &str) {
     match key {
         "pci bus" => card.address = address(value),
         "unique id" => card.uuid = number.and_then(hex).and_then(Uuid::amd),
-        "device id" | "gpu id" | "card model" => {
-            card.device_id = card.device_id.or(number.and_then(hex).map(DeviceId))
+        "device id" | "gpu id" => {
+            card.device_id = number.and_then(hex).map(DeviceId).or(card.device_id)
         }
-        "card series" => card.model = text(),
+        // Up to ROCm 6.0 it is the board maker's id, which for some boards is the same.
+        "card model" => {
+            let is_gpu = |device: &DeviceId| {
+                catalog::arch(PciId { vendor: VendorId::AMD, device: *device }).is_some()
+            };
+            card.device_id = card.device_id.or(number.and_then(hex).map(DeviceId).filter(is_gpu))
+        }
+        "card series" => card.model = text().or(card.model.take()),
+        "device name" => card.model = card.model.take().or(text()),
         "vbios version" => card.vbios = text(),
         "compute partition" => card.compute_partition = text(),
         "memory partition" => card.memory_partition = text(),
