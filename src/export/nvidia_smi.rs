@@ -39,11 +39,12 @@ fn gpus<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Gpu<'t>>, Error> 
 
 fn heading(index: usize, gpu: Gpu<'_>) -> Result<String, Error> {
     let unknown = || {
-        Error::incomplete(format!(
-            "the model or UUID of {} is unknown; give saved `nvidia-smi -q` output, or wake it",
-            gpu.name()
-        ))
-        .remedied_by(Remedy::ImportOrWake)
+        let what = format!("the model or UUID of {} is unknown", gpu.name());
+        if gpu.topology().is_only_saved_output() {
+            return Error::incomplete(format!("{what}; ask the sender for `nvidia-smi -L`"));
+        }
+        Error::incomplete(format!("{what}; give saved `nvidia-smi -q` output, or wake it"))
+            .remedied_by(Remedy::ImportOrWake)
     };
     let (model, uuid) = gpu.model().zip(gpu.uuid()).ok_or_else(unknown)?;
     Ok(format!("GPU {index}: {model} (UUID: {uuid})\n"))

@@ -10,6 +10,7 @@ mod paste;
 mod recognise;
 mod saved;
 mod stream;
+mod ticket;
 mod unread;
 pub(crate) mod xml;
 
@@ -51,7 +52,9 @@ pub(crate) use paste::without_remark;
 #[cfg(feature = "archive")]
 pub(crate) use saved::Listing;
 pub(crate) use saved::Saved;
-pub(crate) use stream::{is_streamed, read, read_blocks};
+pub(crate) use stream::{is_streamed, read_blocks};
+pub(crate) use ticket::read;
+pub(crate) use unread::{UNKNOWN, refusal_of_head};
 
 /// Every format that this build reads, in the order in which a text is searched for them.
 pub(crate) const FORMATS: &[&dyn Format] = &[

@@ -1,7 +1,8 @@
 //! One line on what saved output alone cannot answer, and what to ask its sender for.
 
+use crate::catalog;
 use crate::evidence::{Account, Scope};
-use crate::model::{Basis, Device, Topology, Warning, join};
+use crate::model::{Basis, Device, ImportKind, Topology, Warning, join};
 
 pub(super) fn note(topology: &Topology, accounts: &[&Account]) -> Option<Warning> {
     let has = |scope| accounts.iter().any(|account| account.scope == scope);
@@ -20,11 +21,12 @@ pub(super) fn note(topology: &Topology, accounts: &[&Account]) -> Option<Warning
         || gpus.iter().any(|gpu| gpu.numa_node().is_none())
     {
         gaps.push("every PCI distance and NUMA node");
-        commands.push(if has(Scope::Bus) && gpus.iter().all(|gpu| gpu.slot_link().is_some()) {
-            "`lstopo --whole-io topo.xml`"
-        } else {
-            "`sudo lspci -nnvvv`"
-        });
+        // Only the fullest form of lspci shows links.
+        if !has(Scope::Bus) || gpus.iter().all(|gpu| gpu.slot_link().is_none()) {
+            commands.push("`sudo lspci -nnvvv`");
+        } else if !has(Scope::Machine) {
+            commands.push("`lstopo --whole-io topo.xml`");
+        }
     }
     let with_fabric =
         gpus.iter().map(|gpu| gpu.vendor()).filter(|vendor| vendor.row().fabric.is_some());
@@ -32,9 +34,16 @@ pub(super) fn note(topology: &Topology, accounts: &[&Account]) -> Option<Warning
         && any_pair(|from, to| from.link_to(to).is_none_or(|link| link.count.is_none()))
     {
         gaps.push(fabric.wiring);
-        commands.push(fabric.command);
+        if !topology.has_import(ImportKind::Topo) {
+            commands.push(fabric.command);
+        }
     }
-    if topology.nics().all(|nic| nic.basis() == Basis::Inferred || nic.address().is_none()) {
+    let shows_bus = has(Scope::Bus) || has(Scope::Machine);
+    let may_have_rdma = topology.nics().next().is_some()
+        || !shows_bus && gpus.iter().any(|gpu| catalog::is_for_servers(gpu.record()));
+    if may_have_rdma
+        && topology.nics().all(|nic| nic.basis() == Basis::Inferred || nic.address().is_none())
+    {
         gaps.push("which RDMA device is where");
     }
     if gaps.is_empty() {

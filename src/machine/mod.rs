@@ -342,6 +342,7 @@ impl Machine {
         health.inputs.clone_from(&self.saved.inputs);
         let mut telemetry = None;
         let is_live = matches!(&self.base, Base::Tree(source, _) if source.medium == Medium::Live);
+        health.is_live = is_live;
         if (self.poll || !is_live)
             && topology.gpus().any(|gpu| gpu.vendor().has_monitor(Monitor::AmdgpuFiles))
         {
@@ -407,13 +408,12 @@ impl Machine {
             move |reader, settings| sysfs::processes::read(reader, settings, &own),
         )?;
         self.saved_readings(topology)?.processes(topology, read.flatten()).ok_or_else(|| {
-            self.named(
-                Error::incomplete(
-                    "processes were not collected; capture with them, or give saved \
-                 `nvidia-smi pmon` output",
-                )
-                .remedied_by(Remedy::CaptureProcesses),
-            )
+            let mut message =
+                "processes were not collected; ask for a capture with them".to_owned();
+            if topology.gpus().any(|gpu| gpu.vendor().has_monitor(Monitor::NvidiaSmi)) {
+                message += ", or for `nvidia-smi pmon -c 1`";
+            }
+            self.named(Error::incomplete(message).remedied_by(Remedy::CaptureProcesses))
         })
     }
 

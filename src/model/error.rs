@@ -28,6 +28,8 @@ pub struct Error {
 pub(crate) enum Reason {
     /// It is of a known kind that is not read, and the message says what to send instead.
     WrongFile,
+    /// The same, of a kind that cannot show a fault.
+    HarmlessFile,
     SeveralMachines,
     /// It is a log or a bug report, and is past their limit.
     LongLog,
@@ -108,7 +110,9 @@ impl Error {
 
     /// Whether nothing at all is known of what the input is.
     pub(crate) fn is_unrecognised(&self) -> bool {
-        self.kind == ErrorKind::UnknownFormat && !self.is(Reason::WrongFile)
+        self.kind == ErrorKind::UnknownFormat
+            && !self.is(Reason::WrongFile)
+            && !self.is(Reason::HarmlessFile)
     }
 
     pub(crate) fn several_machines(message: impl AsRef<str>) -> Self {

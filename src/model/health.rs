@@ -49,6 +49,8 @@ pub struct Health {
     pub(crate) inputs: Vec<Input>,
     /// The machine was opened from a dump, which holds its topology alone.
     pub(crate) is_of_dump: bool,
+    /// It was read on the machine itself, where the reader can run other commands too.
+    pub(crate) is_live: bool,
     pub(crate) warnings: Vec<Warning>,
 }
 

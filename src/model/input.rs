@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::{Text, Warning};
+use super::{Error, Reason, Text, Warning};
 
 keywords! {
     /// How much of an [`Input`] was understood.
@@ -45,6 +45,10 @@ impl Input {
             reason: Some(Text::new(reason.to_string())),
             may_hide_faults: true,
         }
+    }
+
+    pub(crate) fn refused(error: &Error) -> Self {
+        Self { may_hide_faults: !error.is(Reason::HarmlessFile), ..Self::unread(error) }
     }
 
     pub(crate) fn of_kind(self, kind: impl Display) -> Self {

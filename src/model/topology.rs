@@ -278,6 +278,17 @@ impl Topology {
             || imports.iter().any(|import| !import.kind.is_beside_gpus())
     }
 
+    pub(crate) fn has_import(&self, kind: super::ImportKind) -> bool {
+        self.imports().iter().any(|import| import.kind == kind)
+    }
+
+    /// Whether none of it comes from the kernel's files, so that its reader is not on the machine.
+    pub(crate) fn is_only_saved_output(&self) -> bool {
+        !self.imports().is_empty()
+            && self.records.host.cpus.basis() != Ok(super::Basis::Observed)
+            && self.gpus().all(|gpu| gpu.sysfs_path().is_none())
+    }
+
     /// The faults met while reading it.
     pub fn warnings(&self) -> &[Warning] {
         &self.records.warnings

@@ -6,8 +6,8 @@ use crate::catalog::Monitor;
 use crate::export::outline::{Node, Scope, outline};
 use crate::model::{
     Arch, Bytes, CpuSet, Device, DeviceMinor, Gpu, GpuLabel, GpuState, GpuTelemetry, GpuUser,
-    HiveId, KfdNodeId, MigInstance, Nic, NicKind, NicPurpose, NumaId, Partition, PciAddress,
-    PcieLink, Port, Processes, Topology, Uuid, Vendor, View,
+    HiveId, ImportKind, KfdNodeId, MigInstance, Nic, NicKind, NicPurpose, NumaId, Partition,
+    PciAddress, PcieLink, Port, Processes, Topology, Uuid, Vendor, View,
 };
 use crate::wire::provenance::Provenance;
 
@@ -251,7 +251,13 @@ impl Clocks {
         }
         let mut notes = Vec::new();
         if needs_import {
-            notes.push(SAVE_CLOCKS.into());
+            notes.push(if topology.has_import(ImportKind::Query) {
+                "The saved nvidia-smi output has no clocks for some GPUs.".into()
+            } else if topology.is_only_saved_output() {
+                "This input has no clocks: ask the sender for `nvidia-smi -q`.".into()
+            } else {
+                SAVE_CLOCKS.into()
+            });
         }
         if needs_waking {
             notes.push("A sleeping GPU is read only with --wake.".into());

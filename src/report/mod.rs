@@ -81,6 +81,17 @@ pub fn printable(text: impl std::fmt::Display) -> String {
     Text::new(text.to_string()).to_string()
 }
 
+/// How to come by the output of `command`, which is of `kind`.
+fn how_to_add(topology: &Topology, kind: crate::model::ImportKind, command: &str) -> String {
+    if topology.has_import(kind) {
+        "the saved output does not state it for every GPU".into()
+    } else if topology.is_only_saved_output() {
+        format!("ask the sender for `{command}`")
+    } else {
+        format!("give saved `{command}` output with --with")
+    }
+}
+
 /// What a reader must know in order to trust any distance.
 fn layout_notes(topology: &Topology) -> Vec<String> {
     let mut notes = Vec::new();

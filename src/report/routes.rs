@@ -1,15 +1,17 @@
 //! The documents that describe how devices are joined.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use serde::{Serialize, Serializer};
 
-use super::{documents, layout_notes};
+use super::{documents, how_to_add, layout_notes};
 use crate::analysis::nccl::{self, PciTypes};
 use crate::analysis::{Bandwidth, Endpoint, Route};
+use crate::catalog;
 use crate::model::{
-    Basis, CpuSet, Device, FabricLink, Health, Hop, Link, LinkKind, NumaId, PciAddress, PciClass,
-    Topology, View, Weight,
+    Basis, CpuSet, Device, FabricLink, Health, Hop, ImportKind, Link, LinkKind, NumaId, PciAddress,
+    PciClass, Topology, View, Weight,
 };
 
 documents! {
@@ -138,15 +140,16 @@ impl Cell {
 
 /// What is missing from, or only inferred in, the links that a document shows.
 #[derive(Default)]
-struct FabricNotes(BTreeSet<&'static str>);
+struct FabricNotes(BTreeSet<Cow<'static, str>>);
 
 impl FabricNotes {
     fn add(&mut self, from: Device<'_>, link: Option<Link>) {
         let Some(gpu) = from.as_gpu() else { return };
-        self.0.insert(match link {
+        let note = match link {
             None if gpu.vendor().has_fabric(LinkKind::Nvlink) => {
-                "The files do not show NVLink wiring: give saved `nvidia-smi topo -m` output with \
-                 --with."
+                let advice = how_to_add(gpu.topology(), ImportKind::Topo, "nvidia-smi topo -m");
+                self.0.insert(format!("The files do not show NVLink wiring: {advice}.").into());
+                return;
             }
             None => "The files do not show whether a fabric joins some of these GPUs.",
             Some(Link { kind: LinkKind::Nvlink, basis: Basis::Inferred, .. }) => {
@@ -154,7 +157,8 @@ impl FabricNotes {
                  NVSwitches."
             }
             Some(_) => return,
-        });
+        };
+        self.0.insert(note.into());
     }
 
     fn followed_by(self, more: Vec<String>) -> Vec<String> {
@@ -279,15 +283,18 @@ impl Links {
             let links = gpu.fabric_links();
             let all_stated =
                 links.is_some_and(|links| links.iter().all(|link| link.active.is_some()));
-            lacks_state |= gpu.vendor().has_fabric(LinkKind::Nvlink) && !all_stated;
+            // A desktop's one GPU has nothing to be linked to.
+            let may_be_linked = topology.gpus().len() > 1 || catalog::is_for_servers(gpu.record());
+            lacks_state |=
+                gpu.vendor().has_fabric(LinkKind::Nvlink) && may_be_linked && !all_stated;
             gpus.push(GpuLinks {
                 gpu: Device::from(gpu).into(),
                 links: links.map(Vec::from),
                 peers,
             });
         }
-        let hint = "The files do not show NVLink state: give saved `nvidia-smi nvlink --status` \
-                    output with --with.";
-        Self { gpus, notes: notes.followed_by(Vec::from_iter(lacks_state.then(|| hint.into()))) }
+        let advice = how_to_add(topology, ImportKind::Nvlink, "nvidia-smi nvlink --status");
+        let hint = format!("The files do not show NVLink state: {advice}.");
+        Self { gpus, notes: notes.followed_by(Vec::from_iter(lacks_state.then_some(hint))) }
     }
 }

@@ -57,10 +57,10 @@ fn what_cannot_be_opened_is_refused_in_one_line() {
     let dir = tempfile::tempdir().unwrap();
     run_from(dir.path().join("none"), "list").refused("No such file");
     run_from(dir.path(), "list").refused("no machine");
-    run_from("Cargo.toml", "list").refused("not a tar archive");
+    run_from("Cargo.toml", "list").refused("in no format that gputopo reads");
     run_on(b"", "list").refused("empty");
     run_on(b"PK\x03\x04....", "list").refused("Zip");
-    run_on(&gzip(&[b'x'; 2000]), "list").refused("not a tar archive");
+    run_on(&gzip(&[b'x'; 2000]), "list").refused("in no format that gputopo reads");
     run_on(&Tree::default().set("notes.txt", "hello").tar(), "list").refused("no machine");
 }
 

@@ -68,6 +68,7 @@ mod smi_csv;
 mod smi_output;
 mod smi_table;
 mod thresholds;
+mod tickets;
 mod vendor_layouts;
 mod verdicts;
 mod widths;

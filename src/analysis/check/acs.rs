@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::pcie::why_no_config;
-use super::{Severity, Subject, Tally};
+use super::{Ask, Severity, Subject, Tally};
 use crate::catalog;
 use crate::model::{Device, Function, PciAddress, Redirects};
 
@@ -48,7 +48,7 @@ pub(super) fn acs_redirect(machine: &Subject<'_>, tally: &mut Tally) {
                 ),
                 remedy,
             ),
-            Ok(None) => tally.ask(port, NEEDS_ROOT, "run as root"),
+            Ok(None) => tally.ask(port, NEEDS_ROOT, Ask::ConfigSpace),
             Err(reason) => tally.skip(port, why_no_config(reason)),
         }
     }
@@ -110,7 +110,7 @@ pub(super) fn data_direct(machine: &Subject<'_>, tally: &mut Tally) {
                     );
                     tally.find(Severity::Warning, port, message, REMEDY);
                 }
-                Ok(None) => tally.ask(port, NEEDS_ROOT, "run as root"),
+                Ok(None) => tally.ask(port, NEEDS_ROOT, Ask::ConfigSpace),
                 Err(reason) => tally.skip(port, why_no_config(reason)),
             }
         }

@@ -1,7 +1,7 @@
 //! Whether NVIDIA's driver can run the GPUs at all. None of these faults is the hardware's.
 
 use super::subject::ask_driver;
-use super::{Severity, Subject, Tally};
+use super::{Ask, Severity, Subject, Tally};
 use crate::catalog;
 use crate::model::{
     Arch, Gpu, GpuState, KernelModule, Sensors, ToolFailure, ToolFailureCause, Unlisted, Vendor,
@@ -97,11 +97,7 @@ pub(super) fn driver_query(machine: &Subject<'_>, tally: &mut Tally) {
 fn judge_unlisted(tally: &mut Tally, gpu: Gpu<'_>, why: Unlisted) {
     let message = format!("nvidia-smi does not list {}", gpu.name());
     match why {
-        Unlisted::Barred => tally.ask(
-            gpu.label(),
-            "this process may not open it",
-            "run outside any job or container",
-        ),
+        Unlisted::Barred => tally.ask(gpu.label(), "this process may not open it", Ask::OutsideJob),
         Unlisted::Unexplained => tally.suspect(
             gpu.label(),
             format!("{message}: it has failed, or nvidia-smi ran in a job or a container"),

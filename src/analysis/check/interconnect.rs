@@ -1,7 +1,7 @@
 //! Checks of NVLink, NVSwitches and xGMI hives.
 
-use super::subject::{POLL, ask_driver};
-use super::{Severity, Subject, Tally};
+use super::subject::ask_driver;
+use super::{Ask, Severity, Subject, Tally};
 use crate::analysis::links::{Nvlinks, judge_nvlinks, same_model};
 use crate::model::{Arch, Gpu, LinkKind, Peer, join};
 
@@ -172,7 +172,7 @@ pub(super) fn xgmi_hive(machine: &Subject<'_>, tally: &mut Tally) {
             ),
             None if is_in_hive(gpu) != Some(true) => {}
             None if machine.condition(gpu).is_none() => {
-                tally.ask(gpu.label(), "no count of its xGMI errors is in view", POLL)
+                tally.ask(gpu.label(), "no count of its xGMI errors is in view", Ask::Poll)
             }
             None => tally.skip(gpu.label(), "no count of its xGMI errors is in view"),
         }

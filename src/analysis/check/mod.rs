@@ -12,6 +12,7 @@
 //! ```
 
 mod acs;
+mod ask;
 mod board;
 mod condition;
 mod devices;
@@ -38,6 +39,7 @@ pub use options::{Options, Rules};
 pub use report::{Area, Doubt, Finding, NotChecked, Outcome, Report, Severity};
 
 use crate::model::{Health, Topology};
+use ask::Ask;
 use subject::Subject;
 pub(super) use tally::Tally;
 pub(super) use verdict::worst_fault;
@@ -250,8 +252,7 @@ pub fn check(topology: &Topology, health: &Health, options: &Options) -> Report 
             if is_out_of_view { "this input cannot show GPUs" } else { row.without_subject };
         match tally.shortfall(without_subject) {
             Some(reason) => {
-                let is_spent = |remedy: &str| health.has_asked_tool && remedy == subject::GIVE_SMI;
-                let remedy = tally.remedy.filter(|remedy| !is_spent(remedy)).map(String::from);
+                let remedy = tally.remedy.and_then(|ask| ask.remedy(&machine));
                 not_checked.push(NotChecked { id, reason, required, remedy });
             }
             None if tally.findings.is_empty() => passed.push(id),

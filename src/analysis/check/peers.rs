@@ -1,6 +1,6 @@
 //! Checks of a device against its peers: on this node, or on a healthy one.
 
-use super::{Severity, Subject, Tally};
+use super::{Ask, Severity, Subject, Tally};
 use crate::analysis::links::same_model;
 use crate::model::{Device, Gpu, GpuState};
 
@@ -57,7 +57,7 @@ pub(super) fn gpu_unusable(machine: &Subject<'_>, tally: &mut Tally) {
             Some(GpuState::Hidden) => tally.ask(
                 gpu.label(),
                 "its driver does not list it to this process",
-                "run outside any container, or with --root",
+                Ask::OutsideContainer,
             ),
             None => tally.skip(gpu.label(), "the driver's own list is missing"),
             Some(_) => {}

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::peers::outnumbering;
-use super::subject::{Counter, POLL};
-use super::{Severity, Subject, Tally};
+use super::subject::Counter;
+use super::{Ask, Severity, Subject, Tally};
 use crate::model::{Function, Health, Nic, Port, PortState, Topology};
 
 /// A sound link has a few symbol and receive errors.
@@ -55,7 +55,7 @@ pub(super) fn port_count(machine: &Subject<'_>, tally: &mut Tally) {
     if active >= expected {
         tally.pass();
     } else if may_be_unlisted || any_unread {
-        tally.ask("this machine", "not every port's state is in view", "add --with <(ibstat)");
+        tally.ask("this machine", "not every port's state is in view", Ask::PortStates);
     } else {
         let message = format!("{active} ports are active, and {expected} expected");
         let remedy =
@@ -102,7 +102,7 @@ pub(super) fn nic_errors(machine: &Subject<'_>, tally: &mut Tally) {
             continue;
         }
         let Some(counters) = own.counters(machine.health) else {
-            tally.ask(own.nic.label(), "its counters are not in view", POLL);
+            tally.ask(own.nic.label(), "its counters are not in view", Ask::Poll);
             continue;
         };
         let before =

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::{Options, Severity, Tally};
+use super::{Ask, Options, Severity, Tally};
 use crate::catalog::Monitor;
 use crate::model::{
     ConfigSpace, Device, Gpu, GpuHealth, GpuState, Health, PciAddress, Reading, Topology, Unknown,
@@ -8,10 +8,6 @@ use crate::model::{
 };
 
 pub(super) const NOT_IN_TREE: &str = "not in the PCI tree";
-
-pub(super) const GIVE_SMI: &str = "add --nvidia-smi on the machine itself, to `capture` too";
-const ASK_FOR_AMD_SMI: &str = "ask for all of `amd-smi metric; amd-smi bad-pages`, or a capture";
-pub(super) const POLL: &str = "read or capture the machine itself, without --no-poll";
 
 fn is_driven(gpu: Gpu<'_>) -> bool {
     gpu.may_be_usable() || gpu.state() == Some(GpuState::Hidden)
@@ -22,11 +18,11 @@ pub(super) fn ask_driver(tally: &mut Tally, gpu: Gpu<'_>) {
     const NOT_IN_VIEW: &str = "the driver's report is not in view";
     match gpu.vendor().row().monitor {
         _ if !is_driven(gpu) => tally.skip(gpu.label(), "no driver here runs it"),
-        Some(Monitor::NvidiaSmi) => tally.ask(gpu.label(), NOT_IN_VIEW, GIVE_SMI),
+        Some(Monitor::NvidiaSmi) => tally.ask(gpu.label(), NOT_IN_VIEW, Ask::NvidiaSmi),
         Some(Monitor::AmdgpuFiles) if gpu.sysfs_path().is_none() => {
-            tally.ask(gpu.label(), NOT_IN_VIEW, ASK_FOR_AMD_SMI)
+            tally.ask(gpu.label(), NOT_IN_VIEW, Ask::AmdSmi)
         }
-        Some(Monitor::AmdgpuFiles) => tally.ask(gpu.label(), NOT_IN_VIEW, POLL),
+        Some(Monitor::AmdgpuFiles) => tally.ask(gpu.label(), NOT_IN_VIEW, Ask::Poll),
         None => tally.skip(gpu.label(), "gputopo does not read its vendor's report"),
     }
 }

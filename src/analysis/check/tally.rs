@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::{CheckId, Finding, Rules, Severity};
+use super::{Ask, CheckId, Finding, Rules, Severity};
 use crate::model::{PciAddress, join};
 
 /// What one check made of each of its subjects.
@@ -10,7 +10,7 @@ pub(in crate::analysis) struct Tally {
     strict: bool,
     passed: usize,
     /// What would let it check those that it skipped.
-    pub remedy: Option<&'static str>,
+    pub remedy: Option<Ask>,
     /// The subjects that could not be checked, by reason.
     skipped: BTreeMap<&'static str, Vec<String>>,
     pub findings: Vec<Finding>,
@@ -40,7 +40,7 @@ impl Tally {
     }
 
     /// Skips a subject that `remedy` would bring into view.
-    pub fn ask(&mut self, subject: impl ToString, reason: &'static str, remedy: &'static str) {
+    pub fn ask(&mut self, subject: impl ToString, reason: &'static str, remedy: Ask) {
         self.skip(subject, reason);
         self.remedy = Some(remedy);
     }

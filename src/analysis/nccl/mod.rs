@@ -23,7 +23,7 @@ mod variables;
 use serde::Serialize;
 
 use crate::model::{
-    Device, GpuLabel, Health, PciAddress, Topology, View, Warning, WarningKind, join,
+    Device, GpuLabel, Health, ImportKind, PciAddress, Topology, View, Warning, WarningKind, join,
 };
 pub use gid::gid;
 use isolation::Isolation;
@@ -267,11 +267,7 @@ fn for_job<'t>(
     add_peers(&mut prediction, &system, &linked, health);
     add_nics(&mut prediction, &system, &linked);
     if system.gpus.iter().zip(&linked.gpus).any(|(gpu, same)| gpu.neighbours != same.neighbours) {
-        prediction.notes.push(
-            "The GPU-to-GPU links are not all in view: give saved `nvidia-smi topo -m` or \
-             `rocm-smi --showtopo` output with --with."
-                .into(),
-        );
+        prediction.notes.push(unseen_links(topology));
     }
     advice::add(&mut prediction, &system);
     prediction
@@ -355,5 +351,18 @@ fn add_nics(prediction: &mut Prediction, system: &System<'_>, linked: &System<'_
              PXB to a NIC become PHB."
                 .into(),
         );
+    }
+}
+
+/// The note for a prediction that had to do without some links between GPUs.
+fn unseen_links(topology: &Topology) -> String {
+    const NOTE: &str = "The GPU-to-GPU links are not all in view";
+    let fabric = topology.gpus().find_map(|gpu| gpu.vendor().row().fabric);
+    match fabric.filter(|_| !topology.has_import(ImportKind::Topo)) {
+        Some(fabric) if topology.is_only_saved_output() => {
+            format!("{NOTE}: ask the sender for {}.", fabric.command)
+        }
+        Some(fabric) => format!("{NOTE}: give saved {} output with --with.", fabric.command),
+        None => format!("{NOTE}."),
     }
 }

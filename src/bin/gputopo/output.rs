@@ -74,7 +74,7 @@ fn hinted(message: impl Display, remedy: Option<Remedy>) -> String {
         Some(Remedy::Import) => "use --with",
         Some(Remedy::ImportOrWake) => "use --with, or --wake",
         Some(Remedy::ImportIntoMachine) => "use --with for this, and --from for the machine",
-        Some(Remedy::CaptureProcesses) => "use `capture --processes`, or --with",
+        Some(Remedy::CaptureProcesses) => "`gputopo capture --processes` makes one",
         Some(Remedy::ChooseLinkLayer) => "--link-layer overrides",
         _ => return message.to_string(),
     };

@@ -1,6 +1,9 @@
 //! Text as people save and paste it: with colour codes, CRLF, odd spaces and a prefix on each line.
 
+mod blocks;
+mod ci;
 mod prefix;
+mod prose;
 
 use nom::Parser;
 use nom::branch::alt;
@@ -9,7 +12,9 @@ use nom::character::complete::{one_of, satisfy};
 use nom::combinator::recognize;
 
 use crate::model::{ParseError, limits};
+pub(super) use blocks::{Block, Blocks, repeated_label, split_labelled};
 pub(crate) use prefix::{Prefixes, has_kernel_stamp, without_kernel_stamp};
+pub(super) use prose::{is_prose, typed_command};
 
 /// `text` as the program printed it, with `\n` at the end of each line that had an end.
 ///
@@ -24,16 +29,16 @@ pub(crate) fn clean(text: &str) -> Result<String, ParseError> {
     text.split_inclusive('\n').map(|line| prefixes.strip(line)).collect()
 }
 
-/// `text` with no terminal codes, and with plain spaces and line ends.
+/// `text` with no terminal codes or CI marks, and with plain spaces and line ends.
 pub(crate) fn plain(text: impl AsRef<str>) -> String {
-    let mut text = without_codes(text.as_ref());
+    let mut text = without_codes(&ci::without_buildkite_times(text.as_ref()));
     if text.contains('\r') {
         text = text.replace("\r\n", "\n").replace('\r', "\n");
     }
     if !text.is_ascii() {
         text = text.replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ");
     }
-    text
+    ci::without_prefixes(text)
 }
 
 /// Whether `line` stands for lines that its sender left out, as `...` and `<snip>` do.
@@ -70,7 +75,10 @@ fn without_codes(text: &str) -> String {
     let parameters =
         |least| take_while_m_n(least, 32, |c: char| c.is_ascii_digit() || c == ';' || c == '?');
     let title = take_while_m_n(0, 512, |c: char| !c.is_control());
+    let note = take_while_m_n(0, 4096, |c: char| c.is_ascii_graphic());
     let mut code = alt((
+        // Jenkins hides its notes in the log.
+        recognize((tag("\x1b[8mha:"), note)),
         recognize((
             alt((tag("\x1b["), tag("^[["))),
             parameters(0),

@@ -121,6 +121,14 @@ fn prefix(line: &str) -> Option<&str> {
         .then(|| &line[..line.len() - rest.len()])
 }
 
+/// The prefix of `line`, if it could only name a host, a task or a container, and is no tool's key.
+pub(super) fn label(line: &str) -> Option<&str> {
+    let own = prefix(line).filter(|own| *own != QUOTE)?;
+    let is_host = own.contains(|c: char| c.is_ascii_digit()) && !own.contains(char::is_uppercase);
+    (is_host || own.ends_with(']') || own.ends_with('|') && own.starts_with(char::is_lowercase))
+        .then_some(own)
+}
+
 /// Whether `line` begins as those of a kernel log do, once they have lost their stamps.
 fn starts_as_kernel_message(line: &str) -> bool {
     #[rustfmt::skip]

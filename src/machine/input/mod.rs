@@ -13,7 +13,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::formats::{Saved, sosreport};
+use crate::formats::{self, Saved, sosreport};
 use crate::model::{Error, ErrorKind, Input, Records};
 use crate::source::{Reader, Source};
 use crate::wire::manifest::Manifest;
@@ -132,6 +132,9 @@ impl Opened {
         if crate::source::archive::recognises(&head) {
             return archive::of_stream(&head, &mut input, _nesting);
         }
+        if let Some(refusal) = formats::refusal_of_head(&head) {
+            return Err(refusal);
+        }
         text::read(&mut input, size)
     }
 
@@ -162,8 +165,7 @@ impl Opened {
 
 /// The saved output in any input, to add to another.
 pub(super) fn saved_output(opened: Result<Opened, Error>) -> Result<Saved, Error> {
-    let nothing = "it holds no output of nvidia-smi topo -m, nvlink --status, -q or pmon, nor of \
-                   another tool that gputopo reads";
+    let nothing = "it holds no output of nvidia-smi, nor of another tool that gputopo reads";
     let Opened { base, mut saved } = match opened {
         // As from `dmesg | grep Xid` on a healthy machine.
         Ok(opened) if opened.is_blank() => return Ok(Opened::of_base(Base::None, "empty").saved),

@@ -92,7 +92,8 @@ fn of_whole(whole: &str) -> Result<Opened, Error> {
         return as_dump();
     }
     let saved = formats::read(whole)?;
-    if saved.is_empty() && text.starts_with('{') {
+    // A dump that is cut off can have lost its `schema`.
+    if saved.is_empty() && text.starts_with('{') && !text.ends_with('}') {
         return as_dump();
     }
     of_saved(saved)
@@ -102,17 +103,10 @@ fn of_saved(saved: Saved) -> Result<Opened, Error> {
     if !saved.is_empty() {
         return Ok(Opened { base: Base::None, saved });
     }
-    let archives = if cfg!(feature = "archive") {
-        "a tar archive"
+    let advice = if cfg!(all(feature = "archive", feature = "listings")) {
+        "ask for `gputopo capture`, `nvidia-smi -q`, `amd-smi static` or `sudo lspci -nnvvv`"
     } else {
-        "a directory (archives need the `archive` feature)"
+        "archives need the `archive` feature, and most tools' output the `listings` feature"
     };
-    let others = if cfg!(feature = "listings") {
-        "nor output of lspci, lstopo, NCCL, rocm-smi or dmesg"
-    } else {
-        "and other tools' output needs the `listings` feature"
-    };
-    Err(unknown_format(&format!(
-        "it is not {archives}, a dump or saved nvidia-smi output, {others}"
-    )))
+    Err(unknown_format(&format!("{}; {advice}", formats::UNKNOWN)))
 }

@@ -80,7 +80,7 @@ impl Ticket {
         if error.is_unrecognised() {
             return self.note(name, Input::unread("it is in no format that gputopo reads"));
         }
-        self.note(name, Input::unread(&error));
+        self.note(name, Input::refused(&error));
         self.refusal.get_or_insert(error.context(name));
     }
 

@@ -4,19 +4,17 @@ mod meaning;
 
 use std::collections::BTreeSet;
 
-use super::{Severity, Subject, Tally};
+use super::{Ask, Severity, Subject, Tally};
 use crate::model::{
     AmdFault, Cure, Device, EventKind, Gpu, KernelEvent, KernelLog, LogDriver, NvidiaFault,
     PciAddress, Refusal, Role, Topology, Unknown,
 };
 use meaning::Meaning;
 
-const GIVE_A_LOG: &str = "run it as root on the node, or add --with <(sudo dmesg)";
-
 pub(super) fn kernel_log(machine: &Subject<'_>, tally: &mut Tally) {
     let Some(log) = &machine.health.log else {
         if machine.topology.gpus().next().is_some() {
-            tally.ask("this machine", "no log was given or read", GIVE_A_LOG);
+            tally.ask("this machine", "no log was given or read", Ask::Log);
         }
         return;
     };
@@ -63,16 +61,13 @@ pub(super) fn kernel_log(machine: &Subject<'_>, tally: &mut Tally) {
 /// A GPU passes only where the log would have shown its faults.
 fn tally_coverage(machine: &Subject<'_>, log: &KernelLog, tally: &mut Tally) {
     if let Some(gap) = log.gap {
-        return tally.ask("this machine", gap.reason(), "give the whole log, as root reads it");
+        return tally.ask("this machine", gap.reason(), Ask::WholeLog);
     }
     if log.covers.is_empty() {
         let (reason, remedy) = match log.unread {
-            Some(Unknown::Denied) => (
-                "this user may not read /dev/kmsg",
-                "run it as root (in a pod, privileged), or add --with <(sudo dmesg)",
-            ),
-            Some(_) => ("/dev/kmsg could not be read", "add --with <(sudo journalctl -k)"),
-            None => ("the log has no line that shows what it covers", GIVE_A_LOG),
+            Some(Unknown::Denied) => ("this user may not read /dev/kmsg", Ask::LogAsRoot),
+            Some(_) => ("/dev/kmsg could not be read", Ask::Journal),
+            None => ("the log has no line that shows what it covers", Ask::WholeLog),
         };
         return tally.ask("this machine", reason, remedy);
     }
@@ -88,7 +83,7 @@ fn tally_coverage(machine: &Subject<'_>, log: &KernelLog, tally: &mut Tally) {
             tally.pass();
         } else if !gpu.is_integrated() {
             let reason = "the log has only other drivers' lines";
-            tally.ask(gpu.label(), reason, "give the whole log, unfiltered");
+            tally.ask(gpu.label(), reason, Ask::WholeLog);
         }
     }
 }

@@ -82,6 +82,21 @@ impl<'a> Line<'a> {
         line
     }
 
+    /// Whether it is a person's sentence that quotes a driver's words. One that names the device
+    /// too reports a fault as well as the log would.
+    pub fn is_mention(&self) -> bool {
+        const DRIVERS: [&str; 6] = ["NVRM", "SXid", "amdgpu", "nvidia", "mlx5_core", "AER"];
+        if self.proof.is_some() {
+            return false;
+        }
+        let text = self.message;
+        let driver = DRIVERS.iter().filter_map(|word| text.find(word)).min().unwrap_or(0);
+        let lead = text[driver..].find(':').map_or(text, |colon| &text[..driver + colon]);
+        let words = text.split(|c: char| !c.is_ascii_hexdigit() && c != ':' && c != '.');
+        crate::formats::paste::is_prose(lead)
+            && !words.into_iter().any(|word| address(word.trim_matches([':', '.'])).is_some())
+    }
+
     /// `6,1234,5678901,-;`: the priority, sequence number, microseconds and flags of `/dev/kmsg`.
     fn take_record_header(&mut self) -> Option<()> {
         let (header, message) = self.message.split_once(';')?;

@@ -112,6 +112,9 @@ impl Digest {
 
     fn push_line(&mut self, line: Line<'_>, has_new_boot_id: bool) {
         let message = line.message;
+        if line.is_mention() && !is_about_the_log(message) {
+            return;
+        }
         let stamp = self.timeline.advance(line.stamp, messages::is_boot(message), has_new_boot_id);
         self.hosts.note_line(line.host, stamp);
         self.messages.read(message, stamp, |entry| {
@@ -202,6 +205,13 @@ fn may_start_a_fault(text: &str) -> bool {
     }
     STARTS.iter().any(|start| start.starts_with(message) || message.starts_with(start))
         || message.starts_with('[') && !message.contains(']')
+}
+
+/// Whether `message` tells of a restart, or of lines that are missing.
+fn is_about_the_log(message: &str) -> bool {
+    is_elision(message)
+        || messages::is_boot(message)
+        || REFUSALS.iter().any(|refusal| message.contains(refusal))
 }
 
 /// A person's mark for lines left out. The kernel starts some lines of its own with dots.

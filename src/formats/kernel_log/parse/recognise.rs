@@ -56,6 +56,9 @@ fn has_fault(text: &str) -> bool {
     let mut messages = Messages::default();
     let mut found = false;
     for line in text.lines().filter(|line| DRIVER_WORDS.iter().any(|word| line.contains(word))) {
+        if Line::read(line, None).is_mention() {
+            continue;
+        }
         messages
             .read(line, Stamp::default(), |entry| found |= matches!(entry.sign, Sign::Fault(_)));
         if found {
