@@ -158,9 +158,15 @@ pub(crate) fn repeated_label(text: &str) -> Option<&str> {
 
 /// The lines of `text` with a label of the same style as `like`, and the others.
 pub(crate) fn split_labelled(text: &str, like: &str) -> (Block, String) {
+    // Many a program's own lines start with a word and a colon, so hosts must differ only in number.
+    let stem = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
+    let is_alike = |own: &str| match like.chars().last() {
+        Some(':') => stem(own) == stem(like),
+        mark => own.chars().last() == mark,
+    };
     let (mut block, mut others) = (Block::default(), String::new());
     for (number, line) in (1..).zip(text.split_inclusive('\n')) {
-        if !label(line.trim_end()).is_some_and(|own| own.chars().last() == like.chars().last()) {
+        if !label(line.trim_end()).is_some_and(is_alike) {
             others += line;
             continue;
         }
