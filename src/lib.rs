@@ -113,6 +113,7 @@ pub mod health {
 
 /// What a [`Machine`] was read from, and how whole each input was.
 pub mod input {
+    pub use crate::machine::Host;
     pub use crate::model::{Import, ImportKind, Input, InputStatus};
 }
 

@@ -84,3 +84,35 @@ fn every_known_answer_is_nccls_own() {
     }
     assert!(machines > 20 && wrong.is_empty(), "{}", wrong.join("\n"));
 }
+
+#[test]
+#[ignore = "needs the corpus"]
+fn a_real_log_of_two_hosts_says_what_each_did() {
+    let job = gputopo::Machine::open(common::corpus("pastes/nccl-log/aws-slurm-104.out")).unwrap();
+    let logs = job.nccl_logs();
+    assert_eq!((logs.len(), job.hosts().len()), (2, 2));
+    for log in logs {
+        assert_eq!((log.gpus.len(), log.provider.as_deref()), (8, Some("efa")));
+        assert!(log.problems.is_empty() && log.gaps.is_empty(), "{log:?}");
+        let (far, near): (Vec<_>, Vec<_>) =
+            log.connections.iter().partition(|own| own.net.is_some());
+        assert!(!far.is_empty() && far.iter().flat_map(|own| &own.net).all(|net| net.gdr));
+        assert!(
+            !near.is_empty()
+                && near.iter().all(|own| own.transport == gputopo::nccl::Transport::P2p)
+        );
+    }
+}
+
+/// The log's tree is the machine, and the routes that NCCL printed below it are the oracle.
+#[test]
+#[ignore = "needs the corpus"]
+fn the_prediction_agrees_with_the_graph_in_a_real_log() {
+    let job =
+        gputopo::Machine::open(common::corpus("pastes/nccl-log/timez-nccl-fault.log")).unwrap();
+    let (topology, log) = (job.topology().unwrap(), &job.nccl_logs()[0]);
+    let health = job.isolation(&topology).unwrap();
+    let found = gputopo::nccl::compare(log, &topology, &job.view().unwrap(), &health);
+    assert_eq!((log.paths.len(), found.compared), (2, 2));
+    assert_eq!(found.differences, []);
+}

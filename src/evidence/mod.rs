@@ -18,7 +18,7 @@ use crate::model::{
 };
 
 /// All that is known of one machine, before any source is weighed against another.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Evidence {
     /// A topology that was joined earlier, and saved as a dump.
     pub dump: Option<Records>,
@@ -57,6 +57,8 @@ pub(crate) struct Account {
     pub matrix: Option<MatrixReport>,
     /// `None` unless it is a kernel log.
     pub log: Option<KernelLog>,
+    /// `None` unless it is a job's log.
+    pub nccl_log: Option<std::sync::Arc<crate::model::Log>>,
     pub tool_failures: Vec<ToolFailure>,
     /// Those of the job that printed it. They reach the view.
     pub variables: Variables,
@@ -87,6 +89,7 @@ impl Account {
             import: None,
             bundle: None,
             log: None,
+            nccl_log: None,
             tool_failures: Vec::new(),
             variables: Variables::default(),
             software: None,
@@ -110,6 +113,12 @@ impl Account {
             if_no_gpu: IfNoGpu::Refuse(Error::incomplete(format!("{name} names no GPU"))),
             warnings: Vec::new(),
         }
+    }
+
+    /// Whether it shows the machine's devices, and is no log of any kind.
+    pub fn outranks_job_log(&self) -> bool {
+        let shows_devices = !self.gpus.is_empty() || !self.functions.is_empty();
+        shows_devices && self.nccl_log.is_none() && self.log.is_none()
     }
 }
 

@@ -76,6 +76,8 @@ pub(crate) enum Spot {
     Xml(&'static str),
     /// In lines that lie among any others, and may be too many to hold.
     Log(Log),
+    /// The same, where the lines name their hosts, whatever a launcher has put before them.
+    JobLog(JobLog),
     /// In a report whose sections are in other formats, and which may be too long to hold.
     Bundle(Bundle),
 }
@@ -90,6 +92,30 @@ pub(crate) struct Log {
 pub(crate) trait LogDigest {
     fn push(&mut self, line: &str);
     fn finish(self: Box<Self>) -> String;
+}
+
+pub(crate) struct JobLog {
+    /// Whether a text, or a part of one, may hold such a log.
+    pub is_in: fn(&str) -> bool,
+    pub digest: fn() -> Box<dyn JobDigest>,
+}
+
+/// Takes a job's output line by line, and keeps a bounded text for each host.
+pub(crate) trait JobDigest {
+    /// `line` has its end, unless it is cut off. `sender` is a launcher's label for it. Returns
+    /// false for a line that may be another tool's.
+    fn push(&mut self, line: &str, sender: Option<&str>) -> bool;
+    fn finish(self: Box<Self>) -> Vec<HostLog>;
+}
+
+pub(crate) struct HostLog {
+    /// It is empty where the lines have lost the name.
+    pub host: String,
+    /// The labels of its lines, such as the tasks of `srun -l`.
+    pub senders: std::collections::BTreeSet<String>,
+    pub text: String,
+    /// Why that is not all that the host printed.
+    pub partial: Option<String>,
 }
 
 pub(crate) struct Bundle {

@@ -4,6 +4,7 @@
 //! files beside the folders are shared by all formats, and name none.
 
 mod format;
+mod hosts;
 #[cfg(feature = "listings")]
 mod json;
 mod paste;
@@ -36,6 +37,8 @@ mod lspci;
 #[cfg(feature = "listings")]
 pub(crate) mod nccl;
 #[cfg(feature = "listings")]
+mod nccl_log;
+#[cfg(feature = "listings")]
 mod numactl;
 pub(crate) mod nvidia_smi;
 #[cfg(feature = "listings")]
@@ -47,6 +50,7 @@ mod smi_table;
 pub(crate) mod sosreport;
 
 pub(crate) use format::{Format, Spot};
+pub(crate) use hosts::{HostOutput, Hosts, refusal as several_hosts};
 #[cfg(feature = "listings")]
 pub(crate) use paste::without_remark;
 #[cfg(feature = "archive")]
@@ -85,6 +89,8 @@ pub(crate) const FORMATS: &[&dyn Format] = &[
     &hwloc::HwlocXml,
     #[cfg(feature = "listings")]
     &nccl::NcclXml,
+    #[cfg(feature = "listings")]
+    &nccl_log::NcclLog,
     #[cfg(feature = "listings")]
     &kernel_log::LogText,
     #[cfg(feature = "listings")]

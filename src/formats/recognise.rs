@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::format::{Format, Log, Spot};
+use super::format::{Format, JobLog, Log, Spot};
 use super::{FORMATS, Saved, paste, unread, xml};
 use crate::model::Error;
 
@@ -14,6 +14,13 @@ pub(super) fn spots() -> impl Iterator<Item = (&'static dyn Format, &'static Spo
 pub(super) fn logs() -> impl Iterator<Item = (&'static dyn Format, &'static Log)> {
     spots().filter_map(|(format, spot)| match spot {
         Spot::Log(log) => Some((format, log)),
+        _ => None,
+    })
+}
+
+pub(super) fn job_logs() -> impl Iterator<Item = (&'static dyn Format, &'static JobLog)> {
+    spots().filter_map(|(format, spot)| match spot {
+        Spot::JobLog(log) => Some((format, log)),
         _ => None,
     })
 }
@@ -72,7 +79,7 @@ fn add_plain_text(saved: &mut Saved, text: &str) -> Result<(), Error> {
             Spot::GpuTables => {
                 has_gpu_tables = saved.add(format, text)? && format.has_gpu_tables(text);
             }
-            Spot::Xml(_) | Spot::Log(_) | Spot::Bundle(_) => {}
+            Spot::Xml(_) | Spot::Log(_) | Spot::JobLog(_) | Spot::Bundle(_) => {}
         }
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use super::format::{Format, Spot};
-use super::{FORMATS, paste};
+use super::{FORMATS, HostOutput, Hosts, paste};
 use crate::evidence::{Account, Bundle, device_numbers};
 use crate::model::{Error, Import, ImportKind, Input, Warning, limits};
 
@@ -27,6 +27,8 @@ pub(crate) struct Saved {
     pub inputs: Vec<Input>,
     /// What a later release stored, and this one had to leave out.
     pub warnings: Vec<Warning>,
+    /// What is of a named host, which may or may not be the machine in question.
+    pub hosts: Hosts,
     accounts: Vec<Account>,
 }
 
@@ -131,6 +133,9 @@ impl Saved {
         for input in &mut self.inputs {
             input.place_in(name);
         }
+        for host in self.hosts.values_mut() {
+            host.saved = std::mem::take(&mut host.saved).named(name);
+        }
         self
     }
 
@@ -150,7 +155,7 @@ impl Saved {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.accounts.is_empty()
+        self.accounts.is_empty() && self.hosts.is_empty()
     }
 
     /// Whether any of it came in a bug report or a sosreport.
@@ -160,7 +165,8 @@ impl Saved {
 
     /// How many bytes of text it holds.
     pub fn retained(&self) -> usize {
-        self.listings.iter().map(|listing| listing.text.len()).sum()
+        let own = self.listings.iter().map(|listing| listing.text.len());
+        own.chain(self.hosts.values().map(HostOutput::retained)).sum()
     }
 
     /// Marks all that it holds so far as of one machine.
@@ -178,12 +184,20 @@ impl Saved {
         for account in &mut self.accounts {
             account.bundle = account.bundle.and(Some(Bundle::Added));
         }
+        for host in self.hosts.values_mut() {
+            host.saved = std::mem::take(&mut host.saved).beside_machine();
+        }
         self
     }
 
     /// The bundle that the machine's files came in.
     pub fn bundle_of_files(&self) -> Option<Bundle> {
         self.bundle.filter(|bundle| *bundle == Bundle::Own)
+    }
+
+    pub(super) fn add_host(&mut self, name: &str, output: HostOutput) -> Result<(), Error> {
+        self.hosts.entry(name.into()).or_default().append(output)?;
+        limits::TASKS.check(self.hosts.len())
     }
 
     pub fn append(&mut self, mut other: Self) -> Result<(), Error> {
@@ -194,6 +208,9 @@ impl Saved {
         self.inputs.append(&mut other.inputs);
         self.warnings.append(&mut other.warnings);
         self.accounts.append(&mut other.accounts);
+        for (name, output) in other.hosts {
+            self.add_host(&name, output)?;
+        }
         limits::RETAINED.check(self.retained())?;
         limits::IMPORTS.check(self.accounts.len())
     }

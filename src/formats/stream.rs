@@ -1,6 +1,7 @@
 //! Reading a text whole, or in blocks where it is a log or a bundle and may be too long to hold.
 
 use super::format::{Bundle, Format, Log, LogDigest, Section, Splitter, Spot};
+use super::hosts::{Part, Sorter};
 use super::paste::{self, Prefixes};
 use super::{Saved, recognise};
 use crate::model::{Error, ErrorKind, Input, InputStatus, Reason, limits};
@@ -15,19 +16,48 @@ fn bundle_in(text: &str) -> Option<&'static Bundle> {
     })
 }
 
+fn has_job_log(text: &str) -> bool {
+    recognise::job_logs().any(|(_, log)| (log.is_in)(text))
+}
+
 /// Every output in `text`, told apart by content. It is empty where `text` is something else.
 pub(crate) fn read(text: &str) -> Result<Saved, Error> {
+    let plain = paste::plain(text);
+    let prefixes = Prefixes::of(&plain);
+    let is_of_several = prefixes.are_several_in(&plain);
+    if !is_of_several && (!has_job_log(&plain) || bundle_in(&plain).is_some()) {
+        return read_one_host(text);
+    }
+    let own = prefixes.sender().filter(|_| !is_of_several);
+    let mut sorter = Sorter::new();
+    for line in plain.split_inclusive('\n').map(|line| prefixes.split(line)) {
+        if !sorter.take_log(&line) {
+            sorter.hold(line.sender.as_deref().or(own), line.text)?;
+        }
+    }
+    sorter.finish(None)
+}
+
+/// The same, for text that must be one host's, and is not searched for a job's log.
+pub(super) fn read_one_host(text: &str) -> Result<Saved, Error> {
     let text = paste::clean(text).map_err(Error::damaged)?;
     if bundle_in(&text).is_some() {
-        return read_blocks(std::iter::once(Ok(text)), None);
+        let mut stream = Stream::beginning_with(&text);
+        text.split_inclusive('\n').try_for_each(|line| stream.push(line))?;
+        return stream.finish();
     }
     let mut saved = Saved::default();
     recognise::add(&mut saved, &text)?;
     Ok(saved.accounted())
 }
 
-/// Whether `block`, which is a part of some text, shows that to be a bundle or to hold a log.
+/// Whether `block`, which is a part of some text, shows that to be a bundle, to hold a log, or to
+/// be of several hosts.
 pub(crate) fn is_streamed(block: &str) -> bool {
+    let plain = paste::plain(block);
+    if has_job_log(&plain) || Prefixes::of(&plain).are_several_in(&plain) {
+        return true;
+    }
     let Ok(text) = paste::clean(block) else { return false };
     bundle_in(&text).is_some() || recognise::logs().any(|(_, log)| (log.is_in)(&text))
 }
@@ -40,39 +70,67 @@ pub(crate) fn read_blocks(
 ) -> Result<Saved, Error> {
     let check = |size| limits::LOG_SIZE.check(size).map_err(|error| error.because(Reason::LongLog));
     check(size.unwrap_or(0))?;
-    let mut prefixes = None;
-    let mut bundle = None;
-    let mut outside = Outside::new();
     let mut size = 0;
-    for block in blocks {
+    let mut blocks = blocks.map(|block| {
         let block = block?;
         size += block.len() as u64;
-        check(size)?;
-        let block = paste::plain(block);
-        let prefixes = match &prefixes {
-            Some(prefixes) => prefixes,
-            None => {
-                bundle = bundle_in(&block).map(|bundle| (bundle, (bundle.splitter)()));
-                prefixes.insert(Prefixes::of(&block).map_err(Error::damaged)?)
+        check(size).map(|()| paste::plain(block))
+    });
+    let first = blocks.next().transpose()?.unwrap_or_default();
+    let prefixes = Prefixes::of(&first);
+    // Only one host's lines can be read as they come. Those of others are held.
+    let mut stream = (!prefixes.are_several_in(&first)).then(|| Stream::beginning_with(&first));
+    let is_bundle = stream.as_ref().is_some_and(|stream| stream.bundle.is_some());
+    let mut sorter = Sorter::new();
+    for block in std::iter::once(Ok(first)).chain(blocks) {
+        for line in block?.split_inclusive('\n').map(|line| prefixes.split(line)) {
+            if !is_bundle && sorter.take_log(&line) {
+                continue;
             }
-        };
-        for line in block.split_inclusive('\n') {
-            let line = prefixes.strip(line).map_err(Error::damaged)?;
-            let is_taken = match &mut bundle {
-                Some((_, splitter)) => splitter.push(line)?,
-                None => false,
-            };
-            if !is_taken {
-                outside.push(line)?;
+            match &mut stream {
+                Some(stream) if !line.is_of_another => stream.push(line.text)?,
+                _ => sorter.hold(line.sender.as_deref(), line.text)?,
             }
         }
     }
-    let mut saved = match bundle {
-        Some((bundle, splitter)) => of_bundle(bundle, splitter)?,
-        None => Saved::default(),
-    };
-    saved.append(outside.finish()?)?;
-    Ok(saved)
+    let sender = prefixes.sender().map(String::from);
+    sorter.finish(stream.map(|stream| Part { sender, saved: stream.finish() }))
+}
+
+struct OpenBundle {
+    bundle: &'static Bundle,
+    splitter: Box<dyn Splitter>,
+}
+
+/// One host's text, read line by line.
+struct Stream {
+    bundle: Option<OpenBundle>,
+    outside: Outside,
+}
+
+impl Stream {
+    fn beginning_with(text: &str) -> Self {
+        let bundle =
+            bundle_in(text).map(|bundle| OpenBundle { bundle, splitter: (bundle.splitter)() });
+        Self { bundle, outside: Outside::new() }
+    }
+
+    fn push(&mut self, line: &str) -> Result<(), Error> {
+        let is_taken = match &mut self.bundle {
+            Some(open) => open.splitter.push(line)?,
+            None => false,
+        };
+        if is_taken { Ok(()) } else { self.outside.push(line) }
+    }
+
+    fn finish(self) -> Result<Saved, Error> {
+        let mut saved = match self.bundle {
+            Some(OpenBundle { bundle, splitter }) => of_bundle(bundle, splitter)?,
+            None => Saved::default(),
+        };
+        saved.append(self.outside.finish()?)?;
+        Ok(saved)
+    }
 }
 
 fn of_bundle(bundle: &Bundle, splitter: Box<dyn Splitter>) -> Result<Saved, Error> {

@@ -33,8 +33,8 @@ const UNREAD: &[Unread] = &[
     },
     Unread {
         sign: Sign::Text("NCCL INFO"),
-        what: "NCCL's log",
-        instead: "NCCL_TOPO_DUMP_FILE=topo.xml` and that file, or `gputopo capture",
+        what: "a part of NCCL's log",
+        instead: "NCCL_DEBUG=INFO` and the job's whole output, or `gputopo capture",
     },
     Unread {
         sign: Sign::Text("| NVIDIA-SMI"),

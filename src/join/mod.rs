@@ -9,6 +9,7 @@ mod fabric;
 mod gaps;
 mod gpus;
 mod identify;
+mod job_log;
 mod locality;
 mod log;
 mod mismatch;
@@ -50,6 +51,7 @@ pub(crate) fn join(evidence: Evidence) -> Result<Joined, Error> {
 }
 
 pub(crate) fn topology(evidence: &Evidence) -> Result<Topology, Error> {
+    let evidence = &*job_log::weighed(evidence);
     let accounts = precedence::in_order(evidence);
     let files = &evidence.device_files;
     let Records {
@@ -84,6 +86,7 @@ pub(crate) fn topology(evidence: &Evidence) -> Result<Topology, Error> {
     let Situated { host, functions, gpus } =
         Situated::of(host, bus, list.gpus, &kfd_nodes, source, &mut warnings);
     let gpus = state::with_lost(gpus, &lost);
+    job_log::require_same_machine(&accounts, &gpus)?;
 
     let devices = nics::Devices { functions: &functions, gpus: &gpus, files, bus_is_whole };
     let nics = nics::list(nics, dump, &accounts, &devices)?;

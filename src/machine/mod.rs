@@ -1,6 +1,7 @@
 //! The entry point: a machine, and what it yields.
 
 mod deserialize;
+mod hosts;
 mod input;
 
 use std::collections::BTreeMap;
@@ -20,6 +21,7 @@ use crate::model::{
 };
 use crate::source::{Files, Medium, Reader, Source, Watchdog};
 use crate::wire::manifest::Sections;
+pub use hosts::Host;
 use input::{Base, Opened};
 
 /// A live machine or a snapshot of one. Both go through the same code and give the same answers.
@@ -38,6 +40,8 @@ pub struct Machine {
     /// What errors call it.
     path: Option<PathBuf>,
     saved: Saved,
+    /// Set where any input names hosts. `saved` then has only this machine's part.
+    given: Option<Arc<hosts::Given>>,
     wake: bool,
     poll: bool,
     watchdog: Watchdog,
@@ -51,11 +55,13 @@ impl Machine {
             base,
             path: None,
             saved,
+            given: None,
             wake: false,
             poll: true,
             watchdog: Watchdog::default(),
             joined: Arc::default(),
         }
+        .with_own_host(false)
     }
 
     /// The machine that this process runs on. Nothing is read until it is asked for.
@@ -208,9 +214,8 @@ impl Machine {
     /// # Errors
     /// [`UnknownFormat`](ErrorKind::UnknownFormat) if it holds no such output,
     /// [`Damaged`](ErrorKind::Damaged) if it contradicts itself, or [`Limit`](ErrorKind::Limit).
-    pub fn import(mut self, saved: impl Read) -> Result<Self, Error> {
-        self.saved.append(input::saved_output(Opened::read(saved))?.beside_machine())?;
-        Ok(Self { joined: Arc::default(), ..self })
+    pub fn import(self, saved: impl Read) -> Result<Self, Error> {
+        self.add(input::saved_output(Opened::read(saved))?.beside_machine())
     }
 
     /// The same for a file, a pipe, a folder or an archive, which is then named among the
@@ -218,19 +223,19 @@ impl Machine {
     ///
     /// # Errors
     /// [`Io`](ErrorKind::Io) if `path` cannot be read, and as for [`import`](Self::import).
-    pub fn import_file(mut self, path: impl AsRef<Path>) -> Result<Self, Error> {
+    pub fn import_file(self, path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         input::saved_output(Opened::open(path))
             .map(|saved| saved.named(&path.to_string_lossy()).beside_machine())
-            .and_then(|saved| self.saved.append(saved))
-            .map_err(|error| error.in_file(path))?;
-        Ok(Self { joined: Arc::default(), ..self })
+            .and_then(|saved| self.add(saved))
+            .map_err(|error| error.in_file(path))
     }
 
     /// Every device, and how they are wired. It reads no telemetry and no config space.
     ///
     /// # Errors
     /// - [`Incomplete`](ErrorKind::Incomplete): the files cannot say which GPUs there are.
+    /// - [`NoMachine`](ErrorKind::NoMachine): the input is of several [hosts](Self::hosts).
     /// - [`Mismatch`](ErrorKind::Mismatch): [imported](Self::import) output is another machine's.
     /// - [`Limit`](ErrorKind::Limit): it is past a stated limit.
     pub fn topology(&self) -> Result<Topology, Error> {
@@ -242,6 +247,7 @@ impl Machine {
     /// # Errors
     /// As for [`topology`](Self::topology).
     pub fn topology_with(&self, detail: Detail) -> Result<Topology, Error> {
+        self.require_one_host()?;
         let settings = Settings { detail, ..self.settings() };
         let mut evidence = Evidence::default();
         match &self.base {
@@ -273,6 +279,7 @@ impl Machine {
     /// # Errors
     /// [`Limit`](ErrorKind::Limit), or [`Io`](ErrorKind::Io) if no thread can be started.
     pub fn view(&self) -> Result<View, Error> {
+        self.require_one_host()?;
         let variables = self.variables();
         let view = self.scan(
             |sections| sections.view.is_some(),
@@ -441,6 +448,7 @@ impl Machine {
     /// As for `capture`.
     #[cfg(feature = "archive")]
     pub fn snapshot(&self, options: crate::CaptureOptions) -> Result<crate::Snapshot, Error> {
+        self.require_one_host()?;
         let (source, earlier) = match &self.base {
             Base::Tree(source, earlier) => (source.clone(), earlier.clone()),
             Base::None => (

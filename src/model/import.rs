@@ -29,6 +29,8 @@ keywords! {
         Hwloc = "hwloc",
         /// A topology file or dump of NCCL or RCCL.
         Nccl = "nccl",
+        /// What either prints under `NCCL_DEBUG=INFO`.
+        NcclLog = "nccl-log",
         /// `rocm-smi`, `rocminfo`, or `amd-smi topology` or `xgmi`.
         Rocm = "rocm",
         /// `amd-smi`'s table, or another of its commands.

@@ -30,8 +30,10 @@ mod layout;
 pub(crate) mod limits;
 mod link;
 mod log;
+mod nccl_log;
 mod nic;
 mod numa;
+mod path_type;
 mod pci;
 mod port_health;
 mod process;
@@ -70,8 +72,13 @@ pub use import::{Import, ImportKind};
 pub use input::{Input, InputStatus};
 pub use kfd::{KfdLink, KfdLinkKind, KfdNode, KfdNodeKind};
 pub use link::{Link, LinkKind, PciClass};
+pub use nccl_log::{
+    Connection, ConnectionEnd, Library, Log, LoggedGpu, LoggedNic, LoggedPath, NetworkUse, Problem,
+    ProblemKind, Setting, Transport,
+};
 pub use nic::{LinkLayer, Nic, NicKind, NicPurpose, Port, PortState};
 pub use numa::{CoreKind, L3Domain, NumaNode, Package};
+pub use path_type::PathType;
 pub use pci::{Bar, Function, Role};
 pub use port_health::PortHealth;
 pub use process::{GpuUser, ProcessEvidence, Processes};

@@ -22,5 +22,7 @@ keywords! {
         CaptureProcesses = "capture-processes",
         /// Name the link layer in the plan's [`Options`](crate::plan::Options).
         ChooseLinkLayer = "choose-link-layer",
+        /// Ask each of the input's [`hosts`](crate::Machine::hosts) by itself.
+        SplitHosts = "split-hosts",
     }
 }

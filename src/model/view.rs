@@ -98,6 +98,13 @@ impl View {
         self
     }
 
+    /// The same for a variable that a job's saved output states.
+    pub(crate) fn with_variable_of_job(mut self, name: &str, value: &str) -> Self {
+        let variable = Variable { value: value.into(), origin: VariableOrigin::SavedOutput };
+        self.variables.insert(name.into(), variable);
+        self
+    }
+
     /// The same view with no mask, nor any other variable.
     pub(crate) fn without_variables(&self) -> Self {
         Self { variables: BTreeMap::new(), ..self.clone() }

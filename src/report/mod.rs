@@ -16,6 +16,7 @@
 mod builds;
 mod devices;
 mod fleet;
+mod nccl;
 mod placement;
 mod routes;
 #[cfg(test)]
@@ -25,6 +26,7 @@ pub use crate::export::outline::{Node, NodeKind};
 pub use builds::{BinaryEntry, Compatibility};
 pub use devices::{Clocks, GpuEntry, List, NicEntry, Procs, Tree};
 pub use fleet::{Diff, Fleet, Inconclusive, Standard, Survey, Uncovered, Unhealthy, Unreadable};
+pub use nccl::NcclJob;
 pub use placement::{Placement, RankEntry, Ranks};
 pub use routes::{Cell, Cells, GpuLinks, Links, Matrix, Named, Path, PeerLink};
 

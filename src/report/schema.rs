@@ -31,6 +31,7 @@ fn generate() -> String {
         "check" => crate::check::Report,
         "doctor" => crate::check::Report,
         "nccl" => crate::nccl::Prediction,
+        "nccl-log" => NcclJob,
         "diff" => Diff,
         "fleet" => Fleet,
     };
@@ -38,8 +39,9 @@ fn generate() -> String {
     let mut definitions = generator.take_definitions(true);
     let mut any_of = Vec::new();
     for (name, mut schema) in documents.into_iter().chain([dump]) {
-        schema
-            .insert("description".into(), format!("The output of `gputopo {name} --json`.").into());
+        let command = name.replace("-log", " LOG");
+        let description = format!("The output of `gputopo {command} --json`.");
+        schema.insert("description".into(), description.into());
         definitions.insert(name.into(), schema.into());
         any_of.push(json!({ "$ref": format!("#/$defs/{name}") }));
     }

@@ -1,7 +1,7 @@
 //! One outcome from all of the checks, and the line that gives its reason.
 
 use super::{Area, CheckId, Doubt, Outcome, Report, Rules, Subject};
-use crate::model::{InputStatus, WarningKind, join};
+use crate::model::{ImportKind, InputStatus, Topology, WarningKind, join};
 
 /// `suspicion` is a fault that a check saw, and could not be sure of.
 pub(super) fn conclude(report: Report, machine: &Subject<'_>, suspicion: Option<String>) -> Report {
@@ -54,6 +54,10 @@ fn doubt(
     if machine.topology.gpus().next().is_none() && machine.options.gpus != Some(0) {
         return Some((Doubt::NoGpu, "there is no GPU in view".into()));
     }
+    if rests_on_a_job_log(machine.topology) {
+        let reason = "NCCL's log shows only the job's GPUs, and not their health";
+        return Some((Doubt::NothingPassed, reason.into()));
+    }
     if !report.passed.is_empty() && shows_only_settings(report, machine) {
         let reason = "this input shows how the GPUs are set up, and nothing of their health";
         return Some((Doubt::NothingPassed, reason.into()));
@@ -72,6 +76,16 @@ fn shows_only_settings(report: &Report, machine: &Subject<'_>) -> bool {
     machine.topology.functions().next().is_none()
         && machine.options.rules >= Rules::THIRD
         && report.passed.iter().all(is_of_settings)
+}
+
+/// A job's log describes the machine only where no other source lists its devices.
+fn rests_on_a_job_log(topology: &Topology) -> bool {
+    let mut kinds = topology.imports().iter().map(|import| import.kind());
+    let is_log = |kind| matches!(kind, ImportKind::NcclLog | ImportKind::KernelLog);
+    // The kernel's files give each function a class, and a log gives none.
+    kinds.clone().all(is_log)
+        && kinds.any(|kind| kind == ImportKind::NcclLog)
+        && topology.functions().all(|function| function.class().is_none())
 }
 
 fn coverage(report: &Report, machine: &Subject<'_>) -> String {

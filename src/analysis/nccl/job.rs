@@ -41,6 +41,15 @@ impl<'t> Job<'t> {
         job
     }
 
+    /// The job that had `own`, as its log says.
+    pub fn of_log(topology: &'t Topology, own: &[Gpu<'t>]) -> Self {
+        let mut job = Self::whole(topology);
+        job.gpus.retain(|gpu| own.contains(gpu));
+        // No mask is to blame for the others.
+        job.usable.clone_from(&job.gpus);
+        job
+    }
+
     /// The library's own number for one of its GPUs.
     pub fn device_number(&self, gpu: Gpu<'_>) -> usize {
         match gpu.function().and_then(|function| function.layout()?.index) {

@@ -1,4 +1,5 @@
-//! What NCCL 2.30.7 and RCCL 2.21.5 will do on a machine. `docs/nccl.md` states the rules.
+//! What NCCL 2.30.7 and RCCL 2.21.5 will do on a machine, and what a job's [`Log`] says that they
+//! did. `docs/nccl.md` states the rules.
 //!
 //! ```
 //! use gputopo::{Health, Machine, View, nccl};
@@ -10,6 +11,7 @@
 //! ```
 
 mod advice;
+mod comparison;
 mod gid;
 mod isolation;
 mod job;
@@ -22,40 +24,19 @@ mod variables;
 
 use serde::Serialize;
 
+pub use crate::model::{
+    Connection, ConnectionEnd, Library, Log, LoggedGpu, LoggedNic, LoggedPath, NetworkUse,
+    PathType, Problem, ProblemKind, Setting, Transport,
+};
 use crate::model::{
     Device, GpuLabel, Health, ImportKind, PciAddress, Topology, View, Warning, WarningKind, join,
 };
+pub use comparison::{Comparison, Deviation, DeviationKind, compare};
 pub use gid::gid;
 use isolation::Isolation;
 use job::Job;
 use place::Place;
 use system::{Direct, Outcome, System, UnseenLinks};
-
-keywords! {
-    /// NCCL's name for a kind of route. Better sorts first.
-    pub PathType {
-        /// The same device.
-        Loc = "LOC",
-        /// An NVLink, or an NVSwitch.
-        Nvl = "NVL",
-        /// RCCL's name for the same.
-        Xgmi = "XGMI",
-        /// Two NVLinks, through another GPU.
-        Nvb = "NVB",
-        /// One PCIe switch.
-        Pix = "PIX",
-        /// Several PCIe switches. One inside a card counts.
-        Pxb = "PXB",
-        /// NVLink-C2C, and then a NIC of that CPU.
-        P2c = "P2C",
-        /// NVLink to another GPU, and then that GPU's NIC.
-        Pxn = "PXN",
-        /// One NUMA node.
-        Phb = "PHB",
-        /// Two NUMA nodes.
-        Sys = "SYS",
-    }
-}
 
 /// What the library will do for one job.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

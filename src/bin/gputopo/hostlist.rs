@@ -9,6 +9,9 @@ pub struct Names {
 }
 
 impl Names {
+    /// For what are names already.
+    pub const WHOLE: Self = Self { prefix: 0, suffix: 0 };
+
     pub fn of<'a>(paths: impl Iterator<Item = &'a str> + Clone) -> Self {
         let first = paths.clone().next().unwrap_or_default();
         let mut folders = first.rmatch_indices('/').map(|(at, _)| &first[..=at]);

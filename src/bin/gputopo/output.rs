@@ -76,6 +76,7 @@ fn hinted(message: impl Display, remedy: Option<Remedy>) -> String {
         Some(Remedy::ImportIntoMachine) => "use --with for this, and --from for the machine",
         Some(Remedy::CaptureProcesses) => "`gputopo capture --processes` makes one",
         Some(Remedy::ChooseLinkLayer) => "--link-layer overrides",
+        Some(Remedy::SplitHosts) => "give it to `gputopo fleet`, or keep one host's lines",
         _ => return message.to_string(),
     };
     format!("{message} ({hint})")

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use gputopo::report::Document;
-use gputopo::{Detail, Machine, Topology, View, Warning};
+use gputopo::{Detail, Health, Machine, Topology, View, Warning};
 
 use crate::Failure;
 use crate::output::{self, Status};
@@ -125,19 +125,11 @@ impl Session {
         Ok(topology)
     }
 
-    pub fn snapshot_with_health(
-        &self,
-        path: &Path,
-    ) -> Result<(Topology, gputopo::Health), Failure> {
-        let machine = self.open(Some(path))?;
-        let topology = machine.topology_with(Detail::Links)?;
-        let health = machine.health(&topology)?;
-        require_whole(&machine, path)?;
-        require_gpus_in_view(&topology, Some(path))?;
-        Ok((topology, health))
+    pub fn snapshot_with_health(&self, path: &Path) -> Result<(Topology, Health), Failure> {
+        with_health(&self.open(Some(path))?, path)
     }
 
-    fn open(&self, path: Option<&Path>) -> Result<Machine, Failure> {
+    pub fn open(&self, path: Option<&Path>) -> Result<Machine, Failure> {
         if path.is_none() && self.files.is_empty() && !cfg!(target_os = "linux") {
             return Err(
                 "a running machine can be read only on Linux; give a snapshot with --from".into()
@@ -287,6 +279,14 @@ impl Session {
             .map(|()| Status::Answered)
             .map_err(|error| format!("standard output: {error}").into())
     }
+}
+
+/// What is checked of the snapshot at `path`.
+pub fn with_health(machine: &Machine, path: &Path) -> Result<(Topology, Health), Failure> {
+    let topology = machine.topology_with(Detail::Links)?;
+    let health = machine.health(&topology)?;
+    require_whole(machine, path)?;
+    Ok((topology, health))
 }
 
 fn require_whole(machine: &Machine, path: &Path) -> Result<(), Failure> {

@@ -13,7 +13,7 @@ use nom::combinator::recognize;
 
 use crate::model::{ParseError, limits};
 pub(super) use blocks::{Block, Blocks, repeated_label, split_labelled};
-pub(crate) use prefix::{Prefixes, has_kernel_stamp, without_kernel_stamp};
+pub(crate) use prefix::{Labelled, Prefixes, has_kernel_stamp, without_kernel_stamp};
 pub(super) use prose::{is_prose, typed_command};
 
 /// `text` as the program printed it, with `\n` at the end of each line that had an end.
@@ -25,7 +25,7 @@ pub(crate) fn clean(text: &str) -> Result<String, ParseError> {
     if !limits::LINES.allows(text.lines().count()) {
         return Err(ParseError::new(limits::LINES));
     }
-    let prefixes = Prefixes::of(&text)?;
+    let prefixes = Prefixes::of(&text);
     text.split_inclusive('\n').map(|line| prefixes.strip(line)).collect()
 }
 

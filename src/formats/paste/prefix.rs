@@ -1,5 +1,7 @@
 //! What mail, remote shells, container runtimes and loggers put before each line.
 
+use std::borrow::Cow;
+
 use nom::Parser;
 use nom::branch::alt;
 use nom::bytes::complete::{tag, take_while_m_n};
@@ -10,60 +12,121 @@ use crate::model::ParseError;
 
 const QUOTE: &str = ">";
 
-/// The prefixes that the lines of one text share, outermost first.
+/// The prefixes that the first lines of one text share.
 #[derive(Debug, Default)]
-pub(crate) struct Prefixes(Vec<String>);
+pub(crate) struct Prefixes {
+    /// Outermost first.
+    layers: Vec<String>,
+    /// The host or task that they name.
+    sender: Option<String>,
+}
+
+/// A line, and who printed it.
+pub(crate) struct Labelled<'a> {
+    /// The host or task that its prefix names.
+    pub sender: Option<Cow<'a, str>>,
+    /// That is not the one of the first lines.
+    pub is_of_another: bool,
+    /// As the program printed it.
+    pub text: &'a str,
+}
 
 impl Prefixes {
     /// Learns them from the first lines of `text`.
-    ///
-    /// # Errors
-    /// If they name several hosts.
-    pub fn of(text: &str) -> Result<Self, ParseError> {
+    pub fn of(text: &str) -> Self {
         const SAMPLE: usize = 400;
         // Quoted mail can hold the output of pdsh, and be quoted again.
         const LAYERS: usize = 4;
         let mut prefixes = Self::default();
         for _ in 0..LAYERS {
-            let mut sample = Vec::new();
-            for line in text.lines().filter(|line| !line.trim().is_empty()).take(SAMPLE) {
-                sample.push(prefixes.strip(line)?);
+            let lines = text.lines().filter(|line| !line.trim().is_empty()).take(SAMPLE);
+            let lines: Vec<_> = lines.map(|line| prefixes.split(line)).collect();
+            // Each host's lines are looked at again, by themselves.
+            if lines.iter().any(|line| line.is_of_another) {
+                break;
             }
-            sample.retain(|line| !line.trim().is_empty());
-            match shared_prefix(&sample) {
-                Some(prefix) => prefixes.0.push(prefix.into()),
-                None => break,
-            }
+            let sample = lines.iter().map(|line| line.text).filter(|text| !text.trim().is_empty());
+            let Some(prefix) = shared_prefix(&Vec::from_iter(sample)).map(String::from) else {
+                break;
+            };
+            prefixes.layers.push(prefix);
+            prefixes.sender = sender(prefixes.layers.iter().map(String::as_str));
         }
-        Ok(prefixes)
+        prefixes
+    }
+
+    pub fn sender(&self) -> Option<&str> {
+        self.sender.as_deref()
+    }
+
+    /// Whether the lines of `text` are labelled with several hosts or tasks.
+    pub fn are_several_in(&self, text: &str) -> bool {
+        self.sender.is_some() && text.lines().any(|line| self.split(line).is_of_another)
+    }
+
+    pub fn split<'a>(&'a self, line: &'a str) -> Labelled<'a> {
+        let mut text = without_time(line);
+        let (mut is_labelled, mut others) = (false, Vec::new());
+        for (depth, own) in self.layers.iter().enumerate() {
+            let found = match text.trim_start().starts_with(own) {
+                true => Some(own.as_str()),
+                false if own == QUOTE => None,
+                false => prefix(text.trim_end()).filter(|other| is_alike(own, other)),
+            };
+            let Some(found) = found else { continue };
+            if found != own && others.is_empty() {
+                others.extend(self.layers[..depth].iter().map(String::as_str));
+            }
+            if found != own || !others.is_empty() {
+                others.push(found);
+            }
+            is_labelled |= own != QUOTE;
+            let rest = &text.trim_start()[found.len()..];
+            text = without_time(rest.strip_prefix(' ').unwrap_or(rest));
+        }
+        let is_of_another = !others.is_empty();
+        let sender = match is_of_another {
+            true => sender(others.into_iter()).map(Cow::from),
+            false => self.sender().filter(|_| is_labelled).map(Cow::from),
+        };
+        Labelled { sender, is_of_another, text }
     }
 
     /// `line` as the program printed it.
     ///
     /// # Errors
     /// If its prefix names another host than the first lines' do.
-    pub fn strip<'a>(&self, line: &'a str) -> Result<&'a str, ParseError> {
-        let mut line = without_time(line);
-        for own in &self.0 {
-            if let Some(rest) = line.trim_start().strip_prefix(own) {
-                line = without_time(rest.strip_prefix(' ').unwrap_or(rest));
-            } else if own != QUOTE
-                && let Some(other) = prefix(line.trim_end()).filter(|other| is_alike(own, other))
-            {
-                let [own, other] = [own, other].map(|name| name.trim_end_matches([':', ' ', '|']));
-                return Err(ParseError::new(format_args!(
-                    "it holds the output of several hosts or tasks ({own:.40}, {other:.40}); give \
-                     one at a time"
-                )));
-            }
+    pub fn strip<'a>(&'a self, line: &'a str) -> Result<&'a str, ParseError> {
+        let line = self.split(line);
+        match self.sender().zip(line.sender).filter(|_| line.is_of_another) {
+            Some((own, other)) => Err(ParseError::new(format_args!(
+                "it holds the output of several hosts or tasks ({own:.40}, {other:.40}); give one \
+                 at a time"
+            ))),
+            None => Ok(line.text),
         }
-        Ok(line)
     }
 }
 
-/// Whether one tool could have written both prefixes.
+/// What `prefixes` call a line's host or task, such as `node17`, `task3` or `pod-a/main`.
+fn sender<'a>(prefixes: impl Iterator<Item = &'a str>) -> Option<String> {
+    let mut names = Vec::new();
+    for prefix in prefixes.filter(|prefix| *prefix != QUOTE) {
+        let name = prefix.trim_end_matches("<stdout>:").trim_matches([':', ' ', '|', '[', ']']);
+        // Open MPI numbers the job, and then the rank.
+        let name = name.strip_prefix("pod/").or(name.rsplit(',').next()).unwrap_or(name);
+        names.push(if is_number(name) { format!("task{name}") } else { format!("{name:.256}") });
+    }
+    (!names.is_empty()).then(|| names.join("/"))
+}
+
+fn is_number(prefix: &str) -> bool {
+    prefix.trim_end_matches(':').bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Whether one tool could have written both prefixes. Beside its tasks' numbers, `srun:` is none.
 fn is_alike(a: &str, b: &str) -> bool {
-    a.chars().next_back() == b.chars().next_back()
+    a.chars().next_back() == b.chars().next_back() && is_number(a) == is_number(b)
 }
 
 /// `None` unless nearly every line has a prefix. A prompt, or a greeting, has none.
@@ -86,7 +149,15 @@ fn shared_prefix<'a>(sample: &[&'a str]) -> Option<&'a str> {
     // A list of keys and values has many such words, each a few times and never in a run.
     let in_runs = prefixes.windows(2).filter(|pair| pair[0] == pair[1]).count();
     let is_on_all = prefixes.len() == sample.len() && uses(first) * 4 > sample.len();
-    (in_runs * 2 > sample.len() || is_on_all).then_some(first)
+    (in_runs * 2 > sample.len() || is_on_all || are_of_one_cluster(first, &prefixes, sample.len()))
+        .then_some(first)
+}
+
+/// Hosts that print at once take turns, and have names that differ only in their numbers.
+fn are_of_one_cluster(first: &str, prefixes: &[&str], line_count: usize) -> bool {
+    let stem = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
+    let alike = prefixes.iter().filter(|other| stem(other) == stem(first)).count();
+    alike * 10 >= line_count * 9
 }
 
 fn prefix(line: &str) -> Option<&str> {

@@ -58,5 +58,6 @@ macro_rules! form {
     };
 }
 
+mod nccl_log;
 mod printed;
 mod stored;

@@ -2,14 +2,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use gputopo::check;
+use gputopo::input::Host;
 use gputopo::report::{Fleet, Standard, Survey, Unreadable};
+use gputopo::{Machine, check};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use crate::Failure;
 use crate::output::Status;
-use crate::session::Session;
+use crate::session::{Session, with_health};
 use crate::text::{self, BOLD, count, paint};
 
 /// Of a group's differences, only this many are shown. `--json` has all.
@@ -17,7 +18,7 @@ const SHOWN: usize = 6;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Snapshots, or folders that hold them at any depth
+    /// Snapshots, the output of several hosts, or folders that hold them at any depth
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Exit by health alone, so that a node which is only unlike its kind passes
@@ -45,12 +46,14 @@ impl Args {
         let progress = indicatif::ProgressBar::new(paths.len() as u64);
         paths.par_iter().for_each(|path| {
             progress.inc(1);
-            match session.snapshot_with_health(path) {
-                Ok((topology, health)) => {
-                    let report = check::check(&topology, &health, &options);
-                    lock().add(path, &topology, report);
+            for Node { path, machine } in nodes(session, path) {
+                match machine.and_then(|machine| with_health(&machine, &path)) {
+                    Ok((topology, health)) => {
+                        let report = check::check(&topology, &health, &options);
+                        lock().add(&path, &topology, report);
+                    }
+                    Err(error) => lock().add_unreadable(Unreadable::new(&path, &*error)),
                 }
-                Err(error) => lock().add_unreadable(Unreadable::new(path, &*error)),
             }
         });
         progress.finish_and_clear();
@@ -60,6 +63,25 @@ impl Args {
         let standard = if self.check { Standard::Healthy } else { Standard::HealthyAndUniform };
         Ok(fleet.outcome(standard).into())
     }
+}
+
+struct Node {
+    path: PathBuf,
+    machine: Result<Machine, Failure>,
+}
+
+/// The machine at `path`. The hosts of a file that has several are named as if it were their folder.
+fn nodes(session: &Session, path: &Path) -> Vec<Node> {
+    let machine = session.open(Some(path));
+    let hosts = machine.as_ref().map(Machine::hosts).unwrap_or_default();
+    if hosts.is_empty() {
+        return vec![Node { path: path.into(), machine }];
+    }
+    let node = |host: Host| Node {
+        path: format!("{}/{}", path.display(), host.name).into(),
+        machine: host.machine.map_err(Failure::from),
+    };
+    hosts.into_iter().map(node).collect()
 }
 
 /// The files below `root`, and the folders that are unpacked snapshots. Dot files are left alone.
@@ -76,7 +98,7 @@ fn snapshots(root: &Path, unreadable: &mut Vec<Unreadable>) -> Vec<PathBuf> {
                 error.io_error().map_or(&error as &dyn std::fmt::Display, |cause| cause),
             )),
             Ok(entry) if entry.file_type().is_dir() => {
-                if gputopo::Machine::is_snapshot_directory(entry.path()) {
+                if Machine::is_snapshot_directory(entry.path()) {
                     walk.skip_current_dir();
                     found.push(entry.into_path());
                 } else if entry.depth() > 0

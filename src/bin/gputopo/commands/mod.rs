@@ -14,6 +14,7 @@ mod list;
 mod manual;
 mod matrix;
 mod nccl;
+mod nccl_log;
 mod nvidia_smi;
 mod path;
 mod plan;
@@ -43,9 +44,11 @@ pub enum Command {
     /// Show one route, hop by hop, with its narrowest link
     #[command(after_help = "Example:\n  gputopo path GPU3 mlx5_0")]
     Path(path::Args),
-    /// Predict NCCL's or RCCL's routes, NICs, P2P and GPUDirect RDMA
-    #[command(after_help = "Example:\n  gputopo nccl --nvidia-smi")]
-    Nccl,
+    /// Predict NCCL's or RCCL's routes, NICs and transports, or show what its log says it did
+    #[command(
+        after_help = "Examples:\n  gputopo nccl --nvidia-smi\n  gputopo nccl job.log\n  gputopo nccl --with job.log"
+    )]
+    Nccl(nccl::Args),
     /// Print the whole topology as JSON, which --from reads back
     #[command(after_help = "Example:\n  gputopo dump > node17.json")]
     Dump,
@@ -115,7 +118,7 @@ impl Command {
             Self::Tree(args) => args.run(session),
             Self::Matrix(args) => args.run(session),
             Self::Path(args) => args.run(session),
-            Self::Nccl => nccl::run(session),
+            Self::Nccl(args) => args.run(session),
             Self::Dump => session
                 .any_topology(Detail::Full)
                 .and_then(|topology| session.print_json(&topology)),

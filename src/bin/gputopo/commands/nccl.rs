@@ -8,7 +8,22 @@ use crate::output::Status;
 use crate::session::Session;
 use crate::text::{self, known};
 
-pub fn run(session: &mut Session) -> Result<Status, Failure> {
+#[derive(clap::Args)]
+pub struct Args {
+    /// A job's output under NCCL_DEBUG=INFO, and any snapshot or saved output of its machine
+    #[arg(value_name = "FILE")]
+    files: Vec<std::path::PathBuf>,
+}
+
+impl Args {
+    pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
+        session.add_files(self.files);
+        let logs = session.machine()?.nccl_logs();
+        if logs.is_empty() { predict(session) } else { super::nccl_log::run(session, logs) }
+    }
+}
+
+fn predict(session: &mut Session) -> Result<Status, Failure> {
     let topology = session.topology(Detail::Links)?;
     let (view, health) = (session.view()?, session.machine()?.isolation(&topology)?);
     let prediction = nccl::predict(&topology, &view, &health);
