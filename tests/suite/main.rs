@@ -22,6 +22,7 @@ mod conditions;
 mod cores;
 mod detail;
 mod discovery;
+mod doctor;
 mod drivers;
 mod embedding;
 #[cfg(target_os = "linux")]

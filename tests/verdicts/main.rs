@@ -4,6 +4,7 @@
 mod common;
 
 mod builds;
+mod doctor;
 mod faults;
 mod inputs;
 mod launching;

@@ -286,6 +286,7 @@ pub fn with_health(machine: &Machine, path: &Path) -> Result<(Topology, Health),
     let topology = machine.topology_with(Detail::Links)?;
     let health = machine.health(&topology)?;
     require_whole(machine, path)?;
+    require_gpus_in_view(&topology, Some(path))?;
     Ok((topology, health))
 }
 
