@@ -1,4 +1,5 @@
-//! The GPU targets inside an executable, a library, an archive, a code object or a Python wheel.
+//! The GPU targets inside an executable, a library, an archive, a code object, a Python wheel or
+//! a folder.
 //!
 //! ```
 //! use gputopo::{Machine, View, binary, target};
@@ -14,7 +15,11 @@
 mod bundle;
 mod elf;
 mod fatbin;
+mod folder;
+mod judgement;
 mod offload;
+mod package;
+mod pytorch;
 mod span;
 mod wheel;
 
@@ -24,13 +29,16 @@ use std::path::Path;
 
 use crate::model::{Error, ErrorKind, Text, Vendor, limits};
 use crate::target::{self, Build, Containers, CudaVersion, Image, Targets, Verdict};
+pub use judgement::{FileVerdict, Judgement, Standing, judge};
 use span::{Source, Span};
 
 /// The GPU code in one file.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Binary {
     member: Option<Text>,
-    /// Whether it is a wheel's loose fatbin or bundle, which a library loads by name.
+    /// The name of a file that was opened alone.
+    own_name: Option<Text>,
+    /// Whether it is a package's loose fatbin or bundle, which a library loads by name.
     is_data_file: bool,
     /// What each offload bundle or fatbin holds, and how many hold the same.
     containers: BTreeMap<BTreeSet<Image>, usize>,
@@ -40,6 +48,9 @@ pub struct Binary {
     unpacked_cubins: u64,
     wavefront_size: Option<u32>,
     has_code_elsewhere: bool,
+    /// Whether it stands for a PyTorch that has no library for any GPU.
+    is_cpu_only: bool,
+    unread: Option<Text>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -67,7 +78,7 @@ impl Format {
 }
 
 impl Binary {
-    /// Its path inside a wheel.
+    /// Its path inside a wheel or a folder.
     pub fn member(&self) -> Option<&str> {
         self.member.as_deref()
     }
@@ -94,17 +105,26 @@ impl Binary {
         self.has_code_elsewhere
     }
 
+    /// Why a folder's file could not be read, if it could not.
+    pub fn unread(&self) -> Option<&str> {
+        self.unread.as_deref()
+    }
+
     /// Whether any of its code is for `vendor`'s GPUs, or is of no known vendor.
     pub fn is_for(&self, vendor: Vendor) -> bool {
         self.targets().iter().any(|name| may_be_for(name, vendor))
     }
 
     /// Whether it runs on each GPU, and under its driver. Every HIP bundle must have code for the
-    /// GPU, but only some of CUDA's fatbins. `None` where it has no code, keeps some elsewhere, or
-    /// has a container whose targets this release does not know.
+    /// GPU, but only some of CUDA's fatbins; of PyTorch's own library, only the usual ones count.
+    /// `None` where it has no code, keeps some elsewhere, or has a container whose targets this
+    /// release does not know.
     pub fn judge(&self, targets: &Targets) -> Option<Verdict> {
         if self.has_code_elsewhere {
             return None;
+        }
+        if self.is_cpu_only {
+            return Some(targets.judge_cpu_only());
         }
         let is_ours = |image: &Image| {
             targets.gpus.iter().any(|gpu| may_be_for(&image.target, gpu.arch.vendor()))
@@ -113,7 +133,11 @@ impl Binary {
         let has_ours = self.images().any(is_ours);
         let cuda = self.cuda();
         let (mut containers, mut loaded) = (Vec::new(), BTreeSet::new());
+        let usual = self.usual_container().filter(|_| self.is_pytorch());
         for (images, &count) in &self.containers {
+            if usual.is_some_and(|usual| usual != images) {
+                continue;
+            }
             if !has_ours || images.iter().any(is_ours) {
                 containers.push(Containers { build: Build::of_images(images, cuda)?, count });
                 loaded.extend(images);
@@ -122,8 +146,36 @@ impl Binary {
         target::judge_containers(&targets.gpus, &containers, &Build::of_images(loaded, cuda)?)
     }
 
-    /// Whether a wheel can load this member in the place of `other`.
-    pub(crate) fn stands_in_for(&self, other: &Self) -> bool {
+    /// The targets that most of its code has: what `torch.cuda.get_arch_list()` would give. PyTorch
+    /// builds some source files for a few GPUs only, and launches their kernels on no other.
+    fn usual_container(&self) -> Option<&BTreeSet<Image>> {
+        let weight = |images: &BTreeSet<Image>, count: usize| {
+            let build = Build::of_images(images, None);
+            (build.is_some_and(|build| !build.is_for_single_chips()), count * images.len())
+        };
+        let usual = self.containers.iter().max_by_key(|(images, count)| weight(images, **count));
+        usual.map(|(images, _)| images)
+    }
+
+    /// All of its code as one build.
+    fn build(&self) -> Option<Build> {
+        Build::of_images(self.images(), None)
+    }
+
+    fn name(&self) -> &str {
+        self.member().map(file_name).or(self.own_name.as_deref()).unwrap_or_default()
+    }
+
+    fn is_pytorch(&self) -> bool {
+        self.is_cpu_only || pytorch::has_the_kernels(self.name())
+    }
+
+    fn has_code(&self) -> bool {
+        !self.containers.is_empty() || self.has_code_elsewhere
+    }
+
+    /// Whether a package can load this member in the place of `other`.
+    fn stands_in_for(&self, other: &Self) -> bool {
         // Loose files are picked by name, usually one for each architecture.
         if self.is_data_file && other.is_data_file {
             return true;
@@ -135,6 +187,18 @@ impl Binary {
 
     fn images(&self) -> impl Iterator<Item = &Image> {
         self.containers.keys().flatten()
+    }
+
+    fn of_member(
+        member: Text,
+        source: &mut dyn Source,
+        span: Span,
+        format: Format,
+    ) -> Result<Self, Error> {
+        let is_data_file = !matches!(format, Format::Elf | Format::Archive);
+        let mut binary = Self { member: Some(member), is_data_file, ..Self::default() };
+        binary.add_file(source, span, format)?;
+        Ok(binary)
     }
 
     fn add(&mut self, container: BTreeSet<Image>) -> Result<(), Error> {
@@ -182,17 +246,30 @@ fn may_be_for(target: &str, vendor: Vendor) -> bool {
     owner.is_none_or(|owner| owner == vendor)
 }
 
+fn file_name(member: &str) -> &str {
+    member.rsplit('/').next().unwrap_or(member)
+}
+
 fn damaged(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Damaged, format!("it is cut off or damaged: {cause}"))
 }
 
-/// As [`read`], from a file.
+/// As [`read`], from a file. A folder is taken as a wheel is, except that a file in it that cannot
+/// be read is an entry that [says so](Binary::unread), and no error.
 ///
 /// # Errors
 /// As for [`read`].
 pub fn open(path: impl AsRef<Path>) -> Result<Vec<Binary>, Error> {
-    let file = std::fs::File::open(&path).map_err(Error::io);
-    file.and_then(read).map_err(|error| error.in_file(path.as_ref()))
+    let path = path.as_ref();
+    if path.is_dir() {
+        return folder::read(path).map_err(|error| error.in_file(path));
+    }
+    let file = std::fs::File::open(path).map_err(Error::io);
+    let mut files = file.and_then(read).map_err(|error| error.in_file(path))?;
+    if let [file] = &mut files[..] {
+        file.own_name = path.file_name().map(|name| Text::new(name.to_string_lossy()));
+    }
+    Ok(files)
 }
 
 /// One entry for a file, or one for each member of a wheel that has GPU code. Only headers and

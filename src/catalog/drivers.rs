@@ -102,11 +102,7 @@ impl CudaVersion {
 
     /// Whether it has dropped the GPUs of this compute capability.
     pub(crate) fn has_dropped(self, capability: u16) -> bool {
-        match self.major {
-            ..12 => false,
-            12 => capability < 50,
-            _ => capability < 75,
-        }
+        super::last_cuda(capability).is_some_and(|last| self.major > last.major)
     }
 }
 

@@ -13,6 +13,7 @@ mod lookups;
 mod names;
 mod nvidia;
 mod processors;
+mod toolkits;
 mod vendors;
 mod verbs;
 mod xid;
@@ -31,6 +32,7 @@ pub(crate) use nvidia::{
 };
 pub(crate) use nvidia::{current_capability, is_tegra, needs_open_module, nvlink_rate};
 pub(crate) use processors::{Xnack, generic_members, processor};
+pub(crate) use toolkits::{first_cuda, first_rocm, last_cuda};
 pub(crate) use vendors::*;
 pub(crate) use verbs::VERBS_PROVIDERS;
 pub(crate) use xid::{XidAction, xid};

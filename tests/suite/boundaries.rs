@@ -181,6 +181,7 @@ fn only_sources_and_the_inputs_that_a_caller_names_open_files() {
                 "source/",
                 "machine/input/",
                 "binary/mod.rs",
+                "binary/folder.rs",
                 "testing/tree.rs",
                 "bin/",
             ])

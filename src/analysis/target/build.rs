@@ -14,14 +14,19 @@ pub(super) const TRIPLE: &str = "amdgcn-amd-amdhsa--";
 /// It parses from a list, split by commas, semicolons or spaces, of LLVM targets (`gfx90a`,
 /// `gfx90a:xnack-`, `gfx11-generic`) and CUDA targets (`sm_80`, `sm_90a`, `compute_80`, `8.0+PTX`).
 /// Offload bundle ids (`hipv4-amdgcn-amd-amdhsa--gfx90a`) and CMake's spellings (`80`, `90-real`,
-/// `80-virtual`) are taken too.
+/// `80-virtual`) are taken too, and so is `torch.cuda.get_arch_list()` as Python prints it.
+///
+/// ```
+/// let build: gputopo::target::Build = "['sm_90', 'sm_100', 'compute_120']".parse()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Build {
     pub(super) code: Vec<Code>,
     pub(super) wavefront_size: Option<u32>,
     /// The toolkit that compiled it.
     pub(super) cuda: Option<CudaVersion>,
-    /// It was read from a binary, so nobody has left its PTX out.
+    /// It was read from a binary or listed by PyTorch, so nobody has left its PTX out.
     pub(super) is_read: bool,
 }
 
@@ -87,6 +92,42 @@ impl Build {
             }
         }
         (!code.is_empty()).then_some(Self { code, wavefront_size: None, cuda, is_read: true })
+    }
+}
+
+/// What tells a package's special kernels from its main ones.
+#[cfg(feature = "binaries")]
+impl Build {
+    /// Whether all of its code is tied to one chip or family, as `sm_90a` is.
+    pub(crate) fn is_for_single_chips(&self) -> bool {
+        let is_tied = |code: &Code| matches!(code.processors, Processors::Sm(own) if !own.is_portable());
+        self.code.iter().all(is_tied)
+    }
+
+    /// Whether it names more processors than `other`.
+    pub(crate) fn is_wider_than(&self, other: &Self) -> bool {
+        self.processors().len() > other.processors().len()
+    }
+
+    /// Whether it may lack `arch` on purpose. CUDA code for older GPUs alone is merely out of date,
+    /// but AMD's processors are in no such order.
+    pub(crate) fn may_leave_out(&self, arch: Arch) -> bool {
+        match arch.0 {
+            Isa::Sm(_) => self.processors().iter().all(|own| *own > arch),
+            Isa::Gfx(_) => !self.processors().contains(&arch),
+        }
+    }
+
+    fn processors(&self) -> std::collections::BTreeSet<Arch> {
+        let mut processors = std::collections::BTreeSet::new();
+        for code in &self.code {
+            match &code.processors {
+                Processors::Gfx(members) => processors.extend(members),
+                Processors::AnyGfx => {}
+                Processors::Sm(target) => processors.extend([Arch::sm(target.capability())]),
+            }
+        }
+        processors
     }
 }
 
@@ -165,7 +206,9 @@ impl FromStr for Build {
             )
         };
         let mut code = Vec::new();
-        for item in text.split([',', ';', ' ', '\n']).filter(|item| !item.is_empty()) {
+        // Web pages and chat programs curl a paste's quotation marks.
+        let is_separator = |c: char| c.is_whitespace() || ",;[]()'\"`‘’“”".contains(c);
+        for item in text.split(is_separator).filter(|item| !item.is_empty()) {
             let name = item.to_ascii_lowercase();
             // Every offload bundle has an entry for the host, which holds no code.
             if name.starts_with("host-") {
@@ -174,7 +217,17 @@ impl FromStr for Build {
             let name = after_triple(&name).unwrap_or(&name);
             code.push(Code::parse(name).ok_or_else(|| bad(item))?);
         }
-        if code.is_empty() { Err(bad(text)) } else { Ok(Self { code, ..Self::default() }) }
+        let is_pythons = text.contains('[');
+        if code.is_empty() && is_pythons {
+            return Err(ParseError::new(
+                "the list is empty, as PyTorch's is where it is built for the CPU only or finds no \
+                 GPU; give its folder in place of the list",
+            ));
+        }
+        if code.is_empty() {
+            return Err(bad(text));
+        }
+        Ok(Self { code, is_read: is_pythons, ..Self::default() })
     }
 }
 

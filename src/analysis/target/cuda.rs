@@ -47,6 +47,18 @@ impl CudaTarget {
         (earliest..1000).contains(&capability).then_some(target)
     }
 
+    /// Ten times the compute capability.
+    #[cfg(feature = "binaries")]
+    pub fn capability(self) -> u16 {
+        self.capability
+    }
+
+    /// Whether it has neither the suffix `a` nor `f`.
+    #[cfg(feature = "binaries")]
+    pub fn is_portable(self) -> bool {
+        self.scope == Scope::Portable
+    }
+
     pub fn cubin_runs_on(self, gpu: u16) -> bool {
         self.has_cubin && self.is_binary_compatible(gpu)
     }

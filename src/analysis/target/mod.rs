@@ -20,6 +20,7 @@ mod driver;
 mod faults;
 mod features;
 mod jit;
+mod suitable;
 mod verdict;
 
 pub use crate::catalog::CudaVersion;
@@ -28,6 +29,7 @@ pub use build::Build;
 pub(crate) use build::{Image, after_triple};
 #[cfg(feature = "binaries")]
 pub(crate) use containers::{Containers, judge_containers};
+pub use suitable::SuitableBuild;
 pub use verdict::{Cause, CauseKind, GpuVerdict, Verdict};
 
 use serde::Serialize;
@@ -95,6 +97,38 @@ impl Targets {
     /// Whether `build` runs on each GPU, and what to do where it does not.
     pub fn judge(&self, build: &Build) -> Verdict {
         verdict::judge(&self.gpus, build)
+    }
+
+    /// The CUDA or ROCm builds to install, once for each processor.
+    pub fn suitable_builds(&self) -> Vec<SuitableBuild> {
+        let mut builds = Vec::new();
+        for build in self.gpus.iter().map(Target::suitable_build) {
+            if !builds.contains(&build) {
+                builds.push(build);
+            }
+        }
+        builds
+    }
+
+    /// The verdict on a build that `cause` leaves unknown on every GPU.
+    #[cfg(feature = "binaries")]
+    pub(crate) fn doubt(&self, cause: Cause) -> Verdict {
+        let fault = || faults::Fault { cause: cause.clone(), is_certain: false };
+        Verdict::of(self.gpus.iter().map(|gpu| GpuVerdict::of(gpu, vec![fault()])).collect())
+    }
+
+    /// The verdict on a PyTorch that has no GPU code at all.
+    pub(crate) fn judge_cpu_only(&self) -> Verdict {
+        let mut gpus = Vec::new();
+        for gpu in &self.gpus {
+            let cause = Cause {
+                kind: CauseKind::Arch,
+                message: "this PyTorch is built for the CPU only".into(),
+                remedy: format!("install {}", gpu.suitable_build().description),
+            };
+            gpus.push(GpuVerdict::of(gpu, vec![faults::Fault { cause, is_certain: true }]));
+        }
+        Verdict::of(gpus)
     }
 }
 

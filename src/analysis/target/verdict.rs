@@ -56,6 +56,8 @@ keywords! {
         WavefrontSize = "wavefront-size",
         /// It needs a newer NVIDIA driver, or the driver could not be judged.
         Driver = "driver",
+        /// Its GPU code was not found, or could not be read.
+        Unread = "unread",
     }
 }
 
