@@ -145,7 +145,7 @@ pub mod process {
 
 /// The framework that a job runs, as [`Machine::software`] gives it.
 pub mod software {
-    pub use crate::evidence::{Framework, RocmVersion, Software, Toolkit};
+    pub use crate::model::{Framework, RocmVersion, Software, Toolkit};
 }
 
 /// The parts of [`Telemetry`]: clocks, power and throttling.

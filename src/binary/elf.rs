@@ -8,8 +8,7 @@ use object::{Endianness, ReadCache, elf};
 
 use super::span::{Source, Span, number};
 use super::{Binary, bundle, damaged, fatbin, offload};
-use crate::catalog::CudaVersion;
-use crate::model::{Error, limits};
+use crate::model::{CudaVersion, Error, limits};
 
 const RELOCATABLE: u64 = 1;
 const CUDA: u64 = 190;

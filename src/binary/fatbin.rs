@@ -5,8 +5,8 @@ use std::io::{Cursor, Read};
 
 use super::span::{Source, Span, number};
 use super::{Binary, damaged, elf};
-use crate::catalog::{CudaVersion, PtxVersion};
-use crate::model::{Error, limits};
+use crate::catalog::PtxVersion;
+use crate::model::{CudaVersion, Error, limits};
 use crate::target::Image;
 
 const MAGIC: u64 = 0xba55_ed50;

@@ -83,7 +83,8 @@ impl Folder {
             Ok(target) => target,
             Err(error) => {
                 if super::file_name(member).contains(".so") {
-                    self.package.add(unread(member.clone(), format!("its link is broken: {error}")));
+                    self.package
+                        .add(unread(member.clone(), format!("its link is broken: {error}")));
                 }
                 return false;
             }

@@ -92,7 +92,12 @@ fn needs(torch: &Binary, file: &Binary) -> bool {
 }
 
 /// Whether `file` holds kernels that its package keeps for other GPUs, and does not launch here.
-fn is_specialised(file: &Binary, failure: &Verdict, running: &[&Binary], targets: &Targets) -> bool {
+fn is_specialised(
+    file: &Binary,
+    failure: &Verdict,
+    running: &[&Binary],
+    targets: &Targets,
+) -> bool {
     let Some(build) = file.build() else { return false };
     if build.is_for_single_chips() {
         return !running.is_empty();

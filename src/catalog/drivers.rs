@@ -5,14 +5,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::model::ParseError;
-
-/// A release of the CUDA toolkit, such as `12.4`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct CudaVersion {
-    pub(crate) major: u16,
-    pub(crate) minor: u16,
-}
+use crate::model::{CudaVersion, ParseError};
 
 /// A version of the PTX instruction set, such as `8.4`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -148,12 +141,6 @@ impl FromStr for DriverVersion {
             Some([branch, minor]) => Ok(Self { branch, minor }),
             None => Err(ParseError::expected("a driver version such as 550.54.14", text)),
         }
-    }
-}
-
-impl fmt::Display for CudaVersion {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.major, self.minor)
     }
 }
 

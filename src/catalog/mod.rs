@@ -23,7 +23,6 @@ pub(crate) use amd::{never_gets_xnack, partitions_of_mode};
 #[cfg(feature = "listings")]
 pub(crate) use by_name::{Named, product_named};
 pub(crate) use devices::*;
-pub use drivers::CudaVersion;
 pub(crate) use drivers::{DriverVersion, FIRST_DRIVER_WITH_ZSTD, PtxVersion};
 pub(crate) use hypervisor::{hides_layout, shows_hypervisor};
 use names::listed_name;

@@ -1,7 +1,7 @@
 //! The releases of CUDA and ROCm that compile for each processor.
 
-use super::{CudaVersion, current_capability};
-use crate::model::{Arch, RocmVersion};
+use super::current_capability;
+use crate::model::{Arch, CudaVersion, RocmVersion};
 
 const fn cuda(major: u16, minor: u16) -> CudaVersion {
     CudaVersion { major, minor }

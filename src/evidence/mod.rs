@@ -3,18 +3,16 @@
 pub(crate) mod device_numbers;
 pub(crate) mod information;
 pub(crate) mod ras;
-mod software;
 mod variables;
 
-pub use software::{Framework, RocmVersion, Software, Toolkit};
 pub(crate) use variables::Variables;
 
 use crate::model::{
     Arch, Basis, Bytes, Clock, ComputeMode, ConfigSpace, CpuSet, DeviceFiles, DeviceId,
     DeviceMinor, DeviceNode, Error, FunctionRecord, GpuHealth, GpuRecord, HiveId, Host, Import,
     KernelLog, KfdGpuId, KfdNode, KfdNodeId, Millicelsius, Milliwatts, NicRecord, NumaId,
-    PciAddress, Percent, Pid, ProcessEvidence, Reading, Records, RevolutionsPerMinute, StatedPair,
-    Text, ThrottleReason, ToolFailure, Unknown, Uuid, Vendor, Warning,
+    PciAddress, Percent, Pid, ProcessEvidence, Reading, Records, RevolutionsPerMinute, Software,
+    StatedPair, Text, ThrottleReason, ToolFailure, Unknown, Uuid, Vendor, Warning,
 };
 
 /// All that is known of one machine, before any source is weighed against another.

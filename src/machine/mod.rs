@@ -12,12 +12,12 @@ use std::time::Duration;
 
 use crate::catalog::{Monitor, is_gpu_variable};
 use crate::collect::sysfs::{self, Settings};
-use crate::evidence::{Evidence, Software};
+use crate::evidence::Evidence;
 use crate::formats::Saved;
 use crate::join::{self, Joined, SavedReadings};
 use crate::model::{
     Ceiling, Detail, Error, ErrorKind, GpuTelemetry, Health, Millicpus, Processes, Remedy,
-    Surroundings, Telemetry, Topology, View, Warning,
+    Software, Surroundings, Telemetry, Topology, View, Warning,
 };
 use crate::source::{Files, Medium, Reader, Source, Watchdog};
 use crate::wire::manifest::Sections;

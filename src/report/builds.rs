@@ -65,7 +65,10 @@ impl Compatibility {
             gpus: targets.map(|targets| targets.gpus.clone()).unwrap_or_default(),
             verdict: targets.zip(build).map(|(targets, build)| targets.judge(build)),
             binaries: Vec::new(),
-            suitable_builds: build.and(targets).map(target::Targets::suitable_builds).unwrap_or_default(),
+            suitable_builds: build
+                .and(targets)
+                .map(target::Targets::suitable_builds)
+                .unwrap_or_default(),
         }
     }
 
@@ -83,7 +86,12 @@ impl Compatibility {
 
     /// Adds what was read from the file or wheel at `path`, with verdicts where `targets` are known.
     #[cfg(feature = "binaries")]
-    pub fn add_binaries(&mut self, path: &Path, files: &[Binary], targets: Option<&target::Targets>) {
+    pub fn add_binaries(
+        &mut self,
+        path: &Path,
+        files: &[Binary],
+        targets: Option<&target::Targets>,
+    ) {
         self.add_files(&super::printable(path.display()), '!', files, targets);
     }
 
@@ -97,7 +105,8 @@ impl Compatibility {
     ) -> Option<target::Verdict> {
         let path = super::printable(path.display());
         let verdict = self.add_files(path.trim_end_matches('/'), '/', files, targets)?;
-        self.verdict = self.verdict.take().into_iter().chain([verdict.clone()]).reduce(target::Verdict::and);
+        self.verdict =
+            self.verdict.take().into_iter().chain([verdict.clone()]).reduce(target::Verdict::and);
         Some(verdict)
     }
 
@@ -115,7 +124,9 @@ impl Compatibility {
             let judged = judgement.as_ref().map(|judgement| &judgement.files[position]);
             let standing = judged.map(|judged| judged.standing);
             self.binaries.push(BinaryEntry {
-                path: file.member().map_or(path.into(), |member| format!("{path}{separator}{member}")),
+                path: file
+                    .member()
+                    .map_or(path.into(), |member| format!("{path}{separator}{member}")),
                 targets: file.targets().into_iter().map(String::from).collect(),
                 cuda: file.cuda(),
                 wavefront_size: file.wavefront_size(),

@@ -52,6 +52,7 @@ mod nccl_rules;
 mod nccl_settings;
 mod nic_choice;
 mod nic_variables;
+mod packages;
 mod pasted_listings;
 mod pastes;
 mod placement;

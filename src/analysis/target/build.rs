@@ -4,8 +4,8 @@ use std::str::FromStr;
 
 use super::cuda::CudaTarget;
 use super::features::{Feature, Setting};
-use crate::catalog::{self, CudaVersion, PtxVersion};
-use crate::model::{Arch, Isa, ParseError};
+use crate::catalog::{self, PtxVersion};
+use crate::model::{Arch, CudaVersion, Isa, ParseError};
 
 pub(super) const TRIPLE: &str = "amdgcn-amd-amdhsa--";
 
@@ -100,7 +100,8 @@ impl Build {
 impl Build {
     /// Whether all of its code is tied to one chip or family, as `sm_90a` is.
     pub(crate) fn is_for_single_chips(&self) -> bool {
-        let is_tied = |code: &Code| matches!(code.processors, Processors::Sm(own) if !own.is_portable());
+        let is_tied =
+            |code: &Code| matches!(code.processors, Processors::Sm(own) if !own.is_portable());
         self.code.iter().all(is_tied)
     }
 

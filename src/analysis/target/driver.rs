@@ -3,8 +3,8 @@
 use super::build::Build;
 use super::faults::Fault;
 use super::{Cause, CauseKind, Target};
-use crate::catalog::{self, CudaVersion, DriverVersion, PtxVersion};
-use crate::model::Isa;
+use crate::catalog::{self, DriverVersion, PtxVersion};
+use crate::model::{CudaVersion, Isa};
 
 /// Something that a build asks of the driver.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -23,7 +23,7 @@ mod jit;
 mod suitable;
 mod verdict;
 
-pub use crate::catalog::CudaVersion;
+pub use crate::model::CudaVersion;
 pub use build::Build;
 #[cfg(feature = "binaries")]
 pub(crate) use build::{Image, after_triple};

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::Target;
-use crate::catalog::{self, CudaVersion};
-use crate::model::{Arch, Isa};
+use crate::catalog;
+use crate::model::{Arch, CudaVersion, Isa};
 
 /// No one looks for a build from before this, so a range need not start there.
 const OLDEST_IN_USE: CudaVersion = CudaVersion { major: 11, minor: 0 };

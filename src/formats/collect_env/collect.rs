@@ -1,13 +1,10 @@
 //! What a report says of the machine and of the job.
 
 use super::parse::{Key, ListedGpu, Report};
-use crate::catalog::CudaVersion;
-use crate::evidence::{
-    Account, Coverage, Framework, GpuReport, IfNoGpu, RocmVersion, Scope, Software, ToolIndex,
-    Toolkit,
-};
+use crate::evidence::{Account, Coverage, GpuReport, IfNoGpu, Scope, ToolIndex};
 use crate::model::{
-    Basis, Error, Fact, GpuRecord, ParseError, Text, Vendor, Warning, join, limits,
+    Basis, CudaVersion, Error, Fact, Framework, GpuRecord, ParseError, RocmVersion, Software, Text,
+    Toolkit, Vendor, Warning, join, limits,
 };
 
 const NAME: &str = "the saved collect_env report";

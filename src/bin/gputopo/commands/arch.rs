@@ -1,9 +1,9 @@
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use gputopo::{Detail, binary};
 use gputopo::report::{BinaryEntry, Compatibility, printable};
 use gputopo::target::{self, Build, CudaVersion, Target, Verdict};
+use gputopo::{Detail, binary};
 
 use crate::Failure;
 use crate::output::Status;
@@ -101,9 +101,11 @@ impl Args {
             has_folder |= is_folder;
         }
         if !arch.suitable_builds.is_empty() && (has_folder || arch.runs() == Some(false)) {
-            paragraphs.push(text::lines(arch.suitable_builds.iter().map(|build| {
-                format!("What runs on {} here: {}.", build.arch, build.description)
-            })));
+            paragraphs.push(text::lines(
+                arch.suitable_builds.iter().map(|build| {
+                    format!("What runs on {} here: {}.", build.arch, build.description)
+                }),
+            ));
         }
         session.answer(&arch, |arch| {
             if paragraphs.is_empty() {

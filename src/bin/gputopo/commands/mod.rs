@@ -57,7 +57,8 @@ pub enum Command {
     Capture(capture::Args),
     /// Print compiler targets, or say whether a build runs here
     #[command(after_help = "Examples:\n  hipcc --offload-arch=$(gputopo arch | paste -sd,) \
-                            main.hip\n  gputopo arch --built-for gfx90a,gfx942 --wave 64")]
+                            main.hip\n  gputopo arch --built-for gfx90a,gfx942 --wave 64\n  \
+                            gputopo arch --binary .venv/lib/python3.12/site-packages/torch")]
     Arch(arch::Args),
     /// List each xGMI link or NVLink
     #[command(after_help = "Example:\n  gputopo links --nvidia-smi")]

@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use crate::catalog::CudaVersion;
-use crate::model::Text;
+use super::Text;
 
 keywords! {
     /// The framework whose script wrote a report.
@@ -86,6 +85,19 @@ impl fmt::Display for Toolkit {
             Self::Rocm(version) => write!(f, "ROCm {version}"),
             Self::CpuOnly => f.write_str("CPU only"),
         }
+    }
+}
+
+/// A release of the CUDA toolkit, such as `12.4`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CudaVersion {
+    pub(crate) major: u16,
+    pub(crate) minor: u16,
+}
+
+impl fmt::Display for CudaVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
     }
 }
 
