@@ -41,7 +41,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<Binary>, Error> {
         limits::ENTRIES.check(count)?;
         match entry {
             Ok(entry) => folder.visit(&entry),
-            Err(error) if error.depth() == 0 => return Err(Error::io(error.into())),
+            Err(error) if error.depth() == 0 => return Err(Error::io(std::io::Error::from(error))),
             Err(error) => {
                 let member = member(&folder.root, error.path().unwrap_or(&folder.root));
                 let cause = error.io_error().map_or(error.to_string(), ToString::to_string);

@@ -116,7 +116,7 @@ pub(crate) struct SwitchCount {
 impl Topology {
     /// The newest CUDA release that [NVIDIA's driver](Self::nvidia_driver) takes in full. It is
     /// inferred from NVIDIA's table of releases, and unknown for a driver that is newer than that.
-    pub fn newest_cuda(&self) -> Option<super::CudaVersion> {
+    pub fn newest_cuda(&self) -> Option<crate::model::CudaVersion> {
         let driver: super::DriverVersion = self.nvidia_driver()?.parse().ok()?;
         Some(driver.release()?.cuda)
     }

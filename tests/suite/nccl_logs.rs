@@ -119,8 +119,8 @@ fn the_graph_places_the_jobs_devices() {
     let [near, far, nic] = ["GPU0", "GPU1", "mlx5_0"].map(|name| topology.find(name).unwrap());
     assert_eq!(topology.host_name(), Some("node1"));
     assert_eq!(topology.route(near, far).link().unwrap().count, Some(12));
-    assert_eq!(near.distance(nic).unwrap().to_string(), "PIX");
-    assert_eq!(far.distance(nic).unwrap().to_string(), "SYS");
+    assert_eq!(topology.route(near, nic).pci().unwrap().to_string(), "PIX");
+    assert_eq!(topology.route(far, nic).pci().unwrap().to_string(), "SYS");
 }
 
 #[test]

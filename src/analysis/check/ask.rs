@@ -5,7 +5,7 @@ use crate::model::{ImportKind, join};
 
 /// Evidence that a check lacks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Ask {
+pub(crate) enum Ask {
     Log,
     /// The log, which this user may not read.
     LogAsRoot,
@@ -26,7 +26,7 @@ pub(super) enum Ask {
 
 impl Ask {
     /// `None` where all that could be asked for has been given.
-    pub fn remedy(self, machine: &Subject<'_>) -> Option<String> {
+    pub(super) fn remedy(self, machine: &Subject<'_>) -> Option<String> {
         if self == Self::NvidiaSmi && machine.health.has_asked_tool {
             return None;
         }

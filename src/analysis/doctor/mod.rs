@@ -116,8 +116,7 @@ pub fn doctor(
         }
         match tally.shortfall("it is ignored, or does not apply to this job") {
             Some(reason) if tally.skipped_any() || required => {
-                let remedy = tally.remedy.map(String::from);
-                report.not_checked.push(NotChecked { id, reason, required, remedy });
+                report.not_checked.push(NotChecked { id, reason, required, remedy: None });
             }
             None if tally.findings.is_empty() => report.passed.push(id),
             _ => {}
