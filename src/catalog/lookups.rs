@@ -44,6 +44,13 @@ impl Gpu<'_> {
         (self.vendor().row().is_consumer)(self.id(), self.model())
     }
 
+    /// Whether the product is known to be made for servers.
+    pub(crate) fn is_for_servers(self) -> bool {
+        let Some(device) = self.record().device_id.value() else { return false };
+        self.vendor() == Vendor::Nvidia && super::nvidia::product(device).is_some()
+            || self.vendor() == Vendor::Amd && super::amd::instinct_name(device).is_some()
+    }
+
     /// Its own file, such as `/dev/nvidia3`, where its vendor has such files.
     pub(crate) fn device_file(self) -> Option<DeviceNode> {
         Some(DeviceNode::new(self.vendor().row().device_file?, self.minor()?))

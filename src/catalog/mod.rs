@@ -67,13 +67,6 @@ pub(crate) fn has_rack_nvlink(gpu: crate::model::Gpu<'_>) -> bool {
         && ["GB200", "GB300"].iter().any(|own| name.contains(own))
 }
 
-/// Whether the product is known to be made for servers.
-pub(crate) fn is_for_servers(gpu: &GpuRecord) -> bool {
-    let Some(device) = gpu.device_id.value() else { return false };
-    gpu.vendor == Vendor::Nvidia && nvidia::product(device).is_some()
-        || gpu.vendor == Vendor::Amd && amd::instinct_name(device).is_some()
-}
-
 /// Whether the GPU shares a package with the CPU, so that its PCIe link carries no data.
 pub(crate) fn is_on_cpu_package(gpu: &GpuRecord) -> bool {
     let Some(device) = gpu.device_id.value().filter(|_| gpu.integrated.value() != Some(true))

@@ -3,7 +3,8 @@
 
 use super::{amd, nvidia, processors};
 use crate::model::{
-    Arch, DeviceId, DeviceNodeKind, LinkKind, LogDriver, PciId, PciPath, Vendor, VendorId,
+    Arch, DeviceId, DeviceNodeKind, ImportKind, LinkKind, LogDriver, PciId, PciPath, Topology,
+    Vendor, VendorId,
 };
 
 pub(crate) const CUDA_MASK: &str = "CUDA_VISIBLE_DEVICES";
@@ -46,6 +47,14 @@ pub(crate) struct Fabric {
     /// Its links, and the command that prints them, as a sentence names each.
     pub wiring: &'static str,
     pub command: &'static str,
+    /// The kind of that command's output, where no other command's is of the same kind.
+    pub output: Option<ImportKind>,
+}
+
+impl Fabric {
+    pub fn was_given(&self, topology: &Topology) -> bool {
+        self.output.is_some_and(|kind| topology.has_import(kind))
+    }
 }
 
 /// The two-port PCIe switch that a discrete GPU can carry in its own package.
@@ -158,6 +167,7 @@ const AMD: VendorRow = VendorRow {
         kind: LinkKind::Xgmi,
         wiring: "xGMI wiring",
         command: "`rocm-smi --showbus --showtopo --shownodesbw`",
+        output: None,
     }),
     package_switch: Some(PackageSwitch {
         upstream_vendors: &[VendorId::AMD, VendorId::AMD_CPU],
@@ -207,6 +217,7 @@ const NVIDIA: VendorRow = VendorRow {
         kind: LinkKind::Nvlink,
         wiring: "NVLink wiring",
         command: "`nvidia-smi topo -m`",
+        output: Some(ImportKind::Topo),
     }),
     package_switch: None,
     reset_clears_errors: true,

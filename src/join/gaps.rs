@@ -1,8 +1,7 @@
 //! One line on what saved output alone cannot answer, and what to ask its sender for.
 
-use crate::catalog;
 use crate::evidence::{Account, Scope};
-use crate::model::{Basis, Device, ImportKind, Topology, Warning, join};
+use crate::model::{Basis, Device, Topology, Warning, join};
 
 pub(super) fn note(topology: &Topology, accounts: &[&Account]) -> Option<Warning> {
     let has = |scope| accounts.iter().any(|account| account.scope == scope);
@@ -34,13 +33,13 @@ pub(super) fn note(topology: &Topology, accounts: &[&Account]) -> Option<Warning
         && any_pair(|from, to| from.link_to(to).is_none_or(|link| link.count.is_none()))
     {
         gaps.push(fabric.wiring);
-        if !topology.has_import(ImportKind::Topo) {
+        if !fabric.was_given(topology) {
             commands.push(fabric.command);
         }
     }
     let shows_bus = has(Scope::Bus) || has(Scope::Machine);
     let may_have_rdma = topology.nics().next().is_some()
-        || !shows_bus && gpus.iter().any(|gpu| catalog::is_for_servers(gpu.record()));
+        || !shows_bus && gpus.iter().any(|gpu| gpu.is_for_servers());
     if may_have_rdma
         && topology.nics().all(|nic| nic.basis() == Basis::Inferred || nic.address().is_none())
     {

@@ -8,7 +8,6 @@ use serde::{Serialize, Serializer};
 use super::{documents, how_to_add, layout_notes};
 use crate::analysis::nccl::{self, PciTypes};
 use crate::analysis::{Bandwidth, Endpoint, Route};
-use crate::catalog;
 use crate::model::{
     Basis, CpuSet, Device, FabricLink, Health, Hop, ImportKind, Link, LinkKind, NumaId, PciAddress,
     PciClass, Topology, View, Weight,
@@ -284,7 +283,7 @@ impl Links {
             let all_stated =
                 links.is_some_and(|links| links.iter().all(|link| link.active.is_some()));
             // A desktop's one GPU has nothing to be linked to.
-            let may_be_linked = topology.gpus().len() > 1 || catalog::is_for_servers(gpu.record());
+            let may_be_linked = topology.gpus().len() > 1 || gpu.is_for_servers();
             lacks_state |=
                 gpu.vendor().has_fabric(LinkKind::Nvlink) && may_be_linked && !all_stated;
             gpus.push(GpuLinks {

@@ -81,12 +81,13 @@ fn a_closed_pipe_is_no_fault() {
         if subject == Subject::Capture || args.contains(" nvidia-smi ") || args.contains(" exec ") {
             continue;
         }
+        let code = run(&args).code;
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let output = command(&args).stdout(writer).stderr(Stdio::piped()).output().unwrap();
         assert_eq!(
             (output.status.code(), String::from_utf8_lossy(&output.stderr)),
-            (Some(0), "".into()),
+            (Some(code), "".into()),
             "{args}"
         );
     }

@@ -467,10 +467,10 @@ fn nccl_2_4_takes_the_nodes_that_a_listing_states() {
             let below = bus + 1;
             lspci += &format!(
                 "{bus:02x}:01.0 PCI bridge [0604]: Intel Corporation Device [8086:2030]\n\
-                 \tNUMA node: {node}\n\
+                 \tFlags: bus master, fast devsel, latency 0, NUMA node {node}\n\
                  \tBus: primary={bus:02x}, secondary={below:02x}, subordinate={below:02x}, sec-latency=0\n\n\
                  {below:02x}:00.0 3D controller [0302]: NVIDIA Corporation Device [10de:1db5]\n\
-                 \tNUMA node: {node}\n\n"
+                 \tFlags: bus master, fast devsel, latency 0, NUMA node {node}\n\n"
             );
         }
         let topology = gputopo::Machine::from_reader(lspci.as_bytes()).unwrap().topology().unwrap();

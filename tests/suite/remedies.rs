@@ -57,9 +57,14 @@ fn no_warning_or_error_of_the_library_names_a_flag_of_the_command() {
         let code: Vec<_> = text.lines().filter(|line| !line.trim().starts_with("//")).collect();
         let code = code.join("\n");
         // These also word the notes and remedies that the command prints as its answer.
-        let words_answers = ["src/report/", "src/analysis/check/", "src/analysis/nccl/mod.rs"]
-            .iter()
-            .any(|place| path.starts_with(place));
+        let words_answers = [
+            "src/report/",
+            "src/analysis/check/",
+            "src/analysis/doctor/",
+            "src/analysis/nccl/mod.rs",
+        ]
+        .iter()
+        .any(|place| path.starts_with(place));
         let messages = match words_answers {
             true => [calls(&code, "Error::"), calls(&code, "Warning::")].concat(),
             false => vec![&code[..]],

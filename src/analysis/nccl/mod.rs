@@ -29,7 +29,7 @@ pub use crate::model::{
     PathType, Problem, ProblemKind, Setting, Transport,
 };
 use crate::model::{
-    Device, GpuLabel, Health, ImportKind, PciAddress, Topology, View, Warning, WarningKind, join,
+    Device, GpuLabel, Health, PciAddress, Topology, View, Warning, WarningKind, join,
 };
 pub use comparison::{Comparison, Deviation, DeviationKind, compare};
 pub use gid::gid;
@@ -339,7 +339,7 @@ fn add_nics(prediction: &mut Prediction, system: &System<'_>, linked: &System<'_
 fn unseen_links(topology: &Topology) -> String {
     const NOTE: &str = "The GPU-to-GPU links are not all in view";
     let fabric = topology.gpus().find_map(|gpu| gpu.vendor().row().fabric);
-    match fabric.filter(|_| !topology.has_import(ImportKind::Topo)) {
+    match fabric.filter(|fabric| !fabric.was_given(topology)) {
         Some(fabric) if topology.is_only_saved_output() => {
             format!("{NOTE}: ask the sender for {}.", fabric.command)
         }

@@ -44,7 +44,7 @@ pub enum Command {
     /// Show one route, hop by hop, with its narrowest link
     #[command(after_help = "Example:\n  gputopo path GPU3 mlx5_0")]
     Path(path::Args),
-    /// Predict NCCL's or RCCL's routes, NICs and transports, or show what its log says it did
+    /// Predict NCCL's or RCCL's routes, NICs and transports, or read them from its log
     #[command(
         after_help = "Examples:\n  gputopo nccl --nvidia-smi\n  gputopo nccl job.log\n  gputopo nccl --with job.log"
     )]
