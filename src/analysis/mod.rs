@@ -9,6 +9,7 @@ mod endpoint;
 mod hca;
 mod indices;
 mod links;
+mod mask;
 pub mod nccl;
 mod nccl_2_4;
 pub mod plan;

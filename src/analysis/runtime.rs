@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use super::mask::Syntax;
 use crate::catalog::{CUDA_MASK, HIP_MASK, LEVEL_ZERO_MASK, OPENCL_MASK, ROCR_MASK, Runtime};
 use crate::model::{
     Basis, DeviceNodeKind, Error, Field, Gpu, GpuLabel, GpuState, KfdNode, KfdNodeKind, Partition,
@@ -207,8 +208,9 @@ fn rocm_in_order<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t
 }
 
 fn cuda_in_order<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, UnknownOrder> {
-    let is_index = |item: &str| item.trim().parse::<usize>().is_ok();
-    let goes_by_index = view.variable(CUDA_MASK).is_none_or(|mask| mask.split(',').any(is_index));
+    let is_index = |item: &String| Syntax::Cuda.index(item).is_some();
+    let goes_by_index =
+        view.variable(CUDA_MASK).is_none_or(|mask| Syntax::Cuda.items(mask).iter().any(is_index));
     if goes_by_index && view.variable(CUDA_ORDER) != Some("PCI_BUS_ID") {
         let reachable: Vec<_> =
             listed(topology, Runtime::Cuda).filter(|gpu| !view.bars_gpu(*gpu)).collect();
@@ -295,8 +297,8 @@ fn rocm<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error
     number(&mut agents, order_is_known);
 
     let unknown_order = (!order_is_known).then_some(UNREADABLE_KFD);
-    let agents = apply(view, ROCR_MASK, agents, unknown_order)?;
-    apply(view, hip_mask(view), agents, unknown_order)
+    let agents = apply(view, ROCR_MASK, Syntax::Rocr, agents, unknown_order)?;
+    apply(view, hip_mask(view), Syntax::Hip, agents, unknown_order)
 }
 
 fn cuda<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error> {
@@ -304,7 +306,7 @@ fn cuda<'t>(topology: &'t Topology, view: &View) -> Result<Vec<Agent<'t>>, Error
     let mut agents: Vec<_> = reachable.map(|gpu| Agent::new(gpu, None)).collect();
     number(&mut agents, true);
     let unknown_order = (!cuda_is_in_pci_order(&agents, view)).then_some(UNLIKE_GPUS);
-    apply(view, CUDA_MASK, agents, unknown_order)
+    apply(view, CUDA_MASK, Syntax::Cuda, agents, unknown_order)
 }
 
 /// CUDA puts the fastest GPU first, and equals in PCI order.
@@ -329,6 +331,7 @@ pub(super) fn level_zero<'t>(topology: &'t Topology, view: &View) -> Result<Vec<
     let mut agents = apply(
         view,
         LEVEL_ZERO_MASK,
+        Syntax::LevelZero,
         agents,
         (view.variable(ZE_HIERARCHY) != Some("COMPOSITE")).then_some(why),
     )?;
@@ -340,6 +343,7 @@ pub(super) fn level_zero<'t>(topology: &'t Topology, view: &View) -> Result<Vec<
 fn apply<'t>(
     view: &View,
     variable: &str,
+    syntax: Syntax,
     mut agents: Vec<Agent<'t>>,
     unknown_order: Option<&str>,
 ) -> Result<Vec<Agent<'t>>, Error> {
@@ -348,9 +352,9 @@ fn apply<'t>(
     };
     let unresolved =
         |why: &str| Error::incomplete(format!("{variable}={mask:.80} cannot be resolved: {why}"));
-    let is_cuda = agents[0].gpu.vendor().has_runtime(Runtime::Cuda);
+    let is_cuda = syntax == Syntax::Cuda;
     let mut chosen = Vec::new();
-    for item in mask.split(',').map(|item| item.trim().to_ascii_lowercase()) {
+    for item in syntax.items(mask) {
         if let Some(instance) = item.strip_prefix("mig-").filter(|_| is_cuda) {
             let position = mig_parent(instance, &agents)
                 .ok_or_else(|| unresolved("the UUIDs of MIG instances are in no file"))?;
@@ -360,14 +364,15 @@ fn apply<'t>(
             }
             continue;
         }
-        let Some(position) = position(&item, &agents, unknown_order).map_err(unresolved)? else {
+        let Some(position) = position(&item, syntax, &agents, unknown_order).map_err(unresolved)?
+        else {
             break;
         };
         if !chosen.contains(&position) {
             chosen.push(position);
         } else if is_cuda {
             return Err(unresolved("it names a GPU twice, and CUDA may then show none"));
-        } else if variable == ROCR_MASK {
+        } else if syntax == Syntax::Rocr {
             // ROCr stops at a repeat, where HIP skips it.
             break;
         }
@@ -378,7 +383,7 @@ fn apply<'t>(
 /// The only GPU that a MIG instance can be on. Before driver 470 its name held the GPU's UUID.
 fn mig_parent(instance: &str, agents: &[Agent<'_>]) -> Option<usize> {
     if let Some((uuid, _)) = instance.split_once('/') {
-        return position(uuid, agents, None).ok()?;
+        return position(uuid, Syntax::Cuda, agents, None).ok()?;
     }
     let may_have_instances = |position: &usize| {
         agents[*position].gpu.mig_instances().is_none_or(|instances| !instances.is_empty())
@@ -396,29 +401,34 @@ fn mig_parent(instance: &str, agents: &[Agent<'_>]) -> Option<usize> {
     }
 }
 
-/// The agent that one lower-case item of a mask names, if any, or why the files cannot tell.
+/// The agent that one item of a mask names, if any, or why the files cannot tell.
 fn position<'w>(
     item: &str,
+    syntax: Syntax,
     agents: &[Agent<'_>],
     unknown_order: Option<&'w str>,
 ) -> Result<Option<usize>, &'w str> {
-    if let Ok(index) = item.parse::<usize>() {
+    if let Some(index) = syntax.index(item) {
         return match unknown_order {
             Some(why) => Err(why),
             None => Ok((index < agents.len()).then_some(index)),
         };
     }
-    if item.strip_prefix("gpu-").is_none_or(str::is_empty) {
+    let prefix = if syntax == Syntax::Hip { "GPU-" } else { "gpu-" };
+    let Some(start) = item.strip_prefix(prefix).filter(|start| !start.is_empty()) else {
         return Ok(None);
-    }
+    };
+    let start = format!("gpu-{start}");
     // A UUID may be cut short, as long as it fits one GPU.
-    let fits = |uuid: Uuid| uuid.to_string().to_ascii_lowercase().starts_with(item);
+    let fits = |uuid: Uuid| uuid.to_string().to_ascii_lowercase().starts_with(&start);
     let fitting: Vec<_> =
         (0..agents.len()).filter(|position| agents[*position].uuid().is_some_and(fits)).collect();
     // A KFD node without a UUID really has none.
     let is_unknown = |agent: &Agent<'_>| agent.uuid().is_none() && agent.partition.is_none();
     match fitting[..] {
         [position] => Ok(Some(position)),
+        // HIP takes the first that fits.
+        [first, ..] if syntax == Syntax::Hip => unknown_order.map_or(Ok(Some(first)), Err),
         [] if agents.iter().any(is_unknown) => Err("a GPU's UUID is unknown"),
         _ => Ok(None),
     }

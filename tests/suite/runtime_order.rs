@@ -80,3 +80,32 @@ fn hip_device_n_follows_both_of_its_masks() {
         Err(NoDevice::OutOfRange { count: 0 })
     );
 }
+
+#[test]
+fn each_runtime_reads_an_odd_mask_in_its_own_way() {
+    let devices = |topology: &Topology, vendor, view: &View| -> Vec<_> {
+        let order = RuntimeOrder::of(topology, view);
+        (0..8)
+            .map_while(|index| Some(order.device(vendor, RuntimeIndex::new(index)).ok()?.gpu))
+            .collect()
+    };
+    let (amd, nvidia) = (("mi250", Vendor::Amd), ("v100", Vendor::Nvidia));
+    for ((name, vendor), runtime, mask, indices) in [
+        (amd, "HIP", " 2, 3", &[][..]),
+        (amd, "HIP", "02", &[]),
+        (amd, "HIP", "+2", &[]),
+        (amd, "HIP", "0, 1", &[0]),
+        (amd, "HIP", "\"2,3\"", &[2, 3]),
+        (amd, "CUDA", "1,2x,3", &[1]),
+        (amd, "ROCR", " 2, 03,0x4", &[2, 3, 4]),
+        (amd, "ROCR", "1,2x,3", &[1]),
+        (nvidia, "CUDA", "2x,3", &[2, 3]),
+        (nvidia, "CUDA", " 02, +1,x3", &[2, 1]),
+    ] {
+        let topology = Tree::testdata(name).topology();
+        let all = devices(&topology, vendor, &View::default());
+        let view = View::default().with_variable(&format!("{runtime}_VISIBLE_DEVICES"), mask);
+        let expected: Vec<_> = indices.iter().map(|index: &usize| all[*index]).collect();
+        assert_eq!(devices(&topology, vendor, &view), expected, "{runtime} {mask}");
+    }
+}
