@@ -1,6 +1,7 @@
 //! L3 domains, kinds of core and host memory, and the plans that follow from them.
 
-use gputopo::{CaptureOptions, Field, Machine, Topology, Unknown};
+use gputopo::testing::{Model, Server};
+use gputopo::{CaptureOptions, CpuSet, Field, Machine, Topology, Unknown};
 use serde_json::{Value, json};
 
 use crate::common::tree::capture;
@@ -135,4 +136,25 @@ fn no_rank_straddles_two_domains_unless_it_would_starve() {
         cpus(&with_domains(&[1, 7, 8]), "--gpu GPU0,GPU1"),
         json!(["0-3,16-19", "4-7,20-23"])
     );
+}
+
+#[test]
+fn a_small_domain_makes_no_rank_straddle() {
+    let server = Server::new(Model::V100Pcie).sockets(2).cores_per_socket(20).cores_per_l3(6);
+    let tree = Tree::made_up(&server.switches_per_socket(2).gpus_per_switch(2));
+    let topology = tree.topology();
+    let domains = topology.l3_domains().unwrap();
+    assert_eq!(domains.len(), 8);
+    for ranks in 2..=12 {
+        let mut bound = 0;
+        for own in cpus(&tree, &format!("--ranks {ranks}")).as_array().unwrap() {
+            let own: CpuSet = own.as_str().unwrap().parse().unwrap();
+            let mut touched: Vec<_> = domains.iter().map(|domain| domain.cpus()).collect();
+            touched.retain(|domain| domain.iter().any(|cpu| own.contains(cpu)));
+            let has_all = own.len() == touched.iter().map(|domain| domain.len()).sum::<usize>();
+            assert!(touched.len() == 1 || has_all, "{own}, of {ranks} ranks");
+            bound += own.len();
+        }
+        assert_eq!(bound, topology.cpus().unwrap().len(), "{ranks} ranks");
+    }
 }

@@ -1,6 +1,6 @@
 //! Divides cores among ranks along the borders of L3 domains.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::cpus::Core;
@@ -42,18 +42,29 @@ impl Domains {
         }
         let ranks: Vec<_> = seats.chunk_by(|a, b| a.rank == b.rank).collect();
         let weights: Vec<_> = ranks.iter().map(|seats| seats.len()).collect();
-        let divided = if domains.len() >= ranks.len() {
-            whole_domains(&domains, &weights)?
-        } else {
-            parts_of_domains(&domains, &weights)?
+        let least =
+            |weight: usize| each.unwrap_or((cores.len() * weight).div_ceil(2 * seats.len()));
+        let is_enough = |divided: &Vec<Vec<Core>>| {
+            divided.iter().zip(&weights).all(|(own, weight)| own.len() >= least(*weight))
         };
+        // A small domain can starve the rank that it falls to, so the smallest are set aside in turn.
+        let sizes: BTreeSet<_> = domains.iter().map(Vec::len).collect();
+        let divided = sizes.into_iter().find_map(|smallest| {
+            let (large, small): (Vec<_>, Vec<_>) =
+                domains.iter().cloned().partition(|domain| domain.len() >= smallest);
+            let mut divided = if large.len() >= weights.len() {
+                whole_domains(&large, &weights)?
+            } else {
+                parts_of_domains(&large, &weights)?
+            };
+            if each.is_none() {
+                add_small_domains(&mut divided, &weights, &large, small)?;
+            }
+            Some(divided).filter(is_enough)
+        })?;
 
         let mut shares = Vec::new();
         for (own_seats, mut own) in ranks.into_iter().zip(divided) {
-            let half_of_even = (cores.len() * own_seats.len()).div_ceil(2 * seats.len());
-            if own.len() < each.unwrap_or(half_of_even) {
-                return None;
-            }
             if let Some(each) = each {
                 // The fullest domains hold that many in the fewest.
                 let mut groups = self.group(&own);
@@ -78,6 +89,22 @@ impl Domains {
 fn whole_domains(domains: &[Vec<Core>], weights: &[usize]) -> Option<Vec<Vec<Core>>> {
     let sizes: Vec<_> = domains.iter().map(Vec::len).collect();
     Some(runs(&sizes, weights)?.into_iter().map(|run| domains[run].concat()).collect())
+}
+
+/// Gives each of `small` to the poorest rank that has whole domains. `None` if no rank has.
+fn add_small_domains(
+    divided: &mut [Vec<Core>],
+    weights: &[usize],
+    large: &[Vec<Core>],
+    small: Vec<Vec<Core>>,
+) -> Option<()> {
+    let has_whole = |rank: &usize| large.iter().any(|domain| divided[*rank].starts_with(domain));
+    let takers: Vec<_> = (0..divided.len()).filter(has_whole).collect();
+    for domain in small {
+        let poorest = takers.iter().min_by_key(|rank| divided[**rank].len() / weights[**rank])?;
+        divided[*poorest].extend(domain);
+    }
+    Some(())
 }
 
 /// Each domain takes a run of ranks, who split it.
