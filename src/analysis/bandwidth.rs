@@ -4,7 +4,9 @@ use serde::Serialize;
 
 use super::Route;
 use super::links::nvlink_shortfall;
-use crate::model::{Basis, Gpu, Hop, Link, LinkKind, MegabytesPerSecond, PcieLink, Peer};
+use crate::model::{
+    Basis, Detail, Device, Gpu, Hop, Link, LinkKind, MegabytesPerSecond, PcieLink, Peer,
+};
 
 /// A route's rate in one direction, before packet overhead. The links inside and between CPUs are
 /// not counted.
@@ -31,7 +33,12 @@ impl Route<'_> {
     /// assert_eq!(route.pci_bandwidth().best.map(|rate| rate.get()), Some(31_507));
     /// # Ok::<(), gputopo::Error>(())
     /// ```
+    ///
+    /// # Panics
+    /// If the topology was read with less than [`Detail::Links`].
+    #[track_caller]
     pub fn bandwidth(self) -> Bandwidth {
+        self.topology().assert_detail(Detail::Links);
         match self.link() {
             Some(link) if link.kind == LinkKind::None => self.pci_bandwidth(),
             _ => self.fabric_bandwidth(),
@@ -39,7 +46,12 @@ impl Route<'_> {
     }
 
     /// That of its slowest PCIe link. Each figure is unknown if that of any hop is.
+    ///
+    /// # Panics
+    /// If the topology was read with less than [`Detail::Links`].
+    #[track_caller]
     pub fn pci_bandwidth(self) -> Bandwidth {
+        self.topology().assert_detail(Detail::Links);
         let hops = self.hops().unwrap_or_default();
         // `None` sorts first.
         let least = |link: fn(&Hop) -> Option<PcieLink>| {
@@ -51,11 +63,14 @@ impl Route<'_> {
     /// That of its xGMI links or NVLinks together.
     pub fn fabric_bandwidth(self) -> Bandwidth {
         let Some(link) = self.fabric() else { return Bandwidth::default() };
+        // The driver goes on listing a lost GPU's links.
+        let has_lost_end = self.devices_at_ends().into_iter().flatten().any(Device::is_lost_gpu);
+        let now = link.max_bandwidth.filter(|_| !has_lost_end);
         if link.kind != LinkKind::Nvlink {
-            return Bandwidth { now: link.max_bandwidth, best: link.max_bandwidth };
+            return Bandwidth { now, best: link.max_bandwidth };
         }
         // The model of a board says which links there are, and not that they are up.
-        let now = link.max_bandwidth.filter(|_| link.basis != Basis::Inferred);
+        let now = now.filter(|_| link.basis != Basis::Inferred);
         let gpus = self.devices_at_ends().map(|end| end?.as_gpu());
         Bandwidth { now, best: with_all_nvlinks(link, gpus) }
     }

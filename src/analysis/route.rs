@@ -1,7 +1,7 @@
 use super::{Endpoint, nccl_2_4};
 use crate::model::{
-    Basis, CpuArch, Device, FunctionHealth, Gpu, Health, Hop, Link, LinkKind, MegabytesPerSecond,
-    NumaId, PciAddress, PciClass, Peer, Topology, Weight,
+    Basis, CpuArch, Detail, Device, FunctionHealth, Gpu, Health, Hop, Link, LinkKind,
+    MegabytesPerSecond, NumaId, PciAddress, PciClass, Peer, Topology, Weight,
 };
 
 /// The way from one device or NUMA node to another. `docs/model.md` states each rule.
@@ -212,7 +212,12 @@ impl<'t> Route<'t> {
     }
 
     /// The hop that now has the least bandwidth. It is unknown if that of any hop is.
+    ///
+    /// # Panics
+    /// If the topology was read with less than [`Detail::Links`].
+    #[track_caller]
     pub fn narrowest(self) -> Option<Hop> {
+        self.topology.assert_detail(Detail::Links);
         let mut narrowest: Option<(MegabytesPerSecond, Hop)> = None;
         for hop in self.hops()? {
             let rate = hop.link?.bandwidth()?;

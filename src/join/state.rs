@@ -135,7 +135,7 @@ pub(super) fn with_lost(
         let Some(basis) = gpu.address.and_then(|address| lost.get(&address)) else { continue };
         gpu.state = Fact::Known(GpuState::Lost, *basis);
         // Its port still states a speed, for a link that is down.
-        if gpu.slot_link.value().is_some_and(|link| link.width.is_none()) {
+        if gpu.slot_link.is_known() {
             gpu.slot_link = Fact::Unknown(Unknown::Unreadable);
         }
     }

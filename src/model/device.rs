@@ -71,7 +71,16 @@ impl<'t> Device<'t> {
     pub fn uplinks(self) -> Option<Vec<Hop>> {
         let function = self.function?;
         function.root_bus()?;
-        Some(super::hops(&self.topology.records.functions, function.record))
+        let mut hops = super::hops(&self.topology.records.functions, function.record);
+        // Its port goes on stating the link that it last had.
+        if self.is_lost_gpu() {
+            hops[0].link = None;
+        }
+        Some(hops)
+    }
+
+    pub(crate) fn is_lost_gpu(self) -> bool {
+        self.gpu.is_some_and(|gpu| gpu.state() == Some(super::GpuState::Lost))
     }
 
     /// The class of the pair: by the PCI tree, or else as saved output states it.

@@ -233,7 +233,8 @@ impl Path {
     /// ACS does to it.
     ///
     /// # Panics
-    /// If `health` is [another topology's](Health::is_of).
+    /// If `health` is [another topology's](Health::is_of), or the topology was read with less than
+    /// [`Detail::Links`](crate::Detail::Links).
     #[track_caller]
     pub fn of(route: Route<'_>, view: &View, health: &Health) -> Self {
         let topology = route.topology();
@@ -249,6 +250,10 @@ impl Path {
             in_use.notes.push(
                 "The input does not show whether more than PCIe joins the GPU to its CPU.".into(),
             );
+        }
+        for lost in route.devices_at_ends().into_iter().flatten().filter(|end| end.is_lost_gpu()) {
+            let name = lost.label();
+            notes.0.insert(format!("{name} is lost, so this route may carry nothing.").into());
         }
         Self {
             from: from.into(),

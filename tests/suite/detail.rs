@@ -22,6 +22,8 @@ const QUESTIONS: &[(&str, Detail, Question)] = &[
     ("labels", Detail::Links, |it| Some(export::labels(it))),
     ("prometheus", Detail::Links, |it| Some(export::prometheus(it, None))),
     ("interfaces", Detail::Links, |it| Some(it.nics().next()?.interfaces().collect())),
+    ("bandwidth", Detail::Links, |it| Some(format!("{:?}", it.route(it.gpus().next()?, it.nics().next()?).bandwidth()))),
+    ("narrowest", Detail::Links, |it| Some(format!("{:?}", it.route(it.gpus().next()?, it.nics().next()?).narrowest()))),
     ("choice", Detail::Cores, |it| Some(format!("{:?}", plan::plan(it, &View::default(), &plan::Options::default().gpus(2)).ok()?))),
     ("vllm", Detail::Ranks, |it| Some(format!("{:?}", export::vllm(it, &View::default()).ok()?))),
     ("plan", Detail::Ranks, |it| Some(format!("{:?}", plan::plan(it, &View::default(), &Default::default()).ok()?))),

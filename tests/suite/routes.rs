@@ -1,6 +1,7 @@
 //! A route's bandwidth, and routes that end at a NUMA node.
 
 use gputopo::cpu::NumaId;
+use gputopo::testing::{Fabric, Fault, Model, Server};
 use serde_json::json;
 
 use crate::common::{Tree, V100_SAVED};
@@ -44,4 +45,22 @@ fn a_numa_node_can_be_either_end() {
     let topology = tree.topology();
     let nowhere = topology.route(topology.find("GPU0").unwrap(), NumaId::new(7));
     assert_eq!((nowhere.pci(), nowhere.hops(), nowhere.bandwidth().best), (None, None, None));
+}
+
+#[test]
+fn a_route_to_a_lost_gpu_has_no_present_bandwidth() {
+    let server = Server::new(Model::Mi300x).fabric(Fabric::Xgmi);
+    let tree = Tree::made_up(&server.fault(Fault::LostGpu { gpu: 0 }));
+    for ends in ["GPU0 GPU1", "GPU1 GPU0", "GPU0 numa0"] {
+        let path = tree.json(&format!("path {ends}"));
+        let present = [&path["pci_bandwidth"]["now_mb_s"], &path["fabric_bandwidth"]["now_mb_s"]];
+        assert_eq!(json!([present, path["narrowest"]]), json!([[null, null], null]), "{ends}");
+        assert!(path["notes"].to_string().contains("GPU0 is lost"), "{ends}");
+    }
+    assert_eq!(tree.topology().gpus().next().unwrap().slot_link(), None);
+    let sound = tree.json("path GPU1 GPU2");
+    assert!(
+        sound["pci_bandwidth"]["now_mb_s"].is_u64()
+            && sound["fabric_bandwidth"]["now_mb_s"].is_u64()
+    );
 }
