@@ -180,7 +180,12 @@ fn stated(xid: Xid, rest: &str) -> Option<(Sign, String)> {
             let kind = EventKind::Refused(Refusal::GuestUnlikeHost);
             return Some((Sign::Fault(kind), GUEST_UNLIKE_HOST.into()));
         }
-        94 => &[("D-RST: Yes", XidNote::AwaitsReset), ("RST: Yes", XidNote::AwaitsReset)],
+        // The driver then marks the GPU for that action, as Xid 154 reports on later drivers. See
+        // `gpuUpdateErrorContainmentState_GA100` in NVIDIA's open kernel modules.
+        94 => &[
+            ("D-RST: Yes", XidNote::Calls(RecoveryAction::DrainAndReset)),
+            ("RST: Yes", XidNote::Calls(RecoveryAction::Reset)),
+        ],
         144..=150 => &[(" Nonfatal", XidNote::Nonfatal), (" Fatal", XidNote::Fatal)],
         _ if xid == Xid::RECOVERY_ACTION => return recovery(rest),
         _ => return None,
