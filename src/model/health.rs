@@ -70,9 +70,13 @@ impl Health {
     }
 
     /// The error counters of one of `nic`'s ports; `None` if none is known.
+    ///
+    /// # Panics
+    /// If `port` is none of `nic`'s.
     #[track_caller]
     pub fn port(&self, nic: Nic<'_>, port: &Port) -> Option<&PortHealth> {
         self.assert_of(nic.topology);
+        assert!(nic.ports().unwrap_or_default().contains(port), "the port belongs to another NIC");
         self.port_named(nic.label(), port.number())
     }
 

@@ -23,16 +23,22 @@ fn numbered_word(text: &str) -> Result<(u8, &str), ParseError> {
 /// ```
 ///
 /// # Errors
-/// If it is not a number and a word.
+/// If it is not a number and a word, or the two name different states.
 pub fn state(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Option<PortState>, ParseError> {
     let text = &*trimmed(input.as_ref());
-    Ok(match numbered_word(text)?.0 {
-        1 => Some(PortState::Down),
-        2 => Some(PortState::Init),
-        3 => Some(PortState::Armed),
-        4 | 5 => Some(PortState::Active),
-        _ => None,
-    })
+    let (number, word) = numbered_word(text)?;
+    let (state, name) = match number {
+        1 => (PortState::Down, "DOWN"),
+        2 => (PortState::Init, "INIT"),
+        3 => (PortState::Armed, "ARMED"),
+        4 => (PortState::Active, "ACTIVE"),
+        5 => (PortState::Active, "ACTIVE_DEFER"),
+        _ => return Ok(None),
+    };
+    if !word.eq_ignore_ascii_case(name) {
+        return Err(ParseError::expected(&format!("\"{number}: {name}\""), text));
+    }
+    Ok(Some(state))
 }
 
 /// The word in a port's `phys_state`.

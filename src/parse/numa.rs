@@ -110,14 +110,17 @@ pub fn distances(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Vec<u32>, ParseE
 /// ```
 ///
 /// # Errors
-/// If it has no `MemTotal`.
+/// If it has no `MemTotal`, or that is too large to count in bytes.
 pub fn memory_total(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Bytes, ParseError> {
     let text = &*trimmed(input.as_ref());
     let total =
         text.lines().find_map(|line| line.split_once("MemTotal:")?.1.trim().strip_suffix("kB"));
-    let kib: u64 =
-        integer(total.ok_or_else(|| ParseError::expected("a MemTotal line", text))?.trim())?;
-    Ok(Bytes(kib.saturating_mul(1024)))
+    kibibytes(total.ok_or_else(|| ParseError::expected("a MemTotal line", text))?.trim())
+}
+
+fn kibibytes(number: &str) -> Result<Bytes, ParseError> {
+    let bytes = integer::<u64>(number)?.checked_mul(1024);
+    bytes.map(Bytes).ok_or_else(|| ParseError::expected("a size that fits in 64 bits", number))
 }
 
 /// A cache's `size`.
@@ -130,11 +133,11 @@ pub fn memory_total(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Bytes, ParseE
 /// ```
 ///
 /// # Errors
-/// If it is no size in `K`.
+/// If it is no size in `K`, or is too large to count in bytes.
 pub fn cache_size(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Bytes, ParseError> {
     let text = &*trimmed(input.as_ref());
     let kib = text.strip_suffix('K').ok_or_else(|| ParseError::expected("a size in K", text))?;
-    Ok(Bytes(integer::<u64>(kib)?.saturating_mul(1024)))
+    kibibytes(kib)
 }
 
 /// Arm's `midr_el1`, which is equal on cores of one design.

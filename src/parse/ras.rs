@@ -1,7 +1,7 @@
 //! amdgpu's `ras` folder.
 
 use super::trimmed;
-use crate::model::ParseError;
+use crate::model::{ParseError, hex};
 
 /// One block's errors since the driver loaded.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
@@ -23,10 +23,16 @@ pub struct ErrorCounts {
 /// ```
 ///
 /// # Errors
-/// If it has no `ue` line, or a count is no number.
+/// If it has no `ue` line, or a count is no number or is given twice.
 pub fn error_counts(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<ErrorCounts, ParseError> {
     let text = &*trimmed(input.as_ref());
-    let count = |key| super::field(text, ':', key).map(super::integer).transpose();
+    let count = |key: &str| {
+        let mut lines = super::fields(text, ':').filter(|(own, _)| *own == key);
+        match (lines.next(), lines.next()) {
+            (first, None) => first.map(|(_, count)| super::integer(count)).transpose(),
+            (_, Some(_)) => Err(ParseError::new(format!("it has two `{key}` lines"))),
+        }
+    };
     Ok(ErrorCounts {
         uncorrectable: count("ue")?.ok_or_else(|| ParseError::new("it has no `ue` line"))?,
         deferred: count("de")?,
@@ -55,16 +61,22 @@ pub struct BadPages {
 /// ```
 ///
 /// # Errors
-/// If a line has no known flag.
+/// If a line is not a page, a size and a known flag.
 pub fn bad_pages(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<BadPages, ParseError> {
     let text = &*trimmed(input.as_ref());
+    let is_hex = |number: &str| number.strip_prefix("0x").and_then(hex::<u64>).is_some();
     let mut pages = BadPages::default();
     for line in text.lines().filter(|line| !line.trim().is_empty()) {
-        match line.rsplit(':').next().map(str::trim) {
+        let columns: Vec<_> = line.splitn(4, ':').map(str::trim).collect();
+        let flag = match columns[..] {
+            [page, size, flag] if is_hex(page) && is_hex(size) => Some(flag),
+            _ => None,
+        };
+        match flag {
             Some("R") => pages.retired += 1,
             Some("P") => pages.pending += 1,
             Some("F") => pages.failed += 1,
-            _ => return Err(ParseError::new("a page has no flag")),
+            _ => return Err(ParseError::expected("a page, its size and its flag", line)),
         }
     }
     Ok(pages)

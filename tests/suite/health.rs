@@ -72,3 +72,11 @@ fn nothing_takes_it_beside_another_topology() {
     }
     assert!(options().since(&topology, foreign.clone(), &topology).is_err());
 }
+
+#[test]
+#[should_panic(expected = "the port belongs to another NIC")]
+fn a_nic_has_no_counters_for_anothers_port() {
+    let (topology, health) = read(&Tree::testdata("v100"));
+    let other = Tree::testdata("mi250").topology();
+    health.port(topology.nics().next().unwrap(), &other.nics().next().unwrap().ports().unwrap()[0]);
+}
