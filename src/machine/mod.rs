@@ -179,7 +179,7 @@ impl Machine {
     }
 
     /// Whether a live machine's [`health`](Self::health) and captures read the counters that
-    /// query the device: amdgpu's RAS counts and the RDMA ports' errors. By default they do, unless
+    /// query the device: amdgpu's RAS counts and power cap, and the RDMA ports' errors. By default they do, unless
     /// the device sleeps. A snapshot's are always read.
     #[must_use]
     pub fn poll(self, poll: bool) -> Self {
@@ -401,7 +401,7 @@ impl Machine {
             let warnings = Vec::from_iter(self.saved.is_empty().then_some(warning));
             Telemetry { gpus: topology.gpus().map(GpuTelemetry::unknown).collect(), warnings }
         });
-        Ok(self.saved_readings(topology)?.telemetry(telemetry))
+        Ok(self.saved_readings(topology)?.telemetry(topology, telemetry))
     }
 
     /// Which process uses which GPU.

@@ -7,12 +7,16 @@ use super::{Milliwatts, PcieLink, Text, ThrottleReason};
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct GpuHealth {
     pub(crate) uncorrectable_errors: Option<u64>,
+    /// That count leaves out a kind of memory, so it cannot clear a whole one's errors.
+    pub(crate) counts_only_a_part: bool,
     /// Uncorrectable errors in data that no program has read yet.
     pub(crate) deferred_errors: Option<u64>,
     /// Memory faults that only a new card mends, in words.
     pub(crate) failed_repairs: Option<Vec<&'static str>>,
     /// Repairs of memory that wait for a reset, in words.
     pub(crate) pending_repairs: Option<Vec<&'static str>>,
+    /// The repairs that its source says nothing of, though those two lists lack them.
+    pub(crate) unstated_repairs: Vec<&'static str>,
     pub(crate) retired_pages: Option<u64>,
     pub(crate) remapped_rows: Option<u64>,
     pub(crate) recovery: Option<Recovery>,

@@ -371,3 +371,78 @@ fn heat_and_the_power_brake_are_faults_and_limits_and_settings_are_not() {
         );
     }
 }
+
+/// `check` of the V100 machine, with two outputs a month apart.
+fn with_later(earlier: &str, later: &str) -> Run {
+    let tree = Tree::testdata("v100");
+    let at = |time: &str, lines: &str| {
+        query(&tree, |_| lines.into()).replacen("\n\n", &format!("\n\nTimestamp : {time}\n"), 1)
+    };
+    let text = at("Mon Jul  1 09:00:00 2024", earlier) + &at("Thu Aug  1 09:00:00 2024", later);
+    tree.run_with(&text, "check --json")
+}
+
+#[test]
+fn a_part_of_the_count_is_not_taken_for_the_whole() {
+    let counts = |sram: &str, dram: &str| {
+        format!("ECC Errors\nVolatile\nSRAM Uncorrectable : {sram}\nDRAM Uncorrectable : {dram}")
+    };
+    let denied = "[Insufficient Permissions]";
+    for missing in [denied, "N/A"] {
+        assert_eq!(
+            with_later(&counts("0", "4"), &counts("0", missing)).faults(),
+            ["memory-errors"]
+        );
+        assert_eq!(
+            with_later(&counts("4", "0"), &counts(missing, "0")).faults(),
+            ["memory-errors"]
+        );
+    }
+    assert_eq!(with_later(&counts("0", "4"), &counts("0", "0")).faults(), NONE);
+    assert_eq!(with_later(&counts("N/A", "4"), &counts("N/A", "0")).faults(), NONE);
+
+    let is_passed =
+        |lines: &str| passes(&with_odd_gpu(lines, lines, "check --json"), "memory-errors");
+    assert!(is_passed(&counts("N/A", "0")));
+    for lines in [
+        counts("0", denied),
+        counts(denied, "0"),
+        counts("0", "N/A"),
+        "ECC Errors\nVolatile\nSRAM Uncorrectable : 0".into(),
+        "ECC Errors\nVolatile\nDouble Bit\nDevice Memory : N/A\nL2 Cache : 0\nTotal : 0".into(),
+    ] {
+        assert!(!is_passed(&lines), "{lines}");
+    }
+}
+
+#[test]
+fn only_an_output_that_states_a_repair_clears_it() {
+    let flags = |failure: &str| {
+        format!(
+            "SRAM Threshold Exceeded : No\nRemapped Rows\nRemapping Failure Occurred : {failure}"
+        )
+    };
+    for missing in ["[Insufficient Permissions]", "N/A"] {
+        assert_eq!(with_later(&flags("Yes"), &flags(missing)).faults(), ["memory-errors"]);
+    }
+    assert_eq!(with_later(&flags("Yes"), &flags("No")).faults(), NONE);
+}
+
+#[test]
+fn an_amd_gpus_cap_is_compared_unless_it_sleeps() {
+    let mut tree = Tree::testdata("mi210");
+    let cap = format!("{}/hwmon/hwmon2/power1_cap", tree.pci("03:00.0"));
+    assert!(passes(&tree.run("check --json"), "power-cap"));
+    tree.set(cap, "150000000\n");
+    assert_eq!(tree.run("check --json").faults(), ["power-cap"]);
+    let first_cap = |tree: &Tree| {
+        let (machine, topology) = (tree.machine().unwrap(), tree.topology());
+        let health = machine.health(&topology).unwrap();
+        health.gpu(topology.gpus().next().unwrap())?.power_cap().map(|cap| cap.get())
+    };
+    assert_eq!(first_cap(&tree), Some(150_000));
+
+    tree.set_pci("03:00.0", "power/runtime_status=suspended");
+    assert_eq!(first_cap(&tree), None);
+    assert!(!passes(&tree.run("check --json"), "power-cap"));
+}

@@ -37,6 +37,7 @@ mod handles;
 mod health;
 mod host_tools;
 mod imports;
+mod impossible_values;
 mod input_status;
 mod kernel_logs;
 mod launchers;

@@ -346,3 +346,26 @@ fn links_that_are_unlisted_or_carry_nothing_never_pass_in_any_order() {
         assert_eq!(check_with(&text).faults(), ["nvlink-down"]);
     }
 }
+
+#[test]
+fn a_partial_query_says_which_gpu_lacks_what() {
+    let whole = query(0);
+    let throttle = "    Clocks Event Reasons\n        Idle : Active\n    Fabric\n";
+    for (text, lack) in [
+        (
+            whole.replacen("    Fabric\n", throttle, 1),
+            "18:00.0 lacks the rest of its throttle reasons",
+        ),
+        (
+            whole.replacen("DRAM Correctable : 0", "[...]", 1),
+            "18:00.0 lacks lines after `SRAM Uncorrectable`",
+        ),
+        (
+            whole[..whole.rfind("    Fabric").unwrap()].into(),
+            "af:00.0 lacks lines after `DRAM Uncorrectable`",
+        ),
+    ] {
+        let inputs = check_with(&text).json()["inputs"].to_string();
+        assert!(inputs.contains(lack), "{inputs}");
+    }
+}

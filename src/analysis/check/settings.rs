@@ -19,7 +19,7 @@ pub(super) fn power_cap(machine: &Subject<'_>, tally: &mut Tally) {
             continue;
         }
         let Some(own) = cap(gpu) else {
-            if machine.condition(gpu).is_none() {
+            if machine.condition(gpu).is_none() || gpu.asleep() == Some(true) {
                 tally.skip(gpu.label(), "its cap is not in view");
             }
             continue;

@@ -42,9 +42,12 @@ pub(crate) fn read(reader: &Reader<'_>, settings: Settings, topology: &Topology)
         if gpu.arch().is_some_and(|arch| arch.processor().has_false_hotspot_bit) {
             metrics.clear_hotspot_bit_if_cool();
         }
-        // Throttling is all that a health check needs.
-        let sensors = dir.unless(settings.detail < Detail::Full, Unknown::NotCollected);
-        gpus.push(GpuTelemetry { asleep: asleep.ok(), ..readings(gpu, &sensors, &metrics) });
+        let found = if settings.detail == Detail::Full {
+            readings(gpu, &dir, &metrics)
+        } else {
+            for_health(gpu, &dir, &metrics)
+        };
+        gpus.push(GpuTelemetry { asleep: asleep.ok(), ..found });
         if metrics.throttle.needs_two_samples() {
             pending.push(FirstSample {
                 position: gpu.label().position(),
@@ -76,7 +79,9 @@ impl<'r> Hwmon<'r> {
     }
 
     fn number(&self, name: &str) -> Option<i64> {
-        self.0.parse(name, or_blank(parse::integer)).ok().flatten()
+        let number = self.0.parse(name, or_blank(parse::integer)).ok().flatten();
+        // A register that does not answer reads as all ones.
+        number.filter(|number| *number != i64::from(u32::MAX))
     }
 
     fn frequency(&self, name: &str) -> Option<Megahertz> {
@@ -105,6 +110,15 @@ impl<'r> Hwmon<'r> {
 
     fn temperature(&self, name: &str) -> Option<Millicelsius> {
         self.number(name)?.try_into().ok().map(Millicelsius)
+    }
+}
+
+/// Throttling and the power cap are all that a health check needs.
+fn for_health(gpu: Gpu<'_>, dir: &Dir<'_>, metrics: &GpuMetrics) -> GpuTelemetry {
+    GpuTelemetry {
+        power_cap: Hwmon::of(dir).power("power1_cap"),
+        throttle: metrics.throttle.reasons(None),
+        ..GpuTelemetry::unknown(gpu)
     }
 }
 

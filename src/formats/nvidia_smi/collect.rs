@@ -62,8 +62,13 @@ fn of_failures(failures: &[ToolFailure]) -> Account {
 
 /// Why `query` is not all that nvidia-smi printed.
 fn shortfall(query: &Query) -> Option<Text> {
-    if query.gpus.is_empty() || query.gpus.iter().any(|(_, gpu)| gpu.partial) {
-        return Some(Text::new(CUT_OFF));
+    if query.gpus.is_empty() {
+        return Some(Text::new(format!("{CUT_OFF} before its first GPU")));
+    }
+    if let Some((address, lack)) =
+        query.gpus.iter().find_map(|(address, gpu)| Some((address, gpu.lack?)))
+    {
+        return Some(Text::new(format!("{CUT_OFF}: {address} lacks {lack}")));
     }
     let (shown, attached) = (query.gpus.len(), query.attached?);
     (shown < attached && !query.is_selection)
@@ -145,7 +150,7 @@ pub(crate) fn queried_gpu(address: Option<PciAddress>, gpu: &QueryGpu) -> GpuRep
             .or(gpu.temperature_millicelsius.map(|_| Sensors::Answering)),
         ..health(&gpu.condition)
     };
-    if gpu.partial {
+    if gpu.lack.is_some() {
         keep_only_faults(&mut health);
     }
     GpuReport {
@@ -191,20 +196,25 @@ fn health(condition: &Condition) -> GpuHealth {
         let set = flags.iter().filter(|(flag, _)| *flag == Some(true)).map(|(_, name)| *name);
         flags.iter().any(|(flag, _)| flag.is_some()).then(|| set.collect())
     };
+    let failed = [
+        (condition.remap_failed, "a row that could not be remapped"),
+        (condition.sram_worn_out, "SRAM errors past the threshold"),
+        (condition.unrepairable, "unrepairable memory"),
+    ];
+    let pending = [
+        (condition.remap_pending, "a row remapping"),
+        (condition.retirement_pending, "a page retirement"),
+        (condition.repair_pending, "a channel or TPC repair"),
+    ];
+    let unstated = failed.iter().chain(&pending).filter(|(flag, _)| flag.is_none());
     GpuHealth {
         uncorrectable_errors: condition
             .uncorrectable_errors
-            .filter(|count| *count > 0 || !condition.lacks_a_count),
-        failed_repairs: named(&[
-            (condition.remap_failed, "a row that could not be remapped"),
-            (condition.sram_worn_out, "SRAM errors past the threshold"),
-            (condition.unrepairable, "unrepairable memory"),
-        ]),
-        pending_repairs: named(&[
-            (condition.remap_pending, "a row remapping"),
-            (condition.retirement_pending, "a page retirement"),
-            (condition.repair_pending, "a channel or TPC repair"),
-        ]),
+            .filter(|count| *count > 0 || !condition.may_hide_errors()),
+        counts_only_a_part: condition.counts_only_a_part(),
+        failed_repairs: named(&failed),
+        pending_repairs: named(&pending),
+        unstated_repairs: unstated.map(|(_, name)| *name).collect(),
         retired_pages: condition.retired_pages,
         remapped_rows: condition.remapped_rows,
         recovery: condition.recovery_action.clone().map(|action| {
@@ -347,7 +357,8 @@ fn of_nvlink(gpus: &[NvlinkGpu]) -> Account {
     for gpu in gpus {
         let is_partial = gpu.partial || gpus.len() == 1 && lacks_board_links(gpu);
         if is_partial {
-            account.partial = Some(Text::new(CUT_OFF));
+            let reason = format!("{CUT_OFF}: its GPU {} lacks some of its links' lines", gpu.index);
+            account.partial.get_or_insert(Text::new(reason));
         }
         let mut report = numbered(gpu.index);
         report.record.model = Fact::imported(Some(gpu.model.clone()));

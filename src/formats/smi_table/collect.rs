@@ -6,6 +6,7 @@ use crate::catalog;
 use crate::evidence::{Account, Coverage, ExpectedGpus, GpuReport, IfNoGpu, ProcessReport, Scope};
 use crate::formats::kernel_log::parse::time::ctime;
 use crate::formats::nvidia_smi::collect::queried_gpu;
+use crate::formats::nvidia_smi::parse::Lack;
 use crate::formats::nvidia_smi::parse::QueryGpu;
 use crate::model::{
     Basis, Error, Fact, Import, ImportKind, ParseError, ProcessEvidence, Sensors, Text, Vendor,
@@ -154,7 +155,7 @@ fn as_query(row: &Row) -> QueryGpu {
     // The column has a count where ECC is on, but in MIG mode only says that it is.
     let ecc = row.cells.get(&Column::Ecc).filter(|word| *word != ERROR);
     gpu.condition.ecc_enabled = ecc.map(|word| word != "Off");
-    gpu.partial = !row.has_readings;
+    gpu.lack = (!row.has_readings).then_some(Lack::RestOf("row"));
     gpu
 }
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::latest::Samples;
-use super::{SavedReadings, coverage};
+use super::{SavedReadings, coverage, possible};
 use crate::evidence::Account;
 use crate::model::{
     GpuHealth, Health, Input, Owner, Recovery, Telemetry, ThrottleReason, Topology,
@@ -86,6 +86,35 @@ pub(super) fn faults_among(reasons: &[ThrottleReason]) -> usize {
     reasons.iter().filter(|reason| reason.is_fault()).count()
 }
 
+fn uncorrectable_errors(samples: &mut Samples<'_, GpuHealth>) -> Option<u64> {
+    let latest = samples.latest(|health| &health.uncorrectable_errors, u64::clone);
+    let latest_whole = samples.latest_where(
+        |health| health.uncorrectable_errors.is_some() && !health.counts_only_a_part,
+        |health| health.uncorrectable_errors,
+    );
+    latest.max(latest_whole.and_then(|health| health.uncorrectable_errors))
+}
+
+/// Each repair stands until a later output speaks of that same repair.
+fn repairs(
+    samples: &mut Samples<'_, GpuHealth>,
+    list: fn(&GpuHealth) -> Option<&[&'static str]>,
+) -> Option<Vec<&'static str>> {
+    let lists: Vec<_> = samples.all().filter_map(|sample| list(sample.value)).collect();
+    let mut standing = Vec::new();
+    for repair in lists.iter().copied().flatten() {
+        let has_it = |health: &GpuHealth| list(health).is_some_and(|own| own.contains(repair));
+        let states_it = |health: &GpuHealth| {
+            list(health).is_some() && !health.unstated_repairs.contains(repair)
+        };
+        if !standing.contains(repair) && samples.latest_where(states_it, has_it).is_some_and(has_it)
+        {
+            standing.push(*repair);
+        }
+    }
+    (!lists.is_empty()).then_some(standing)
+}
+
 fn merge(samples: &mut Samples<'_, GpuHealth>) -> GpuHealth {
     // A link's speed means something only beside the load of the same moment.
     let of_slot = samples.latest_where(
@@ -96,14 +125,16 @@ fn merge(samples: &mut Samples<'_, GpuHealth>) -> GpuHealth {
         },
     );
     GpuHealth {
-        uncorrectable_errors: samples.latest(|health| &health.uncorrectable_errors, u64::clone),
+        uncorrectable_errors: uncorrectable_errors(samples),
+        counts_only_a_part: false,
         deferred_errors: samples.latest(|health| &health.deferred_errors, u64::clone),
         retired_pages: samples.latest(|health| &health.retired_pages, u64::clone),
         remapped_rows: samples.latest(|health| &health.remapped_rows, u64::clone),
         link_failures: samples.latest(|health| &health.link_failures, u64::clone),
         link_retries: samples.latest(|health| &health.link_retries, u64::clone),
-        failed_repairs: samples.latest(|health| &health.failed_repairs, Vec::len),
-        pending_repairs: samples.latest(|health| &health.pending_repairs, Vec::len),
+        failed_repairs: repairs(samples, |health| health.failed_repairs.as_deref()),
+        pending_repairs: repairs(samples, |health| health.pending_repairs.as_deref()),
+        unstated_repairs: Vec::new(),
         // Of two requests, the longer asks for more, as `Drain and Reset` does.
         recovery: samples.latest(
             |health| &health.recovery,
@@ -119,7 +150,9 @@ fn merge(samples: &mut Samples<'_, GpuHealth>) -> GpuHealth {
         ),
         throttle: samples.latest(|health| &health.throttle, |reasons| faults_among(reasons)),
         has_ecc_on: samples.latest(|health| &health.has_ecc_on, |is_on| !*is_on),
-        power_limit: samples.latest(|health| &health.power_limit, |cap| Reverse(*cap)),
+        power_limit: samples
+            .latest(|health| &health.power_limit, |cap| Reverse(*cap))
+            .filter(possible::is_power),
         slot: of_slot.and_then(|health| health.slot),
         busy_percent: of_slot.map_or_else(
             || samples.last(|health| &health.busy_percent),

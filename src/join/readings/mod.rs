@@ -4,6 +4,7 @@
 mod coverage;
 mod health;
 pub(super) mod latest;
+mod possible;
 mod processes;
 mod telemetry;
 

@@ -5,13 +5,17 @@ use std::cmp::Reverse;
 use super::SavedReadings;
 use super::health::faults_among;
 use super::latest::Samples;
+use super::possible::keep_possible;
 use crate::evidence::Readings;
-use crate::model::{Clock, GpuTelemetry, Telemetry, join};
+use crate::model::{Clock, GpuTelemetry, Telemetry, Topology, join};
 
 impl SavedReadings {
     /// `observed` is what the machine's own files show.
-    pub fn telemetry(&self, observed: Telemetry) -> Telemetry {
-        let gpus = observed.gpus.into_iter().map(|gpu| self.of_gpu(gpu)).collect();
+    pub fn telemetry(&self, topology: &Topology, observed: Telemetry) -> Telemetry {
+        let mut gpus: Vec<_> = observed.gpus.into_iter().map(|gpu| self.of_gpu(gpu)).collect();
+        for (readings, gpu) in gpus.iter_mut().zip(topology.gpus()) {
+            keep_possible(readings, gpu);
+        }
         Telemetry { gpus, warnings: observed.warnings }
     }
 

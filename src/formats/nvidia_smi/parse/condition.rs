@@ -33,6 +33,9 @@ pub(crate) struct Condition {
     pub failed_reading: Option<Text>,
     /// One of the counts in `uncorrectable_errors` could not be read.
     pub lacks_a_count: bool,
+    /// Which of its two parts were given as numbers. Neither is, where the output has only a total.
+    pub has_sram_count: bool,
+    pub has_dram_count: bool,
 }
 
 /// What a GPU that awaits a reset prints in place of many of its values.
@@ -73,9 +76,10 @@ impl Condition {
     /// `section` is the nearest heading above the line, and `is_volatile` whether that is within
     /// the volatile ECC counts.
     pub(crate) fn read(&mut self, section: &str, is_volatile: bool, key: &str, value: &str) {
+        if is_volatile && (key.contains("Uncorrectable") || section == "Double Bit") {
+            self.note_part_of_count(key, value);
+        }
         if let Some(error) = error(value) {
-            self.lacks_a_count |= is_volatile
-                && (key.contains("Uncorrectable") || (section, key) == ("Double Bit", "Total"));
             if error == LOST || error != NEEDS_RESET && is_vital(section, key) {
                 // These keys mean nothing without their heading.
                 let is_bare = !key.contains(' ') && !section.is_empty();
@@ -164,6 +168,28 @@ impl Condition {
             }
             _ => {}
         }
+    }
+
+    fn note_part_of_count(&mut self, key: &str, value: &str) {
+        if value.parse::<u64>().is_ok() {
+            self.has_sram_count |= key.starts_with("SRAM");
+            self.has_dram_count |= key.starts_with("DRAM");
+            return;
+        }
+        // A chip may have no counter for one of its caches. Its main memory is what ECC is for.
+        let is_main_memory = key.starts_with("DRAM") || key == "Device Memory";
+        let is_not_applicable = matches!(value.trim_matches(['[', ']']), "N/A" | "Not Supported");
+        self.lacks_a_count |= is_main_memory || !is_not_applicable;
+    }
+
+    /// Whether a count of 0 says nothing, since errors may be in a part that was not read.
+    pub(crate) fn may_hide_errors(&self) -> bool {
+        self.lacks_a_count || self.has_sram_count && !self.has_dram_count
+    }
+
+    /// Whether the count leaves out a part, which the GPU may or may not have.
+    pub(crate) fn counts_only_a_part(&self) -> bool {
+        self.lacks_a_count || self.has_sram_count != self.has_dram_count
     }
 
     fn call_for(&mut self, action: &str) {

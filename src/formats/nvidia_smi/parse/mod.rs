@@ -18,6 +18,8 @@ pub(super) mod wrapped;
 use std::borrow::Cow;
 
 pub(crate) use condition::Condition;
+#[cfg(feature = "listings")]
+pub(crate) use extent::Lack;
 pub(crate) use nvlink::NvlinkGpu;
 pub(crate) use p2p::P2p;
 pub(crate) use query::{Query, QueryClock, QueryGpu};
@@ -220,7 +222,7 @@ fn begins_output(line: &str) -> bool {
 pub(crate) fn whole_query(lines: &[&str]) -> Result<Option<Output>, ParseError> {
     let Some(mut query) = query::parse(lines, "", false)? else { return Ok(None) };
     query.is_selection = true;
-    query.gpus.iter_mut().for_each(|(_, gpu)| gpu.partial = false);
+    query.gpus.iter_mut().for_each(|(_, gpu)| gpu.lack = None);
     Ok((!query.gpus.is_empty()).then_some(Output::Query(query)))
 }
 

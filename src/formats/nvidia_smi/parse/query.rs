@@ -4,7 +4,7 @@ use nom::Parser;
 use nom::bytes::complete::tag;
 use nom::character::complete::{i32, space1, u32};
 
-use super::extent::Extent;
+use super::extent::{Extent, Lack};
 use super::{SmiProcess, fields, is_elision, program_name, prompt, without_remark};
 use crate::model::{
     Bytes, ComputeMode, DeviceId, DeviceMinor, Megahertz, Millicelsius, Milliwatts, ParseError,
@@ -52,8 +52,8 @@ pub(crate) struct QueryGpu {
     pub temperature_millicelsius: Option<Millicelsius>,
     pub processes: Option<Vec<SmiProcess>>,
     pub condition: super::Condition,
-    /// Some of its lines are missing.
-    pub partial: bool,
+    /// Which of its lines are missing, if any are.
+    pub lack: Option<Lack>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -243,15 +243,16 @@ impl Query {
 
     fn mark_partial(&mut self, extents: &[Extent]) {
         for ((_, gpu), extent) in self.gpus.iter_mut().zip(extents) {
-            gpu.partial = extent.is_partial(None);
+            gpu.lack = extent.lack(None);
         }
         let (Some((_, gpu)), Some((last, earlier))) = (self.gpus.last_mut(), extents.split_last())
         else {
             return;
         };
-        gpu.partial = last.is_partial(earlier.last())
-            || earlier.is_empty() && last.is_only_a_name() && self.timestamp.is_some();
-        self.elided |= gpu.partial && !self.is_selection;
+        let is_only_begun = earlier.is_empty() && last.is_only_a_name() && self.timestamp.is_some();
+        gpu.lack =
+            last.lack(earlier.last()).or(is_only_begun.then_some(Lack::LinesAfter("Product Name")));
+        self.elided |= gpu.lack.is_some() && !self.is_selection;
     }
 }
 
