@@ -1,7 +1,8 @@
 //! One verdict for the files of a wheel or a folder.
 
 use super::{Binary, pytorch};
-use crate::model::join;
+use crate::doctor::{self, Program};
+use crate::model::{Software, join};
 use crate::target::{self, Cause, CauseKind, Targets, Verdict};
 
 /// Whether a file, a wheel or a folder runs, and the part that each of its files has in that.
@@ -68,13 +69,18 @@ pub fn judge(files: &[Binary], targets: &Targets) -> Judgement {
             continue;
         }
         let failure = verdict.as_ref().filter(|verdict| verdict.runs != Some(true));
+        let is_replaced_by = |other: &&Binary| {
+            other.stands_in_for(file)
+                && (failure.is_some() || !file.is_data_file && other.cuda() < file.cuda())
+        };
         let standing = if file.is_pytorch() {
             Standing::Decides
-        } else if failure.is_some() && running.iter().any(|other| other.stands_in_for(file)) {
+        } else if torches.iter().any(|torch| needs(torch, file)) {
+            Standing::Decides
+        } else if verdict.is_some() && running.iter().any(is_replaced_by) {
             Standing::Alternative
         } else if !torches.is_empty() {
-            let is_needed = torches.iter().any(|torch| needs(torch, file));
-            if is_needed { Standing::Decides } else { Standing::Optional }
+            Standing::Optional
         } else if failure.is_some_and(|failure| is_specialised(file, failure, &running, targets)) {
             Standing::Optional
         } else {
@@ -83,6 +89,30 @@ pub fn judge(files: &[Binary], targets: &Targets) -> Judgement {
         judged.push(FileVerdict { standing, verdict });
     }
     Judgement { verdict: conclude(files, &judged, targets), files: judged }
+}
+
+impl doctor::Options {
+    /// A build that the job runs, as [`open`](super::open) gave its files. Each one is judged.
+    ///
+    /// ```
+    /// let files = gputopo::binary::open("testdata/binaries")?;
+    /// let options = gputopo::doctor::Options::default().binary(files);
+    /// # Ok::<(), gputopo::Error>(())
+    /// ```
+    #[must_use]
+    pub fn binary(self, files: Vec<Binary>) -> Self {
+        self.program(files)
+    }
+}
+
+impl Program for Vec<Binary> {
+    fn judge(&self, targets: &Targets, _: Option<&Software>) -> Verdict {
+        judge(self, targets).verdict
+    }
+
+    fn is_pytorch(&self) -> bool {
+        self.iter().any(Binary::is_pytorch)
+    }
 }
 
 /// One environment can hold CUDA 12's libraries beside CUDA 13's.

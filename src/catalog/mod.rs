@@ -31,7 +31,7 @@ pub(crate) use nvidia::{
 };
 pub(crate) use nvidia::{current_capability, is_tegra, needs_open_module, nvlink_rate};
 pub(crate) use processors::{Xnack, generic_members, processor};
-pub(crate) use toolkits::{first_cuda, first_rocm, last_cuda};
+pub(crate) use toolkits::{PYTORCH_CUDA, first_cuda, first_rocm, last_cuda};
 pub(crate) use vendors::*;
 pub(crate) use verbs::VERBS_PROVIDERS;
 pub(crate) use xid::{XidAction, xid};

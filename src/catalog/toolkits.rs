@@ -16,6 +16,10 @@ const FIRST_CUDA: &[(u16, CudaVersion)] = &[
     (110, cuda(13, 0)), (120, cuda(12, 8)), (121, cuda(12, 9)),
 ];
 
+/// Toolkits for which PyTorch 2 has wheels. It skips those between.
+pub(crate) const PYTORCH_CUDA: [CudaVersion; 7] =
+    [cuda(11, 8), cuda(12, 1), cuda(12, 4), cuda(12, 6), cuda(12, 8), cuda(12, 9), cuda(13, 0)];
+
 /// From AMD's compatibility matrices. They start at ROCm 6.0, and leave out most Radeons.
 const FIRST_ROCM: &[(Arch, RocmVersion)] = &[
     (Arch::gfx(0x942), RocmVersion { major: 6, minor: 0 }),

@@ -289,6 +289,11 @@ impl Machine {
         Ok(join::with_saved_variables(view.unwrap_or_default(), &self.saved.accounts(), is_live))
     }
 
+    /// Each input that it was opened from, and how much of it was understood.
+    pub fn inputs(&self) -> &[crate::model::Input] {
+        &self.saved.inputs
+    }
+
     /// The job's framework and what that was built for, from the first `collect_env` report among
     /// the saved output. No file of a machine states them.
     pub fn software(&self) -> Option<Software> {

@@ -212,8 +212,10 @@ keywords! {
     pub ProblemKind {
         /// `/dev/shm` has no room.
         SharedMemoryFull = "shared-memory-full",
-        /// A shared memory segment could not be made or opened.
+        /// A shared memory segment could not be made.
         SharedMemory = "shared-memory",
+        /// Another rank's segment could not be opened.
+        SharedMemoryGone = "shared-memory-gone",
         /// `ibv_reg_mr` or one of its kin failed, as under a low limit on locked memory.
         MemoryRegistration = "memory-registration",
         /// A completion queue or a queue pair could not be made.
@@ -222,10 +224,16 @@ keywords! {
         RdmaConnect = "rdma-connect",
         /// A transfer ended in an error.
         RdmaTransfer = "rdma-transfer",
-        /// An RDMA device reported an event, such as a port that went down.
+        /// A transfer ended in a local protection error, which is status 4.
+        RdmaProtection = "rdma-protection",
+        /// An RDMA device failed, or its port went down.
+        RdmaFailure = "rdma-failure",
+        /// An RDMA device reported any other event.
         RdmaEvent = "rdma-event",
         /// It found no RDMA device, in a job that may span hosts.
         NoRdmaDevice = "no-rdma-device",
+        /// It could not load libibverbs, in such a job.
+        NoVerbsLibrary = "no-verbs-library",
         /// It chose TCP for such a job, and no variable told it to.
         SocketFallback = "socket-fallback",
         /// The network that `NCCL_NET` names is not there.
@@ -238,16 +246,32 @@ keywords! {
         PeerClosed = "peer-closed",
         /// The driver refuses P2P between two GPUs.
         P2pDisabled = "p2p-disabled",
+        /// It does so though they have NVLink, and NCCL gives up.
+        NvlinkP2pDisabled = "nvlink-p2p-disabled",
+        /// One GPU could not map another's memory.
+        PeerAccess = "peer-access",
         /// Two ranks are on one GPU.
         DuplicateGpu = "duplicate-gpu",
         /// Ranks run different versions of the library.
         VersionMismatch = "version-mismatch",
         /// NVLink SHARP could not be set up.
         Nvls = "nvls",
+        /// NVLink between hosts has no working IMEX channel.
+        Imex = "imex",
+        /// The limit on open files was reached.
+        OpenFiles = "open-files",
         /// A GPU's memory is full.
         OutOfMemory = "out-of-memory",
         /// The driver is too old.
         OldDriver = "old-driver",
+        /// The driver's libraries differ from its kernel module.
+        DriverMismatch = "driver-mismatch",
+        /// The NVSwitches are not set up, as with no fabric manager.
+        FabricNotReady = "fabric-not-ready",
+        /// The library has no code for the GPU.
+        NoKernel = "no-kernel",
+        /// A rank sees no GPU, or not the one that it asks for.
+        NoGpu = "no-gpu",
         /// Another call to CUDA or HIP failed.
         Cuda = "cuda",
         /// A call to NVML failed.

@@ -23,6 +23,7 @@ mod cores;
 mod detail;
 mod discovery;
 mod doctor;
+mod doctor_logs;
 mod drivers;
 mod embedding;
 #[cfg(target_os = "linux")]

@@ -103,7 +103,7 @@ fn warnings_are_told_apart_by_type() {
         ("Call to posix_fallocate failed : No space left on device", SharedMemoryFull),
         ("Cuda failure 2 'out of memory'", OutOfMemory),
         ("Cuda failure 'invalid argument'", Cuda),
-        ("P2P is disabled between NVLINK connected GPUs 1 and 0.", P2pDisabled),
+        ("P2P is disabled between NVLINK connected GPUs 1 and 0.", NvlinkP2pDisabled),
         ("socketStartConnect: Connect to 192.0.2.1<40001> failed : No route to host", Connect),
         ("Duplicate GPU detected : rank 0 and rank 1 both on CUDA device 3000", DuplicateGpu),
         ("Something new", Other),

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::binaries::{cubin, fatbin, judge, library, wheel};
 use crate::common::nvidia::{A100, B200, H100, K80, RTX_5090, V100, with_driver, with_gpu};
-use crate::common::{Run, Tree, each};
+use crate::common::{Run, Tree, each, entries};
 
 const TORCH: &str = "torch/lib/libtorch_cuda.so";
 
@@ -108,6 +108,15 @@ fn without_pytorch_only_a_library_for_newer_gpus_is_excused() {
 }
 
 #[test]
+fn of_twins_that_run_the_one_that_asks_least_of_the_driver_decides() {
+    let [old, new] = [121, 128].map(|toolkit| library(&cuda(toolkit, &[90])));
+    let site = folder(&[("libx_cuda121.so", &old), ("libx_cuda128.so", &new)]);
+    let args = format!("arch --binary {}", site.path().display());
+    let answer = with_driver(H100, "535.54.03").run(&args).ok();
+    assert!(answer.contains("libx_cuda121.so") && !answer.contains("note:"), "{answer}");
+}
+
+#[test]
 fn pytorch_for_the_cpu_or_the_other_vendor_will_not_run() {
     let cublas = built_for(&[90]);
     let cpu = folder(&[("torch/lib/libtorch_cpu.so", &library(b"")), ("libcublas.so.12", &cublas)]);
@@ -191,5 +200,37 @@ fn pytorchs_list_is_taken_as_it_is_pasted() {
     let old = judge("['sm_80', 'sm_90', 'sm_90a']");
     assert!(old.runs == Some(false) && !old.gpus[0].causes[0].remedy.contains("PTX"), "{old:?}");
     Tree::testdata("mi210").run("arch --built-for ['gfx90a:xnack-','gfx942']").ok();
-    Tree::testdata("mi210").run("arch --built-for []").refused("CPU only");
+    let empty = Tree::testdata("mi210").run("arch --built-for []");
+    assert!(empty.code == 2 && empty.err.contains("CPU only"), "{empty:?}");
+    assert_eq!(judge(">>> torch.cuda.get_arch_list()\n['sm_120']\n>>>").runs, Some(true));
+}
+
+#[test]
+fn doctor_gives_one_verdict_and_the_line_that_installs_a_build_that_runs() {
+    let site = folder(&[(TORCH, &built_for(&[70, 80, 90])), ("fa.so", &built_for(&[80, 90]))]);
+    let flag = format!("doctor --binary {}", site.path().display());
+    let build = |tree: Tree, args: &str| entries(&tree.json(args), "findings", "build");
+
+    let sound = with_driver(H100, "580.65.06").json(&flag);
+    assert!(sound["passed"].as_array().unwrap().contains(&json!("build")), "{sound}");
+    assert_eq!(each(&build(with_driver(V100, "580.65.06"), &flag), "/severity"), json!(["info"]));
+    for (gpu, driver, remedy) in [
+        (RTX_5090, "575.57.08", "uv pip install --reinstall torch --torch-backend=cu129 "),
+        (A100, "470.256.02", "uv pip install --reinstall torch --torch-backend=cu118 "),
+        (B200, "550.54.14", "install PyTorch again, as a cu128 or later build, with driver 570"),
+    ] {
+        let findings = build(with_driver(gpu, driver), &flag);
+        assert_eq!(each(&findings, "/severity"), json!(["error"]), "{findings}");
+        assert!(findings[0]["remedy"].as_str().unwrap().starts_with(remedy), "{findings}");
+    }
+
+    let own = build(with_gpu(H100), "doctor --built-for sm_70");
+    assert!(own[0]["remedy"].as_str().unwrap().starts_with("rebuild with -gencode"), "{own}");
+    let mut masked = with_gpu(H100);
+    masked.set_variable("CUDA_VISIBLE_DEVICES", "-1");
+    assert_eq!(each(&build(masked, "doctor --built-for sm_70"), "/severity"), json!(["error"]));
+
+    let empty = folder(&[]);
+    let unread = with_gpu(H100).json(&format!("doctor --binary {}", empty.path().display()));
+    assert_ne!(entries(&unread, "not_checked", "build"), json!([]));
 }

@@ -140,6 +140,14 @@ keywords! {
         CpuQuota = "cpu-quota",
         /// `doctor`: none of its CPUs is local to its GPUs.
         CpuAffinity = "cpu-affinity",
+        /// `doctor`: its build has no code for its GPUs, or needs a newer driver.
+        Build = "build",
+        /// `doctor`: by its own report, PyTorch found no GPU.
+        FrameworkGpu = "framework-gpu",
+        /// `doctor`: NCCL's log tells of a failure.
+        NcclError = "nccl-error",
+        /// `doctor`: NCCL's log shows that data took a slow way.
+        NcclTransport = "nccl-transport",
     }
 }
 

@@ -1,6 +1,6 @@
 //! What every rule works from.
 
-use super::{Fix, Options, nodes};
+use super::{Fix, Options, log, nodes};
 use crate::analysis::check::{Severity, Tally};
 use crate::analysis::plan::LocalRank;
 use crate::analysis::runtime;
@@ -14,6 +14,7 @@ pub(super) struct Job<'a> {
     pub health: &'a Health,
     pub view: &'a View,
     pub surroundings: &'a Surroundings,
+    pub options: &'a Options,
     pub nodes: usize,
     /// How many ranks its launcher has started on this node; 1 without a launcher.
     pub local_ranks: usize,
@@ -28,9 +29,10 @@ impl<'a> Job<'a> {
         health: &'a Health,
         view: &'a View,
         surroundings: &'a Surroundings,
-        options: &Options,
+        options: &'a Options,
     ) -> Self {
         let variable = |name: &str| surroundings.counts.get(name).cloned();
+        let of_job = options.nodes.or_else(|| log::node_count(&options.logs));
         let cards = cards(topology);
         let mut gpus = cards.clone();
         if let Ok(agents) = runtime::visible(topology, view) {
@@ -41,7 +43,8 @@ impl<'a> Job<'a> {
             health,
             view,
             surroundings,
-            nodes: options.nodes.or_else(|| nodes::stated(variable)).unwrap_or(1),
+            options,
+            nodes: of_job.or_else(|| nodes::stated(variable)).unwrap_or(1),
             local_ranks: LocalRank::detect(variable).and_then(|own| own.count).unwrap_or(1).max(1),
             gpus: if gpus.is_empty() { cards } else { gpus },
         }

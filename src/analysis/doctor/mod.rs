@@ -18,14 +18,17 @@
 //! # Ok::<(), gputopo::Error>(())
 //! ```
 
+mod build;
 mod cpu_affinity;
 mod cpu_quota;
 mod device_files;
 mod fix;
+mod framework;
 mod gpu_access;
 mod imex_channel;
 mod job;
 mod locked_memory;
+mod log;
 mod nodes;
 mod options;
 mod rdma_access;
@@ -33,6 +36,9 @@ mod shared_memory;
 mod verbs_library;
 mod verdict;
 
+#[cfg(feature = "binaries")]
+pub(crate) use build::Program;
+pub use log::review;
 pub use options::Options;
 
 use super::check::{self, CheckId, NotChecked, Report, Rules, Severity, Tally};
@@ -69,6 +75,9 @@ impl Row {
 
 /// Among findings of one severity, an earlier row's come first.
 const RULES: &[Row] = &[
+    // The build.
+    rule(CheckId::Build, build::run),
+    rule(CheckId::FrameworkGpu, framework::run),
     // Access.
     rule(CheckId::GpuAccess, gpu_access::run).vital(),
     rule(CheckId::RdmaAccess, rdma_access::run).vital_across_nodes(),
@@ -102,11 +111,12 @@ pub fn doctor(
     report.passed.clear();
 
     let job = Job::new(topology, health, view, surroundings, options);
-    let mut findings = Vec::new();
+    // What did happen comes before what may.
+    let mut findings = log::findings(options, true);
     let mut vital_gaps = Vec::new();
     for row in RULES {
         let id = row.id;
-        let required = options.check.required.contains(&id);
+        let required = options.required().contains(&id);
         let mut tally = Tally::new(id, Rules::THIRD, options.check.strict);
         if !options.check.ignored.contains(&id) {
             (row.run)(&job, &mut tally);
@@ -123,6 +133,7 @@ pub fn doctor(
         }
         findings.extend(tally.findings);
     }
+    report.passed.retain(|id| findings.iter().all(|finding| finding.id != *id));
     findings.sort_by_key(|finding| finding.severity);
     report.findings.extend(findings);
     verdict::conclude(report, &job, &vital_gaps)

@@ -28,6 +28,8 @@ pub struct Build {
     pub(super) cuda: Option<CudaVersion>,
     /// It was read from a binary or listed by PyTorch, so nobody has left its PTX out.
     pub(super) is_read: bool,
+    /// It is `torch.cuda.get_arch_list()`.
+    is_pytorchs: bool,
 }
 
 /// One code object, cubin or piece of PTX, as a file's headers describe it.
@@ -79,6 +81,14 @@ impl Build {
         Self { cuda: Some(cuda), ..self }
     }
 
+    pub(crate) fn cuda(&self) -> Option<CudaVersion> {
+        self.cuda
+    }
+
+    pub(crate) fn is_listed_by_pytorch(&self) -> bool {
+        self.is_pytorchs
+    }
+
     /// `None` where this release knows none of their targets.
     #[cfg(feature = "binaries")]
     pub(crate) fn of_images<'a>(
@@ -91,7 +101,7 @@ impl Build {
                 code.push(Code { ptx_version: image.ptx_version, is_zstd: image.is_zstd, ..named });
             }
         }
-        (!code.is_empty()).then_some(Self { code, wavefront_size: None, cuda, is_read: true })
+        (!code.is_empty()).then_some(Self { code, cuda, is_read: true, ..Self::default() })
     }
 }
 
@@ -209,7 +219,9 @@ impl FromStr for Build {
         let mut code = Vec::new();
         // Web pages and chat programs curl a paste's quotation marks.
         let is_separator = |c: char| c.is_whitespace() || ",;[]()'\"`‘’“”".contains(c);
-        for item in text.split(is_separator).filter(|item| !item.is_empty()) {
+        // A paste from Python's prompt begins with the call.
+        let list = text.rsplit("get_arch_list()").next().unwrap_or(text);
+        for item in list.split(is_separator).filter(|item| !["", ">>>"].contains(item)) {
             let name = item.to_ascii_lowercase();
             // Every offload bundle has an entry for the host, which holds no code.
             if name.starts_with("host-") {
@@ -228,7 +240,7 @@ impl FromStr for Build {
         if code.is_empty() {
             return Err(bad(text));
         }
-        Ok(Self { code, is_read: is_pythons, ..Self::default() })
+        Ok(Self { code, is_read: is_pythons, is_pytorchs: is_pythons, ..Self::default() })
     }
 }
 

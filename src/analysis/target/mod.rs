@@ -227,6 +227,11 @@ impl Target {
         Ok(target)
     }
 
+    /// Whether a variable changes which code is loaded for it.
+    pub(crate) fn is_steered_by_a_variable(&self) -> bool {
+        self.runs_as != self.arch || self.jit != Jit::default()
+    }
+
     /// Whether the runtime would take `code` for this GPU.
     fn loads(&self, code: &build::Code) -> bool {
         match self.arch.0 {

@@ -71,6 +71,30 @@ impl Target {
         SuitableBuild { arch, oldest_cuda: oldest, newest_cuda: newest, description }
     }
 
+    /// The newest of PyTorch's CUDA builds that runs on it as the machine is, such as `cu128`.
+    /// Where the driver is unknown it is the oldest, which asks least of that.
+    pub(crate) fn pytorch_backend(&self) -> Option<String> {
+        let Isa::Sm(capability @ 50..) = self.arch.0 else { return None };
+        // Jetsons have builds of their own.
+        if self.integrated == Some(true) {
+            return None;
+        }
+        let oldest = catalog::first_cuda(capability);
+        let mut builds = Vec::from(catalog::PYTORCH_CUDA);
+        builds.retain(|cuda| {
+            Some(*cuda) >= oldest && (capability >= 75 || *cuda <= LAST_WITH_OLD_GPUS)
+        });
+        let Some(driver) = self.driver else { return builds.first().copied().map(tag) };
+        builds.retain(|cuda| cuda.oldest_driver().is_some_and(|least| driver >= least));
+        let is_taken_in_full =
+            |cuda: &&CudaVersion| cuda.release().is_some_and(|release| driver >= release.driver);
+        let of_gpu = oldest.and_then(CudaVersion::release);
+        if of_gpu.is_some_and(|release| driver < release.driver) {
+            return None;
+        }
+        builds.iter().rfind(is_taken_in_full).or(builds.first()).copied().map(tag)
+    }
+
     fn takes_later_minors(&self, cuda: CudaVersion) -> bool {
         let next = CudaVersion { minor: cuda.minor + 1, ..cuda };
         let exists = next.release().is_some_and(|release| release.cuda.major == cuda.major);

@@ -84,10 +84,12 @@ fn weigh_network(log: &mut Log) {
     let needs_rdma = !log.is_local() && (log.uses_sockets() || log.network.is_none());
     let is_asked_for = log.variable("NCCL_IB_DISABLE").is_some_and(|value| value != "0")
         || log.variable("NCCL_NET").is_some_and(|name| name.eq_ignore_ascii_case(SOCKET));
+    let is_cause = |problem: &Problem| {
+        matches!(problem.kind, ProblemKind::NoRdmaDevice | ProblemKind::NoVerbsLibrary)
+    };
     if !needs_rdma || is_asked_for {
-        log.problems.retain(|problem| problem.kind != ProblemKind::NoRdmaDevice);
+        log.problems.retain(|problem| !is_cause(problem));
     } else if log.uses_sockets() {
-        let is_cause = |problem: &Problem| problem.kind == ProblemKind::NoRdmaDevice;
         let position = log.problems.iter().rposition(is_cause).map_or(0, |cause| cause + 1);
         let message = format!("Using network {SOCKET}");
         log.problems.insert(position, Problem { kind: ProblemKind::SocketFallback, message });

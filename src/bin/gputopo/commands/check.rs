@@ -69,13 +69,18 @@ impl Flags {
         Ok(check::check(topology, &health, &options))
     }
 
-    pub fn options(self, session: &Session, topology: &Topology) -> Result<Options, Failure> {
+    /// All but those that compare the node with a snapshot.
+    pub fn of_any_node(&self) -> Options {
         let mut options = Options::default().strict(self.strict).rules(self.rules);
         options = self.expect_ports.into_iter().fold(options, Options::expect_ports);
-        options = self.ignore.into_iter().fold(options, Options::ignore);
-        options = self.require.into_iter().fold(options, Options::require);
+        options = self.ignore.iter().copied().fold(options, Options::ignore);
+        options = self.require.iter().copied().fold(options, Options::require);
         options = self.expect_gpus.into_iter().fold(options, Options::expect_gpus);
-        options = self.expect_nics.into_iter().fold(options, Options::expect_nics);
+        self.expect_nics.into_iter().fold(options, Options::expect_nics)
+    }
+
+    pub fn options(self, session: &Session, topology: &Topology) -> Result<Options, Failure> {
+        let mut options = self.of_any_node();
         if let Some(path) = &self.baseline {
             let (healthy, health) = session.snapshot_with_health(path)?;
             options = options.baseline(&healthy, &health);

@@ -90,7 +90,8 @@ pub enum Command {
     )]
     Check(check::Args),
     /// Say whether a job will run here: in this container, under this launcher, as this user
-    #[command(after_help = "Examples:\n  gputopo doctor\n  srun gputopo doctor --nodes 4")]
+    #[command(after_help = "Examples:\n  gputopo doctor\n  srun gputopo doctor --nodes 4\n  \
+        gputopo doctor --binary site-packages/torch\n  gputopo doctor slurm-104.out")]
     Doctor(doctor::Args),
     /// Say what differs between two snapshots
     #[command(after_help = "Example:\n  gputopo diff node16.tar.gz node17.tar.gz")]
