@@ -79,13 +79,13 @@ impl Condition {
         if is_volatile && (key.contains("Uncorrectable") || section == "Double Bit") {
             self.note_part_of_count(key, value);
         }
-        if let Some(error) = error(value) {
-            if error == LOST || error != NEEDS_RESET && is_vital(section, key) {
-                // These keys mean nothing without their heading.
-                let is_bare = !key.contains(' ') && !section.is_empty();
-                let field = if is_bare { format!("{section} {key}") } else { key.into() };
-                self.failed_reading.get_or_insert_with(|| Text::name(&format!("{field}: {error}")));
-            }
+        if let Some(error) = error(value)
+            && (error == LOST || error != NEEDS_RESET && is_vital(section, key))
+        {
+            // These keys mean nothing without their heading.
+            let is_bare = !key.contains(' ') && !section.is_empty();
+            let field = if is_bare { format!("{section} {key}") } else { key.into() };
+            self.failed_reading.get_or_insert_with(|| Text::name(&format!("{field}: {error}")));
         }
         let row = || Text::name(&format!("{key}: {value}"));
         let text = (!matches!(value, "" | "N/A" | "Not Supported")
