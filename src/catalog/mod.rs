@@ -67,6 +67,11 @@ pub(crate) fn has_rack_nvlink(gpu: crate::model::Gpu<'_>) -> bool {
         && ["GB200", "GB300"].iter().any(|own| name.contains(own))
 }
 
+/// Whether the product always has NVLinks to other GPUs, and needs no bridge for them.
+pub(crate) fn has_board_nvlinks(gpu: crate::model::Gpu<'_>) -> bool {
+    board_nvlinks(gpu.id(), gpu.model()).is_some() && !gpu.topology().has_nvlink_disabled()
+}
+
 /// Whether the GPU shares a package with the CPU, so that its PCIe link carries no data.
 pub(crate) fn is_on_cpu_package(gpu: &GpuRecord) -> bool {
     let Some(device) = gpu.device_id.value().filter(|_| gpu.integrated.value() != Some(true))

@@ -295,6 +295,7 @@ impl Vendor {
 /// The variables that change which GPUs a runtime shows, which code it loads, or its libraries' routes.
 pub(crate) fn is_gpu_variable(name: &str) -> bool {
     const NCCL: &[&str] = &[
+        "NCCL_DMABUF_ENABLE",
         "NCCL_IB_ADDR_FAMILY",
         "NCCL_IB_ADDR_RANGE",
         "NCCL_IB_DATA_DIRECT",
@@ -311,6 +312,8 @@ pub(crate) fn is_gpu_variable(name: &str) -> bool {
         "NCCL_P2P_DISABLE",
         "NCCL_P2P_LEVEL",
         "NCCL_PXN_DISABLE",
+        "NCCL_SHM_DISABLE",
+        "NCCL_SOCKET_IFNAME",
     ];
     const NIC_CHOICE: [&str; 5] = [
         "NVSHMEM_ENABLE_NIC_PE_MAPPING",

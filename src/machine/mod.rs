@@ -301,8 +301,8 @@ impl Machine {
     }
 
     /// What this process runs under, and its limits, for [`doctor`](crate::doctor::doctor); in a
-    /// snapshot, those of the process that took it. With [`live_at`](Self::live_at) only the device
-    /// files are the mounted machine's.
+    /// snapshot, those of the process that took it. With [`live_at`](Self::live_at) the limits are
+    /// still this process's own, unless the root holds a copy of `proc/self`.
     ///
     /// # Errors
     /// As for [`view`](Self::view).

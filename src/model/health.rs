@@ -46,6 +46,8 @@ pub struct Health {
     pub(crate) has_asked_tool: bool,
     /// The functions with a memory BAR that was given no address.
     pub(crate) unassigned_bars: BTreeSet<PciAddress>,
+    /// How much of an AMD GPU's memory its BAR shows.
+    pub(crate) visible_vram: BTreeMap<PciAddress, super::Bytes>,
     pub(crate) inputs: Vec<Input>,
     /// The machine was opened from a dump, which holds its topology alone.
     pub(crate) is_of_dump: bool,

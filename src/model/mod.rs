@@ -113,7 +113,8 @@ pub(crate) use layout::{Layout, LayoutSwitch};
 pub(crate) use log::*;
 pub(crate) use record::{ByAddress, FunctionRecord, GpuRecord, Host, NicRecord, Records, gpu_at};
 pub(crate) use surroundings::{
-    Ceiling, DeviceAccess, GroupId, LockedMemory, Permission, SharedMemory, Verbs,
+    Ceiling, DeviceAccess, DriverLibraries, DriverLibrary, GroupId, HostState, Interface,
+    KernelRelease, LibraryKind, LockedMemory, Permission, SharedMemory, Verbs,
 };
 pub(crate) use text::join;
 pub(crate) use units::thousandths;

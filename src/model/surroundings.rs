@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Bytes, ParseError};
+use super::{Bytes, ParseError, Text};
 
 keywords! {
     /// Something that a process runs in or under, and that sets its limits.
@@ -117,6 +117,75 @@ pub(crate) struct Verbs {
     pub providers: BTreeSet<String>,
 }
 
+keywords! {
+    /// What a copy of one of NVIDIA's driver libraries is for.
+    pub(crate) LibraryKind {
+        /// It came with a driver.
+        Driver = "driver",
+        /// It is from the forward-compatibility package, and is meant to be newer than the module.
+        Compat = "compat",
+        /// It is from the toolkit, to link against, and does nothing.
+        Stub = "stub",
+    }
+}
+
+/// The copy of one of NVIDIA's driver libraries that the loader would take.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct DriverLibrary {
+    pub kind: LibraryKind,
+    /// The end of its file's name, such as `550.54.15`.
+    pub version: Option<String>,
+    /// `LD_LIBRARY_PATH` puts it before a copy of another version.
+    pub shadows_another: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct DriverLibraries {
+    pub cuda: Option<DriverLibrary>,
+    pub nvml: Option<DriverLibrary>,
+}
+
+/// The first two parts of a release of Linux. The rest can name a site.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct KernelRelease {
+    pub major: u32,
+    pub minor: u32,
+}
+
+impl fmt::Display for KernelRelease {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
+    }
+}
+
+impl FromStr for KernelRelease {
+    type Err = ParseError;
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let mut parts = text.split(|c: char| !c.is_ascii_digit()).map(str::parse);
+        match (parts.next(), parts.next()) {
+            (Some(Ok(major)), Some(Ok(minor))) => Ok(Self { major, minor }),
+            _ => Err(ParseError::expected("a release such as 6.8", text)),
+        }
+    }
+}
+
+/// A network interface.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Interface {
+    pub name: Text,
+    pub may_be_up: bool,
+}
+
+/// What runs on the host, and how its kernel is set, as far as the process is shown.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct HostState {
+    pub kernel: Option<KernelRelease>,
+    pub balances_numa: Option<bool>,
+    pub runs_fabric_manager: Option<bool>,
+    /// Empty where they are unknown.
+    pub interfaces: Vec<Interface>,
+}
+
 /// What one process runs under, and its limits: this process, or the one that took the snapshot.
 /// It is for [`doctor`](crate::doctor::doctor). By default nothing is known.
 ///
@@ -135,6 +204,8 @@ pub struct Surroundings {
     pub(crate) cpu_quota: Option<Ceiling<Millicpus>>,
     pub(crate) devices: Option<DeviceAccess>,
     pub(crate) verbs: Verbs,
+    pub(crate) driver_libraries: DriverLibraries,
+    pub(crate) host: HostState,
     /// The machine was read below another root, so `devices` are not the process's own.
     pub(crate) is_rooted_elsewhere: bool,
 }

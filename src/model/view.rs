@@ -105,6 +105,12 @@ impl View {
         self
     }
 
+    /// The same view with one variable unset.
+    pub(crate) fn without_variable(mut self, name: &str) -> Self {
+        self.variables.remove(name);
+        self
+    }
+
     /// The same view with no mask, nor any other variable.
     pub(crate) fn without_variables(&self) -> Self {
         Self { variables: BTreeMap::new(), ..self.clone() }

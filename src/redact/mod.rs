@@ -2,6 +2,7 @@
 //! that equal values stay equal and nothing can be guessed back.
 
 mod names;
+mod selections;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -14,7 +15,9 @@ pub(crate) struct Redactor {
     numbers: HashMap<String, u64>,
     /// The interface names that a person chose, which can name a site or a customer.
     interfaces: BTreeSet<String>,
-    /// The same for RDMA devices, without the numbers at their ends.
+    /// The names of the machine's other interfaces.
+    given_interfaces: BTreeSet<String>,
+    /// The chosen names of RDMA devices, without the numbers at their ends.
     rdma_stems: BTreeSet<String>,
 }
 
@@ -75,10 +78,11 @@ impl Redactor {
             let mut parent = "";
             for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
                 let name = if parent == "net" { Some(part) } else { part.strip_prefix("lower_") };
-                if let Some(name) =
-                    name.filter(|name| *name != ".." && !names::is_given_interface(name))
-                {
-                    redactor.interfaces.insert(name.to_owned());
+                match name.filter(|name| *name != "..") {
+                    Some(name) if names::is_given_interface(name) => {
+                        redactor.given_interfaces.insert(name.to_owned());
+                    }
+                    name => redactor.interfaces.extend(name.map(String::from)),
                 }
                 rdma_devices.extend(
                     (parent == "infiniband" && path.starts_with("/sys/") && part != "..")
@@ -290,6 +294,9 @@ impl Redactor {
     /// The value of a variable in saved output, where no list of the machine's devices is at hand.
     #[cfg(feature = "listings")]
     pub fn variable(&mut self, name: &str, value: &str) -> String {
+        if name == "NCCL_SOCKET_IFNAME" {
+            return self.interface_list(value);
+        }
         let mut items = Vec::new();
         for item in value.split(',') {
             let start = item.to_ascii_uppercase();
@@ -307,7 +314,6 @@ impl Redactor {
     }
 
     /// `^=name:port`, where the name may be only the start of a device's.
-    #[cfg(feature = "listings")]
     fn hca_item(&mut self, item: &str) -> String {
         let (signs, rest) = item.split_at(item.len() - item.trim_start_matches(['^', '=']).len());
         let (name, port) = rest.split_at(rest.find(':').unwrap_or(rest.len()));

@@ -5,9 +5,9 @@ const ADDRESSED_STEMS: [&str; 5] = ["enx", "wlx", "ibx", "rocex", "iwx"];
 pub(super) const ADDRESS_DIGITS: std::ops::RangeInclusive<usize> = 12..=16;
 
 #[rustfmt::skip]
-const INTERFACE_STEMS: [&str; 16] = [
+const INTERFACE_STEMS: [&str; 18] = [
     "eth", "eno", "ens", "enp", "enP", "em", "ib", "ibs", "ibp", "ibP", "ibo", "hsn", "bond", "wlan",
-    "wlp", "br",
+    "wlp", "br", "docker", "virbr",
 ];
 
 /// How the kernel's drivers, rdma-core's udev rules and Azure's images begin a device's name.
@@ -32,13 +32,19 @@ pub(super) fn is_given_interface(name: &str) -> bool {
     name == "lo" || has_stem(name, &INTERFACE_STEMS) || is_addressed(name)
 }
 
+/// Whether such a name, with no address in it, starts so, as `enp1s0` does with `en`.
+pub(super) fn begins_given_interface(start: &str) -> bool {
+    start == "lo"
+        || has_stem(start, &INTERFACE_STEMS)
+        || INTERFACE_STEMS.iter().any(|stem| stem.starts_with(start))
+}
+
 /// The same for an RDMA device.
 pub(super) fn is_given_rdma_device(name: &str) -> bool {
     has_stem(name, &RDMA_STEMS) || is_addressed(name)
 }
 
 /// Whether such a name starts so, as `mlx5_0` does with `mlx5`.
-#[cfg(feature = "listings")]
 pub(super) fn begins_given_rdma_device(start: &str) -> bool {
     RDMA_STEMS.iter().any(|stem| stem.starts_with(start))
 }

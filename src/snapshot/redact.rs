@@ -16,15 +16,25 @@ fn names_devices(path: &str) -> bool {
 /// The setting that holds a network's address. The stand-ins for GIDs would not fall within it.
 const ADDRESS_RANGE: &str = "NCCL_IB_ADDR_RANGE";
 
-fn without_address_range(settings: &str) -> String {
+/// The new value of a variable that names a network or devices. `None` for any other.
+fn network_setting(name: &str, value: &str, redactor: &mut Redactor) -> Option<String> {
+    match name {
+        _ if value.is_empty() => None,
+        ADDRESS_RANGE => Some("redacted".into()),
+        "NCCL_IB_HCA" => Some(redactor.hca_list(value)),
+        "NCCL_SOCKET_IFNAME" => Some(redactor.interface_list(value)),
+        _ => None,
+    }
+}
+
+fn without_names(text: &str, redactor: &mut Redactor) -> String {
     let mut out = String::new();
-    for line in settings.split_inclusive('\n') {
-        match line.trim_end().split_once('=') {
-            Some((ADDRESS_RANGE, range)) if !range.is_empty() => {
-                out += &format!("{ADDRESS_RANGE}=redacted\n")
-            }
-            _ => out += line,
-        }
+    for line in text.split_inclusive('\n') {
+        let (name, value) = line.trim_end_matches('\n').split_once('=').unwrap_or_default();
+        out += &match network_setting(name, value, redactor) {
+            Some(value) => format!("{name}={value}\n"),
+            None => redactor.device_names(line),
+        };
     }
     out
 }
@@ -48,10 +58,9 @@ pub(super) fn redact(
     for (path, entry) in take(entries) {
         let entry = match entry {
             Entry::File(bytes) => match Rule::of(&path) {
-                Some(_) if names_devices(&path) => {
-                    let text = without_address_range(&String::from_utf8_lossy(&bytes));
-                    Entry::File(redactor.device_names(&text).into())
-                }
+                Some(_) if names_devices(&path) => Entry::File(
+                    without_names(&String::from_utf8_lossy(&bytes), &mut redactor).into(),
+                ),
                 Some(rule) => Entry::File(redactor.file(rule.redaction, bytes)),
                 None => Entry::Unread,
             },
@@ -62,10 +71,9 @@ pub(super) fn redact(
     }
     let faults = take(&mut manifest.faults);
     for (name, mask) in manifest.sections.view.iter_mut().flat_map(|view| &mut view.variables) {
-        if name == ADDRESS_RANGE && !mask.is_empty() {
-            *mask = "redacted".into();
-        }
-        *mask = join(mask.split(',').map(|item| redactor.mask_item(item, topology)), ",");
+        *mask = network_setting(name, mask, &mut redactor).unwrap_or_else(|| {
+            join(mask.split(',').map(|item| redactor.mask_item(item, topology)), ",")
+        });
     }
     // This already holds stand-ins, which must not be replaced again.
     let view = manifest.sections.view.take();

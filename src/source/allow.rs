@@ -127,6 +127,7 @@ impl Rule {
             | "mem_info_vram_used"
             | "mem_info_gtt_used"
             | "mem_info_vram_total"
+            | "mem_info_vis_vram_total"
             | "mem_info_gtt_total" => (Text, Tokens),
             // The driver prints a number that it saved when it loaded the firmware.
             _ if name.ends_with("_fw_version") && super::file_name(dir) == "fw_version" => {
@@ -167,7 +168,7 @@ impl Rule {
             "state" | "phys_state" | "rate" | "link_layer" => (DeviceText, Tokens),
 
             "lid" => (DeviceText, Tokens),
-            "mtu" => (Text, Tokens),
+            "mtu" | "operstate" => (Text, Tokens),
             // These come from the kernel's cache, but under the table's lock.
             _ if is_number(name) && super::file_name(dir) == "gids" => (DeviceText, Gid),
             _ if is_number(name) && dir.ends_with("gid_attrs/types") => (DeviceText, Tokens),
@@ -181,6 +182,7 @@ impl Rule {
             // A capture keeps none of these, but only its notes of what they showed.
             "mountinfo" | "limits" | "cgroup" | "uid_map" if is_of_reader(dir) => (Text, Whole),
             "cpu.max" | "cpu.cfs_quota_us" | "cpu.cfs_period_us" => (Text, Whole),
+            "osrelease" | "numa_balancing" => (Text, Whole),
             "notes" if super::file_name(dir) == "gputopo-process" => (Text, Tokens),
             "comm" => (Text, ProcessName),
             "type" if dir.contains("iommu_group") => (Text, Tokens),

@@ -15,11 +15,21 @@ impl Reader<'_> {
         self.source.medium == Medium::Live && self.source.mount.as_os_str() != "/"
     }
 
+    /// Whether this is the `/` of the running process.
+    pub fn is_own_root(&self) -> bool {
+        self.is_live() && !self.is_rooted_elsewhere()
+    }
+
     /// Runs `read` on the `/` of the process itself. It leaves no record, and no warning.
     pub fn as_process<T>(&self, read: impl FnOnce(&Reader<'_>) -> T) -> T {
-        if self.is_rooted_elsewhere() {
+        if self.is_rooted_elsewhere() && !self.aside(holds_saved_process) {
             return read(&Reader::new(&Source::live(), self.watch));
         }
+        self.aside(read)
+    }
+
+    /// The same on the machine's `/`.
+    pub fn aside<T>(&self, read: impl FnOnce(&Reader<'_>) -> T) -> T {
         read(&Reader::new(self.source, self.watch))
     }
 
@@ -38,4 +48,10 @@ impl Reader<'_> {
         let (path, kind) = self.off_the_record(|| self.resolve("", path)).ok()?;
         (kind == super::Kind::File).then_some(path)
     }
+}
+
+/// The kernel's `/proc/self` is a link, so a folder of that name is a copy of some process's files.
+fn holds_saved_process(root: &Reader<'_>) -> bool {
+    let own = root.dir("/proc/self");
+    own.path() == Ok("/proc/self") && (own.has("mountinfo") || own.has("limits"))
 }

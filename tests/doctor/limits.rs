@@ -12,19 +12,16 @@ fn nvidia() -> Sandbox {
 #[test]
 #[ignore = "needs root and mount namespaces"]
 fn a_container_with_every_default_fails_worst_first() {
-    let mut sandbox = nvidia().in_docker();
+    let mut sandbox = Sandbox::of(&Server::new(Model::H100)).in_docker();
     sandbox.change("rm -r dev/nvidia* dev/infiniband");
     sandbox.before("mount -t tmpfs -o size=64M shm dev/shm; ulimit -l 64");
     sandbox.export("NCCL_P2P_DISABLE", "1").may_lock_memory = false;
 
     let alone = sandbox.run("doctor --json");
-    assert_eq!((alone.code, &*alone.faults()[0]), (1, "gpu-access"));
+    assert_eq!(alone.code, 1);
+    assert_eq!(alone.faults(), ["gpu-access", "shm-size", "link-disabled"]);
     let faults = sandbox.run("doctor --json --nodes 2").faults();
-    assert_eq!(faults[..2], ["gpu-access", "memlock"]);
-    assert!(
-        ["rdma-access", "shm-size"].iter().all(|id| faults.contains(&id.to_string())),
-        "{faults:?}"
-    );
+    assert_eq!(faults, ["gpu-access", "memlock", "rdma-access", "shm-size", "link-disabled"]);
 }
 
 #[test]

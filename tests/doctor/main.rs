@@ -7,3 +7,4 @@ mod access;
 mod captures;
 mod limits;
 mod sandbox;
+mod settings;

@@ -46,6 +46,7 @@ impl Sandbox {
         sandbox.write("usr/lib64/libibverbs.so.1", "");
         sandbox.write("usr/lib64/libibverbs/libmlx5-rdmav34.so", "");
         sandbox.write("etc/libibverbs.d/mlx5.driver", "driver mlx5\n");
+        sandbox.write("sys/module/nvidia_peermem/version", "550.54.15\n");
         sandbox
     }
 

@@ -24,6 +24,7 @@ mod detail;
 mod discovery;
 mod doctor;
 mod doctor_logs;
+mod doctor_rules;
 mod drivers;
 mod embedding;
 #[cfg(target_os = "linux")]

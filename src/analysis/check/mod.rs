@@ -148,6 +148,34 @@ keywords! {
         NcclError = "nccl-error",
         /// `doctor`: NCCL's log shows that data took a slow way.
         NcclTransport = "nccl-transport",
+        /// `doctor`: its libcuda or NVML does not fit the kernel module.
+        DriverLibrary = "driver-library",
+        /// `doctor`: NVSwitches have no fabric manager.
+        FabricManager = "fabric-manager",
+        /// `doctor`: its NICs cannot reach GPU memory.
+        GpuDirect = "gpudirect",
+        /// `doctor`: a mask hides every GPU from it.
+        GpuMask = "gpu-mask",
+        /// `doctor`: ROCm is told to load code that its GPU may not run.
+        GfxOverride = "gfx-override",
+        /// `doctor`: one of NCCL's variables turns off a link that it has.
+        LinkDisabled = "link-disabled",
+        /// `doctor`: NCCL takes none of its RDMA NICs, or the wrong ones.
+        NicChoice = "nic-choice",
+        /// `doctor`: `NCCL_SOCKET_IFNAME` selects no interface, or the wrong ones.
+        SocketInterface = "socket-interface",
+        /// `doctor`: NCCL takes a GID that is free, or worse than another of the port.
+        GidIndex = "gid-index",
+        /// `doctor`: the IOMMU or ACS is on a route that its P2P takes.
+        P2pRoute = "p2p-route",
+        /// `doctor`: an AMD GPU's BAR is too small for its peers to reach its memory.
+        SmallBar = "small-bar",
+        /// `doctor`: the kernel moves its pages between NUMA nodes, where the GPU's maker says not to.
+        NumaBalancing = "numa-balancing",
+        /// `doctor`: one of its RoCE ports has no routable GID.
+        RoceGid = "roce-gid",
+        /// `doctor`: its RoCE ports have unlike MTUs.
+        RoceMtu = "roce-mtu",
     }
 }
 

@@ -20,6 +20,21 @@ impl Fix {
         Self::shell(format!("export {name}={}", shell_word(&value.to_string())))
     }
 
+    /// The same, with a remark on each of its lines.
+    pub fn remark(mut self, remark: &str) -> Self {
+        for line in self.elsewhere.iter_mut().map(|(_, line)| line).chain([&mut self.in_shell]) {
+            *line += if line.contains("  # ") { "; " } else { "  # " };
+            *line += remark;
+        }
+        self
+    }
+
+    /// A command that only the host's root can run.
+    pub fn on_host(job: &super::Job<'_>, line: impl Into<String>) -> Self {
+        let fix = Self::shell(line);
+        if job.is_in_container() { fix.remark("on the host") } else { fix }
+    }
+
     /// The line for `enclosure`. Of two, the later stands.
     pub fn under(mut self, enclosure: Enclosure, line: impl Into<String>) -> Self {
         self.elsewhere.push((enclosure, line.into()));

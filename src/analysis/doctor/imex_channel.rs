@@ -3,12 +3,12 @@
 
 use super::device_files::Barred;
 use super::{Fix, Job, NO_PROCESS, Severity, Tally};
+use crate::analysis::nccl::integer;
 use crate::catalog::{IMEX_CHANNELS, has_rack_nvlink};
 use crate::model::Enclosure;
 
 pub(super) fn run(job: &Job<'_>, tally: &mut Tally) {
-    let is_turned_off =
-        job.view.variable("NCCL_MNNVL_ENABLE").is_some_and(|value| value.trim() == "0");
+    let is_turned_off = job.view.variable("NCCL_MNNVL_ENABLE").and_then(integer) == Some(0);
     if is_turned_off || !job.gpus.iter().any(|gpu| has_rack_nvlink(*gpu)) {
         return;
     }

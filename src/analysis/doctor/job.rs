@@ -1,7 +1,8 @@
 //! What every rule works from.
 
-use super::{Fix, Options, log, nodes};
+use super::{Fix, NO_PROCESS, Options, log, nodes};
 use crate::analysis::check::{Severity, Tally};
+use crate::analysis::nccl::Outlook;
 use crate::analysis::plan::LocalRank;
 use crate::analysis::runtime;
 use crate::model::{
@@ -10,7 +11,6 @@ use crate::model::{
 
 pub(super) struct Job<'a> {
     pub topology: &'a Topology,
-    #[allow(dead_code)]
     pub health: &'a Health,
     pub view: &'a View,
     pub surroundings: &'a Surroundings,
@@ -58,6 +58,35 @@ impl<'a> Job<'a> {
     /// How many of this node's GPUs work together. A rank may be shown only its own.
     pub fn local_gpu_count(&self) -> usize {
         self.gpus.len().max(self.local_ranks.min(self.cards().len()))
+    }
+
+    /// Those GPUs. Which ones the other ranks have is not known, so all are then taken.
+    pub fn local_gpus(&self) -> Vec<Gpu<'a>> {
+        if self.local_gpu_count() > self.gpus.len() { self.cards() } else { self.gpus.clone() }
+    }
+
+    /// Its view, less the bar on NICs where that is on all, so that one fault does not hide the next.
+    pub fn network_view(&self) -> View {
+        let mut view = self.view.clone();
+        let is_barred = |nic: &Nic<'_>| nic.device_node().is_some_and(|file| view.bars(file));
+        if self.rdma_nics().iter().all(is_barred) {
+            view.device_files = Default::default();
+        }
+        view
+    }
+
+    /// What NCCL or RCCL would do for it, under the variables of `view`.
+    pub fn outlook(&self, view: &View) -> Outlook<'a> {
+        Outlook::of(self.topology, view, &self.local_gpus())
+    }
+
+    /// Passes a rule that finds nothing wrong with the variables, if the input shows them all.
+    pub fn pass_variables(&self, tally: &mut Tally) {
+        match self.surroundings.enclosures {
+            _ if !tally.findings.is_empty() => {}
+            Some(_) => tally.pass(),
+            None => tally.skip("the variables", NO_PROCESS),
+        }
     }
 
     /// The RDMA NICs with a port that may be up, whether or not this process may open them.

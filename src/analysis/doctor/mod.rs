@@ -22,17 +22,30 @@ mod build;
 mod cpu_affinity;
 mod cpu_quota;
 mod device_files;
+mod driver_library;
+mod fabric_manager;
 mod fix;
 mod framework;
+mod gfx_override;
 mod gpu_access;
+mod gpu_mask;
+mod gpudirect;
 mod imex_channel;
 mod job;
+mod link_disabled;
 mod locked_memory;
 mod log;
+mod nic_choice;
 mod nodes;
+mod numa_balancing;
 mod options;
+mod p2p_route;
 mod rdma_access;
+mod roce;
+mod setting;
 mod shared_memory;
+mod small_bar;
+mod socket_interface;
 mod verbs_library;
 mod verdict;
 
@@ -45,6 +58,7 @@ use super::check::{self, CheckId, NotChecked, Report, Rules, Severity, Tally};
 use crate::model::{Health, Surroundings, Topology, View};
 use fix::Fix;
 use job::Job;
+use setting::Setting;
 
 /// Why most rules cannot run on a listing, a bare tree or an earlier release's capture.
 const NO_PROCESS: &str = "the input does not show it; run `doctor` or `capture` where the job runs";
@@ -83,11 +97,28 @@ const RULES: &[Row] = &[
     rule(CheckId::RdmaAccess, rdma_access::run).vital_across_nodes(),
     rule(CheckId::ImexChannel, imex_channel::run),
     rule(CheckId::VerbsLibrary, verbs_library::run),
+    // The driver.
+    rule(CheckId::DriverLibrary, driver_library::run),
+    rule(CheckId::FabricManager, fabric_manager::run),
+    rule(CheckId::GpuDirect, gpudirect::run),
     // Limits.
     rule(CheckId::SharedMemory, shared_memory::run).vital(),
     rule(CheckId::LockedMemory, locked_memory::run).vital_across_nodes(),
     rule(CheckId::CpuQuota, cpu_quota::run),
     rule(CheckId::CpuAffinity, cpu_affinity::run),
+    // Variables.
+    rule(CheckId::GpuMask, gpu_mask::run),
+    rule(CheckId::GfxOverride, gfx_override::run),
+    rule(CheckId::LinkDisabled, link_disabled::run),
+    rule(CheckId::NicChoice, nic_choice::run),
+    rule(CheckId::SocketInterface, socket_interface::run),
+    rule(CheckId::GidIndex, roce::gid_index),
+    // The host.
+    rule(CheckId::P2pRoute, p2p_route::run),
+    rule(CheckId::SmallBar, small_bar::run),
+    rule(CheckId::RoceGid, roce::routable_gid),
+    rule(CheckId::RoceMtu, roce::mtu),
+    rule(CheckId::NumaBalancing, numa_balancing::run),
 ];
 
 /// The faults that [`check`](check::check) finds, and then this process's own, worst first. Each

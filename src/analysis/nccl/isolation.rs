@@ -10,12 +10,12 @@ use crate::model::{
 
 /// What stands in the way of a job's P2P over PCIe.
 #[derive(Default)]
-pub(super) struct Isolation {
-    translated_gpus: BTreeSet<GpuLabel>,
+pub(in crate::analysis) struct Isolation {
+    pub translated_gpus: BTreeSet<GpuLabel>,
     /// The ports that hand such traffic to the IOMMU.
     ports_to_iommu: BTreeSet<PciAddress>,
     /// The ports that keep traffic from turning round in their switch.
-    switch_ports: BTreeSet<PciAddress>,
+    pub switch_ports: BTreeSet<PciAddress>,
 }
 
 impl Isolation {
@@ -47,7 +47,7 @@ impl Isolation {
         })
     }
 
-    pub fn warnings(&self, system: &System<'_>) -> Vec<Warning> {
+    pub(super) fn warnings(&self, system: &System<'_>) -> Vec<Warning> {
         let mut messages = Vec::new();
         if !self.translated_gpus.is_empty() {
             let mut message = format!(

@@ -16,6 +16,7 @@ mod gid;
 mod isolation;
 mod job;
 mod net;
+mod outlook;
 mod p2p;
 mod place;
 mod rccl;
@@ -33,10 +34,12 @@ use crate::model::{
 };
 pub use comparison::{Comparison, Deviation, DeviationKind, compare};
 pub use gid::gid;
-use isolation::Isolation;
+pub(super) use isolation::Isolation;
 use job::Job;
+pub(super) use outlook::{Carrier, Outlook};
 use place::Place;
 use system::{Direct, Outcome, System, UnseenLinks};
+pub(super) use variables::{integer, place as place_of_variable};
 
 /// What the library will do for one job.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

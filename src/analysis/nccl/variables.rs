@@ -57,7 +57,7 @@ impl Variables {
 
 /// C's `strtoll` with base 0, which stops at the first stray character: `true` is 0. It is `None`
 /// where NCCL keeps its default: for no text, and for a number that overflows.
-pub(super) fn integer(text: &str) -> Option<i64> {
+pub(in crate::analysis) fn integer(text: &str) -> Option<i64> {
     if text.is_empty() {
         return None;
     }
@@ -122,7 +122,7 @@ pub(super) fn notes(view: &View) -> Vec<String> {
 }
 
 /// As in `it is set in the environment`.
-pub(super) fn place(origin: VariableOrigin) -> String {
+pub(in crate::analysis) fn place(origin: VariableOrigin) -> String {
     match origin {
         VariableOrigin::Environment => "the environment".into(),
         file => file.to_string(),

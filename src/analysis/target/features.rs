@@ -104,22 +104,29 @@ fn grants_xnack(gpu: Gpu<'_>, is_asked_for: bool) -> Option<bool> {
     })
 }
 
-/// The processor that `HSA_OVERRIDE_GFX_VERSION`, or its form for one ROCr node, names.
-pub(super) fn overridden(
+/// The name of the override that is set for `gpu`. The form for its own ROCr node comes first.
+pub(in crate::analysis) fn override_name(
     topology: &Topology,
     view: &View,
     gpu: Gpu<'_>,
-) -> Result<Option<Arch>, Error> {
+) -> Option<String> {
     const NAME: &str = "HSA_OVERRIDE_GFX_VERSION";
     let mut nodes =
         topology.kfd_nodes().iter().filter(|node| node.kind != Some(KfdNodeKind::Hidden));
     let position = gpu.kfd_node().and_then(|own| nodes.position(|node| node.id == own.id));
-    let for_this_node = position.and_then(|position| view.variable(&format!("{NAME}_{position}")));
-    let Some(value) =
-        for_this_node.or(view.variable(NAME)).filter(|_| gpu.vendor().has_runtime(Runtime::Rocm))
-    else {
-        return Ok(None);
-    };
+    let for_this_node = position.map(|position| format!("{NAME}_{position}"));
+    let mut names = for_this_node.into_iter().chain([NAME.into()]);
+    names.find(|name| view.variable(name).is_some() && gpu.vendor().has_runtime(Runtime::Rocm))
+}
+
+/// The processor that `HSA_OVERRIDE_GFX_VERSION`, or its form for one ROCr node, names.
+pub(in crate::analysis) fn overridden(
+    topology: &Topology,
+    view: &View,
+    gpu: Gpu<'_>,
+) -> Result<Option<Arch>, Error> {
+    let Some(name) = override_name(topology, view, gpu) else { return Ok(None) };
+    let value = view.variable(&name).unwrap_or_default();
     let arch = match value.split('.').map(str::parse::<u8>).collect::<Vec<_>>()[..] {
         [Ok(major), Ok(minor @ ..16), Ok(stepping @ ..16)] => Arch::from_gfx_target_version(
             u32::from(major) * 10_000 + u32::from(minor) * 100 + u32::from(stepping),
@@ -129,7 +136,7 @@ pub(super) fn overridden(
     match arch {
         Some(arch) => Ok(Some(arch)),
         None => Err(Error::invalid(format!(
-            "{NAME}={value:.40} names no processor; ROCm needs three decimal parts, such as 10.3.0"
+            "{name}={value:.40} names no processor; ROCm needs three decimal parts, such as 10.3.0"
         ))),
     }
 }

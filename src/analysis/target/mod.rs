@@ -29,6 +29,7 @@ pub use build::Build;
 pub(crate) use build::{Image, after_triple};
 #[cfg(feature = "binaries")]
 pub(crate) use containers::{Containers, judge_containers};
+pub(super) use features::{overridden, override_name};
 pub use suitable::SuitableBuild;
 pub use verdict::{Cause, CauseKind, GpuVerdict, Verdict};
 

@@ -30,6 +30,12 @@ pub(crate) fn read(reader: &Reader<'_>, settings: Settings, topology: &Topology)
     for function in addresses.into_iter().filter_map(|address| topology.function(address)) {
         health.functions.insert(function.address(), function_health(reader, settings, function));
     }
+    for gpu in topology.gpus().filter(|gpu| gpu.vram().is_some()).filter_map(|gpu| gpu.function()) {
+        let dir = dir_of(reader, gpu).expecting(&[Unknown::Unreadable]);
+        if let Ok(visible) = dir.value("mem_info_vis_vram_total") {
+            health.visible_vram.insert(gpu.address(), visible);
+        }
+    }
     super::counters::read(reader, settings, topology, &mut health);
     health.log = super::kernel_log::read(reader);
     health.warnings = reader.take_warnings();

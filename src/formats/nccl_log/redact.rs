@@ -60,7 +60,7 @@ pub(super) fn host(mut lines: HostLines, redactor: &mut Redactor) -> HostLines {
 fn variable(name: &str, value: &str, redactor: &mut Redactor) -> String {
     match name {
         "NCCL_IB_HCA" => device_list(value, |name| redactor.rdma_device(name)),
-        "NCCL_SOCKET_IFNAME" => device_list(value, |name| redactor.interface(name)),
+        "NCCL_SOCKET_IFNAME" => redactor.interface_list(value),
         "NCCL_HOSTID" => REDACTED.into(),
         _ if OF_KEYWORDS.contains(&name) || value.parse::<i32>().is_ok() => value.into(),
         _ => REDACTED.into(),

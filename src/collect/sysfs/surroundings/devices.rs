@@ -41,6 +41,7 @@ pub(super) fn read(
         files.insert(path, permission);
     }
     let is_kernels = process.mount_at("/dev").is_some_and(|mount| mount.fs_type == "devtmpfs");
-    let is_hosts = notes.recall("dev-of-host", Some(is_kernels && !machine.is_rooted_elsewhere()));
+    let is_anothers = machine.is_rooted_elsewhere() && process.root.is_own_root();
+    let is_hosts = notes.recall("dev-of-host", Some(is_kernels && !is_anothers));
     Some(DeviceAccess { files, is_hosts: is_hosts == Some(true) })
 }

@@ -27,6 +27,8 @@ pub(super) struct Libraries<'a> {
 pub(super) struct Library {
     /// With links resolved, so that it ends in the library's full version.
     pub real_path: String,
+    /// `LD_LIBRARY_PATH` leads to it.
+    pub is_chosen: bool,
 }
 
 impl Library {
@@ -40,9 +42,14 @@ impl<'a> Libraries<'a> {
     pub fn of(process: &Process<'a>) -> Option<Self> {
         let root = process.root;
         let shows_any = || SYSTEM_FOLDERS.iter().any(|folder| root.dir(folder).exists());
-        if !root.is_live() && (!process.is_in_view() || !shows_any()) {
+        if !root.is_own_root() && (!process.is_in_view() || !shows_any()) {
             return None;
         }
+        Self::below(root, process)
+    }
+
+    /// Those under `root`, which may show only some.
+    pub fn below(root: &'a Reader<'a>, process: &Process<'_>) -> Option<Self> {
         let mut chosen_folders = Vec::new();
         for folder in
             process.variable("LD_LIBRARY_PATH").iter().flat_map(|list| list.split([':', ';']))
@@ -57,12 +64,21 @@ impl<'a> Libraries<'a> {
 
     /// By a name such as `libcuda.so.1`. A program's own `RPATH` is not known.
     pub fn find(&self, name: &str) -> Option<Library> {
+        self.copies(name).into_iter().next()
+    }
+
+    /// Every copy that the loader could reach, in the order in which it tries them.
+    pub fn copies(&self, name: &str) -> Vec<Library> {
         let chosen = self.chosen_folders.iter().map(|folder| format!("{folder}/{name}"));
         let cached = self.cached.iter().filter(|path| file_name(path) == name).cloned();
         let system = SYSTEM_FOLDERS.iter().map(|folder| format!("{folder}/{name}"));
-        let real_path =
-            chosen.chain(cached).chain(system).find_map(|path| self.root.real_path(&path))?;
-        Some(Library { real_path })
+        let mut copies = Vec::new();
+        for (position, path) in chosen.chain(cached).chain(system).enumerate() {
+            if let Some(real_path) = self.root.real_path(&path) {
+                copies.push(Library { real_path, is_chosen: position < self.chosen_folders.len() });
+            }
+        }
+        copies
     }
 
     /// Every folder in which the loader finds libraries without its cache.

@@ -9,7 +9,7 @@ use crate::parse::status;
 const SHM: &str = "/dev/shm";
 
 pub(super) fn shared(process: &Process<'_>, notes: &mut Notes) -> SharedMemory {
-    let found = if process.root.is_live() { measured(process) } else { as_mounted(process) };
+    let found = if process.root.is_own_root() { measured(process) } else { as_mounted(process) };
     SharedMemory {
         size: notes.recall("shm-size", found.size),
         free: notes.recall("shm-free", found.free),

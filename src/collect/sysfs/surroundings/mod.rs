@@ -4,7 +4,9 @@
 //! through [`Reader::as_process`], and a capture keeps only the [`Notes`] of what they showed.
 
 mod devices;
+mod driver_libraries;
 mod enclosures;
+mod host;
 mod libraries;
 mod memory;
 mod notes;
@@ -48,7 +50,8 @@ pub(crate) fn read(
         let process = Process::read(own, saved_variables);
         let libraries = Libraries::of(&process);
         let enclosures = enclosures::read(&process, &mut notes);
-        let is_rooted_elsewhere = reader.is_rooted_elsewhere().then_some(true);
+        let is_rooted_elsewhere =
+            (reader.is_rooted_elsewhere() && own.is_own_root()).then_some(true);
         Surroundings {
             counts: counts(&process, &mut notes),
             shared_memory: memory::shared(&process, &mut notes),
@@ -56,6 +59,8 @@ pub(crate) fn read(
             cpu_quota: notes.recall("cpu-quota", quota::read(&process)),
             devices: devices::read(reader, &process, &mut notes),
             verbs: verbs::read(&process, &libraries, &mut notes),
+            driver_libraries: driver_libraries::read(reader, &process, &mut notes),
+            host: host::read(reader, enclosures.as_deref().unwrap_or_default(), &mut notes),
             is_rooted_elsewhere: notes.recall("other-root", is_rooted_elsewhere) == Some(true),
             enclosures,
         }
