@@ -16,6 +16,10 @@ impl Redactor {
 
     /// The same for `NCCL_SOCKET_IFNAME`. Stand-ins share no start, so each is then listed in full.
     pub fn interface_list(&mut self, value: &str) -> String {
+        // NCCL passes over a value of one character.
+        if value.len() < 2 {
+            return value.into();
+        }
         let (negation, list) = value.split_at(usize::from(value.starts_with('^')));
         let (exactness, list) = list.split_at(usize::from(list.starts_with('=')));
         let items: Vec<_> = list.split(',').filter(|item| !item.is_empty()).collect();

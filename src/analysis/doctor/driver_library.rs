@@ -74,7 +74,7 @@ fn fix(job: &Job<'_>, library: &DriverLibrary, version: &str) -> Fix {
     }
     let removal = format!("find /usr -name 'lib*.so.{version}' -delete && ldconfig");
     match library.kind {
-        _ if job.is_in_container() => Fix::shell(removal)
+        _ if job.is_in_container() && !job.surroundings.is_rooted_elsewhere => Fix::shell(removal)
             .remark("when the image is built; if nvidia-smi fails on the host too, reboot that"),
         LibraryKind::Compat => {
             Fix::shell("sudo sed -i '\\|cuda.*compat|d' /etc/ld.so.conf.d/*.conf && sudo ldconfig")

@@ -84,7 +84,8 @@ fn judge_network(
     with: &Outlook<'_>,
 ) {
     let library = with.library();
-    if with.lacks_named_network && job.surroundings.devices.is_some() {
+    let shows_nics = job.surroundings.devices.is_some();
+    if setting.name == "NCCL_NET" && shows_nics && job.outlook(job.view).lacks_named_network {
         let message =
             format!("{setting} allows only RDMA, and {library} has no NIC for it, so it fails");
         return job.find(tally, Severity::Error, message, &setting.removal());

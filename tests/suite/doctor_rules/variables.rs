@@ -31,6 +31,10 @@ fn a_variable_is_a_fault_only_where_it_costs_a_link() {
     let one_node = with(&nvlink, "NCCL_IB_DISABLE=1").json("doctor");
     assert_eq!(severities(&one_node, "link-disabled"), json!(["info"]));
 
+    let mut barred = with(&pcie, "NCCL_NET=IB");
+    barred.remove("dev/infiniband").set("dev/infiniband/uverbs9", "");
+    assert_fault(&barred, "", "link-disabled", &["error", "allows only RDMA"]);
+
     let laptop = Server::new(Model::L40s).sockets(1).switches_per_socket(1).nics_per_switch(0);
     let laptop = with(&sound(&laptop), "NCCL_P2P_DISABLE=1 NCCL_IB_DISABLE=1 NCCL_IB_HCA=mlx5");
     assert_eq!(laptop.json("doctor")["findings"], json!([]));
@@ -69,9 +73,9 @@ fn a_list_of_nics_matches_nothing_or_too_much() {
 #[test]
 fn doctor_and_nccl_name_the_same_unsound_nic() {
     let mut tree = sound(&pairs(Model::L40s));
-    tree.set(path(&tree, "mlx5_1/ports/1/rate"), "25 Gb/sec (1X EDR)\n");
+    tree.set(path(&tree, "mlx5_1/ports/1/link_layer"), "Ethernet\n");
     let parts = ["NCCL_IB_HCA is not set", "use mlx5_1", "'=mlx5_0"];
-    assert_fault(&tree, "--nodes 2 --ignore nic-rate", "nic-choice", &parts);
+    assert_fault(&tree, "--nodes 2 --ignore roce-gid", "nic-choice", &parts);
     assert!(tree.run("nccl").err.contains("will use mlx5_1"));
 }
 
