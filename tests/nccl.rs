@@ -3,6 +3,7 @@
 mod common;
 
 use common::{corpus, corpus_archive, run_from};
+use gputopo::Machine;
 use serde_json::{Value, json};
 
 /// The cells that differ. Only `paths` may never be unknown, unless the input `shows_all`.
@@ -88,7 +89,7 @@ fn every_known_answer_is_nccls_own() {
 #[test]
 #[ignore = "needs the corpus"]
 fn a_real_log_of_two_hosts_says_what_each_did() {
-    let job = gputopo::Machine::open(common::corpus("pastes/nccl-log/aws-slurm-104.out")).unwrap();
+    let job = Machine::open(corpus("pastes/nccl-log/aws-slurm-104.out")).unwrap();
     let logs = job.nccl_logs();
     assert_eq!((logs.len(), job.hosts().len()), (2, 2));
     for log in logs {
@@ -104,15 +105,55 @@ fn a_real_log_of_two_hosts_says_what_each_did() {
     }
 }
 
-/// The log's tree is the machine, and the routes that NCCL printed below it are the oracle.
+/// The log's tree is the machine, and the routes that NCCL printed below it are the oracle. Returns
+/// how many answers were compared.
+fn compare_with_own_graph(host: &Machine) -> usize {
+    let logs = host.nccl_logs();
+    let Some(log) = logs.first().filter(|log| !log.paths.is_empty()) else { return 0 };
+    let topology = host.topology().unwrap();
+    let health = host.isolation(&topology).unwrap();
+    let found = gputopo::nccl::compare(log, &topology, &host.view().unwrap(), &health);
+    assert_eq!(found.differences, [], "{:?}", log.host);
+    found.compared
+}
+
 #[test]
 #[ignore = "needs the corpus"]
-fn the_prediction_agrees_with_the_graph_in_a_real_log() {
-    let job =
-        gputopo::Machine::open(common::corpus("pastes/nccl-log/timez-nccl-fault.log")).unwrap();
-    let (topology, log) = (job.topology().unwrap(), &job.nccl_logs()[0]);
-    let health = job.isolation(&topology).unwrap();
-    let found = gputopo::nccl::compare(log, &topology, &job.view().unwrap(), &health);
-    assert_eq!((log.paths.len(), found.compared), (2, 2));
-    assert_eq!(found.differences, []);
+fn the_prediction_agrees_with_the_graph_in_every_real_log() {
+    let mut compared = 0;
+    for entry in corpus("pastes/nccl-log").read_dir().unwrap() {
+        let job = Machine::open(entry.unwrap().path()).unwrap();
+        let mut hosts: Vec<_> = job.hosts().into_iter().map(|it| it.machine.unwrap()).collect();
+        if hosts.is_empty() {
+            hosts.push(job);
+        }
+        compared += hosts.iter().map(compare_with_own_graph).sum::<usize>();
+    }
+    assert!(compared >= 2, "{compared}");
+}
+
+/// Reconstructed from NCCL 2.16.5's graph in issue 350 of NVIDIA/nccl-tests: one A100, with a NIC
+/// on its own socket and one on the other.
+#[test]
+fn the_prediction_agrees_with_a_published_graph_of_two_sockets() {
+    let messages = [
+        "cudaDriverVersion 12080",
+        "NET/IB : Using [0]mlx5_0:1/RoCE [1]mlx5_2:1/IB [RO]; OOB ib0:10.0.0.1<0>",
+        "Using network IB",
+        "=== System : maxBw 24.0 totalBw 24.0 ===",
+        "CPU/1 (1/2/-1)",
+        "+ SYS[5000.0] - CPU/0",
+        "+ PCI[24.0] - GPU/81000 (0)",
+        "+ PCI[24.0] - NIC/D1000",
+        "              + NET[25.0] - NET/1 (1/1/25.000000)",
+        "CPU/0 (1/2/-1)",
+        "+ SYS[5000.0] - CPU/1",
+        "+ PCI[6.0] - NIC/21000",
+        "             + NET[3.1] - NET/0 (2/1/3.125000)",
+        "==========================================",
+        "GPU/81000 :GPU/81000 (0/5000.0/LOC) NET/1 (3/24.0/PHB) NET/0 (4/3.125/SYS) ",
+        "comm 0x1 rank 0 nranks 2 cudaDev 0 busId 81000 commId 0x1 - Init COMPLETE",
+    ];
+    let log = messages.map(|message| format!("node1:1:2 [0] NCCL INFO {message}\n")).concat();
+    assert!(compare_with_own_graph(&Machine::from_reader(log.as_bytes()).unwrap()) >= 2);
 }

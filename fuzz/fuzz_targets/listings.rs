@@ -5,9 +5,12 @@ use gputopo::Machine;
 use gputopo_fuzz::{invariants, saved};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if let Ok(machine) = Machine::from_reader(bytes)
-        && invariants::of_damaged_machine(&machine)
-    {
-        saved::captures_open(&machine);
+    let Ok(input) = Machine::from_reader(bytes) else { return };
+    let hosts = input.hosts().into_iter().take(2).flat_map(|host| host.machine);
+    for machine in hosts.chain([input]) {
+        machine.nccl_logs();
+        if invariants::of_damaged_machine(&machine) {
+            saved::captures_open(&machine);
+        }
     }
 });

@@ -39,6 +39,11 @@ pub(crate) trait Format: Debug + Sync + RefUnwindSafe {
         text.into()
     }
 
+    /// Refuses `texts`, which are blocks of one ticket, where they are plainly of several machines.
+    fn require_one_machine(&self, _texts: &[&str]) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// What to say when [`cut`](Self::cut) leaves out a whole output for being all processes.
     fn warning_without_processes(&self, _text: &str) -> Option<Warning> {
         None

@@ -3,15 +3,18 @@
 //! A launcher labels each line with its host or task, and a job's log names its hosts itself.
 //! Which of them is the machine in question is settled only once every input has been read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::format::{Format, HostLog, JobDigest};
-use super::paste::Labelled;
+use super::paste::{Labelled, Prefixes};
 use super::{Saved, recognise, stream};
 use crate::model::{Error, ErrorKind, Input, Remedy, join, limits};
 
 /// A message names no more hosts than this.
 const NAMED: usize = 4;
+
+/// What stands for the name of the host whose output has none, among hosts that are named.
+pub(crate) const UNLABELLED: &str = "unlabelled";
 
 /// What to say where one machine is asked for.
 pub(crate) fn refusal<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> Error {
@@ -108,6 +111,16 @@ pub(super) struct Part {
     pub saved: Result<Saved, Error>,
 }
 
+impl Part {
+    /// Whether a format was found in it, though perhaps damaged.
+    pub fn has_output(&self) -> bool {
+        match &self.saved {
+            Ok(saved) => !saved.is_empty(),
+            Err(error) => error.kind() != ErrorKind::UnknownFormat,
+        }
+    }
+}
+
 /// Sorts the lines of one text by who printed them.
 pub(super) struct Sorter {
     logs: Vec<OpenLog>,
@@ -116,14 +129,23 @@ pub(super) struct Sorter {
     held_size: usize,
     /// Some of a job's own output was not searched for other tools'.
     has_overflowed: bool,
+    /// See [`Prefixes::name_services`].
+    is_of_services: bool,
 }
 
 impl Sorter {
-    pub fn new() -> Self {
+    pub fn new(prefixes: &Prefixes) -> Self {
         let open =
             |(format, log): (_, &super::format::JobLog)| OpenLog { format, digest: (log.digest)() };
         let logs = recognise::job_logs().map(open).collect();
-        Self { logs, has_log: false, held: BTreeMap::new(), held_size: 0, has_overflowed: false }
+        Self {
+            logs,
+            has_log: false,
+            held: BTreeMap::new(),
+            held_size: 0,
+            has_overflowed: false,
+            is_of_services: prefixes.name_services(),
+        }
     }
 
     /// Returns false for a line that is no job's log.
@@ -163,6 +185,9 @@ impl Sorter {
             }
         }
         if saved.hosts.is_empty() {
+            if self.is_of_services {
+                leave_out_other_services(&mut parts);
+            }
             return of_labelled(parts);
         }
         if self.has_overflowed {
@@ -174,8 +199,24 @@ impl Sorter {
     }
 }
 
+/// A database beside the trainer is no host. A second trainer is, whatever it printed.
+fn leave_out_other_services(parts: &mut Vec<Part>) {
+    let service = |part: &Part| Some(part.sender.as_ref()?.replace(char::is_numeric, ""));
+    let is_silent = |part: &Part| part.saved.as_ref().is_ok_and(Saved::is_empty);
+    let with_output: BTreeSet<_> =
+        parts.iter().filter(|part| !is_silent(part)).map(service).collect();
+    parts.retain(|part| with_output.contains(&service(part)));
+}
+
 /// A host whose lines cannot be read stays one of them, so that a fleet does not lose it.
-fn of_labelled(mut parts: Vec<Part>) -> Result<Saved, Error> {
+pub(super) fn of_labelled(mut parts: Vec<Part>) -> Result<Saved, Error> {
+    // Only a tool's output shows that the labels are of machines.
+    if !parts.iter().any(Part::has_output) {
+        return parts
+            .into_iter()
+            .find_map(|part| part.saved.err())
+            .map_or(Ok(Saved::default()), Err);
+    }
     if parts.len() <= 1 {
         return parts.pop().map_or(Ok(Saved::default()), |part| part.saved);
     }
@@ -186,7 +227,7 @@ fn of_labelled(mut parts: Vec<Part>) -> Result<Saved, Error> {
             Some(sender) => saved.add_host(&sender, output)?,
             // A prompt, or the launcher's own remarks.
             None if output.saved.is_empty() => {}
-            None => saved.add_host("unlabelled", output)?,
+            None => saved.add_host(UNLABELLED, output)?,
         }
     }
     Ok(saved)
@@ -200,14 +241,8 @@ fn add_beside_log(
 ) -> Result<(), Error> {
     let sole_host = saved.hosts.keys().next().filter(|_| saved.hosts.len() == 1).cloned();
     let sender_count = parts.iter().filter(|part| part.sender.is_some()).count();
-    for Part { sender, saved: part } in parts {
-        // Most of what a job prints is no tool's.
-        if part
-            .as_ref()
-            .map_or_else(|error| error.kind() == ErrorKind::UnknownFormat, Saved::is_empty)
-        {
-            continue;
-        }
+    // Most of what a job prints is no tool's.
+    for Part { sender, saved: part } in parts.into_iter().filter(Part::has_output) {
         let logged = sender.as_ref().and_then(|sender| hosts_of_senders.get(sender));
         let host = match (logged.map(Vec::as_slice), sender) {
             (Some([host]), _) => Some(host.clone()),

@@ -50,7 +50,7 @@ mod smi_table;
 pub(crate) mod sosreport;
 
 pub(crate) use format::{Format, Spot};
-pub(crate) use hosts::{HostOutput, Hosts, refusal as several_hosts};
+pub(crate) use hosts::{HostOutput, Hosts, UNLABELLED, refusal as several_hosts};
 #[cfg(feature = "listings")]
 pub(crate) use paste::without_remark;
 #[cfg(feature = "archive")]

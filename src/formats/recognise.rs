@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::format::{Format, JobLog, Log, Spot};
+use super::format::{Bundle, Format, JobLog, Log, Spot};
 use super::{FORMATS, Saved, paste, unread, xml};
 use crate::model::Error;
 
@@ -21,6 +21,13 @@ pub(super) fn logs() -> impl Iterator<Item = (&'static dyn Format, &'static Log)
 pub(super) fn job_logs() -> impl Iterator<Item = (&'static dyn Format, &'static JobLog)> {
     spots().filter_map(|(format, spot)| match spot {
         Spot::JobLog(log) => Some((format, log)),
+        _ => None,
+    })
+}
+
+pub(super) fn bundle_in(text: &str) -> Option<&'static Bundle> {
+    spots().find_map(|(_, spot)| match spot {
+        Spot::Bundle(bundle) if (bundle.begins_in)(text) => Some(bundle),
         _ => None,
     })
 }

@@ -1,20 +1,14 @@
 //! Reading a text whole, or in blocks where it is a log or a bundle and may be too long to hold.
 
-use super::format::{Bundle, Format, Log, LogDigest, Section, Splitter, Spot};
-use super::hosts::{Part, Sorter};
+use super::Saved;
+use super::format::{Bundle, Format, Log, LogDigest, Section, Splitter};
+use super::hosts::{self, Part, Sorter};
 use super::paste::{self, Prefixes};
-use super::{Saved, recognise};
+use super::recognise::{self, bundle_in};
 use crate::model::{Error, ErrorKind, Input, InputStatus, Reason, limits};
 
 /// The lines that are not plainly the kernel's are searched for other output this much at a time.
 const BATCH: usize = 4 << 20;
-
-fn bundle_in(text: &str) -> Option<&'static Bundle> {
-    recognise::spots().find_map(|(_, spot)| match spot {
-        Spot::Bundle(bundle) if (bundle.begins_in)(text) => Some(bundle),
-        _ => None,
-    })
-}
 
 fn has_job_log(text: &str) -> bool {
     recognise::job_logs().any(|(_, log)| (log.is_in)(text))
@@ -23,13 +17,42 @@ fn has_job_log(text: &str) -> bool {
 /// Every output in `text`, told apart by content. It is empty where `text` is something else.
 pub(crate) fn read(text: &str) -> Result<Saved, Error> {
     let plain = paste::plain(text);
-    let prefixes = Prefixes::of(&plain);
-    let is_of_several = prefixes.are_several_in(&plain);
-    if !is_of_several && (!has_job_log(&plain) || bundle_in(&plain).is_some()) {
+    if let Some(saved) = read_headed(&plain)? {
+        return Ok(saved);
+    }
+    read_labelled(text, &plain)
+}
+
+/// The hosts whose names head their output. `None` where such headings are something else's.
+fn read_headed(plain: &str) -> Result<Option<Saved>, Error> {
+    let headed = paste::by_heading(plain)?;
+    if headed.is_empty() || bundle_in(plain).is_some() {
+        return Ok(None);
+    }
+    let mut parts = Vec::new();
+    for paste::Headed { hosts, text } in headed {
+        let saved = read_labelled(&text, &text);
+        let mut senders: Vec<_> = hosts.into_iter().map(Some).collect();
+        if senders.is_empty() {
+            senders.push(None);
+        }
+        parts.extend(senders.into_iter().map(|sender| Part { sender, saved: saved.clone() }));
+    }
+    if !parts.iter().any(|part| part.sender.is_some() && part.has_output()) {
+        return Ok(None);
+    }
+    hosts::of_labelled(parts).map(Some)
+}
+
+/// `plain` is `text`, made [plain](paste::plain).
+fn read_labelled(text: &str, plain: &str) -> Result<Saved, Error> {
+    let prefixes = Prefixes::of(plain);
+    let is_of_several = prefixes.are_several_in(plain);
+    if !is_of_several && (!has_job_log(plain) || bundle_in(plain).is_some()) {
         return read_one_host(text);
     }
     let own = prefixes.sender().filter(|_| !is_of_several);
-    let mut sorter = Sorter::new();
+    let mut sorter = Sorter::new(&prefixes);
     for line in plain.split_inclusive('\n').map(|line| prefixes.split(line)) {
         if !sorter.take_log(&line) {
             sorter.hold(line.sender.as_deref().or(own), line.text)?;
@@ -81,7 +104,7 @@ pub(crate) fn read_blocks(
     // Only one host's lines can be read as they come. Those of others are held.
     let mut stream = (!prefixes.are_several_in(&first)).then(|| Stream::beginning_with(&first));
     let is_bundle = stream.as_ref().is_some_and(|stream| stream.bundle.is_some());
-    let mut sorter = Sorter::new();
+    let mut sorter = Sorter::new(&prefixes);
     for block in std::iter::once(Ok(first)).chain(blocks) {
         for line in block?.split_inclusive('\n').map(|line| prefixes.split(line)) {
             if !is_bundle && sorter.take_log(&line) {

@@ -32,6 +32,8 @@ pub(crate) fn read(text: &str) -> Result<Saved, Error> {
         let mut saved = stream::read(&outside)?;
         if !saved.is_empty() {
             saved.inputs.extend(unread_beside(&saved, &outside, 1));
+        } else if let Some(refusal) = unread::of_bare_numbers(&outside) {
+            return Err(refusal);
         }
         return Ok(saved);
     }
@@ -119,6 +121,10 @@ impl Ticket {
         let Self { mut saved, whole, refusal } = self;
         if saved.is_empty() {
             return refusal.map_or(Ok(Saved::default()), Err);
+        }
+        for format in FORMATS {
+            let own = saved.listings.iter().filter(|it| it.format.kind() == format.kind());
+            format.require_one_machine(&Vec::from_iter(own.map(|listing| &*listing.text)))?;
         }
         saved.inputs.splice(..0, whole);
         Ok(saved)

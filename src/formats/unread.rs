@@ -47,6 +47,21 @@ const UNREAD: &[Unread] = &[
         instead: "python -m torch.utils.collect_env > env.txt",
     },
     Unread {
+        sign: Sign::Text("(amdgpu not found in modules)"),
+        what: "the complaint of a ROCm tool that amdgpu is not loaded",
+        instead: "sudo lspci -nnvvv; sudo dmesg",
+    },
+    Unread {
+        sign: Sign::Text("ROCk module is NOT loaded"),
+        what: "the complaint of a ROCm tool that amdgpu is not loaded",
+        instead: "sudo lspci -nnvvv; sudo dmesg",
+    },
+    Unread {
+        sign: Sign::Text("WARNING: No AMD GPUs specified"),
+        what: "the complaint of rocm-smi that it found no GPU",
+        instead: "sudo lspci -nnvvv; sudo dmesg",
+    },
+    Unread {
         sign: Sign::Xml("graphs"),
         what: "an NCCL graph file",
         instead: "NCCL_TOPO_DUMP_FILE=topo.xml",
@@ -94,6 +109,9 @@ const TOOLS: &[Tool] = {
             "Successfully ran diagnostic for group", "#Entity ", "\"DCGM*Diagnostic\"",
         ], QUERY, Possible),
         tool("dcgm-exporter's metrics", &["DCGM_FI_*{gpu="], QUERY, Possible),
+        tool("nvidia-smi's CSV of retired pages", &["gpu_*retired_pages.cause"], QUERY, Possible),
+        tool("nvidia-smi's CSV of processes", &["pid, *used_gpu_memory", "gpu_*, pid,", "pid, process_name"],
+            "plain `nvidia-smi`", Never),
         tool("xpu-smi's output", &[
             "| Device ID | Device Information", "Timestamp, DeviceId, ", "\"device_list\": [",
         ], LSPCI, Possible),
@@ -164,6 +182,21 @@ pub(super) fn of_text(text: &str) -> Option<Error> {
     let is_it = |row: &&Unread| matches!(row.sign, Sign::Text(sign) if text.contains(sign));
     let tool = TOOLS.iter().find(|tool| tool.line_in(text).is_some());
     tool.map(Tool::error).or_else(|| UNREAD.iter().find(is_it).map(Unread::error))
+}
+
+/// The refusal of a text that is only rows such as `0, 81920, 35 %`. Any program may print those.
+pub(super) fn of_bare_numbers(text: &str) -> Option<Error> {
+    let is_number = |cell: &str| {
+        let number = [" %", " W", " MHz"].iter().find_map(|unit| cell.strip_suffix(unit));
+        cell == "[N/A]" || number.unwrap_or(cell).parse::<f64>().is_ok()
+    };
+    let is_row = |line: &str| line.contains(", ") && line.trim().split(", ").all(is_number);
+    let text = text.trim();
+    (!text.is_empty() && text.lines().all(is_row)).then(|| {
+        let message = "it is rows of numbers, and needs a header line to name the columns; if they \
+                       are nvidia-smi's, ask for `--format=csv` without `noheader`";
+        Error::new(ErrorKind::UnknownFormat, message).because(Reason::WrongFile)
+    })
 }
 
 /// The refusal of each output in `text` that could show a fault, with how many lines are above it.

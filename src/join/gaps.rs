@@ -46,7 +46,7 @@ pub(super) fn note(topology: &Topology, accounts: &[&Account]) -> Option<Warning
         gaps.push("which RDMA device is where");
     }
     if gaps.is_empty() {
-        gaps.push("what a process there may use");
+        return None;
     }
     commands.push("`gputopo capture`");
     let message =

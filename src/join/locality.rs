@@ -83,6 +83,13 @@ fn cpus_of(host: &Host, id: NumaId) -> Option<CpuSet> {
     node.cpus.clone().filter(|cpus| !cpus.is_empty())
 }
 
+/// For a GPU of which saved output gives only the node, or cuts the list of CPUs short.
+pub(super) fn add_cpus_of_node(gpu: &mut GpuRecord, host: &Host) {
+    if let (Some(node), false) = (gpu.numa_node.value(), gpu.cpus.is_known()) {
+        gpu.cpus.offer(Fact::inferred(cpus_of(host, node)));
+    }
+}
+
 /// Gives `gpu` PCI's locality, or else its driver's. The warning is for a disagreement of the two.
 pub(super) fn place(
     gpu: &mut GpuRecord,

@@ -51,7 +51,7 @@ pub(crate) fn join(evidence: Evidence) -> Result<Joined, Error> {
 }
 
 pub(crate) fn topology(evidence: &Evidence) -> Result<Topology, Error> {
-    let evidence = &*job_log::weighed(evidence);
+    let evidence = &*numbered::without_unplaced_agents(job_log::weighed(evidence));
     let accounts = precedence::in_order(evidence);
     let files = &evidence.device_files;
     let Records {
@@ -96,8 +96,11 @@ pub(crate) fn topology(evidence: &Evidence) -> Result<Topology, Error> {
     }
 
     let known = numbered::Known { functions: &functions, nics: &nics, files, bus_is_whole };
-    let numbered::Described { gpus, stated_pairs } =
+    let numbered::Described { mut gpus, stated_pairs } =
         numbered::describe(gpus, stated_pairs, &accounts, &known, &mut warnings)?;
+    if is_all_imported {
+        gpus.iter_mut().for_each(|gpu| locality::add_cpus_of_node(gpu, &host));
+    }
 
     let mut records = fabric::wired(Records {
         host,

@@ -1,5 +1,6 @@
 //! What saved output says of GPUs that it knows by number, or pairs in a table.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use super::identify::Numbering;
@@ -7,11 +8,40 @@ use super::mismatch::Refusal;
 use super::readings::latest::{Sample, Samples};
 use super::{fabric, gpus, pairs};
 use crate::catalog::{self, Nvlink};
-use crate::evidence::{Account, Coverage, GpuReport};
+use crate::evidence::{Account, Coverage, Evidence, GpuReport};
 use crate::model::{
     Basis, ByAddress, DeviceFiles, Error, Fact, FunctionRecord, GpuLabel, GpuRecord, NicRecord,
     Remedy, StatedPairs, Vendor, Warning, limits,
 };
+
+/// `evidence`, less the GPUs of a `rocminfo` that shows fewer than another tool numbers, where
+/// nothing says which they are. It obeys the job's masks and shows no health, so little is lost.
+pub(super) fn without_unplaced_agents(mut evidence: Cow<'_, Evidence>) -> Cow<'_, Evidence> {
+    let accounts = &evidence.accounts;
+    let reports = || accounts.iter().flat_map(|account| &account.gpus);
+    let is_agent = |report: &GpuReport| report.lacks_domain;
+    let agents =
+        BTreeSet::from_iter(reports().filter(|it| is_agent(it)).map(|it| it.record.address));
+    let others = || reports().filter(|it| it.record.vendor == Vendor::Amd && !is_agent(it));
+    let count = others().filter_map(|it| Some(usize::from(it.index?.get()) + 1)).max().unwrap_or(0);
+    let has_addresses = evidence.dump.is_some()
+        || accounts.iter().any(|account| !account.functions.is_empty())
+        || others().any(|report| report.record.address.is_some());
+    if has_addresses || !(1..count).contains(&agents.len()) {
+        return evidence;
+    }
+    let warning = Warning::incomplete(format!(
+        "rocminfo shows {} of {count} GPUs and does not say which, so it is left out",
+        agents.len()
+    ));
+    for account in &mut evidence.to_mut().accounts {
+        if account.gpus.iter().any(is_agent) {
+            account.gpus.clear();
+            account.warnings.push(warning.clone());
+        }
+    }
+    evidence
+}
 
 /// `gpus`, with one of no known address for each number that they do not reach.
 pub(super) fn with_one_for_each_number(

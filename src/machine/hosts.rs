@@ -68,6 +68,10 @@ impl Machine {
             });
             hosts.push(Host { name: Text::new(name).to_string(), machine });
         }
+        if matches!(self.base, Base::None) && !given.common.is_empty() {
+            let machine = Self::new(Opened { base: Base::None, saved: given.common.clone() });
+            hosts.push(Host { name: formats::UNLABELLED.into(), machine: Ok(machine) });
+        }
         hosts
     }
 
@@ -142,6 +146,11 @@ impl Machine {
             let is_own = |name: &str| own_name.is_some_and(|own| is_same_host(own, name));
             own = given.hosts.iter().filter(|(name, _)| is_own(name)).map(|(_, it)| it).collect();
             if own.is_empty() {
+                let is_harmless = given.hosts.values().all(HostOutput::is_only_a_log);
+                // A paste that names no host has no better claim to be the machine than they have.
+                if !is_harmless && own_name.is_none() && matches!(self.base, Base::None) {
+                    return Err(refusal);
+                }
                 let refusal = refusal.context(match own_name {
                     Some(name) => format!("none of the saved output is of {name}"),
                     None => "the machine has no name to find in the saved output".into(),
@@ -150,7 +159,6 @@ impl Machine {
                     return Err(refusal);
                 }
                 let input = Input::unread(refusal);
-                let is_harmless = given.hosts.values().all(HostOutput::is_only_a_log);
                 self.saved.inputs.push(if is_harmless {
                     input.of_kind("log").harmless()
                 } else {

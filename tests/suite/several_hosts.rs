@@ -108,3 +108,37 @@ fn beside_a_machine_its_own_lines_are_taken() {
     tree.set("proc/sys/kernel/hostname", "node3\n");
     tree.run_with(&job, "nccl").refused("none of the saved output is of node3");
 }
+
+#[test]
+fn a_heading_names_hosts_as_a_label_does() {
+    let headed = |rule: &str, names: &str| format!("{rule}\n{names}\n{rule}\n{SMI}");
+    let [clush, dshbak] = [15, 16].map(|length| "-".repeat(length));
+    let text = headed(&clush, "n[09-10,12],r[1-2]n1 (5)") + &headed(&clush, "n11");
+    assert_eq!(names(&text), ["n09", "n10", "n11", "n12", "r1n1", "r2n1"]);
+    run_on(text.as_bytes(), "check").refused("several hosts");
+    assert_eq!(names(&format!("Hello\n```\n{}```\n", headed(&dshbak, "n[1-2]"))), ["n1", "n2"]);
+    let ansible = format!("a | CHANGED | rc=0 >>\n{SMI}b | UNREACHABLE! => {{\n}}\n");
+    let hosts = Machine::from_reader(ansible.as_bytes()).unwrap().hosts();
+    assert_eq!(Vec::from_iter(hosts.iter().map(|host| host.machine.is_ok())), [true, false]);
+    assert!(names(&(headed(&clush, "before") + &headed(&clush, "after"))).is_empty());
+    run_on(headed(&clush, "n[1-999999][1-999999]").as_bytes(), "check").refused("65536");
+}
+
+#[test]
+fn unlabelled_output_in_a_ticket_hides_none_of_its_hosts() {
+    let ticket =
+        format!("```\n{}```\n```\n{SMI}```\n", labelled("n1:", SMI) + &labelled("n2:", SMI));
+    assert_eq!(names(&ticket), ["n1", "n2", "unlabelled"]);
+    run_on(ticket.as_bytes(), "check").refused("several hosts or tasks: n1, n2");
+}
+
+#[test]
+fn a_service_that_prints_no_tools_output_is_no_host() {
+    let chatter = "starting\nready\nlistening\n";
+    let others = labelled("db-1  |", chatter) + &labelled("web-1  |", chatter);
+    let own = labelled("train-1  |", SMI);
+    for text in [others.clone() + &own, format!("```\n{others}```\n{SMI}")] {
+        assert!(run_on(text.as_bytes(), "check").ok().starts_with("OK: 4 GPUs"));
+    }
+    assert_eq!(names(&(own + &labelled("train-2  |", chatter))), ["train-1", "train-2"]);
+}

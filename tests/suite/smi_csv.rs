@@ -132,3 +132,13 @@ fn a_capture_answers_alike_and_holds_no_identity() {
         }
     }
 }
+
+#[test]
+fn only_a_later_time_clears_an_earlier_rows_errors() {
+    let header = "index, ecc.errors.uncorrected.volatile.total";
+    assert_eq!(faults(&format!("{header}\n0, 5\n1, 0\n0, 0\n1, 0\n")), ["memory-errors"]);
+    let timed = format!(
+        "{header}, timestamp\n0, 5, 2025/01/14 10:02:11.101\n0, 0, 2025/01/14 11:02:11.101\n"
+    );
+    assert!(faults(&timed).is_empty());
+}

@@ -154,3 +154,105 @@ fn hints_say_what_to_ask_the_sender_for() {
     let text = printed(matrix, "check");
     assert!(text.contains("`nvidia-smi -q`") && !text.contains("topo -m"), "{text}");
 }
+
+#[test]
+fn the_prefixes_of_steps_actors_and_loggers_change_nothing() {
+    let prefixes = [
+        "[step-test] ",
+        "(Worker pid=123, ip=10.0.0.1) ",
+        "#12 0.532 ",
+        "[2025-01-14 10:02:11,123] INFO - ",
+        "[2025-01-14T10:02:11.123+0000] {subprocess.py:93} INFO - ",
+    ];
+    for name in ["smi-table.txt", "collect-env.txt", "amd-smi.txt", "rocm-smi-table.txt"] {
+        let clean = listing(name);
+        let expected = answer(&clean, "list");
+        for prefix in prefixes {
+            assert_eq!(answer(&prefixed(prefix, &clean), "list"), expected, "{prefix} {name}");
+        }
+    }
+}
+
+fn bug_report(sections: &[&str]) -> String {
+    let parts = ["Start of NVIDIA bug report log file.\nDate: today\nuname: Linux n1 6.8 x86_64\n"];
+    let parts = parts.iter().chain(sections).chain(&["End of NVIDIA bug report log file.\n"]);
+    parts.map(|part| format!("{}\n\n{part}\n", "_".repeat(44))).collect()
+}
+
+#[test]
+fn the_words_that_start_a_quoted_logs_lines_are_no_hosts() {
+    for word in ["CONFTEST:", "warning:"] {
+        let log = format!("*** /var/lib/dkms/make.log\n{}", format!(" {word} pci\n").repeat(390));
+        let report = bug_report(&[&log, &format!("/usr/bin/lspci -nn\n{DESKTOP}")]);
+        assert_eq!(each(&answer(&report, "list")["gpus"], "/address"), json!(["0000:01:00.0"]));
+    }
+}
+
+#[test]
+fn a_bug_reports_kernel_log_can_show_that_there_is_one_node() {
+    let lspci = format!("/usr/bin/lspci -nn\n{DESKTOP}");
+    let cpuinfo = "*** /proc/cpuinfo\nprocessor : 0\nsiblings : 2\n\nprocessor : 1\n";
+    let gpu = |nodes: &str| {
+        let dmesg = format!("dmesg:\n[    0.100000] smp: Brought up {nodes}, 2 CPUs\n");
+        printed(&bug_report(&[cpuinfo, &lspci, &dmesg]), "list")
+    };
+    assert!(gpu("1 node").contains("  0     0-1"), "{}", gpu("1 node"));
+    assert!(!gpu("2 nodes").contains("0-1"));
+}
+
+#[test]
+fn a_kernels_version_is_no_kernel_log() {
+    for line in ["kernel: 6.8.0-40", "Linux kernel: 6.8.0", "- kernel: Ubuntu's own"] {
+        let report = answer(&format!("{line}\n{}", smi()), "check");
+        assert!(!report["covered"].to_string().contains("kernel-log"), "{line}");
+    }
+}
+
+#[test]
+fn tables_of_two_machines_are_not_one_in_two_fences() {
+    let table = listing("smi-table.txt");
+    let other = table.replace("00000000:", "00000001:");
+    run_on((fenced(&table) + &fenced(&other)).as_bytes(), "check").refused("several machines");
+    assert_eq!(answer(&fenced(&table).repeat(2), "list")["gpus"], answer(&table, "list")["gpus"]);
+}
+
+#[test]
+fn a_rocminfo_of_fewer_gpus_costs_only_itself() {
+    let errors = "GPU: 0\n    ECC:\n        TOTAL_UNCORRECTABLE_COUNT: 0\n\
+                  GPU: 1\n    ECC:\n        TOTAL_UNCORRECTABLE_COUNT: 3\n";
+    let agent = "Agent 2\n  Name: gfx942\n  Device Type: GPU\n  BDFID: 1280\n*** Done ***\n";
+    let report = printed(&(fenced(errors) + &fenced(agent)), "check");
+    assert!(report.starts_with("FAIL memory-errors: GPU1 "), "{report}");
+    assert!(report.contains("rocminfo shows 1 of 2 GPUs"), "{report}");
+}
+
+#[test]
+fn output_that_names_no_gpu_is_refused_for_its_cause() {
+    for (text, cause) in [
+        ("ERROR:root:Driver not initialized (amdgpu not found in modules)\n", "is not loaded"),
+        ("WARNING: No AMD GPUs specified\n", "found no GPU"),
+        ("pid, used_gpu_memory [MiB]\n42, 300 MiB\n", "CSV of processes"),
+        ("0, 81920, 35 %\n1, 81920, 0 %\n", "needs a header line"),
+    ] {
+        run_on(text.as_bytes(), "check").refused(cause);
+    }
+}
+
+#[test]
+fn a_gpu_has_its_nodes_cpus_where_the_matrix_cuts_their_list() {
+    let text = "NUMA node(s): 2\nNUMA node0 CPU(s): 0,2,4,6,8,10,12\nNUMA node1 CPU(s): 1,3,5,7,9,11,13\n\
+                \tGPU0\tCPU Affinity\tNUMA Affinity\nGPU0\t X \t0,2,4,6,8,10\t0\n";
+    let list = printed(&format!("Architecture: x86_64\nCPU(s): 14\n{text}"), "list --json");
+    assert!(list.contains("0,2,4,6,8,10,12") && !list.contains("what a process"), "{list}");
+}
+
+#[test]
+fn redaction_drops_a_builders_own_label_from_a_version() {
+    let report = "PyTorch version: 2.4.0+cu121.acme\nGPU models and configuration: GPU 0: NVIDIA L4\n\
+                  Nvidia driver version: 550.54.15\n";
+    let machine = gputopo::Machine::from_reader(report.as_bytes()).unwrap();
+    let redact = gputopo::CaptureOptions::default().redact(true);
+    let archive = crate::common::tree::capture(&machine, redact);
+    let software = format!("{:?}", gputopo::Machine::from_reader(&archive[..]).unwrap().software());
+    assert!(software.contains("2.4.0+cu121.redacted"), "{software}");
+}

@@ -36,6 +36,8 @@ pub(crate) struct Report {
     file: Option<String>,
     /// Set while `/proc/cpuinfo` passes.
     processors: Option<Processors>,
+    /// The running kernel logged that it has one NUMA node.
+    has_one_node: bool,
     /// The bytes in `sections`.
     size: usize,
     has_ended: bool,
@@ -117,6 +119,10 @@ impl Splitter for Report {
         // Where the report stops inside the list, it may lack some CPUs.
         self.processors = None;
         self.move_to(Place::Outside)?;
+        // Only newer reports quote the list itself.
+        if self.has_one_node && !self.files.contains("/node/online") {
+            self.files += "*** /sys/devices/system/node/online\n0\n";
+        }
         let mut sections = vec![
             Section { kind: ImportKind::Lspci, text: self.lspci },
             Section { kind: ImportKind::ReportFiles, text: self.files },
@@ -129,6 +135,7 @@ impl Splitter for Report {
 impl Report {
     fn add_line(&mut self, line: &str) -> Result<(), Error> {
         let mut pending = 0;
+        self.has_one_node |= matches!(self.place, Place::Dmesg(_)) && tells_of_one_node(line);
         match &mut self.place {
             Place::Outside | Place::Title | Place::Skipped => return Ok(()),
             Place::Preamble => add_uname(&mut self.files, line),
@@ -206,6 +213,13 @@ impl Report {
         self.size = self.sections.iter().map(|section| section.text.len()).sum();
         limits::IMPORTS.check(self.sections.len())
     }
+}
+
+/// Kernels before 4.10 say `Booted`, and older ones only that they make up a node.
+fn tells_of_one_node(line: &str) -> bool {
+    const SIGNS: [&str; 3] =
+        ["smp: Brought up 1 node,", "x86: Booted up 1 node,", "No NUMA configuration found"];
+    SIGNS.iter().any(|sign| line.contains(sign))
 }
 
 fn place_titled(title: &str) -> Place {

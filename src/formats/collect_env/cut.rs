@@ -2,17 +2,34 @@
 //! paths, its packages, and every variable that is not known.
 
 use super::parse::{self, Key, MODELS, Report};
+use crate::redact::Redactor;
 
-/// `value_of` gives what is kept of a variable, from its name and its value.
-pub(super) fn cut(text: &str, value_of: &mut dyn FnMut(&str, &str) -> String) -> String {
+pub(super) fn cut(text: &str, mut redactor: Option<&mut Redactor>) -> String {
     let mut out = String::new();
-    for report in parse::reports(text).unwrap_or_default() {
+    for mut report in parse::reports(text).unwrap_or_default() {
+        if redactor.is_some() {
+            report.words.values_mut().for_each(|word| *word = without_own_label(word));
+        }
         out += &written(&report);
         for (name, value) in report.variables.iter() {
-            out += &format!("{name}={}\n", value_of(name, value));
+            let value = redactor.as_mut().map_or(value.into(), |it| it.variable(name, value));
+            out += &format!("{name}={value}\n");
         }
     }
     out
+}
+
+/// Whoever builds a wheel chooses what follows the `+` of its version.
+fn without_own_label(version: &str) -> String {
+    let Some((release, label)) = version.split_once('+') else { return version.into() };
+    let mut known = Vec::new();
+    for part in label.split('.') {
+        let mut builds = ["cpu", "xpu", "cu", "rocm", "git", "g"].iter();
+        let rest = builds.find_map(|build| part.strip_prefix(build)).unwrap_or(part);
+        let is_known = rest.chars().all(|c| c.is_ascii_hexdigit());
+        known.push(if is_known { part } else { "redacted" });
+    }
+    format!("{release}+{}", known.join("."))
 }
 
 fn written(report: &Report) -> String {

@@ -29,10 +29,10 @@ impl Format for CollectEnv {
     }
 
     fn cut(&self, text: &str, _processes: bool) -> String {
-        cut::cut(text, &mut |_, value| value.into())
+        cut::cut(text, None)
     }
 
     fn redact(&self, text: &str, redactor: &mut Redactor) -> String {
-        cut::cut(text, &mut |name, value| redactor.variable(name, value))
+        cut::cut(text, Some(redactor))
     }
 }

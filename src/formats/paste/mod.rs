@@ -2,6 +2,7 @@
 
 mod blocks;
 mod ci;
+mod headings;
 mod prefix;
 mod prose;
 
@@ -13,6 +14,7 @@ use nom::combinator::recognize;
 
 use crate::model::{ParseError, limits};
 pub(super) use blocks::{Block, Blocks, repeated_label, split_labelled};
+pub(super) use headings::{Headed, by_heading};
 pub(crate) use prefix::{Labelled, Prefixes, has_kernel_stamp, without_kernel_stamp};
 pub(super) use prose::{is_prose, typed_command};
 

@@ -8,6 +8,7 @@ use nom::bytes::complete::{tag, take_while_m_n};
 use nom::character::complete::{char, digit1, one_of, space1};
 use nom::combinator::{opt, recognize};
 
+use crate::formats::recognise::bundle_in;
 use crate::model::ParseError;
 
 const QUOTE: &str = ">";
@@ -57,6 +58,11 @@ impl Prefixes {
 
     pub fn sender(&self) -> Option<&str> {
         self.sender.as_deref()
+    }
+
+    /// Whether they name the services or the steps of one job, of which most print no tool's output.
+    pub fn name_services(&self) -> bool {
+        self.layers.last().is_some_and(|own| own.ends_with(['|', ')']) || is_step(own))
     }
 
     /// Whether the lines of `text` are labelled with several hosts or tasks.
@@ -113,6 +119,8 @@ fn sender<'a>(prefixes: impl Iterator<Item = &'a str>) -> Option<String> {
     let mut names = Vec::new();
     for prefix in prefixes.filter(|prefix| *prefix != QUOTE) {
         let name = prefix.trim_end_matches("<stdout>:").trim_matches([':', ' ', '|', '[', ']']);
+        let name =
+            name.strip_prefix('(').and_then(|it| it.split([',', ')']).next()).unwrap_or(name);
         // Open MPI numbers the job, and then the rank.
         let name = name.strip_prefix("pod/").or(name.rsplit(',').next()).unwrap_or(name);
         names.push(if is_number(name) { format!("task{name}") } else { format!("{name:.256}") });
@@ -134,7 +142,9 @@ fn shared_prefix<'a>(sample: &[&'a str]) -> Option<&'a str> {
     let prefixes: Vec<_> = sample.iter().filter_map(|line| prefix(line)).collect();
     let uses = |own: &str| prefixes.iter().filter(|other| **other == own).count();
     // No program's own line starts as these do, so one line is enough.
-    let is_certain = |own: &str| own.starts_with('[') || own == QUOTE && uses(own) == sample.len();
+    let is_certain = |own: &str| {
+        own.starts_with('[') && !is_step(own) || own == QUOTE && uses(own) == sample.len()
+    };
     let first = prefixes.iter().copied().find(|own| is_certain(own) || uses(own) >= 3)?;
     if first == QUOTE {
         return (uses(first) * 2 > sample.len()).then_some(first);
@@ -146,11 +156,29 @@ fn shared_prefix<'a>(sample: &[&'a str]) -> Option<&'a str> {
     if sample.iter().any(|line| starts_as_kernel_message(line)) {
         return None;
     }
+    // A bundle quotes logs that have such words of their own, as the driver's `CONFTEST:`.
+    if sample.iter().any(|line| prefix(line).is_none() && bundle_in(line).is_some()) {
+        return None;
+    }
+    // So do programs, as in `WARNING:` and `[pip3]`, but not on all of their lines.
+    let is_word = first.contains(char::is_uppercase) && !first.contains(char::is_numeric);
+    if (is_word || is_step(first)) && prefixes.len() * 10 < sample.len() * 9 {
+        return None;
+    }
     // A list of keys and values has many such words, each a few times and never in a run.
     let in_runs = prefixes.windows(2).filter(|pair| pair[0] == pair[1]).count();
     let is_on_all = prefixes.len() == sample.len() && uses(first) * 4 > sample.len();
     (in_runs * 2 > sample.len() || is_on_all || are_of_one_cluster(first, &prefixes, sample.len()))
         .then_some(first)
+}
+
+/// Tekton's `[step-test]`, or a parallel branch of Jenkins.
+fn is_step(prefix: &str) -> bool {
+    let name = prefix.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    name.is_some_and(|name| {
+        name.starts_with(|c: char| c.is_ascii_lowercase())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c))
+    })
 }
 
 /// Hosts that print at once take turns, and have names that differ only in their numbers.
@@ -179,6 +207,17 @@ fn prefix(line: &str) -> Option<&str> {
     {
         return Some(&line[..rank.len() + "[]<stdout>:".len()]);
     }
+    if let Some(word) = line.split(' ').next().filter(|word| is_step(word))
+        && !starts_as_kernel_message(line)
+    {
+        return Some(word);
+    }
+    // Ray's `(Worker pid=123, ip=10.0.0.1)`.
+    if let Some((inside, _)) = line.strip_prefix('(').and_then(|rest| rest.split_once(')'))
+        && inside.contains("pid=")
+    {
+        return Some(&line[..inside.len() + "()".len()]);
+    }
     // The `node17:` of pdsh, clush and `srun -l`, or the `service-1  |` of `docker compose logs`.
     let after_name =
         line.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || ".-_".contains(c));
@@ -194,7 +233,7 @@ fn prefix(line: &str) -> Option<&str> {
 
 /// The prefix of `line`, if it could only name a host, a task or a container, and is no tool's key.
 pub(super) fn label(line: &str) -> Option<&str> {
-    let own = prefix(line).filter(|own| *own != QUOTE)?;
+    let own = prefix(line).filter(|own| *own != QUOTE && !is_step(own))?;
     let is_host = own.contains(|c: char| c.is_ascii_digit()) && !own.contains(char::is_uppercase);
     (is_host || own.ends_with(']') || own.ends_with('|') && own.starts_with(char::is_lowercase))
         .then_some(own)
@@ -264,7 +303,10 @@ fn time(line: &str) -> Option<Time<'_>> {
 
 /// `line` without the time that a logger gave it. A kernel message keeps the only time that it has.
 fn without_time(line: &str) -> &str {
-    let Some(Time { is_dmesgs, rest }) = time(line) else { return line };
+    let Some(Time { is_dmesgs, rest }) = time(line) else {
+        return without_build_step(line).unwrap_or(line);
+    };
+    let rest = without_level(rest).unwrap_or(rest);
     // A container runtime's own log file names the stream.
     let rest = rest.strip_prefix("stdout F ").or(rest.strip_prefix("stderr F ")).unwrap_or(rest);
     let has_own_stamp = rest.starts_with('[') && !rest.starts_with("[drm") || time(rest).is_some();
@@ -273,4 +315,18 @@ fn without_time(line: &str) -> &str {
     let is_syslog = tag == "kernel:" || tag.ends_with("]:");
     let is_logged = is_dmesgs || is_syslog || starts_as_kernel_message(rest);
     if is_logged && !has_own_stamp { line } else { rest }
+}
+
+/// What follows the `INFO - ` of Python's loggers, or Airflow's `{subprocess.py:93} INFO - `.
+fn without_level(text: &str) -> Option<&str> {
+    let after_source = text.strip_prefix('{').and_then(|rest| Some(rest.split_once("} ")?.1));
+    let rest = after_source.or(text.strip_prefix("- ")).unwrap_or(text).strip_prefix("INFO -")?;
+    Some(rest.strip_prefix(' ').unwrap_or(rest))
+}
+
+/// What follows the `#12 0.532 ` of `docker build`: the step, and the seconds since it began.
+fn without_build_step(line: &str) -> Option<&str> {
+    let parsed: nom::IResult<_, _, ()> =
+        (char('#'), digit1, char(' '), digit1, char('.'), digit1, opt(char(' '))).parse(line);
+    Some(parsed.ok()?.0)
 }

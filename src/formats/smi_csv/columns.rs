@@ -42,7 +42,7 @@ const fn column(
 }
 
 const MODE: Form = Form::OneOf(&["Enabled", "Disabled"]);
-const FLAG: Form = Form::OneOf(&["Yes", "No"]);
+pub(super) const FLAG: Form = Form::OneOf(&["Yes", "No"]);
 const TRUTH: Form = Form::OneOf(&["True", "False"]);
 const REASON: Form = Form::OneOf(&["Active", "Not Active"]);
 const COMPUTE_MODE: Form =
@@ -187,8 +187,10 @@ fn is_number(text: &str) -> bool {
 
 /// Drivers before 465 put no brand before some names, such as `A100-SXM4-40GB`.
 fn is_model(text: &str) -> bool {
-    const BRANDS: [&str; 9] =
-        ["NVIDIA", "Tesla", "GeForce", "Quadro", "GRID", "TITAN", "NVS", "Graphics", "Orin"];
+    const BRANDS: [&str; 11] = [
+        "CMP", "Xavier", "NVIDIA", "Tesla", "GeForce", "Quadro", "GRID", "TITAN", "NVS",
+        "Graphics", "Orin",
+    ];
     let first = text.split([' ', '-']).next().unwrap_or_default();
     let is_code = first.starts_with(|c: char| c.is_ascii_uppercase())
         && first.contains(|c: char| c.is_ascii_digit());

@@ -39,6 +39,22 @@ impl Row {
     pub fn value(&self, column: &str) -> Option<&str> {
         self.values.get(column).map(String::as_str)
     }
+
+    fn keep_faults_of(&mut self, earlier: &Self) {
+        for column in columns::COLUMNS {
+            let name = column.name;
+            if let Some(failure) = earlier.failures.get(name) {
+                self.values.remove(name);
+                self.failures.insert(name, failure);
+            }
+            let Some(value) = earlier.value(name) else { continue };
+            let count = |row: &Self| row.value(name)?.parse::<u64>().ok();
+            let had_more = column.section == columns::ERRORS && count(earlier) > count(self);
+            if had_more || column.form == columns::FLAG && value == "Yes" {
+                self.values.insert(name, value.into());
+            }
+        }
+    }
 }
 
 /// The columns that tell one GPU of a machine from another.
@@ -286,7 +302,7 @@ impl Table {
     }
 
     /// A later sample of a GPU takes the place of the earlier one.
-    fn add(&mut self, row: Row) -> Result<(), Error> {
+    fn add(&mut self, mut row: Row) -> Result<(), Error> {
         let differs = |other: &Row, column| {
             row.value(column).zip(other.value(column)).is_some_and(|(ours, theirs)| ours != theirs)
         };
@@ -302,7 +318,13 @@ impl Table {
             )));
         }
         match earlier {
-            Some(position) => self.rows[position] = row,
+            Some(position) => {
+                // Without a time, nothing shows that it is later, or of the same machine.
+                if row.value("timestamp").is_none() {
+                    row.keep_faults_of(&self.rows[position]);
+                }
+                self.rows[position] = row;
+            }
             None if self.rows.len() < limits::GPUS.max as usize => self.rows.push(row),
             // These are samples, which nothing tells from GPUs.
             None if key.is_none() => self.is_loop = true,

@@ -15,7 +15,7 @@ use crate::model::{
 
 const NAME: &str = "the saved nvidia-smi table";
 
-pub(super) fn accounts(tables: &[Table]) -> Result<Vec<Account>, Error> {
+pub(super) fn require_one_machine(tables: &[Table]) -> Result<(), Error> {
     for (position, table) in tables.iter().enumerate() {
         if tables[..position].iter().any(|earlier| !may_be_one_machine(earlier, table)) {
             return Err(Error::damaged(ParseError::new(
@@ -23,6 +23,11 @@ pub(super) fn accounts(tables: &[Table]) -> Result<Vec<Account>, Error> {
             )));
         }
     }
+    Ok(())
+}
+
+pub(super) fn accounts(tables: &[Table]) -> Result<Vec<Account>, Error> {
+    require_one_machine(tables)?;
     let mut accounts: Vec<_> = tables.iter().map(account).collect();
     // The driver may have been changed between two of them.
     let last = accounts

@@ -26,6 +26,14 @@ impl Format for SmiTable {
         collect::accounts(&parse::tables(text)?)
     }
 
+    fn require_one_machine(&self, texts: &[&str]) -> Result<(), Error> {
+        let mut tables = Vec::new();
+        for text in texts {
+            tables.extend(parse::tables(text)?);
+        }
+        collect::require_one_machine(&tables)
+    }
+
     fn cut(&self, text: &str, processes: bool) -> String {
         let mut tables = parse::tables(text).unwrap_or_default();
         if !processes {

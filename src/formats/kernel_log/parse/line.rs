@@ -125,12 +125,16 @@ impl<'a> Line<'a> {
         let clock = time::of_header(stamped.message, previous);
         // Prose has the word too. A header has a time, or is only a host's name.
         let words = stamped.message.split_ascii_whitespace();
-        if words.clone().count() > 1 && clock.is_none() {
+        let is_long = words.clone().count() > 1;
+        if is_long && clock.is_none() {
             words.filter_map(time::time_of_day).next()?;
         }
+        // People also write `Linux kernel: 6.8.0`. Without a time, the message must prove itself.
+        let is_timed = is_long || clock.is_some() || stamped.proof.is_some();
         self.host = hosts::of_header(stamped.message);
         self.stamp = Stamp { clock: clock.or(stamped.stamp.clock), ..stamped.stamp };
-        (self.proof, self.message) = (Some(Proof::Tag), message);
+        let is_proven = is_timed || message.starts_with('[') || has_kernel_wording(message);
+        (self.proof, self.message) = (is_proven.then_some(Proof::Tag), message);
         Some(())
     }
 

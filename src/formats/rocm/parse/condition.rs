@@ -57,7 +57,7 @@ fn quantity(value: &str, units: &[&str]) -> Option<u32> {
     let end = value.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(value.len());
     let (number, unit) = value.split_at(end);
     // The degree sign does not survive every editor.
-    let unit = unit.trim_start_matches(|c: char| !c.is_ascii() || c == ' ' || c == '?');
+    let unit = unit.trim_start_matches(|c: char| !c.is_ascii() || " ?_".contains(c));
     let has_unit = units.iter().any(|known| known.eq_ignore_ascii_case(unit));
     thousandths(number).ok().filter(|_| has_unit)
 }
