@@ -36,7 +36,7 @@
 //! |---|---|
 //! | Ask a question | [`check`], [`doctor`], [`plan`], [`nccl`], [`target`], [`compare`] |
 //! | Write an answer | [`report`] for the command's JSON, [`export`] for other tools' formats |
-//! | Look into a device or a reading | [`gpu`], [`nic`], [`cpu`], [`pci`], [`kfd`], [`health`], [`telemetry`], [`process`], [`input`], [`units`] |
+//! | Look into a device or a reading | [`gpu`], [`nic`], [`identity`], [`cpu`], [`pci`], [`kfd`], [`health`], [`telemetry`], [`process`], [`input`], [`units`] |
 //! | Parse one kernel file | [`parse`] |
 //!
 //! # Features
@@ -109,6 +109,13 @@ pub mod gpu {
 /// The parts of [`Health`]: the counters and conditions of a GPU, a PCI function and a port.
 pub mod health {
     pub use crate::model::{Acs, FabricRegistration, FunctionHealth, GpuHealth, PortHealth};
+}
+
+/// What a machine is, and where a technician finds each of its parts.
+pub mod identity {
+    pub use crate::model::{
+        HostIdentity, ModuleId, Pod, PodKind, Position, RackPlace, Slot, SlotSource,
+    };
 }
 
 /// What a [`Machine`] was read from, and how whole each input was.

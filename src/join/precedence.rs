@@ -53,6 +53,9 @@ pub(super) fn host(mut host: Host, accounts: &[&Account]) -> Host {
 fn merge_host(ours: &mut Host, theirs: Host) {
     let Host {
         name,
+        vendor,
+        product,
+        bios,
         cpu_arch,
         cpu_model,
         virtual_machine,
@@ -71,6 +74,9 @@ fn merge_host(ours: &mut Host, theirs: Host) {
         numa_nodes,
     } = theirs;
     ours.name.offer(name);
+    ours.vendor.offer(vendor);
+    ours.product.offer(product);
+    ours.bios.offer(bios);
     ours.cpu_arch.offer(cpu_arch);
     ours.cpu_model.offer(cpu_model);
     ours.virtual_machine.offer(virtual_machine);
@@ -189,6 +195,10 @@ pub(super) fn merge_gpu(ours: &mut GpuRecord, theirs: GpuRecord) {
         vbios,
         serial,
         part_number,
+        physical_slot,
+        module_id,
+        rack_place,
+        pod,
         sysfs_path,
         wiring: _,
     } = theirs;
@@ -228,6 +238,10 @@ pub(super) fn merge_gpu(ours: &mut GpuRecord, theirs: GpuRecord) {
     ours.vbios.offer(vbios);
     ours.serial.offer(serial);
     ours.part_number.offer(part_number);
+    ours.physical_slot.offer(physical_slot);
+    ours.module_id.offer(module_id);
+    ours.rack_place.offer(rack_place);
+    ours.pod.offer(pod);
     ours.sysfs_path.offer(sysfs_path);
 }
 
@@ -254,6 +268,10 @@ pub(super) fn merge_nic(ours: &mut NicRecord, theirs: NicRecord) {
         purpose: _,
         basis: _,
         board_id,
+        physical_slot,
+        serial,
+        part_number,
+        guid,
         firmware,
         numa_node: _,
         ports,
@@ -265,6 +283,10 @@ pub(super) fn merge_nic(ours: &mut NicRecord, theirs: NicRecord) {
     }
     fill_list(&mut ours.stated_interfaces, stated_interfaces);
     ours.board_id.offer(board_id);
+    ours.physical_slot.offer(physical_slot);
+    ours.serial.offer(serial);
+    ours.part_number.offer(part_number);
+    ours.guid.offer(guid);
     ours.firmware.offer(firmware);
     merge_ports(&mut ours.ports, ports);
     ours.device_node.offer(device_node);

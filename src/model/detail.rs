@@ -13,7 +13,8 @@ use super::{Error, Topology};
 /// return one, and otherwise with a panic.
 ///
 /// One level is greater than another if it reads all that the other does. Neither of
-/// [`Ranks`](Self::Ranks) and [`Links`](Self::Links) is.
+/// [`Ranks`](Self::Ranks) and [`Links`](Self::Links) is, nor of [`Cores`](Self::Cores) and
+/// [`Identity`](Self::Identity).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Detail {
@@ -27,6 +28,9 @@ pub enum Detail {
     Links,
     /// Both of those. It is enough for any plan.
     Cores,
+    /// The links, the machine's maker and model, and each part's position and serial number, so
+    /// that lists, findings and differences name them.
+    Identity,
     /// Also the kinds of core, GPUs' firmware, and all facts of every PCI function.
     Full,
 }
@@ -38,7 +42,8 @@ impl Detail {
             Self::Distances | Self::Ranks | Self::Links => {
                 other == self || other == Self::Distances
             }
-            Self::Cores => other != Self::Full,
+            Self::Cores => !matches!(other, Self::Identity | Self::Full),
+            Self::Identity => other == self || Self::Links.includes(other),
             Self::Full => true,
         }
     }

@@ -113,23 +113,6 @@ impl<'t> Gpu<'t> {
         self.record().firmware.slice()
     }
 
-    /// The serial number of its board, which a maker asks for before replacing it.
-    ///
-    /// ```
-    /// let saved = "GPU[0] : Serial Number: 692251001124\nGPU[0] : PCI Bus: 0000:05:00.0\n";
-    /// let topology = gputopo::Machine::from_reader(saved.as_bytes())?.topology()?;
-    /// assert_eq!(topology.gpus().next().unwrap().serial(), Some("692251001124"));
-    /// # Ok::<(), gputopo::Error>(())
-    /// ```
-    pub fn serial(self) -> Option<&'t str> {
-        self.record().serial.text()
-    }
-
-    /// The maker's part number of its board.
-    pub fn part_number(self) -> Option<&'t str> {
-        self.record().part_number.text()
-    }
-
     /// Its UUID.
     pub fn uuid(self) -> Option<Uuid> {
         self.record().uuid.value()

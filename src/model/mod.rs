@@ -22,6 +22,7 @@ mod gpu_health;
 mod gpu_parts;
 mod health;
 mod hop;
+mod identity;
 mod ids;
 mod import;
 mod input;
@@ -36,6 +37,7 @@ mod numa;
 mod path_type;
 mod pci;
 mod port_health;
+mod position;
 mod process;
 mod record;
 mod remedy;
@@ -65,6 +67,7 @@ pub use gpu_health::{FabricRegistration, GpuHealth};
 pub use gpu_parts::{Firmware, GpuState, MigInstance, Partition, Vendor};
 pub use health::Health;
 pub use hop::Hop;
+pub use identity::HostIdentity;
 pub use ids::{
     ClassCode, CpuId, DeviceId, DeviceMinor, GpuLabel, HiveId, IommuGroup, KfdNodeId, NumaId,
     PackageId, PartitionId, PciId, Pid, Uuid, VendorId,
@@ -82,6 +85,7 @@ pub use numa::{CoreKind, L3Domain, NumaNode, Package};
 pub use path_type::PathType;
 pub use pci::{Bar, Function, Role};
 pub use port_health::PortHealth;
+pub use position::{ModuleId, Pod, PodKind, Position, RackPlace, Slot, SlotSource};
 pub use process::{GpuUser, ProcessEvidence, Processes};
 pub use record::{Field, KernelModule};
 pub use remedy::Remedy;
@@ -111,6 +115,7 @@ pub(crate) use import::{FarEnd, StatedEnd, StatedPair, StatedPairs, StatedWire};
 pub(crate) use kfd::find_kfd_node;
 pub(crate) use layout::{Layout, LayoutSwitch};
 pub(crate) use log::*;
+pub(crate) use position::EmptySlot;
 pub(crate) use record::{ByAddress, FunctionRecord, GpuRecord, Host, NicRecord, Records, gpu_at};
 pub(crate) use surroundings::{
     Ceiling, DeviceAccess, DriverLibraries, DriverLibrary, GroupId, HostState, Interface,

@@ -3,10 +3,10 @@
 
 use super::{
     Arch, Bar, Basis, Bytes, ClassCode, CoreKind, CpuArch, CpuModel, CpuSet, DeviceId, DeviceMinor,
-    Fact, GpuLabel, GpuState, HiveId, Import, IommuGroup, KfdNode, L3Domain, Layout, MigInstance,
-    NicKind, NicPurpose, NumaId, NumaNode, Package, Partition, PciAddress, PciId, PciPath,
-    PcieLink, Port, Role, StatedEnd, StatedPairs, StatedWire, Text, Unknown, Uuid, Vendor,
-    VendorId, Warning, Wiring,
+    EmptySlot, Fact, GpuLabel, GpuState, Guid, HiveId, Import, IommuGroup, KfdNode, L3Domain,
+    Layout, MigInstance, ModuleId, NicKind, NicPurpose, NumaId, NumaNode, Package, Partition,
+    PciAddress, PciId, PciPath, PcieLink, Pod, Port, RackPlace, Role, Slot, StatedEnd, StatedPairs,
+    StatedWire, Text, Unknown, Uuid, Vendor, VendorId, Warning, Wiring,
 };
 
 /// One machine.
@@ -18,6 +18,7 @@ pub(crate) struct Records {
     pub nics: Vec<NicRecord>,
     /// In address order.
     pub functions: Vec<FunctionRecord>,
+    pub empty_slots: Vec<EmptySlot>,
     /// In the order of their ids.
     pub kfd_nodes: Vec<KfdNode>,
     pub imports: Vec<Import>,
@@ -62,6 +63,9 @@ keywords! {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Host {
     pub name: Fact<Text>,
+    pub vendor: Fact<Text>,
+    pub product: Fact<Text>,
+    pub bios: Fact<Text>,
     pub cpu_arch: Fact<CpuArch>,
     pub cpu_model: Fact<CpuModel>,
     pub virtual_machine: Fact<bool>,
@@ -125,6 +129,10 @@ pub(crate) struct GpuRecord {
     pub vbios: Fact<Text>,
     pub serial: Fact<Text>,
     pub part_number: Fact<Text>,
+    pub physical_slot: Fact<Slot>,
+    pub module_id: Fact<ModuleId>,
+    pub rack_place: Fact<RackPlace>,
+    pub pod: Fact<Pod>,
     /// The directory that holds the driver's files for it.
     pub sysfs_path: Fact<Text>,
     /// The join derives this from all the rest, so it is never stored.
@@ -169,6 +177,10 @@ impl GpuRecord {
             vbios: Fact::default(),
             serial: Fact::default(),
             part_number: Fact::default(),
+            physical_slot: Fact::default(),
+            module_id: Fact::default(),
+            rack_place: Fact::default(),
+            pod: Fact::default(),
             sysfs_path: Fact::default(),
             wiring: Wiring::default(),
         }
@@ -198,6 +210,10 @@ pub(crate) struct NicRecord {
     /// Inferred for an adapter that is only known to be capable of RDMA.
     pub basis: Basis,
     pub board_id: Fact<Text>,
+    pub physical_slot: Fact<Slot>,
+    pub serial: Fact<Text>,
+    pub part_number: Fact<Text>,
+    pub guid: Fact<Guid>,
     pub firmware: Fact<Text>,
     pub numa_node: Fact<NumaId>,
     pub ports: Fact<Vec<Port>>,
@@ -216,6 +232,10 @@ impl NicRecord {
             purpose: NicPurpose::Jobs,
             basis: Basis::Observed,
             board_id: Fact::default(),
+            physical_slot: Fact::default(),
+            serial: Fact::default(),
+            part_number: Fact::default(),
+            guid: Fact::default(),
             firmware: Fact::default(),
             numa_node: Fact::default(),
             ports: Fact::default(),
@@ -358,6 +378,14 @@ keywords! {
         PhysicalFunction = "physical_function",
         EnabledVfs = "enabled_vfs",
         TotalVfs = "total_vfs",
+        HostVendor = "host_vendor",
+        HostProduct = "host_product",
+        HostBios = "host_bios",
+        PhysicalSlot = "physical_slot",
+        ModuleId = "module_id",
+        RackPlace = "rack_place",
+        Pod = "pod",
+        Guid = "guid",
     }
 }
 
@@ -380,6 +408,9 @@ macro_rules! basis_of {
 basis_of! {
     Host {
         name: HostName,
+        vendor: HostVendor,
+        product: HostProduct,
+        bios: HostBios,
         cpu_arch: CpuArch,
         cpu_model: CpuModel,
         virtual_machine: VirtualMachine,
@@ -428,6 +459,10 @@ basis_of! {
         vbios: Vbios,
         serial: Serial,
         part_number: PartNumber,
+        physical_slot: PhysicalSlot,
+        module_id: ModuleId,
+        rack_place: RackPlace,
+        pod: Pod,
         sysfs_path: SysfsPath,
     }
     except address, vendor, device_nodes, partitions, stated_wires, stated_ends, wiring
@@ -436,6 +471,10 @@ basis_of! {
 basis_of! {
     NicRecord {
         board_id: BoardId,
+        physical_slot: PhysicalSlot,
+        serial: Serial,
+        part_number: PartNumber,
+        guid: Guid,
         firmware: Firmware,
         numa_node: NumaNode,
         ports: Ports,

@@ -28,6 +28,7 @@
 
 pub mod config_space;
 pub mod cpuinfo;
+pub mod dmi;
 pub mod dpm;
 pub mod fdinfo;
 pub mod gpu_metrics;

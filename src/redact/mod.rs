@@ -235,6 +235,10 @@ impl Redactor {
             Redaction::Binary | Redaction::AlwaysSerialNumber => return bytes,
             _ if text.trim().is_empty() => return bytes,
             Redaction::Whole => "redacted\n".into(),
+            Redaction::Serial => match crate::parse::dmi::stated(&bytes) {
+                Some(serial) => self.serial(&serial) + "\n",
+                None => "\n".into(),
+            },
             Redaction::ProcessName => self.process(text.trim()) + "\n",
             Redaction::InterfaceName => self.interface(text.trim()) + "\n",
             Redaction::Gid => match text.trim().parse() {

@@ -5,15 +5,18 @@ use crate::analysis::RuntimeOrder;
 use crate::catalog::Monitor;
 use crate::export::outline::{Node, Scope, outline};
 use crate::model::{
-    Arch, Bytes, CpuSet, Device, DeviceMinor, Gpu, GpuLabel, GpuState, GpuTelemetry, GpuUser,
-    HiveId, ImportKind, KfdNodeId, MigInstance, Nic, NicKind, NicPurpose, NumaId, Partition,
-    PciAddress, PcieLink, Port, Processes, Topology, Uuid, Vendor, View,
+    Arch, Bytes, CpuSet, Device, DeviceMinor, Gpu, GpuLabel, GpuState, GpuTelemetry, GpuUser, Guid,
+    HiveId, ImportKind, KfdNodeId, MigInstance, ModuleId, Nic, NicKind, NicPurpose, NumaId,
+    Partition, PciAddress, PcieLink, Pod, Port, Processes, RackPlace, Slot, SlotSource, Topology,
+    Uuid, Vendor, View,
 };
 use crate::wire::provenance::Provenance;
 
 documents! {
     /// `gputopo list`.
     pub struct List {
+        /// What the machine is.
+        pub host: HostEntry,
         /// The GPUs, in address order.
         pub gpus: Vec<GpuEntry>,
         /// The RDMA devices and Slingshot NICs that are for jobs, in address order.
@@ -24,6 +27,22 @@ documents! {
         pub hidden_kfd_nodes: Vec<KfdNodeId>,
         /// What a reader must know, in sentences.
         pub notes: Vec<String>,
+    }
+
+    /// The machine of a [`List`].
+    pub struct HostEntry {
+        /// Its host name.
+        pub name: Option<String>,
+        /// Who makes it.
+        pub vendor: Option<String>,
+        /// Its model.
+        pub product: Option<String>,
+        /// The version of its firmware.
+        pub bios: Option<String>,
+        /// The version of its GPU driver.
+        pub driver: Option<String>,
+        /// The kernel module that has that version.
+        pub driver_name: Option<String>,
     }
 
     /// One GPU of a [`List`].
@@ -50,6 +69,22 @@ documents! {
         pub gtt_bytes: Option<Bytes>,
         /// Its UUID.
         pub uuid: Option<Uuid>,
+        /// The name of the slot that it is in.
+        pub physical_slot: Option<String>,
+        /// What names that slot.
+        pub physical_slot_source: Option<SlotSource>,
+        /// Its socket, if it is an SXM or OAM module.
+        pub module_id: Option<ModuleId>,
+        /// The serial number of its board.
+        pub serial: Option<String>,
+        /// The maker's part number of its board.
+        pub part_number: Option<String>,
+        /// The version of its video BIOS.
+        pub vbios: Option<String>,
+        /// Where its tray is in a rack.
+        pub rack_place: Option<RackPlace>,
+        /// The NVLink clique or UALink pod that it shares with other machines' GPUs.
+        pub pod: Option<Pod>,
         /// The N of its `/dev/nvidiaN`.
         pub minor: Option<DeviceMinor>,
         /// The paths under `/dev` that are known to be its own.
@@ -100,6 +135,18 @@ documents! {
         pub numa_node: Option<NumaId>,
         /// What the link of its slot runs at.
         pub slot_link: Option<PcieLink>,
+        /// The name of the slot that it is in.
+        pub physical_slot: Option<String>,
+        /// What names that slot.
+        pub physical_slot_source: Option<SlotSource>,
+        /// The serial number of its board.
+        pub serial: Option<String>,
+        /// The maker's part number of its board.
+        pub part_number: Option<String>,
+        /// Its node GUID.
+        pub guid: Option<Guid>,
+        /// The version of its firmware.
+        pub firmware: Option<String>,
         /// Its RDMA ports.
         pub ports: Option<Vec<Port>>,
     }
@@ -131,7 +178,8 @@ documents! {
 
 impl List {
     /// Every GPU and NIC, with each GPU's index for the process of `view`.
-    /// It needs [`Detail::Links`](crate::Detail::Links).
+    /// It needs [`Detail::Links`](crate::Detail::Links), and names parts with
+    /// [`Detail::Identity`](crate::Detail::Identity).
     pub fn of(topology: &Topology, view: &View) -> Self {
         topology.assert_detail(crate::Detail::Links);
         let order = RuntimeOrder::of(topology, view);
@@ -162,11 +210,27 @@ impl List {
             ));
         }
         Self {
+            host: HostEntry::of(topology),
             other_nics,
             gpus: topology.gpus().map(|gpu| gpu_entry(gpu, &order)).collect(),
             nics: topology.nics().map(nic_entry).collect(),
             hidden_kfd_nodes,
             notes,
+        }
+    }
+}
+
+impl HostEntry {
+    /// What [`Topology::host`] says.
+    pub fn of(topology: &Topology) -> Self {
+        let host = topology.host();
+        Self {
+            name: host.name().map(String::from),
+            vendor: host.vendor().map(String::from),
+            product: host.product().map(String::from),
+            bios: host.bios().map(String::from),
+            driver: host.driver().map(String::from),
+            driver_name: host.driver_name().map(String::from),
         }
     }
 }
@@ -184,6 +248,14 @@ fn gpu_entry(gpu: Gpu<'_>, order: &RuntimeOrder) -> GpuEntry {
         vram_bytes: gpu.vram(),
         gtt_bytes: gpu.gtt(),
         uuid: gpu.uuid(),
+        physical_slot: gpu.physical_slot().map(Slot::to_string),
+        physical_slot_source: gpu.physical_slot().map(Slot::source),
+        serial: gpu.serial().map(String::from),
+        part_number: gpu.part_number().map(String::from),
+        module_id: gpu.module_id(),
+        vbios: gpu.vbios().map(String::from),
+        rack_place: gpu.rack_place().cloned(),
+        pod: gpu.pod().cloned(),
         minor: gpu.minor(),
         device_nodes: gpu.device_nodes().map(|node| node.path()).collect(),
         numa_node: gpu.numa_node(),
@@ -213,6 +285,12 @@ fn nic_entry(nic: Nic<'_>) -> NicEntry {
         model: device.model().map(String::from),
         numa_node: nic.numa_node(),
         slot_link: device.slot_link(),
+        physical_slot: nic.physical_slot().map(Slot::to_string),
+        physical_slot_source: nic.physical_slot().map(Slot::source),
+        serial: nic.serial().map(String::from),
+        part_number: nic.part_number().map(String::from),
+        guid: nic.guid(),
+        firmware: nic.firmware().map(String::from),
         ports: nic.ports().map(Vec::from),
     }
 }

@@ -24,7 +24,7 @@ mod schema;
 
 pub use crate::export::outline::{Node, NodeKind};
 pub use builds::{BinaryEntry, Compatibility};
-pub use devices::{Clocks, GpuEntry, List, NicEntry, Procs, Tree};
+pub use devices::{Clocks, GpuEntry, HostEntry, List, NicEntry, Procs, Tree};
 pub use fleet::{Diff, Fleet, Inconclusive, Standard, Survey, Uncovered, Unhealthy, Unreadable};
 pub use nccl::NcclJob;
 pub use placement::{Placement, RankEntry, Ranks};

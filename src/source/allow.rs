@@ -25,6 +25,8 @@ pub(crate) enum Redaction {
     Binary,
     /// All of it.
     Whole,
+    /// A serial number, for its stand-in.
+    Serial,
     ProcessName,
     /// The address, for another of the same kind.
     Gid,
@@ -135,6 +137,9 @@ impl Rule {
             }
             "properties" => (Text, KfdIds),
             "unique_id" => (Text, HexId),
+            // The driver read the board's EEPROM when it loaded.
+            "product_number" => (Text, Tokens),
+            "serial_number" if super::reader::device_of(dir).is_some() => (Text, Serial),
             "current_compute_partition"
             | "current_memory_partition"
             | "gpu_busy_percent"
@@ -173,6 +178,10 @@ impl Rule {
             _ if is_number(name) && super::file_name(dir) == "gids" => (DeviceText, Gid),
             _ if is_number(name) && dir.ends_with("gid_attrs/types") => (DeviceText, Tokens),
             _ if is_number(name) && dir.ends_with("gid_attrs/ndevs") => (DeviceText, InterfaceName),
+
+            // The machine's model. `product_name` is above.
+            "sys_vendor" | "board_vendor" | "board_name" | "bios_version" => (Text, Tokens),
+            "model" if dir.ends_with("devicetree/base") => (Text, Tokens),
 
             // The host and its processes.
             "arch" => (Text, Tokens),
@@ -277,7 +286,7 @@ mod tests {
     fn files_that_act_when_read_are_not_listed() {
         let acting = "psp_vbflash xgmi_error pcie_bw usbc_pd_fw reg_state pm_metrics pp_table rom \
                       resource0 resource2_wc vpd remove rescan reset bind unbind registry \
-                      offline_pages unbindLock suspend power cmdline environ serial_number";
+                      offline_pages unbindLock suspend power cmdline environ product_serial";
         for name in acting.split_whitespace() {
             assert_eq!(Rule::of(&format!("/sys/devices/x/{name}")), None, "{name}");
         }

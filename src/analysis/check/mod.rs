@@ -22,6 +22,7 @@ mod interconnect;
 mod iommu;
 mod kernel_log;
 mod links;
+mod logged_time;
 mod memory;
 mod options;
 mod pcie;
@@ -35,6 +36,7 @@ mod verdict;
 
 use std::collections::BTreeSet;
 
+pub use logged_time::LoggedTime;
 pub use options::{Options, Rules};
 pub use report::{Area, Doubt, Finding, NotChecked, Outcome, Report, Severity};
 

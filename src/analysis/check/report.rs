@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::{CheckId, Rules};
-use crate::model::{Input, PciAddress};
+use super::{CheckId, LoggedTime, Rules};
+use crate::model::{Input, PciAddress, Position, Uuid};
 
 keywords! {
     /// How much a finding matters. Worse sorts first.
@@ -139,6 +139,15 @@ pub struct Finding {
     pub rules: Rules,
     /// The device; `None` for the machine as a whole.
     pub address: Option<PciAddress>,
+    /// Where a technician finds that device, such as `module 3` or `slot 5`.
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
+    pub position: Option<Position>,
+    /// The serial number of its board.
+    pub serial: Option<String>,
+    /// Its UUID, if it is a GPU.
+    pub uuid: Option<Uuid>,
+    /// When the kernel last logged it, if it is a logged event.
+    pub time: Option<LoggedTime>,
     /// The device and the evidence, in words.
     pub message: String,
     /// What to do, in words.

@@ -65,6 +65,10 @@ impl Tally {
             severity,
             rules: self.rules,
             address: address.into(),
+            position: None,
+            serial: None,
+            uuid: None,
+            time: None,
             message,
             remedy: remedy.into(),
         });

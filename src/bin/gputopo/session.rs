@@ -119,7 +119,7 @@ impl Session {
     /// One of several snapshots to compare. With a device skipped, any difference would mislead.
     pub fn snapshot(&self, path: &Path) -> Result<Topology, Failure> {
         let machine = self.open(Some(path))?;
-        let topology = machine.topology_with(Detail::Links)?;
+        let topology = machine.topology_with(Detail::Identity)?;
         require_whole(&machine, path)?;
         require_gpus_in_view(&topology, Some(path))?;
         Ok(topology)
@@ -283,7 +283,7 @@ impl Session {
 
 /// What is checked of the snapshot at `path`.
 pub fn with_health(machine: &Machine, path: &Path) -> Result<(Topology, Health), Failure> {
-    let topology = machine.topology_with(Detail::Links)?;
+    let topology = machine.topology_with(Detail::Identity)?;
     let health = machine.health(&topology)?;
     require_whole(machine, path)?;
     require_gpus_in_view(&topology, Some(path))?;

@@ -1,7 +1,7 @@
 //! amdgpu's files in a GPU's PCI directory.
 
-use super::Settings;
 use super::pci::{Pci, PciEntry};
+use super::{Settings, host};
 use crate::evidence::{Account, GpuReport};
 use crate::model::{
     Bytes, Detail, Fact, Firmware, GpuRecord, ParseError, Reading, Role, Text, Unknown, Uuid,
@@ -35,6 +35,7 @@ fn gpu(settings: Settings, entry: &PciEntry<'_>) -> GpuRecord {
     let awake = settings.gate(&dir, function.asleep.value());
     let unique_id = dir.parse("unique_id", or_blank(unique_id)).map(Option::flatten);
     let vram = dir.value::<Bytes>("mem_info_vram_total");
+    let board = dir.unless(!settings.detail.includes(Detail::Identity), Unknown::NotCollected);
     GpuRecord {
         uuid: Fact::observed(stated(unique_id)),
         memory: Fact::observed(vram),
@@ -45,6 +46,8 @@ fn gpu(settings: Settings, entry: &PciEntry<'_>) -> GpuRecord {
         firmware: Fact::observed(firmware(
             &dir.unless(settings.detail < Detail::Full, Unknown::NotCollected),
         )),
+        serial: Fact::observed(host::stated(&board, "serial_number")),
+        part_number: Fact::observed(host::stated(&board, "product_number")),
         vram: Fact::observed(vram),
         gtt: Fact::observed(dir.value("mem_info_gtt_total")),
         compute_partition: Fact::observed(awake.parse("current_compute_partition", parse::word)),

@@ -1,8 +1,8 @@
 //! Facts about the machine as a whole.
 
-use crate::model::{CpuArch, Fact, Host, ParseError};
-use crate::parse::{self, cpuinfo};
-use crate::source::Reader;
+use crate::model::{CpuArch, Fact, Host, ParseError, Reading, Text, Unknown, either};
+use crate::parse::{self, cpuinfo, dmi};
+use crate::source::{Dir, Reader};
 
 pub(super) fn read(reader: &Reader<'_>, host: &mut Host) {
     let proc = reader.dir("/proc");
@@ -28,6 +28,29 @@ pub(super) fn read(reader: &Reader<'_>, host: &mut Host) {
     host.amdgpu_noretry = Fact::observed(
         reader.dir("/sys/module/amdgpu/parameters").parse("noretry", parse::integer),
     );
+}
+
+/// The machine's serial numbers and asset tags are beside these, and are never read.
+pub(super) fn read_model(reader: &Reader<'_>, host: &mut Host) {
+    let id = reader.dir("/sys/class/dmi/id").or(|| reader.dir("/sys/devices/virtual/dmi/id"));
+    let (mut vendor, mut product) = (stated(&id, "sys_vendor"), stated(&id, "product_name"));
+    // A machine that its owner built has only its board's name.
+    if product == Err(Unknown::Absent)
+        && let Ok(board) = stated(&id, "board_name")
+    {
+        (vendor, product) = (either(stated(&id, "board_vendor"), vendor), Ok(board));
+    }
+    if !id.exists() {
+        product = stated(&reader.dir("/sys/firmware/devicetree/base"), "model");
+    }
+    host.vendor = Fact::observed(vendor);
+    host.product = Fact::observed(product);
+    host.bios = Fact::observed(stated(&id, "bios_version"));
+}
+
+/// A text that a maker fills in, or does not.
+pub(super) fn stated(dir: &Dir<'_>, name: &str) -> Reading<Text> {
+    dir.decode(name, |bytes| Ok(dmi::stated(bytes)))?.ok_or(Unknown::Absent)
 }
 
 fn arch_in_hwloc_capture(text: &str) -> Result<Option<CpuArch>, ParseError> {

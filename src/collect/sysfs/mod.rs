@@ -110,6 +110,9 @@ fn account(reader: &Reader<'_>, settings: Settings) -> Result<Account, Error> {
     if settings.detail >= Detail::Links {
         account.host.has_peer_memory = host::has_peer_memory(reader);
     }
+    if settings.detail >= Detail::Identity {
+        host::read_model(reader, &mut account.host);
+    }
     if settings.detail >= Detail::Ranks {
         read_cores(reader, settings, &mut account.host);
     }

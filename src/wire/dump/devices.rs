@@ -2,12 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::positions::{StoredPod, StoredSlot};
 use crate::model::{
     Arch, Bar, Basis, Bytes, ClassCode, CpuSet, DeviceId, DeviceMinor, FarEnd, Field, Function,
     FunctionRecord, Gid, GidEntry, GidIndex, Gpu, GpuLabel, GpuRecord, GpuState, Guid, HiveId,
     IommuGroup, Layout, Lid, LinkLayer, MegabitsPerSecond, MegabytesPerSecond, MigInstance,
-    NicKind, NicPurpose, NicRecord, NumaId, Partition, PciAddress, PciId, PciPath, PcieLink, Port,
-    PortState, RoceVersion, Role, StatedEnd, StatedWire, Text, Uuid, Vendor, VendorId, Wiring,
+    ModuleId, NicKind, NicPurpose, NicRecord, NumaId, Partition, PciAddress, PciId, PciPath,
+    PcieLink, Port, PortState, RackPlace, RoceVersion, Role, StatedEnd, StatedWire, Text, Uuid,
+    Vendor, VendorId, Wiring,
 };
 use crate::wire::later::{Losses, Word};
 use crate::wire::provenance::Provenance;
@@ -61,6 +63,14 @@ pub(super) struct StoredGpu {
     serial: Option<Text>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     part_number: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    physical_slot: Option<StoredSlot>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    module_id: Option<ModuleId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rack_place: Option<RackPlace>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pod: Option<StoredPod>,
     /// The directory that holds the driver's files for it.
     sysfs_path: Option<Text>,
     provenance: Provenance,
@@ -144,6 +154,10 @@ impl StoredGpu {
             vbios: gpu.vbios.into_value(),
             serial: gpu.serial.into_value(),
             part_number: gpu.part_number.into_value(),
+            physical_slot: gpu.physical_slot.into_value().map(StoredSlot::of),
+            module_id: gpu.module_id.into_value(),
+            rack_place: gpu.rack_place.into_value(),
+            pod: gpu.pod.into_value().map(StoredPod::of),
             sysfs_path: gpu.sysfs_path.into_value(),
             provenance: Provenance::of(|field| handle.basis(field)),
         }
@@ -191,6 +205,11 @@ impl StoredGpu {
             vbios: known.fact(Field::Vbios, self.vbios),
             serial: known.fact(Field::Serial, self.serial),
             part_number: known.fact(Field::PartNumber, self.part_number),
+            physical_slot: known
+                .fact(Field::PhysicalSlot, self.physical_slot.and_then(|slot| slot.load(losses))),
+            module_id: known.fact(Field::ModuleId, self.module_id),
+            rack_place: known.fact(Field::RackPlace, self.rack_place),
+            pod: known.fact(Field::Pod, self.pod.and_then(|pod| pod.load(losses))),
             sysfs_path: known.fact(Field::SysfsPath, self.sysfs_path),
             wiring: Wiring::default(),
         }
@@ -210,6 +229,14 @@ pub(super) struct StoredNic {
     basis: Option<Word<Basis>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     board_id: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    physical_slot: Option<StoredSlot>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    serial: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    part_number: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    guid: Option<Guid>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     firmware: Option<Text>,
     numa_node: Option<NumaId>,
@@ -283,6 +310,10 @@ impl StoredNic {
             purpose: Some(nic.purpose.into()),
             basis: (nic.basis != Basis::Observed).then(|| nic.basis.into()),
             board_id: nic.board_id.into_value(),
+            physical_slot: nic.physical_slot.into_value().map(StoredSlot::of),
+            serial: nic.serial.into_value(),
+            part_number: nic.part_number.into_value(),
+            guid: nic.guid.into_value(),
             firmware: nic.firmware.into_value(),
             numa_node: nic.numa_node.into_value(),
             ports: nic.ports.into_value().map(|ports| ports.into_iter().map(port).collect()),
@@ -296,6 +327,7 @@ impl StoredNic {
         let kind = losses.word("NIC kind", self.kind).unwrap_or(NicKind::Unknown);
         let purpose = losses.word("NIC purpose", self.purpose).unwrap_or(NicPurpose::Jobs);
         let basis = losses.word("basis", self.basis).unwrap_or(Basis::Observed);
+        let slot = self.physical_slot.and_then(|slot| slot.load(losses));
         let port = |port: StoredPort| Port {
             number: port.number,
             state: losses.word("port state", port.state),
@@ -314,6 +346,10 @@ impl StoredNic {
             purpose,
             basis,
             board_id: known.fact(Field::BoardId, self.board_id),
+            physical_slot: known.fact(Field::PhysicalSlot, slot),
+            serial: known.fact(Field::Serial, self.serial),
+            part_number: known.fact(Field::PartNumber, self.part_number),
+            guid: known.fact(Field::Guid, self.guid),
             firmware: known.fact(Field::Firmware, self.firmware),
             numa_node: known.fact(Field::NumaNode, self.numa_node),
             ports: known

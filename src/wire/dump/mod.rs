@@ -1,6 +1,7 @@
 //! Schema 1 of `gputopo dump`, which is also how a [`Topology`] serialises.
 
 mod devices;
+mod positions;
 mod routes;
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,7 @@ use crate::model::{
     find_kfd_node, limits,
 };
 use devices::{StoredFunction, StoredGpu, StoredNic};
+use positions::StoredEmptySlot;
 use routes::{StoredKfdNode, StoredMatrix};
 
 #[derive(Serialize, Deserialize)]
@@ -31,6 +33,8 @@ pub(crate) struct Dump {
     gpus: Vec<StoredGpu>,
     nics: Vec<StoredNic>,
     functions: Vec<StoredFunction>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    empty_slots: Vec<StoredEmptySlot>,
     kfd_nodes: Vec<StoredKfdNode>,
     imports: Vec<StoredImport>,
     imported_matrix: Option<StoredMatrix>,
@@ -41,6 +45,12 @@ pub(crate) struct Dump {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 struct StoredHost {
     name: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    vendor: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    product: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    bios: Option<Text>,
     cpu_arch: Option<Word<CpuArch>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     cpu_model: Option<crate::model::CpuModel>,
@@ -98,6 +108,9 @@ impl Dump {
             host: StoredHost {
                 provenance: Provenance::of(|field| topology.basis(field)),
                 name: host.name.into_value(),
+                vendor: host.vendor.into_value(),
+                product: host.product.into_value(),
+                bios: host.bios.into_value(),
                 cpu_arch: host.cpu_arch.into_value().map(Word::from),
                 cpu_model: host.cpu_model.into_value(),
                 virtual_machine: host.virtual_machine.into_value(),
@@ -125,6 +138,7 @@ impl Dump {
                 .zip(&records.functions)
                 .map(|(function, record)| StoredFunction::of(function, record.clone()))
                 .collect(),
+            empty_slots: records.empty_slots.iter().cloned().map(StoredEmptySlot::of).collect(),
             kfd_nodes: records.kfd_nodes.iter().map(StoredKfdNode::of).collect(),
             imports: records.imports.iter().map(import).collect(),
             imported_matrix: StoredMatrix::of(&records.stated_pairs),
@@ -145,6 +159,9 @@ impl Dump {
         let mut records = Records {
             host: Host {
                 name: known.fact(Field::HostName, host.name),
+                vendor: known.fact(Field::HostVendor, host.vendor),
+                product: known.fact(Field::HostProduct, host.product),
+                bios: known.fact(Field::HostBios, host.bios),
                 cpu_arch: known.fact(Field::CpuArch, losses.word("CPU family", host.cpu_arch)),
                 cpu_model: known.fact(Field::CpuModel, host.cpu_model),
                 virtual_machine: known.fact(Field::VirtualMachine, host.virtual_machine),
@@ -169,6 +186,11 @@ impl Dump {
                 .functions
                 .into_iter()
                 .map(|function| function.load(unstated, &mut losses))
+                .collect(),
+            empty_slots: self
+                .empty_slots
+                .into_iter()
+                .filter_map(|empty| empty.load(&mut losses))
                 .collect(),
             kfd_nodes: self.kfd_nodes.into_iter().map(|node| node.load(&mut losses)).collect(),
             ..Records::default()

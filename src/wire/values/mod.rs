@@ -59,5 +59,6 @@ macro_rules! form {
 }
 
 mod nccl_log;
+mod position;
 mod printed;
 mod stored;

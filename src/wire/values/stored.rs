@@ -6,7 +6,7 @@ use crate::model::{
     Bar, Bytes, CoreKind, CpuModel, CpuSet, CpuVendor, DeviceMinor, Firmware, Input, InputStatus,
     KfdGpuId, KfdNodeId, L3Domain, Lanes, Layout, LayoutSwitch, MegatransfersPerSecond,
     MigInstance, NumaId, NumaNode, Package, PackageId, Partition, PartitionId, PciId, PcieLink,
-    Text, Uuid,
+    RackPlace, Text, Uuid,
 };
 
 stored! {
@@ -42,6 +42,17 @@ stored! {
         gpu_instance: u32,
         /// The numbers of the compute instances within it.
         compute_instances: Vec<u32>,
+    }
+
+    /// Where a GPU's tray is in a rack.
+    RackPlace {
+        chassis_serial: Option<Text>,
+        /// The slot of the chassis, counting those of switches.
+        slot: Option<u32>,
+        /// The tray, counting only those that compute.
+        tray: Option<u32>,
+        /// The host within the tray.
+        host: Option<u32>,
     }
 
     /// One file, folder member or machine that an answer draws on.

@@ -117,6 +117,10 @@ fn finding(cause: Cause, hosts: &[&str], options: &Options) -> Finding {
         severity: cause.severity.min(mildest),
         rules: Rules::THIRD,
         address: None,
+        position: None,
+        serial: None,
+        uuid: None,
+        time: None,
         message,
         remedy: cause.remedy,
     }

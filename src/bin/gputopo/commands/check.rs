@@ -54,7 +54,7 @@ pub struct Flags {
 impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
         session.add_files(self.files);
-        let topology = session.any_topology(Detail::Links)?;
+        let topology = session.any_topology(Detail::Identity)?;
         let report = self.flags.check(session, &topology)?;
         session.answer(&report, render)?;
         Ok(report.outcome.into())

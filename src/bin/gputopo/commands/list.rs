@@ -9,7 +9,7 @@ use crate::session::Session;
 use crate::text::{self, RED, YELLOW, count, join, known, paint};
 
 pub fn run(session: &mut Session) -> Result<Status, Failure> {
-    let topology = session.any_topology(Detail::Links)?;
+    let topology = session.any_topology(Detail::Identity)?;
     let list = List::of(&topology, &session.view()?);
     session.answer(&list, |list| {
         let gpus = text::table_of_known(
