@@ -73,15 +73,13 @@ pub fn judge(files: &[Binary], targets: &Targets) -> Judgement {
             other.stands_in_for(file)
                 && (failure.is_some() || !file.is_data_file && other.cuda() < file.cuda())
         };
-        let standing = if file.is_pytorch() {
-            Standing::Decides
-        } else if torches.iter().any(|torch| needs(torch, file)) {
+        let standing = if file.is_pytorch() || torches.iter().any(|torch| needs(torch, file)) {
             Standing::Decides
         } else if verdict.is_some() && running.iter().any(is_replaced_by) {
             Standing::Alternative
-        } else if !torches.is_empty() {
-            Standing::Optional
-        } else if failure.is_some_and(|failure| is_specialised(file, failure, &running, targets)) {
+        } else if !torches.is_empty()
+            || failure.is_some_and(|failure| is_specialised(file, failure, &running, targets))
+        {
             Standing::Optional
         } else {
             Standing::Decides

@@ -22,7 +22,8 @@ pub(super) fn without_unplaced_agents(mut evidence: Cow<'_, Evidence>) -> Cow<'_
     let is_agent = |report: &GpuReport| report.lacks_domain;
     let agents =
         BTreeSet::from_iter(reports().filter(|it| is_agent(it)).map(|it| it.record.address));
-    let others = || reports().filter(|it| it.record.vendor == Vendor::Amd && !is_agent(it));
+    let vendor = reports().find(|it| is_agent(it)).map(|it| it.record.vendor);
+    let others = || reports().filter(|it| Some(it.record.vendor) == vendor && !is_agent(it));
     let count = others().filter_map(|it| Some(usize::from(it.index?.get()) + 1)).max().unwrap_or(0);
     let has_addresses = evidence.dump.is_some()
         || accounts.iter().any(|account| !account.functions.is_empty())

@@ -171,7 +171,7 @@ fn a_capture_keeps_only_nccls_lines_and_redaction_no_identity() {
     let text = FELL_BACK.to_owned()
         + "node1:410:452 [0] NCCL INFO NCCL_TOPO_FILE set by environment to /home/bob/t.xml\n\
            node1:410:452 [0] socket.cc:1 NCCL WARN Connect to 192.0.2.9<1> failed : Connection refused\n";
-    for text in [text, first_host()] {
+    for text in [text, first_host()].map(|text| text.replace("docker0", "acmelan0")) {
         let machine = open(&text);
         let whole = capture(&machine, CaptureOptions::default());
         assert_eq!(Machine::from_reader(&whole[..]).unwrap().nccl_logs(), machine.nccl_logs());
@@ -184,7 +184,7 @@ fn a_capture_keeps_only_nccls_lines_and_redaction_no_identity() {
             assert!(!stored(&whole).contains(secret), "{secret}");
         }
         let redacted = capture(&machine, CaptureOptions::default().redact(true));
-        for secret in ["node1", "bob", "192.0.2", "Ab12Cd", "docker0"] {
+        for secret in ["node1", "bob", "192.0.2", "Ab12Cd", "acmelan0"] {
             assert!(!stored(&redacted).contains(secret), "{secret}");
         }
         let again = &Machine::from_reader(&redacted[..]).unwrap().nccl_logs()[0];

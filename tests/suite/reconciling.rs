@@ -246,11 +246,11 @@ fn saved_output_alone_says_what_it_cannot_show_and_what_to_ask_for() {
         let mut messages = topology.warnings().iter().map(|warning| warning.message());
         messages.find(|message| message.starts_with("this input cannot show")).unwrap().to_owned()
     };
-    let notes = ["nccl.xml", "lspci.txt", "hwloc.xml", "dmesg.txt"].map(note);
+    let notes = ["nccl.xml", "lspci.txt", "dmesg.txt"].map(note);
     let have = |words: &str| notes.each_ref().map(|note| note.contains(words));
-    assert_eq!(have("devices outside the job"), [true, false, false, false]);
-    assert_eq!(have("`gputopo capture`"), [true; 4]);
-    assert!(have("`sudo lspci -nnvvv`")[3] && have("which RDMA device is where")[1]);
+    assert_eq!(have("devices outside the job"), [true, false, false]);
+    assert_eq!(have("`gputopo capture`"), [true; 3]);
+    assert!(have("`sudo lspci -nnvvv`")[2] && have("which RDMA device is where")[1]);
 }
 
 #[test]

@@ -50,9 +50,11 @@ fn runs_fabric_manager(root: &Reader<'_>, enclosures: &[Enclosure]) -> Option<bo
     // Only the first PID namespace has the kernel's threads.
     let shows_kernel = name("2").as_deref() == Some("kthreadd");
     // A saved list of names may leave those out. A capture's list is of GPUs' users, with their files.
+    let is_in_container =
+        enclosures.iter().any(|own| own.is_container()) && !root.is_rooted_elsewhere();
     let is_saved_list = matches!(name("1").as_deref(), Some("systemd" | "init"))
         && !proc.dir("1").has("fd")
-        && !(enclosures.iter().any(|own| own.is_container()) && !root.is_rooted_elsewhere());
+        && !is_in_container;
     (shows_kernel || is_saved_list).then_some(false)
 }
 
