@@ -18,7 +18,8 @@ fn each_fault_is_found_with_no_flag() {
         ("verdicts/ras-aca.tree", "memory-errors"),
         ("verdicts/ras-de.tree", "memory-errors"),
         ("example:v100 verdicts/ecc-before.txt verdicts/ecc-after.txt", "memory-errors"),
-        ("example:v100 verdicts/ecc-after.txt verdicts/ecc-before.txt", ""),
+        // Neither states its time, and a glob gives them in this order.
+        ("example:v100 verdicts/ecc-after.txt verdicts/ecc-before.txt", "memory-errors"),
         ("verdicts/nps4.tree --baseline verdicts/nps1.tree", "baseline"),
         ("verdicts/nps1.tree --baseline verdicts/nps4.tree", "baseline"),
         ("verdicts/h100-7-gpus.tar.gz", "board-gpus"),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::pcie::why_no_config;
-use super::{Ask, Severity, Subject, Tally};
+use super::{Ask, Severity, Statement, Subject, Tally};
 use crate::catalog;
 use crate::model::{Device, Function, PciAddress, Redirects};
 
@@ -26,32 +26,30 @@ pub(super) fn acs_redirect(machine: &Subject<'_>, tally: &mut Tally) {
             Ok(Some(true))
                 if machine.config(port).is_ok_and(|config| config.acs_passes_translated()) =>
             {
-                tally.find(
+                tally.state(
                     Severity::Info,
-                    port,
-                    format!(
-                        "ACS on switch port {port} lets traffic from {} to {} pass only where ATS \
-                         has translated it",
-                        below.label(),
-                        peer.label()
-                    ),
+                    traffic(port, "lets traffic from", below, peer)
+                        .words("pass only where ATS has translated it"),
                     "this is the setting for a NIC with ATS; without ATS, turn ACS off",
                 )
             }
-            Ok(Some(true)) => tally.find(
+            Ok(Some(true)) => tally.state(
                 severity,
-                port,
-                format!(
-                    "ACS on switch port {port} sends traffic from {} to {} up to the CPU",
-                    below.label(),
-                    peer.label()
-                ),
+                traffic(port, "sends traffic from", below, peer).words("up to the CPU"),
                 remedy,
             ),
             Ok(None) => tally.ask(port, NEEDS_ROOT, Ask::ConfigSpace),
             Err(reason) => tally.skip(port, why_no_config(reason)),
         }
     }
+}
+
+/// What ACS on `port` `does` to the traffic from the device `below` it to `peer`.
+fn traffic(port: PciAddress, does: &'static str, below: Device<'_>, peer: Device<'_>) -> Statement {
+    Statement::about_bridge(port, below)
+        .after(does, does)
+        .after(format!("ACS on switch port {port}"), "ACS on switch ports")
+        .either(format!("to {}", peer.label()), "to their peers")
 }
 
 /// Each switch port on a route between a GPU and another GPU or a NIC, with one such pair.

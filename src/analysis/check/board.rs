@@ -1,6 +1,7 @@
 //! Whether a board with NVSwitches has all of its parts.
 
-use super::{Severity, Subject, Tally};
+use super::cause::{Cause, Restart};
+use super::{Severity, Statement, Subject, Tally};
 use crate::catalog;
 use crate::model::{Basis, Field, Function, Role};
 
@@ -65,7 +66,8 @@ pub(super) fn board_gpus(machine: &Subject<'_>, tally: &mut Tally) {
     if shows_whole_bus(machine) {
         let remedy = "read the kernel log for the GPU that is gone, and power-cycle the node; if \
                       it stays away, have the board serviced";
-        tally.find(Severity::Error, None, message, remedy);
+        let lack = Statement::plain(message).caused_by(Cause::MissingGpus);
+        tally.state(Severity::Error, lack.ended_by(Restart::PowerCycle), remedy);
     } else {
         tally.suspect("this machine", message + ", unless the listing is cut short");
     }

@@ -1,9 +1,10 @@
 //! Checks of what a GPU's driver says of its condition.
 
+use super::cause::{Cause, Restart};
 use super::subject::ask_driver;
-use super::{Severity, Subject, Tally};
+use super::{Severity, Statement, Subject, Tally};
 use crate::catalog::Monitor;
-use crate::model::{Recovery, join};
+use crate::model::{Gpu, Recovery, join};
 
 pub(super) fn needs_reset(machine: &Subject<'_>, tally: &mut Tally) {
     for gpu in machine.discrete_gpus().filter(|gpu| gpu.vendor().has_monitor(Monitor::NvidiaSmi)) {
@@ -14,13 +15,23 @@ pub(super) fn needs_reset(machine: &Subject<'_>, tally: &mut Tally) {
         match &condition.recovery {
             None => tally.skip(gpu.label(), "its driver does not say"),
             Some(Recovery::NotNeeded) => tally.pass(),
-            Some(Recovery::Needed(action)) => tally.find(
+            Some(Recovery::Needed(action)) => tally.state(
                 Severity::Error,
-                gpu.address(),
-                format!("the driver calls for this on {}: {action}", gpu.name()),
+                call_for(gpu, action),
                 "drain the node, and do as the driver says",
             ),
         }
+    }
+}
+
+fn call_for(gpu: Gpu<'_>, action: &str) -> Statement {
+    const CALLS: &str = "the driver calls for this on";
+    let call = Statement::about(gpu).after(CALLS, CALLS).words(format!(": {action}"));
+    // These are nvidia-smi's words. It gives the second for every GPU once one is lost.
+    match action {
+        "Reset" | "Drain and Reset" => call.ended_by(Restart::Reset),
+        "Reboot" => call.ended_by(Restart::Reboot).caused_by(Cause::AnyLoss),
+        _ => call.ended_by(Restart::Needless),
     }
 }
 
@@ -37,10 +48,9 @@ pub(super) fn throttled(machine: &Subject<'_>, tally: &mut Tally) {
             tally.pass();
             continue;
         }
-        tally.find(
+        tally.state(
             Severity::Warning,
-            gpu.address(),
-            format!("{} is slowed by {}", gpu.name(), join(faults, ", ")),
+            Statement::about(gpu).is().words("slowed by").value(join(faults, ", ")),
             "check the cooling and the power supplies, and the BMC's event log",
         );
     }

@@ -1,20 +1,20 @@
 //! Checks of one device at a time: is it there, driven, placed and up?
 
+use super::cause::Cause;
 use super::subject::NOT_IN_TREE;
-use super::{Severity, Subject, Tally};
+use super::{Severity, Statement, Subject, Tally};
 use crate::analysis::links::same_model;
 use crate::catalog::DeviceList;
 use crate::model::{Field, Gpu, GpuState, PortState, Unknown};
 
-fn count(tally: &mut Tally, what: &str, found: usize, expected: Option<usize>) {
+fn count(tally: &mut Tally, what: &str, found: usize, expected: Option<usize>, lack: Cause) {
     let Some(expected) = expected else { return };
     let message = format!("{found} {what} found, and {expected} expected");
     match found.cmp(&expected) {
         std::cmp::Ordering::Equal => tally.pass(),
-        std::cmp::Ordering::Less => tally.find(
+        std::cmp::Ordering::Less => tally.state(
             Severity::Error,
-            None,
-            message,
+            Statement::plain(message).caused_by(lack),
             "run `gputopo diff` against a healthy node to see which, then read dmesg and reseat it",
         ),
         std::cmp::Ordering::Greater => tally.find(
@@ -30,7 +30,7 @@ pub(super) fn gpu_count(machine: &Subject<'_>, tally: &mut Tally) {
     if !machine.topology.can_show_gpus() && machine.options.gpus.is_some() {
         return tally.skip("this machine", "this input cannot show GPUs");
     }
-    count(tally, "GPUs", machine.topology.gpus().count(), machine.options.gpus);
+    count(tally, "GPUs", machine.topology.gpus().count(), machine.options.gpus, Cause::MissingGpus);
 }
 
 pub(super) fn nic_count(machine: &Subject<'_>, tally: &mut Tally) {
@@ -48,6 +48,7 @@ pub(super) fn nic_count(machine: &Subject<'_>, tally: &mut Tally) {
         "NICs",
         machine.topology.nics().filter(|nic| nic.address().is_some()).count(),
         machine.options.nics,
+        Cause::MissingNics,
     );
 }
 
@@ -63,10 +64,9 @@ pub(super) fn no_driver(machine: &Subject<'_>, tally: &mut Tally) {
             .and_then(|address| machine.topology.function(address)?.driver())
             .is_some();
         match gpu.state() {
-            Some(GpuState::NoDriver) => tally.find(
+            Some(GpuState::NoDriver) => tally.state(
                 severity(gpu),
-                gpu.address(),
-                format!("{} has no driver bound", gpu.name()),
+                Statement::about(gpu).has().words("no driver bound"),
                 "load its kernel module, and read dmesg for a failed probe",
             ),
             None if !has_driver => tally.skip(gpu.label(), "the driver is unknown"),
@@ -94,22 +94,17 @@ pub(super) fn no_compute(machine: &Subject<'_>, tally: &mut Tally) {
                 } else {
                     "bind the vendor's compute driver, and read dmesg"
                 };
-                tally.find(
-                    severity(gpu),
-                    gpu.address(),
-                    format!(
-                        "{} is bound to {driver}, which offers no compute device for it",
-                        gpu.name()
-                    ),
-                    remedy,
-                );
+                let bound = Statement::about(gpu)
+                    .is()
+                    .words(format!("bound to {driver}, which offers no compute device for"))
+                    .either("it", "them");
+                tally.state(severity(gpu), bound, remedy);
             }
-            Some(GpuState::Ready) if is_uninitialised(gpu) => tally.find(
+            Some(GpuState::Ready) if is_uninitialised(gpu) => tally.state(
                 Severity::Info,
-                gpu.address(),
-                format!(
-                    "{} has no UUID yet, unlike its peers: the driver has not initialised it",
-                    gpu.name()
+                Statement::about(gpu).of_condition("uninitialised").either(
+                    "has no UUID yet, unlike its peers: the driver has not initialised it",
+                    "have no UUID yet, unlike their peers: the driver has not initialised them",
                 ),
                 "it may simply not have been opened; run nvidia-smi, and if it stays so, read \
                  dmesg",
@@ -132,13 +127,12 @@ pub(super) fn numa_unknown(machine: &Subject<'_>, tally: &mut Tally) {
             {
                 tally.skip(device.label(), "this input has no NUMA nodes")
             }
-            (None, Some(function)) => {
+            (None, Some(_)) => {
                 let remedy =
                     "enable NUMA in the firmware, or give the virtual machine a NUMA layout";
-                tally.find(
+                tally.state(
                     Severity::Info,
-                    function.address(),
-                    format!("{} has no known NUMA node", device.name()),
+                    Statement::about(device).has().words("no known NUMA node"),
                     remedy,
                 );
             }
@@ -184,14 +178,10 @@ pub(super) fn nic_down(machine: &Subject<'_>, tally: &mut Tally) {
             let physical = port
                 .physical_state
                 .as_ref()
-                .map(|physical| format!(" ({physical})"))
+                .map(|physical| format!("({physical})"))
                 .unwrap_or_default();
-            tally.find(
-                severity,
-                nic.address(),
-                format!("{} port {} is {state}{physical}", nic.label(), port.number),
-                remedy,
-            );
+            let own = Statement::about(nic).by_label().words(format!("port {}", port.number));
+            tally.state(severity, own.is().words(state).words(physical), remedy);
         }
     }
 }

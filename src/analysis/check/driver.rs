@@ -1,7 +1,8 @@
 //! Whether NVIDIA's driver can run the GPUs at all. None of these faults is the hardware's.
 
+use super::cause::{Cause, Restart};
 use super::subject::ask_driver;
-use super::{Ask, Severity, Subject, Tally};
+use super::{Ask, Severity, Statement, Subject, Tally};
 use crate::catalog;
 use crate::model::{
     Arch, Gpu, GpuState, KernelModule, Sensors, ToolFailure, ToolFailureCause, Unlisted, Vendor,
@@ -41,6 +42,26 @@ fn remedy(failure: &ToolFailure) -> &'static str {
     }
 }
 
+fn failed(failure: &ToolFailure) -> Statement {
+    let failed = Statement::plain("nvidia-smi failed").quoting(&failure.quote).at(failure.address);
+    match failure.cause {
+        ToolFailureCause::VersionMismatch => {
+            failed.of_condition("version-mismatch").caused_by(Cause::DriverVersions)
+        }
+        ToolFailureCause::NoDriver => failed.of_condition("no-driver"),
+        ToolFailureCause::NoDevices => failed.of_condition("no-devices"),
+        ToolFailureCause::NotInstalled => failed.of_condition("not-installed"),
+        ToolFailureCause::NoAccess => failed.of_condition("no-access"),
+        ToolFailureCause::Hang => failed.of_condition("hang"),
+        ToolFailureCause::Other => failed,
+    }
+}
+
+/// What nvidia-smi `cannot` do with `gpu`.
+fn smi(cannot: &'static str, gpu: Gpu<'_>) -> Statement {
+    Statement::about(gpu).after(cannot, cannot)
+}
+
 pub(super) fn driver_query(machine: &Subject<'_>, tally: &mut Tally) {
     // A host that lends every GPU to guests has no use for the driver.
     let is_host_of_guests = nvidia_gpus(machine).next().is_some()
@@ -65,8 +86,7 @@ pub(super) fn driver_query(machine: &Subject<'_>, tally: &mut Tally) {
             ToolFailureCause::NotInstalled => Severity::Warning,
             _ => Severity::Error,
         };
-        let message = format!("nvidia-smi failed: \"{}\"", failure.quote);
-        tally.find(severity, failure.address, message, remedy(failure));
+        tally.state(severity, failed(failure), remedy(failure));
     }
     let has_answered =
         machine.topology.imports().iter().any(|import| import.kind().shows_driver_answering());
@@ -75,11 +95,12 @@ pub(super) fn driver_query(machine: &Subject<'_>, tally: &mut Tally) {
         if let Some(Sensors::Failed(reading)) = sensors
             && gpu.state() != Some(GpuState::Lost)
         {
-            let message = format!("nvidia-smi cannot read {}: \"{reading}\"", gpu.name());
-            tally.find(Severity::Error, gpu.address(), message, READ_LOG);
+            let unread =
+                smi("nvidia-smi cannot read", gpu).quoting(reading).of_condition("unreadable");
+            tally.state(Severity::Error, unread.ended_by(Restart::Reset), READ_LOG);
         } else if let Some(Sensors::Incomplete(reading)) = sensors {
-            let message = format!("nvidia-smi cannot read all of {}: \"{reading}\"", gpu.name());
-            tally.find(Severity::Warning, gpu.address(), message, LOOK_CLOSER);
+            let unread = smi("nvidia-smi cannot read all of", gpu).quoting(reading);
+            tally.state(Severity::Warning, unread.of_condition("partly-unreadable"), LOOK_CLOSER);
         } else if !told.is_empty() {
             continue;
         } else if let Some(why) = machine.health.unlisted.get(&gpu.label()) {
@@ -95,17 +116,16 @@ pub(super) fn driver_query(machine: &Subject<'_>, tally: &mut Tally) {
 }
 
 fn judge_unlisted(tally: &mut Tally, gpu: Gpu<'_>, why: Unlisted) {
-    let message = format!("nvidia-smi does not list {}", gpu.name());
+    let unlisted = smi("nvidia-smi does not list", gpu).of_condition("unlisted");
     match why {
         Unlisted::Barred => tally.ask(gpu.label(), "this process may not open it", Ask::OutsideJob),
         Unlisted::Unexplained => tally.suspect(
             gpu.label(),
-            format!("{message}: it has failed, or nvidia-smi ran in a job or a container"),
+            unlisted.words(": it has failed, or nvidia-smi ran in a job or a container").message(),
         ),
-        Unlisted::Unreached => tally.find(
+        Unlisted::Unreached => tally.state(
             Severity::Error,
-            gpu.address(),
-            format!("{message}, which the driver and PCI show"),
+            unlisted.words(", which the driver and PCI show").ended_by(Restart::Reset),
             READ_LOG,
         ),
     }
@@ -126,11 +146,11 @@ pub(super) fn kernel_module(machine: &Subject<'_>, tally: &mut Tally) {
         }
         let (fault, remedy) = match module {
             KernelModule::Proprietary if catalog::needs_open_module(arch) => (
-                "needs the open kernel module, and the proprietary one is loaded",
+                "the open kernel module, and the proprietary one is loaded",
                 "install NVIDIA's open kernel modules, and reboot",
             ),
             KernelModule::Open if arch < FIRST_OPEN => (
-                "needs the proprietary kernel module, and the open one is loaded",
+                "the proprietary kernel module, and the open one is loaded",
                 "install NVIDIA's proprietary kernel modules, and reboot",
             ),
             KernelModule::Proprietary | KernelModule::Open => {
@@ -138,17 +158,20 @@ pub(super) fn kernel_module(machine: &Subject<'_>, tally: &mut Tally) {
                 continue;
             }
         };
-        tally.find(Severity::Error, gpu.address(), format!("{} {fault}", gpu.name()), remedy);
+        let needs = Statement::about(gpu).either("needs", "need").words(fault);
+        tally.state(Severity::Error, needs.caused_by(Cause::WrongModule), remedy);
     }
 }
 
 pub(super) fn mig_mode(machine: &Subject<'_>, tally: &mut Tally) {
     for gpu in nvidia_gpus(machine) {
         if gpu.lacks_mig_instances() {
-            tally.find(
+            let unusable = Statement::about(gpu)
+                .is()
+                .words("in MIG mode with no instance, so CUDA cannot use");
+            tally.state(
                 Severity::Warning,
-                gpu.address(),
-                format!("{} is in MIG mode with no instance, so CUDA cannot use it", gpu.name()),
+                unusable.either("it", "them"),
                 "turn MIG off with `nvidia-smi -mig 0`, or create instances",
             );
         } else if gpu.mig_mode() == Some(false) || gpu.has_mig_instances() {

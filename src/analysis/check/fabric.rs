@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Severity, Subject, Tally};
+use super::{Severity, Statement, Subject, Tally};
 use crate::model::{
     Gpu, HiveId, KfdLink, KfdLinkKind, KfdNode, KfdNodeKind, LinkKind, Role, Topology, join,
 };
@@ -36,9 +36,8 @@ pub(super) fn partition_count(machine: &Subject<'_>, tally: &mut Tally) {
             tally.skip(gpu.label(), "some KFD nodes are hidden or unreadable");
         } else {
             let found = gpu.partitions().len();
-            let message =
-                format!("{} has {found} partitions, where {expected} are expected", gpu.name());
-            tally.find(Severity::Error, gpu.address(), message, &remedy);
+            let short = Statement::about(gpu).has().value(found).words("partitions, where");
+            tally.state(Severity::Error, short.value(expected).words("are expected"), &remedy);
         }
     }
 }
@@ -107,7 +106,8 @@ fn compare_ends(members: &[Member<'_>], tally: &mut Tally) {
                 describe(back)
             );
             let weaker = if is_weaker(back, there) { second } else { first };
-            tally.find(Severity::Error, weaker.gpu.address(), message, RESEAT);
+            let unlike = Statement::plain(message).at(weaker.gpu.address());
+            tally.state(Severity::Error, unlike.of_condition("ends-disagree"), RESEAT);
         }
     }
 }
@@ -199,11 +199,14 @@ fn count_neighbours(topology: &Topology, members: &[Member<'_>], tally: &mut Tal
         } else if member.links_to_gpus().any(|link| link.xgmi_hops().is_none()) {
             tally.skip(gpu.label(), "the weight of a link is unknown");
         } else {
-            let message = format!(
-                "{} has {count} direct xGMI neighbours, where its hive peers have {most}",
-                gpu.name()
-            );
-            tally.find(Severity::Error, gpu.address(), message, RESEAT);
+            let short = Statement::about(gpu)
+                .has()
+                .value(count)
+                .words("direct xGMI neighbours, where")
+                .either("its", "their")
+                .words("hive peers have")
+                .value(most);
+            tally.state(Severity::Error, short.of_condition("missing-link"), RESEAT);
         }
     }
 }

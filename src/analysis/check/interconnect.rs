@@ -1,7 +1,8 @@
 //! Checks of NVLink, NVSwitches and xGMI hives.
 
-use super::subject::ask_driver;
-use super::{Ask, Severity, Subject, Tally};
+use super::cause::Restart;
+use super::subject::{ask_driver, has_counted};
+use super::{Ask, Severity, Statement, Subject, Tally};
 use crate::analysis::links::{Nvlinks, judge_nvlinks, same_model};
 use crate::model::{Arch, Gpu, LinkKind, Peer, join};
 
@@ -25,15 +26,15 @@ pub(super) fn nvlink_down(machine: &Subject<'_>, tally: &mut Tally) {
     }
     for gpu in with_nvlinks(machine) {
         match judge_nvlinks(gpu) {
-            Nvlinks::Short(links) => tally.find(
+            Nvlinks::Short(links) => tally.state(
                 Severity::Error,
-                gpu.address(),
-                format!(
-                    "{} has {} active NVLinks, where {} are expected",
-                    gpu.name(),
-                    links.active,
-                    links.expected
-                ),
+                Statement::about(gpu)
+                    .has()
+                    .value(links.active)
+                    .words("active NVLinks, where")
+                    .value(links.expected)
+                    .words("are expected")
+                    .ended_by(Restart::PowerCycle),
                 RESEAT,
             ),
             _ if machine.condition(gpu).is_some_and(|condition| condition.omits_links)
@@ -57,15 +58,14 @@ pub(super) fn nvlink_errors(machine: &Subject<'_>, tally: &mut Tally) {
         if failures.or(retries).is_none() {
             ask_driver(tally, gpu);
         }
-        for (counter, what, of_growth) in [
-            (failures, "NVLink failures", Severity::Error),
-            (retries, "NVLink retries", Severity::Warning),
+        for (counter, name, what, of_growth) in [
+            (failures, "link-failures", "NVLink failures", Severity::Error),
+            (retries, "link-retries", "NVLink retries", Severity::Warning),
         ] {
             if let Some(counter) = counter {
                 counter.judge(
                     tally,
-                    gpu.into(),
-                    what,
+                    has_counted(gpu, name, what),
                     [Severity::Info, of_growth],
                     "if the count grows, reseat the GPU, its bridge or its board",
                 );
@@ -99,10 +99,10 @@ pub(super) fn fabric_state(machine: &Subject<'_>, tally: &mut Tally) {
             let is_broken = !fabric.faults.is_empty() || fabric.bad_summary().is_some();
             let rows = fabric.faults.iter().chain(&fabric.impairments).map(|row| &**row);
             let words = join(fabric.bad_summary().into_iter().chain(rows), "; ");
-            tally.find(
+            let joined = Statement::about(gpu).is().words("in the NVLink fabric, which reports:");
+            tally.state(
                 if is_broken { Severity::Error } else { Severity::Warning },
-                gpu.address(),
-                format!("{} is in the NVLink fabric, which reports: {words}", gpu.name()),
+                joined.value(words).of_condition("unhealthy"),
                 "read the fabric manager's log, and check the GPU's NVLinks and their switches",
             );
         } else {
@@ -111,10 +111,10 @@ pub(super) fn fabric_state(machine: &Subject<'_>, tally: &mut Tally) {
                 (state @ "In Progress", _) => (Severity::Warning, state),
                 (state, _) => (Severity::Error, state),
             };
-            tally.find(
+            let outside = Statement::about(gpu).has().words("not joined the NVLink fabric:");
+            tally.state(
                 severity,
-                gpu.address(),
-                format!("{} has not joined the NVLink fabric: {words}", gpu.name()),
+                outside.value(words).of_condition("not-joined"),
                 "check that nvidia-fabricmanager runs, at the driver's version, and read its log",
             );
         }
@@ -148,16 +148,13 @@ pub(super) fn xgmi_hive(machine: &Subject<'_>, tally: &mut Tally) {
                 if count(true) > count(false)
                     && (count(true) > 2 || same_model(gpu).count().is_multiple_of(2)) =>
             {
-                tally.find(
-                    Severity::Error,
-                    gpu.address(),
-                    format!(
-                        "{} is in no xGMI hive, and {} of its peers are",
-                        gpu.name(),
-                        count(true)
-                    ),
-                    RESEAT,
-                );
+                let outside = Statement::about(gpu)
+                    .is()
+                    .words("in no xGMI hive, and")
+                    .value(count(true))
+                    .either("of its peers are", "of their peers are")
+                    .of_condition("outside-hive");
+                tally.state(Severity::Error, outside.ended_by(Restart::PowerCycle), RESEAT);
             }
             _ => {}
         }
@@ -165,8 +162,8 @@ pub(super) fn xgmi_hive(machine: &Subject<'_>, tally: &mut Tally) {
         match machine.counter(gpu, |condition| condition.link_failures) {
             Some(counter) => counter.judge(
                 tally,
-                gpu.into(),
-                "uncorrectable xGMI errors",
+                has_counted(gpu, "link-failures", "uncorrectable xGMI errors")
+                    .ended_by(Restart::PowerCycle),
                 [Severity::Error; 2],
                 RESEAT,
             ),

@@ -1,9 +1,10 @@
 //! Checks of the width and speed of each PCIe link above a GPU or a NIC.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 use super::subject::NOT_IN_TREE;
-use super::{Severity, Subject, Tally};
+use super::{Severity, Statement, Subject, Tally};
 use crate::analysis::links::{may_have_narrowed_at_idle, same_model};
 use crate::catalog;
 use crate::model::{Device, Gpu, Hop, Lanes, PciAddress, PcieLink};
@@ -21,13 +22,19 @@ struct Uplink<'t> {
 }
 
 impl Uplink<'_> {
-    fn name(&self) -> String {
-        match self.is_slot {
-            true => format!("the slot of {}", self.device.name()),
-            false => {
-                format!("the uplink of switch {}, above {},", self.hop.device, self.device.label())
-            }
-        }
+    fn runs_at(&self, now: impl Display, best: impl Display) -> Statement {
+        let link = if self.is_slot {
+            slot_of(self.device)
+        } else {
+            let switch = self.hop.device;
+            Statement::about_bridge(switch, self.device)
+                .after(
+                    format!("the uplink of switch {switch}, above"),
+                    "the uplinks of the switches above",
+                )
+                .either(",", "")
+        };
+        link.either("runs at", "run at").value(now).words(", and both ends allow").value(best)
     }
 
     fn is_busy(&self, machine: &Subject<'_>) -> bool {
@@ -38,6 +45,10 @@ impl Uplink<'_> {
     fn address(&self) -> Option<PciAddress> {
         if self.is_slot { self.device.address() } else { Some(self.hop.device) }
     }
+}
+
+fn slot_of(device: Device<'_>) -> Statement {
+    Statement::about(device).after("the slot of", "the slots of")
 }
 
 /// Whether its peers show that the slot of `gpu` is wired for more lanes than it has.
@@ -110,13 +121,12 @@ pub(super) fn link_width(machine: &Subject<'_>, tally: &mut Tally) {
         // A GPU whose memory is a NUMA node moves its data over NVLink or C2C instead.
         let unused =
             link.is_slot && link.device.as_gpu().is_some_and(|gpu| gpu.memory_node().is_some());
-        let message =
-            format!("{} runs at x{}, and both ends allow x{}", link.name(), now.0, best.0);
+        let narrow = link.runs_at(format!("x{}", now.0), format!("x{}", best.0));
         let is_idle = link.is_slot
             && !link.is_busy(machine)
             && may_have_narrowed_at_idle(link.device, &link.hop);
         let severity = if unused || is_idle { Severity::Info } else { Severity::Warning };
-        tally.find(severity, link.address(), message, if is_idle { UNDER_LOAD } else { RESEAT });
+        tally.state(severity, narrow, if is_idle { UNDER_LOAD } else { RESEAT });
     }
 }
 
@@ -129,9 +139,7 @@ pub(super) fn link_speed(machine: &Subject<'_>, tally: &mut Tally) {
         let may_be_idle = link.is_slot && link.device.is_gpu() && !link.is_busy(machine);
         let (severity, remedy) =
             if may_be_idle { (Severity::Info, UNDER_LOAD) } else { (Severity::Warning, RESEAT) };
-        let message =
-            format!("{} runs at {}, and both ends allow {}", link.name(), now.name(), best.name());
-        tally.find(severity, link.address(), message, remedy);
+        tally.state(severity, link.runs_at(now.name(), best.name()), remedy);
     }
 }
 
@@ -155,13 +163,14 @@ fn slow_by_driver(machine: &Subject<'_>, tally: &mut Tally) -> Vec<Option<PciAdd
             && now < best
             && load >= busy
         {
-            let message = format!(
-                "the slot of {} runs at {} under {load}% load, and both ends allow {}",
-                gpu.name(),
-                now.name(),
-                best.name()
-            );
-            tally.find(Severity::Warning, gpu.address(), message, RESEAT);
+            let under_load = slot_of(gpu.into())
+                .either("runs at", "run at")
+                .value(now.name())
+                .words("under")
+                .value(format!("{load}%"))
+                .words("load, and both ends allow")
+                .value(best.name());
+            tally.state(Severity::Warning, under_load, RESEAT);
             slow.push(gpu.address());
         }
     }

@@ -1,7 +1,8 @@
 //! Errors in a GPU's memory, and the repairs that follow them.
 
-use super::subject::ask_driver;
-use super::{Severity, Subject, Tally};
+use super::cause::Restart;
+use super::subject::{ask_driver, has_counted};
+use super::{Severity, Statement, Subject, Tally};
 use crate::model::{Gpu, GpuHealth, join};
 
 const RESET: &str = "drain the node and reset the GPU; if it recurs, replace the GPU";
@@ -17,13 +18,16 @@ pub(super) fn memory_errors(machine: &Subject<'_>, tally: &mut Tally) {
             ask_driver(tally, gpu);
             continue;
         };
-        let remedy = if gpu.vendor().row().reset_clears_errors { RESET } else { REBOOT };
+        let (remedy, restart) = if gpu.vendor().row().reset_clears_errors {
+            (RESET, Restart::Reset)
+        } else {
+            (REBOOT, Restart::Reboot)
+        };
         // A sound record of repairs says nothing of errors that no repair has followed.
         match machine.counter(gpu, |condition| condition.uncorrectable_errors) {
             Some(counter) => counter.judge(
                 tally,
-                gpu.into(),
-                "uncorrectable errors",
+                has_counted(gpu, "uncorrectable-errors", "uncorrectable errors").ended_by(restart),
                 [Severity::Error; 2],
                 remedy,
             ),
@@ -32,24 +36,34 @@ pub(super) fn memory_errors(machine: &Subject<'_>, tally: &mut Tally) {
         }
         // The data is lost, and no program has read it yet.
         if let Some(counter) = machine.counter(gpu, |condition| condition.deferred_errors) {
-            counter.judge(tally, gpu.into(), "deferred errors", [Severity::Warning; 2], remedy);
+            let deferred = has_counted(gpu, "deferred-errors", "deferred errors").ended_by(restart);
+            counter.judge(tally, deferred, [Severity::Warning; 2], remedy);
         }
-        repairs(tally, gpu, condition, remedy);
+        repairs(tally, gpu, condition, remedy, restart);
     }
 }
 
-fn repairs(tally: &mut Tally, gpu: Gpu<'_>, condition: &GpuHealth, to_finish: &str) {
-    let mut find = |severity, fault: String, remedy| {
-        tally.find(severity, gpu.address(), format!("{} has {fault}", gpu.name()), remedy)
-    };
+fn repairs(
+    tally: &mut Tally,
+    gpu: Gpu<'_>,
+    condition: &GpuHealth,
+    to_finish: &str,
+    restart: Restart,
+) {
+    let has = || Statement::about(gpu).has();
     let most_pages = gpu.vendor().row().most_retired_pages;
     let is_worn = most_pages.is_some() && condition.retired_pages >= most_pages
         || condition.remapped_rows >= Some(MOST_REMAPPED_ROWS);
     if let Some(failed @ [_, ..]) = condition.failed_repairs.as_deref() {
-        find(Severity::Error, join(failed, " and "), REPLACE);
+        let failed = has().value(join(failed, " and ")).of_condition("failed-repair");
+        tally.state(Severity::Error, failed, REPLACE);
     } else if let Some(pending @ [_, ..]) = condition.pending_repairs.as_deref() {
-        find(Severity::Warning, format!("{} pending", join(pending, " and ")), to_finish);
+        let pending =
+            has().value(join(pending, " and ")).words("pending").of_condition("pending-repair");
+        tally.state(Severity::Warning, pending.ended_by(restart), to_finish);
     } else if is_worn {
-        find(Severity::Warning, "used up its spare memory pages or rows".into(), REPLACE);
+        let worn =
+            has().words("used up").either("its", "their").words("spare memory pages or rows");
+        tally.state(Severity::Warning, worn.of_condition("no-spares"), REPLACE);
     }
 }

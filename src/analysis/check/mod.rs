@@ -14,13 +14,16 @@
 mod acs;
 mod ask;
 mod board;
+mod cause;
 mod condition;
 mod devices;
 mod driver;
 mod fabric;
+mod fold;
 mod interconnect;
 mod iommu;
 mod kernel_log;
+mod label;
 mod links;
 mod logged_time;
 mod memory;
@@ -30,18 +33,22 @@ mod peers;
 mod ports;
 mod report;
 mod settings;
+mod statement;
 mod subject;
 mod tally;
 mod verdict;
 
 use std::collections::BTreeSet;
 
+pub use fold::{Digest, Folded, History, Issue};
+pub use label::{DeviceLabel, FaultKind};
 pub use logged_time::LoggedTime;
 pub use options::{Options, Rules};
 pub use report::{Area, Doubt, Finding, NotChecked, Outcome, Report, Severity};
 
 use crate::model::{Health, Topology};
 use ask::Ask;
+pub(super) use statement::Statement;
 use subject::Subject;
 pub(super) use tally::Tally;
 pub(super) use verdict::worst_fault;
@@ -304,6 +311,10 @@ pub fn check(topology: &Topology, health: &Health, options: &Options) -> Report 
         not_checked.push(NotChecked { id, reason, required: true, remedy: None });
     }
     findings.sort_by_key(|finding| finding.severity);
+    for finding in findings.iter_mut().filter(|finding| finding.device.is_none()) {
+        finding.device = finding.address.map(|address| DeviceLabel::at(address, topology));
+    }
+    cause::relate(&mut findings, topology);
     let report = Report {
         outcome: Outcome::Healthy,
         doubt: None,

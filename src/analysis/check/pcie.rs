@@ -1,6 +1,8 @@
 //! Checks of config space and error counters: of each GPU and NIC, and the bridges above them.
 
-use super::{Severity, Subject, Tally};
+use super::cause::Restart;
+use super::subject::Loss;
+use super::{FaultKind, Severity, Statement, Subject, Tally};
 use crate::model::Unknown;
 
 pub(super) fn why_no_config(reason: Unknown) -> &'static str {
@@ -12,11 +14,15 @@ pub(super) fn why_no_config(reason: Unknown) -> &'static str {
 }
 
 pub(super) fn unresponsive(machine: &Subject<'_>, tally: &mut Tally) {
-    const REMEDY: &str =
-        "read dmesg, then power-cycle the machine; if it recurs, replace the device";
-    for (address, name) in machine.functions(tally) {
-        if let Some(sign) = machine.why_lost(address) {
-            tally.find(Severity::Error, address, format!("{name} {sign}"), REMEDY);
+    let has_log = machine.health.log.as_ref().is_some_and(|log| !log.covers.is_empty());
+    let remedy = if has_log {
+        "power-cycle the machine; if it recurs, check the device's seating and power, or replace it"
+    } else {
+        "read dmesg, then power-cycle the machine; if it recurs, replace the device"
+    };
+    for (address, device) in machine.functions(tally) {
+        if let Some(loss) = machine.why_lost(address) {
+            tally.state(Severity::Error, lost(device, loss).ended_by(Restart::PowerCycle), remedy);
             continue;
         }
         match machine.config(address) {
@@ -26,8 +32,25 @@ pub(super) fn unresponsive(machine: &Subject<'_>, tally: &mut Tally) {
     }
 }
 
+fn lost(device: Statement, loss: Loss) -> Statement {
+    match loss {
+        Loss::Blocked => device.either(
+            "does not answer: reading its files blocked",
+            "do not answer: reading their files blocked",
+        ),
+        Loss::AllOnes => device.either(
+            "has fallen off the bus: its config space reads as all ones",
+            "have fallen off the bus: their config space reads as all ones",
+        ),
+        Loss::Reported => device.either(
+            "is lost: it is off the bus, or its driver cannot reach it",
+            "are lost: they are off the bus, or their driver cannot reach them",
+        ),
+    }
+}
+
 pub(super) fn aer_errors(machine: &Subject<'_>, tally: &mut Tally) {
-    for (address, name) in machine.functions(tally) {
+    for (address, device) in machine.functions(tally) {
         let totals =
             machine.health.function_at(address).map(|health| health.aer).unwrap_or_default();
         let before = machine
@@ -50,17 +73,16 @@ pub(super) fn aer_errors(machine: &Subject<'_>, tally: &mut Tally) {
         let mut counts = Vec::new();
         for (severity, kind, total) in worst_first {
             if let Some(total @ 1..) = total {
-                worst.get_or_insert(severity);
+                worst.get_or_insert((severity, kind));
                 counts.push(format!("{total} {kind}"));
             }
         }
         match worst {
-            Some(severity) => {
-                let counts = counts.join(", ");
-                tally.find(
+            Some((severity, kind)) => {
+                let counted = device.has().words(format!("counted PCIe errors since {since}:"));
+                tally.state(
                     severity,
-                    address,
-                    format!("{name} has counted PCIe errors since {since}: {counts}"),
+                    counted.value(counts.join(", ")).of_kind(FaultKind::Counter(kind)),
                     "search dmesg for AER; if the count grows, reseat or replace the device",
                 );
             }

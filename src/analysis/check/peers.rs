@@ -1,9 +1,10 @@
 //! Checks of a device against its peers: on this node, or on a healthy one.
 
-use super::{Ask, Severity, Subject, Tally};
+use super::{Ask, Severity, Statement, Subject, Tally};
 use crate::analysis::links::same_model;
 use crate::model::{Device, Gpu, GpuState};
 
+const AGAINST: &str = "against the baseline,";
 const MEND: &str = "mend it, or take a new baseline if the change was meant";
 const MAKE_ROOM: &str =
     "enable above-4G decoding and resizable BAR in the firmware, and read dmesg";
@@ -28,8 +29,8 @@ pub(super) fn baseline(machine: &Subject<'_>, tally: &mut Tally) {
         if machine.condition(gpu).is_some_and(|condition| condition.has_ecc_on == Some(false))
             && gpu.id().is_some_and(|id| machine.options.models_with_ecc.contains(&id))
         {
-            let message = format!("against the baseline, {} has ECC off", gpu.name());
-            tally.find(Severity::Error, gpu.address(), message, MEND);
+            let off = Statement::about(gpu).after(AGAINST, AGAINST).has().words("ECC off");
+            tally.state(Severity::Error, off.of_condition("ecc"), MEND);
         }
     }
     for loss in baseline.losses(machine.topology) {
@@ -43,14 +44,15 @@ pub(super) fn gpu_unusable(machine: &Subject<'_>, tally: &mut Tally) {
         match gpu.state() {
             Some(GpuState::Ready) => tally.pass(),
             Some(GpuState::Passthrough) if ready > 0 => {
-                let message = format!(
-                    "{} is held for virtual machines, and {ready} of its peers are ready for jobs",
-                    gpu.name()
-                );
-                tally.find(
+                let held = Statement::about(gpu)
+                    .is()
+                    .words("held for virtual machines, and")
+                    .value(ready)
+                    .either("of its", "of their")
+                    .words("peers are ready for jobs");
+                tally.state(
                     Severity::Warning,
-                    gpu.address(),
-                    message,
+                    held,
                     "unless a guest needs it, bind it to its compute driver again",
                 );
             }
@@ -78,9 +80,10 @@ pub(super) fn bar_size(machine: &Subject<'_>, tally: &mut Tally) {
         if gpu.address().is_some_and(|address| machine.health.unassigned_bars.contains(&address))
             && gpu.state() != Some(GpuState::Lost)
         {
-            let message = format!("a BAR of {} has no address", gpu.name());
+            let bar =
+                Statement::about(gpu).after("a BAR of", "a BAR of each of").words("has no address");
             let severity = if gpu.is_integrated() { Severity::Info } else { Severity::Error };
-            tally.find(severity, gpu.address(), message, MAKE_ROOM);
+            tally.state(severity, bar.of_condition("unassigned"), MAKE_ROOM);
             continue;
         }
         let sizes: Vec<_> = same_model(gpu).filter_map(largest).collect();
@@ -92,13 +95,14 @@ pub(super) fn bar_size(machine: &Subject<'_>, tally: &mut Tally) {
             tally.pass();
             continue;
         }
-        let message = format!(
-            "the largest BAR of {} is {}, and its peers have {}",
-            gpu.name(),
-            own.rounded(),
-            best.rounded()
-        );
-        tally.find(Severity::Warning, gpu.address(), message, MAKE_ROOM);
+        let small = Statement::about(gpu)
+            .after("the largest BAR of", "the largest BARs of")
+            .is()
+            .value(own.rounded())
+            .and_its_peers()
+            .words("have")
+            .value(best.rounded());
+        tally.state(Severity::Warning, small.of_condition("small"), MAKE_ROOM);
     }
 }
 
@@ -106,10 +110,15 @@ pub(super) fn version_mismatch(machine: &Subject<'_>, tally: &mut Tally) {
     let mut compare = |device: Device<'_>, what: &str, own: Option<&str>, all: Vec<&str>| {
         let Some(own) = own.filter(|_| all.len() > 1) else { return };
         match outnumbering(&own, &all) {
-            Some(usual) => tally.find(
+            Some(usual) => tally.state(
                 Severity::Warning,
-                device.address(),
-                format!("{} has {what} {own}, and its peers have {usual}", device.name()),
+                Statement::about(device)
+                    .has()
+                    .words(what)
+                    .value(own)
+                    .and_its_peers()
+                    .words("have")
+                    .value(usual),
                 "flash one version on all, unless the boards are from different makers",
             ),
             None => tally.pass(),

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::peers::outnumbering;
-use super::subject::Counter;
-use super::{Ask, Severity, Subject, Tally};
+use super::subject::{Counter, has_counted};
+use super::{Ask, Severity, Statement, Subject, Tally};
 use crate::model::{Function, Health, Nic, Port, PortState, Topology};
 
 /// A sound link has a few symbol and receive errors.
@@ -80,13 +80,16 @@ pub(super) fn nic_rate(machine: &Subject<'_>, tally: &mut Tally) {
         }
         match outnumbering(&rate, &rates) {
             Some(usual) if *usual > rate => {
-                let message = format!(
-                    "{} port {} runs at {rate}, and its peers at {usual}",
-                    own.nic.label(),
-                    own.port.number()
-                );
+                let slow = Statement::about(own.nic)
+                    .by_label()
+                    .words(format!("port {}", own.port.number()))
+                    .either("runs at", "run at")
+                    .value(rate)
+                    .and_its_peers()
+                    .words("at")
+                    .value(usual);
                 let remedy = "reseat or replace the cable, and check the switch port's settings";
-                tally.find(Severity::Warning, own.nic.address(), message, remedy);
+                tally.state(Severity::Warning, slow, remedy);
             }
             _ => tally.pass(),
         }
@@ -120,8 +123,7 @@ pub(super) fn nic_errors(machine: &Subject<'_>, tally: &mut Tally) {
             let what = format!("{name} on port {}", own.port.number());
             counter.judge(
                 tally,
-                own.nic.into(),
-                &what,
+                has_counted(own.nic, name, &what),
                 [Severity::Info, of_growth],
                 "if the count grows, reseat or replace the cable",
             );

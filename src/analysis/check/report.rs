@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{CheckId, LoggedTime, Rules};
+use super::{CheckId, DeviceLabel, FaultKind, LoggedTime, Rules, Statement};
 use crate::model::{Input, PciAddress, Position, Uuid};
 
 keywords! {
@@ -152,6 +152,44 @@ pub struct Finding {
     pub message: String,
     /// What to do, in words.
     pub remedy: String,
+    /// The device's label; `None` for the machine as a whole.
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
+    pub device: Option<DeviceLabel>,
+    /// Which fault it is, where its check can find several.
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
+    pub kind: Option<FaultKind>,
+    /// Whether it is over: an event that was cured or is in the earlier capture, or a counter that
+    /// has not grown.
+    pub history: bool,
+    #[serde(skip)]
+    pub(super) statement: Statement,
+}
+
+impl Finding {
+    pub(in crate::analysis) fn new(
+        id: CheckId,
+        severity: Severity,
+        rules: Rules,
+        statement: Statement,
+        remedy: String,
+    ) -> Self {
+        Self {
+            id,
+            severity,
+            rules,
+            address: statement.address,
+            position: None,
+            serial: None,
+            uuid: None,
+            time: None,
+            message: statement.message(),
+            remedy,
+            device: statement.device.clone(),
+            kind: statement.kind,
+            history: statement.past.is_some(),
+            statement,
+        }
+    }
 }
 
 /// A check that could not run, or not on every device.

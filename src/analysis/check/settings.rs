@@ -1,7 +1,7 @@
 //! Settings that make one GPU unlike its peers. A job runs at the pace of its slowest rank.
 
 use super::peers::outnumbering;
-use super::{Severity, Subject, Tally};
+use super::{Severity, Statement, Subject, Tally};
 use crate::analysis::links::same_model;
 use crate::model::{Gpu, Milliwatts};
 
@@ -11,7 +11,7 @@ const LOWEST_PERCENT: u64 = 90;
 pub(super) fn power_cap(machine: &Subject<'_>, tally: &mut Tally) {
     // The second die of a card has no cap of its own, and reads 0.
     let cap = |gpu| machine.condition(gpu)?.power_limit.filter(|cap| cap.get() > 0);
-    let watts = |cap: Milliwatts| cap.get() / 1000;
+    let watts = |cap: Milliwatts| format!("{} W", cap.get() / 1000);
     // The makers of consumer cards each set a cap of their own.
     for gpu in machine.driven_gpus().filter(|gpu| !gpu.is_consumer()) {
         let caps: Vec<_> = same_model(gpu).filter_map(cap).collect();
@@ -28,11 +28,14 @@ pub(super) fn power_cap(machine: &Subject<'_>, tally: &mut Tally) {
             Some(&usual)
                 if u64::from(own.get()) * 100 < u64::from(usual.get()) * LOWEST_PERCENT =>
             {
-                let (own, usual) = (watts(own), watts(usual));
-                let message =
-                    format!("{} has a power cap of {own} W, and its peers {usual} W", gpu.name());
+                let capped = Statement::about(gpu)
+                    .has()
+                    .words("a power cap of")
+                    .value(watts(own))
+                    .and_its_peers()
+                    .value(watts(usual));
                 let remedy = "unless it was meant, restore the cap, and find what lowered it";
-                tally.find(Severity::Warning, gpu.address(), message, remedy);
+                tally.state(Severity::Warning, capped, remedy);
             }
             _ => tally.pass(),
         }
@@ -43,9 +46,21 @@ pub(super) fn mode_mismatch(machine: &Subject<'_>, tally: &mut Tally) {
     for gpu in machine.driven_gpus() {
         // In a tie the greater value counts as usual, so ECC that is off is the fault.
         let ecc = |gpu| Some(if machine.condition(gpu)?.has_ecc_on? { "on" } else { "off" });
-        compare(tally, gpu, "ECC", ecc);
-        compare(tally, gpu, "compute partition mode", Gpu::compute_partition_mode);
-        compare(tally, gpu, "memory partition mode", Gpu::memory_partition_mode);
+        compare(tally, gpu, "ECC", "ecc", ecc);
+        compare(
+            tally,
+            gpu,
+            "compute partition mode",
+            "compute-partition",
+            Gpu::compute_partition_mode,
+        );
+        compare(
+            tally,
+            gpu,
+            "memory partition mode",
+            "memory-partition",
+            Gpu::memory_partition_mode,
+        );
     }
 }
 
@@ -53,6 +68,7 @@ fn compare<'t>(
     tally: &mut Tally,
     gpu: Gpu<'t>,
     setting: &str,
+    kind: &'static str,
     mode: impl Fn(Gpu<'t>) -> Option<&'t str>,
 ) {
     let modes: Vec<_> = same_model(gpu).filter_map(&mode).collect();
@@ -63,10 +79,15 @@ fn compare<'t>(
         return tally.skip(gpu.label(), "its mode is not in view");
     };
     match outnumbering(&own, &modes) {
-        Some(usual) => tally.find(
+        Some(usual) => tally.state(
             Severity::Warning,
-            gpu.address(),
-            format!("{} has {setting} {own}, and its peers {usual}", gpu.name()),
+            Statement::about(gpu)
+                .has()
+                .words(setting)
+                .value(own)
+                .and_its_peers()
+                .value(usual)
+                .of_condition(kind),
             "unless it was meant, set one mode on all",
         ),
         None => tally.pass(),

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
-use super::{Ask, Options, Severity, Tally};
+use super::statement::Past;
+use super::{Ask, FaultKind, Options, Severity, Statement, Tally};
 use crate::catalog::Monitor;
 use crate::model::{
     ConfigSpace, Device, Gpu, GpuHealth, GpuState, Health, PciAddress, Reading, Topology, Unknown,
@@ -34,6 +35,14 @@ pub(super) struct Subject<'a> {
     pub options: &'a Options,
 }
 
+/// The sign that a function does not answer.
+#[derive(Clone, Copy)]
+pub(super) enum Loss {
+    Blocked,
+    AllOnes,
+    Reported,
+}
+
 /// A counter now, and in an earlier capture if that has it.
 #[derive(Clone, Copy)]
 pub(super) struct Counter {
@@ -47,40 +56,41 @@ impl Counter {
         self.earlier.map(|earlier| self.total.checked_sub(earlier).unwrap_or(self.total))
     }
 
-    /// Reports a count above 0. `of_total` applies where its growth is unknown.
+    /// Reports a count above 0, after `has_counted`. `of_total` applies where its growth is unknown.
     pub fn judge(
         self,
         tally: &mut Tally,
-        device: Device<'_>,
-        what: &str,
+        has_counted: Statement,
         [of_total, of_growth]: [Severity; 2],
         remedy: &str,
     ) {
-        let (name, total) = (device.name(), self.total);
+        const UNCHANGED: &str = "as in the earlier capture";
         match self.growth() {
-            _ if total == 0 => tally.pass(),
+            _ if self.total == 0 => tally.pass(),
             // What would fail the node without an earlier capture is still worth a line.
-            Some(0) if of_total != Severity::Info => tally.find(
-                Severity::Info,
-                device.address(),
-                format!("{name} has counted {what}: {total}, as in the earlier capture"),
-                remedy,
-            ),
+            Some(0) if of_total != Severity::Info => {
+                let old = has_counted.value(self.total).words(format!(", {UNCHANGED}"));
+                let past = Past { when: UNCHANGED, needs_follow_up: false };
+                tally.state(Severity::Info, old.in_the_past(past), remedy);
+            }
             Some(0) => tally.pass(),
-            Some(growth) => tally.find(
-                of_growth,
-                device.address(),
-                format!("{name} has counted {what}: {growth} since the earlier capture"),
-                remedy,
-            ),
-            None => tally.find(
-                of_total,
-                device.address(),
-                format!("{name} has counted {what}: {total}"),
-                remedy,
-            ),
+            Some(growth) => {
+                let grown = has_counted.value(growth).words("since the earlier capture");
+                tally.state(of_growth, grown, remedy);
+            }
+            None => tally.state(of_total, has_counted.value(self.total), remedy),
         }
     }
+}
+
+/// The start of what [`Counter::judge`] reports. `name` is the counter's, and `what` its words.
+pub(super) fn has_counted<'t>(
+    device: impl Into<Device<'t>>,
+    name: &'static str,
+    what: &str,
+) -> Statement {
+    let start = Statement::about(device).has().words(format!("counted {what}:"));
+    start.of_kind(FaultKind::Counter(name))
 }
 
 impl Subject<'_> {
@@ -126,36 +136,36 @@ impl Subject<'_> {
     }
 
     /// The sign that the function at `address` does not answer, if there is one.
-    pub fn why_lost(&self, address: PciAddress) -> Option<&'static str> {
+    pub fn why_lost(&self, address: PciAddress) -> Option<Loss> {
         let mut warnings = self.topology.warnings().iter().chain(self.health.warnings());
         if warnings.any(|warning| {
             warning.kind() == WarningKind::TimedOut && warning.device() == Some(address)
         }) {
-            return Some("does not answer: reading its files blocked");
+            return Some(Loss::Blocked);
         }
         if self.config(address).is_ok_and(|config| !config.responds) {
-            return Some("has fallen off the bus: its config space reads as all ones");
+            return Some(Loss::AllOnes);
         }
-        (self.topology.gpu(address)?.state()? == GpuState::Lost)
-            .then_some("is lost: it is off the bus, or its driver cannot reach it")
+        (self.topology.gpu(address)?.state()? == GpuState::Lost).then_some(Loss::Reported)
     }
 
-    /// Each endpoint and each bridge above one, once, with its name.
-    pub fn functions(&self, tally: &mut Tally) -> BTreeMap<PciAddress, String> {
+    /// Each endpoint and each bridge above one, once, with the start of a statement about it.
+    pub fn functions(&self, tally: &mut Tally) -> BTreeMap<PciAddress, Statement> {
         let mut functions = BTreeMap::new();
         for device in self.endpoints() {
             let Some(function) = device.as_function() else {
                 match device.address().filter(|address| self.why_lost(*address).is_some()) {
-                    Some(address) => _ = functions.insert(address, device.name()),
+                    Some(address) => _ = functions.insert(address, Statement::about(device)),
                     None => tally.skip(device.label(), NOT_IN_TREE),
                 }
                 continue;
             };
-            functions.insert(function.address(), device.name());
+            functions.insert(function.address(), Statement::about(device));
             for bridge in function.bridges() {
-                functions
-                    .entry(*bridge)
-                    .or_insert_with(|| format!("bridge {bridge} above {}", device.label()));
+                functions.entry(*bridge).or_insert_with(|| {
+                    Statement::about_bridge(*bridge, device)
+                        .after(format!("bridge {bridge} above"), "bridges above")
+                });
             }
         }
         functions

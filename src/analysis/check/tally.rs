@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::{Ask, CheckId, Finding, Rules, Severity};
+use super::{Ask, CheckId, Finding, Rules, Severity, Statement};
 use crate::model::{PciAddress, join};
 
 /// What one check made of each of its subjects.
@@ -51,7 +51,7 @@ impl Tally {
         self.suspicion = Some(message);
     }
 
-    /// Strict mode raises [`Severity::Info`] to a warning.
+    /// Reports what can be said of only this machine, or of only this device.
     pub fn find(
         &mut self,
         severity: Severity,
@@ -59,19 +59,13 @@ impl Tally {
         message: String,
         remedy: &str,
     ) {
+        self.state(severity, Statement::plain(message).at(address.into()), remedy);
+    }
+
+    /// Strict mode raises [`Severity::Info`] to a warning.
+    pub fn state(&mut self, severity: Severity, statement: Statement, remedy: &str) {
         let severity = if self.strict { severity.min(Severity::Warning) } else { severity };
-        self.findings.push(Finding {
-            id: self.id,
-            severity,
-            rules: self.rules,
-            address: address.into(),
-            position: None,
-            serial: None,
-            uuid: None,
-            time: None,
-            message,
-            remedy: remedy.into(),
-        });
+        self.findings.push(Finding::new(self.id, severity, self.rules, statement, remedy.into()));
     }
 
     pub fn skipped_any(&self) -> bool {

@@ -1,6 +1,6 @@
 //! One outcome from all of the checks, and the line that gives its reason.
 
-use super::{Area, CheckId, Doubt, Outcome, Report, Rules, Subject};
+use super::{Area, CheckId, Digest, Doubt, Outcome, Report, Rules, Subject};
 use crate::model::{ImportKind, InputStatus, Topology, WarningKind, join};
 
 /// `suspicion` is a fault that a check saw, and could not be sure of.
@@ -19,8 +19,9 @@ fn and_more(count: usize) -> String {
 }
 
 pub(in crate::analysis) fn worst_fault(report: &Report) -> Option<String> {
-    let mut faults = report.faults();
-    let worst = faults.next()?;
+    let digest = Digest::of(&report.findings);
+    let mut faults = digest.faults();
+    let worst = &faults.next()?.lead;
     Some(format!("{}: {}{}", worst.id, worst.message, and_more(faults.count())))
 }
 

@@ -78,9 +78,9 @@ pub(super) fn of(event: &KernelEvent) -> Meaning {
 }
 
 /// What is left to do once the log shows a fault to be over. No restart repairs memory.
-pub(super) fn remedy_after_cure(kind: EventKind) -> &'static str {
+pub(super) fn follow_up(kind: EventKind) -> Option<&'static str> {
     use AmdFault::*;
-    match kind {
+    Some(match kind {
         EventKind::Xid(Xid::REMAPPING_FAILED, _) => {
             "a restart repairs no memory: if `nvidia-smi -q -d ROW_REMAPPER` shows a remapping \
              failure, have the vendor service the GPU"
@@ -91,8 +91,8 @@ pub(super) fn remedy_after_cure(kind: EventKind) -> &'static str {
         EventKind::Amd(BadPageLimit | NearBadPageLimit) => {
             "a restart repairs no memory: read `amd-smi bad-pages`, and show it to the vendor"
         }
-        _ => "nothing, unless it recurs",
-    }
+        _ => return None,
+    })
 }
 
 /// Whether the driver's own words add to the name of the fault.

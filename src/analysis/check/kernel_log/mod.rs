@@ -1,10 +1,12 @@
 //! The faults in the kernel's log, by what each calls for.
 
+mod kind;
 mod meaning;
 
 use std::collections::BTreeSet;
 
-use super::{Ask, Severity, Subject, Tally};
+use super::statement::{Past, Unit};
+use super::{Ask, Severity, Statement, Subject, Tally};
 use crate::model::{
     AmdFault, Cure, Device, EventKind, Gpu, KernelEvent, KernelLog, LogDriver, NvidiaFault,
     PciAddress, Refusal, Role, Topology, Unknown,
@@ -25,37 +27,47 @@ pub(super) fn kernel_log(machine: &Subject<'_>, tally: &mut Tally) {
             continue;
         }
         let Meaning { mut severity, what, mut remedy } = meaning::of(event);
-        let mut message = format!("{} logged {what}", name(machine.topology, event));
-        match event.kind {
-            _ if event.count <= 1 => {}
+        let unit = match event.kind {
             // These drivers state one fault in several ways.
-            EventKind::Amd(_) | EventKind::NicFailure => {
-                message += &format!(", in {} lines", event.count);
-            }
-            _ => message += &format!(", {} times", event.count),
-        }
+            EventKind::Amd(_) | EventKind::NicFailure => Unit::Lines,
+            _ => Unit::Times,
+        };
+        let mut logged = subject(machine.topology, event)
+            .words(format!("logged {what}"))
+            .repeated(event.count, unit)
+            .of_kind(kind::of(event.kind));
         if let Some(cure) = event.cure {
+            let follow_up = meaning::follow_up(event.kind);
             severity = Severity::Info;
-            remedy = meaning::remedy_after_cure(event.kind);
-            message += match cure {
-                Cure::Restart => ", before the last restart",
-                Cure::DriverLoad => ", before its driver last loaded",
-                Cure::Reset => ", before a reset that succeeded",
-                Cure::Recovery => ", and has since recovered",
-            };
+            remedy = follow_up.unwrap_or("nothing, unless it recurs");
+            logged = cured(logged, cure, follow_up.is_some());
         } else if is_in_earlier_capture(machine, log, event) {
+            let past = Past { when: "before the earlier capture", needs_follow_up: false };
             severity = Severity::Info;
-            message += ", before the earlier capture";
+            logged = logged.words(format!(", {}", past.when)).in_the_past(past);
         } else if is_off_route(event, routes.as_ref()) {
             severity = Severity::Info;
             remedy = "nothing for GPU jobs; have the device looked at if it recurs";
-            message += "; it is on no route of a GPU or NIC";
+            logged = logged.either("; it is", "; they are").words("on no route of a GPU or NIC");
+        } else {
+            logged.restart = kind::restart(event.kind, severity);
+            logged.cause = kind::cause(event.kind);
         }
         if meaning::is_quoted(event.kind) {
-            message += &format!(": \"{}\"", event.quote);
+            logged = logged.quoting(&event.quote);
         }
-        tally.find(severity, event.address, message, remedy);
+        tally.state(severity, logged, remedy);
     }
+}
+
+fn cured(logged: Statement, cure: Cure, needs_follow_up: bool) -> Statement {
+    let (of_one, when) = match cure {
+        Cure::Restart => (", before the last restart", "before the last restart"),
+        Cure::DriverLoad => (", before its driver last loaded", "before the driver last loaded"),
+        Cure::Reset => (", before a reset that succeeded", "before a reset that succeeded"),
+        Cure::Recovery => (", and has since recovered", "since recovered"),
+    };
+    logged.words(of_one).in_the_past(Past { when, needs_follow_up })
 }
 
 /// A GPU passes only where the log would have shown its faults.
@@ -94,15 +106,15 @@ fn has_known_driver(gpu: Gpu<'_>) -> bool {
     row.log_driver.is_some() && (driver.is_none() || driver == row.driver)
 }
 
-fn name(topology: &Topology, event: &KernelEvent) -> String {
+fn subject(topology: &Topology, event: &KernelEvent) -> Statement {
     let Some(address) = event.address else {
         let is_amd = event.driver == LogDriver::Amdgpu;
-        return if is_amd { "AMD's driver" } else { "NVIDIA's driver" }.into();
+        return Statement::plain(if is_amd { "AMD's driver" } else { "NVIDIA's driver" });
     };
     let gpu = topology.gpu(address).map(Device::from);
     let device = gpu.or(topology.function(address).map(Device::from));
     let known = device.filter(|device| device.is_gpu() || device.as_nic().is_some());
-    known.map_or(address.to_string(), Device::name)
+    known.map_or(Statement::about_function(address), Statement::about)
 }
 
 /// Whether it only follows from another event, which names the cause and its remedy.

@@ -5,7 +5,7 @@ mod slowness;
 
 use super::Options;
 use crate::analysis::check::{
-    CheckId, Doubt, Finding, NotChecked, Outcome, Report, Rules, Severity, worst_fault,
+    CheckId, Doubt, Finding, NotChecked, Outcome, Report, Rules, Severity, Statement, worst_fault,
 };
 use crate::model::{Input, Log, Transport, join};
 
@@ -112,18 +112,8 @@ fn finding(cause: Cause, hosts: &[&str], options: &Options) -> Finding {
         message += &format!(": \"{quote}\"");
     }
     let mildest = if options.check.strict { Severity::Warning } else { Severity::Info };
-    Finding {
-        id: cause.id,
-        severity: cause.severity.min(mildest),
-        rules: Rules::THIRD,
-        address: None,
-        position: None,
-        serial: None,
-        uuid: None,
-        time: None,
-        message,
-        remedy: cause.remedy,
-    }
+    let severity = cause.severity.min(mildest);
+    Finding::new(cause.id, severity, Rules::THIRD, Statement::plain(message), cause.remedy)
 }
 
 /// Whether the log shows that. An excerpt of a job on one host shows neither.

@@ -1,7 +1,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use gputopo::check::{self, CheckId, Finding, Options, Outcome, Report, Rules, Severity};
+use gputopo::check::{
+    self, CheckId, Digest, Finding, Issue, Options, Outcome, Report, Rules, Severity,
+};
 use gputopo::input::InputStatus;
 use gputopo::{Detail, Topology};
 
@@ -17,6 +19,16 @@ pub struct Args {
     files: Vec<PathBuf>,
     #[command(flatten)]
     flags: Flags,
+    #[command(flatten)]
+    layout: Layout,
+}
+
+/// How findings are told.
+#[derive(Clone, Copy, clap::Args)]
+pub struct Layout {
+    /// Print every finding in full, with none folded into another
+    #[arg(long)]
+    pub all: bool,
 }
 
 /// What to hold a machine to, wherever its health is judged.
@@ -56,7 +68,7 @@ impl Args {
         session.add_files(self.files);
         let topology = session.any_topology(Detail::Identity)?;
         let report = self.flags.check(session, &topology)?;
-        session.answer(&report, render)?;
+        session.answer(&report, |report| self.layout.render(report))?;
         Ok(report.outcome.into())
     }
 }
@@ -95,14 +107,17 @@ impl Flags {
     }
 }
 
-pub fn render(report: &Report) -> String {
-    let passed = (!report.passed.is_empty())
-        .then(|| format!("passed: {}", text::join(&report.passed, ", ")));
-    text::paragraphs([
-        headline(report),
-        text::lines(report.findings.iter().map(finding)),
-        text::lines(passed.into_iter().chain(not_checked(report)).chain(not_read(report))),
-    ])
+impl Layout {
+    pub fn render(self, report: &Report) -> String {
+        let passed = (!report.passed.is_empty())
+            .then(|| format!("passed: {}", text::join(&report.passed, ", ")));
+        let findings = &report.findings;
+        text::paragraphs([
+            headline(report),
+            if self.all { text::lines(findings.iter().map(finding)) } else { folded(findings) },
+            text::lines(passed.into_iter().chain(not_checked(report)).chain(not_read(report))),
+        ])
+    }
 }
 
 /// Slurm and node-problem-detector keep only this line.
@@ -115,14 +130,40 @@ fn headline(report: &Report) -> String {
     }
 }
 
-fn finding(finding: &Finding) -> String {
-    let style = match finding.severity {
+pub fn severity(severity: Severity) -> String {
+    let style = match severity {
         Severity::Error => RED,
         Severity::Warning => YELLOW,
         _ => DIM,
     };
-    let severity = paint(style, finding.severity);
-    format!("{severity} {}: {}\n  To do: {}", finding.id, finding.message, finding.remedy)
+    paint(style, severity)
+}
+
+fn finding(finding: &Finding) -> String {
+    let Finding { id, message, remedy, .. } = finding;
+    format!("{} {id}: {message}\n  To do: {remedy}", severity(finding.severity))
+}
+
+fn folded(findings: &[Finding]) -> String {
+    let digest = Digest::of(findings);
+    let mut lines = Vec::new();
+    for alike in digest.issues.chunk_by(Issue::shares_remedy_with) {
+        for Issue { lead, related, .. } in alike {
+            lines.push(format!("{} {}: {}", severity(lead.severity), lead.id, lead.message));
+            lines
+                .extend(related.iter().map(|also| format!("  Also {}: {}", also.id, also.message)));
+        }
+        lines.push(format!("  To do: {}", alike[0].remedy));
+    }
+    if let Some(history) = &digest.history {
+        lines.push(format!("{} {}", paint(DIM, "history:"), history.message));
+        lines.extend(history.remedy.iter().map(|remedy| format!("  To do: {remedy}")));
+    }
+    if digest.issues.len() < findings.len() {
+        let count = text::count(findings.len(), "finding");
+        lines.push(paint(DIM, format_args!("(--all prints the {count} in full)")));
+    }
+    text::lines(lines)
 }
 
 /// The checks that the user can bring into play. The rest are in `--json`.

@@ -22,6 +22,8 @@ pub struct Args {
     build: arch::BuildFlags,
     #[command(flatten)]
     check: check::Flags,
+    #[command(flatten)]
+    layout: check::Layout,
 }
 
 impl Args {
@@ -46,7 +48,7 @@ impl Args {
         options = options.logs(logs);
         if is_only_a_log {
             let report = doctor::review(machine.inputs(), &options.check(self.check.of_any_node()));
-            session.answer(&report, check::render)?;
+            session.answer(&report, |report| self.layout.render(report))?;
             return Ok(report.outcome.into());
         }
 
@@ -57,7 +59,7 @@ impl Args {
         let view = session.view()?;
         let surroundings = session.machine()?.surroundings()?;
         let report = doctor::doctor(&topology, &health, &view, &surroundings, &options);
-        session.answer(&report, check::render)?;
+        session.answer(&report, |report| self.layout.render(report))?;
         Ok(report.outcome.into())
     }
 }
