@@ -1,7 +1,7 @@
 #![no_main]
 
 use gputopo::CaptureOptions;
-use gputopo::parse::config_space::config_space;
+use gputopo::parse::config_space::{config_space, port_slot};
 use gputopo::testing::{Model, Server};
 use gputopo_fuzz::tree::{Tree, capture};
 
@@ -9,6 +9,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(config) = config_space(bytes) {
         assert!(bytes.len() > 0x100 || config.acs_redirects.is_none());
     }
+    assert!(bytes.len() > 64 || port_slot(bytes).is_none());
     // A capture walks the capabilities too, and costs far more than the parser.
     if bytes.last() == Some(&0x5a) {
         redaction_only_blanks(bytes);

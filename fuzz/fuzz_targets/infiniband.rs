@@ -11,6 +11,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(state) = infiniband::physical_state(bytes) {
         assert!(!state.contains(char::is_control));
     }
+    assert!(infiniband::node_guid(bytes).is_err() || bytes.len() >= 16);
     assert!(infiniband::state(bytes).is_err() || text.contains(':'));
     assert!(infiniband::roce_version(bytes).is_err() || text.contains("RoCE"));
 });

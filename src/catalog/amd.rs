@@ -31,6 +31,13 @@ pub(super) fn is_instinct(id: PciId) -> bool {
     id.vendor == VendorId::AMD && instinct_name(id.device).is_some()
 }
 
+/// Whether it is one whole OAM module. An MI250's module is two GPUs.
+pub(crate) fn is_oam(id: PciId) -> bool {
+    let family = instinct_name(id.device).and_then(|name| name.split(' ').next());
+    id.vendor == VendorId::AMD
+        && family.is_some_and(|name| name.starts_with("MI3") && name.ends_with('X'))
+}
+
 /// amdgpu keeps XNACK from the virtual function of an MI200.
 pub(crate) fn never_gets_xnack(id: PciId) -> bool {
     id.vendor == VendorId::AMD && instinct_name(id.device) == Some("MI210 VF")

@@ -1,7 +1,7 @@
 //! Everything on PCI that is no GPU, and the drivers that bind to GPUs.
 
 use super::nvswitch;
-use crate::model::{FunctionRecord, PciId, Role, Vendor};
+use crate::model::{FunctionRecord, PciAddress, PciId, Role, Vendor, VendorId};
 
 fn numbers(id: PciId) -> (u16, u16) {
     (id.vendor.get(), id.device.get())
@@ -51,6 +51,13 @@ fn is_console_video(id: PciId) -> bool {
 /// Root ports and displays that only hypervisors provide: QEMU's, VMware's, Hyper-V's and EC2's.
 pub(crate) fn is_emulated(id: PciId) -> bool {
     matches!(numbers(id), (0x1b36 | 0x15ad, _) | (0x1234 | 0x1d0f, 0x1111) | (0x1414, 0x5353))
+}
+
+/// Whether the slot number of a switch's `port` is the one that its chip comes with. On real boards,
+/// PLX's ports 8 and 16 state 8 and 16, or 72 and 80, and no slot is marked so.
+pub(crate) fn is_factory_slot_number(vendor: VendorId, port: PciAddress, number: u16) -> bool {
+    const PLX: VendorId = VendorId(0x10b5);
+    vendor == PLX && number % 32 == u16::from(port.device())
 }
 
 /// The upstream and downstream ports inside AMD's GPUs. Some carry the CPU vendor's id.

@@ -20,6 +20,23 @@ pub(crate) fn shows_hypervisor(functions: &[FunctionRecord]) -> bool {
     false
 }
 
+/// Whether the machine's maker and model are a hypervisor's, as systemd-detect-virt tells them.
+pub(crate) fn is_named_as_guest(host: &Host) -> bool {
+    const STARTS: [&str; 8] = [
+        "Amazon EC2",
+        "Bochs",
+        "Google Compute Engine",
+        "KVM",
+        "OpenStack",
+        "QEMU",
+        "VMware",
+        "Xen",
+    ];
+    let (vendor, product) = (host.vendor.text().unwrap_or(""), host.product.text().unwrap_or(""));
+    let is_named = |start: &&str| vendor.starts_with(start) || product.starts_with(start);
+    (STARTS.iter().any(is_named) || product == "Virtual Machine") && !product.contains(".metal")
+}
+
 /// Whether the tree is a hypervisor's invention, which says nothing of distance.
 pub(crate) fn hides_layout(host: &Host, functions: &[FunctionRecord], gpus: &[GpuRecord]) -> bool {
     let mut depths = Vec::new();

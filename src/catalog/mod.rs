@@ -19,17 +19,19 @@ mod verbs;
 mod xid;
 
 pub(crate) use amd::{instruction_sets_clash, same_instruction_set};
-pub(crate) use amd::{never_gets_xnack, partitions_of_mode};
+pub(crate) use amd::{is_oam, never_gets_xnack, partitions_of_mode};
 #[cfg(feature = "listings")]
 pub(crate) use by_name::{Named, product_named};
 pub(crate) use devices::*;
 pub(crate) use drivers::{DriverVersion, FIRST_DRIVER_WITH_ZSTD, PtxVersion};
-pub(crate) use hypervisor::{hides_layout, shows_hypervisor};
+pub(crate) use hypervisor::{hides_layout, is_named_as_guest, shows_hypervisor};
 use names::listed_name;
 pub(crate) use nvidia::{
     Nvlink, board_nvlinks, has_switch_management_adapter, nvlink, nvswitch, switches_per_board,
 };
-pub(crate) use nvidia::{current_capability, is_tegra, needs_open_module, nvlink_rate};
+pub(crate) use nvidia::{
+    current_capability, is_tegra, needs_open_module, nvlink_rate, shares_its_card,
+};
 pub(crate) use processors::{Xnack, generic_members, processor};
 pub(crate) use toolkits::{PYTORCH_CUDA, first_cuda, first_rocm, last_cuda};
 pub(crate) use vendors::*;

@@ -196,6 +196,13 @@ pub(crate) fn board_nvlinks(id: Option<PciId>, name: Option<&str>) -> Option<u32
         .find_map(count)
 }
 
+/// The GPUs of which several sit behind a switch on one card: GRID K1, K2 and K520, GTX 690,
+/// TITAN Z, and Tesla K80, M10 and M60.
+pub(crate) fn shares_its_card(id: PciId) -> bool {
+    const IDS: [u16; 8] = [0x0ff2, 0x11bf, 0x118a, 0x1188, 0x1001, 0x102d, 0x13bd, 0x13f2];
+    id.vendor == VendorId::NVIDIA && IDS.contains(&id.device.get())
+}
+
 /// The nominal rate of one NVLink of a generation, in one direction.
 pub(crate) fn nvlink_rate(arch: Arch) -> Option<MegabytesPerSecond> {
     match arch.0 {

@@ -11,8 +11,9 @@ use crate::model::{
     Arch, Basis, Bytes, Clock, ComputeMode, ConfigSpace, CpuSet, DeviceFiles, DeviceId,
     DeviceMinor, DeviceNode, Error, FunctionRecord, GpuHealth, GpuRecord, HiveId, Host, Import,
     KernelLog, KfdGpuId, KfdNode, KfdNodeId, Millicelsius, Milliwatts, NicRecord, NumaId,
-    PciAddress, Percent, Pid, ProcessEvidence, Reading, Records, RevolutionsPerMinute, Software,
-    StatedPair, Text, ThrottleReason, ToolFailure, Unknown, Uuid, Vendor, Warning,
+    PciAddress, Percent, Pid, ProcessEvidence, Reading, Records, RevolutionsPerMinute, Slot,
+    SlotSource, Software, StatedPair, Text, ThrottleReason, ToolFailure, Unknown, Uuid, Vendor,
+    Warning,
 };
 
 /// All that is known of one machine, before any source is weighed against another.
@@ -40,6 +41,7 @@ pub(crate) struct Account {
     pub host: Host,
     /// In address order.
     pub functions: Vec<FunctionReport>,
+    pub slots: Vec<SlotReport>,
     pub gpus: Vec<GpuReport>,
     /// The vendors whose driver's own list was read, so that a GPU missing from it is really missing.
     pub driver_lists: Vec<Vendor>,
@@ -96,6 +98,7 @@ impl Account {
             partial: None,
             host: Host::default(),
             functions: Vec::new(),
+            slots: Vec::new(),
             gpus: Vec::new(),
             driver_lists: Vec::new(),
             kfd_nodes: Vec::new(),
@@ -196,6 +199,9 @@ pub(crate) struct FunctionReport {
     pub config: Option<ConfigSpace>,
     /// A memory BAR was given no address.
     pub has_unassigned_bar: bool,
+    /// Those of its card, from its vital product data.
+    pub serial: Option<Text>,
+    pub part_number: Option<Text>,
 }
 
 impl FunctionReport {
@@ -208,7 +214,29 @@ impl FunctionReport {
             removable: false,
             config: None,
             has_unassigned_bar: false,
+            serial: None,
+            part_number: None,
         }
+    }
+}
+
+/// A slot's name, and the function that a source ties it to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct SlotReport {
+    pub slot: Slot,
+    /// The card, or the port above it.
+    pub address: PciAddress,
+    /// For a port that states its own slot, the bus of a card in that.
+    pub bus_below: Option<u8>,
+}
+
+impl SlotReport {
+    pub fn new(name: &str, source: SlotSource, address: PciAddress) -> Self {
+        Self { slot: Slot::new(name, source), address, bus_below: None }
+    }
+
+    pub fn of_port(address: PciAddress, number: u16, bus_below: Option<u8>) -> Self {
+        Self { bus_below, ..Self::new(&number.to_string(), SlotSource::Port, address) }
     }
 }
 

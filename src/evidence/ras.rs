@@ -19,6 +19,9 @@ pub(crate) fn add_blocks<'a>(
         } else {
             add(&mut health.uncorrectable_errors, counts.uncorrectable);
         }
+        if let Some(correctable) = counts.correctable {
+            add(&mut health.correctable_errors, correctable);
+        }
         if let Some(deferred) = counts.deferred {
             add(&mut health.deferred_errors, deferred);
         }

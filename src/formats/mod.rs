@@ -22,6 +22,8 @@ mod bug_report;
 #[cfg(feature = "listings")]
 mod collect_env;
 #[cfg(feature = "listings")]
+mod dmidecode;
+#[cfg(feature = "listings")]
 mod hwloc;
 #[cfg(feature = "listings")]
 mod ibdev2netdev;
@@ -79,6 +81,8 @@ pub(crate) const FORMATS: &[&dyn Format] = &[
     &numactl::Numactl,
     #[cfg(feature = "listings")]
     &lscpu::Lscpu,
+    #[cfg(feature = "listings")]
+    &dmidecode::Dmidecode,
     #[cfg(feature = "listings")]
     &ibstat::Ibstat,
     #[cfg(feature = "listings")]

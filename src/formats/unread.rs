@@ -132,7 +132,7 @@ const TOOLS: &[Tool] = {
         tool("lshw's output", &[
             "*-display", "*-core", "*-network", "*-pci", "H/W path *Class", "Bus info *Class",
         ], LSPCI, Never),
-        tool("dmidecode's output", &["# dmidecode ", "Handle 0x*, DMI type "], LSPCI, Never),
+        tool("a part of dmidecode's output that names neither the machine nor its slots", &["# dmidecode ", "Handle 0x*, DMI type "], LSPCI, Never),
         tool("clinfo's output", &["Number of platforms"], "`nvidia-smi -q` or `rocminfo`", Never),
         tool("deviceQuery's output", &["CUDA Device Query (", "CUDA Capability Major/Minor"], "`nvidia-smi -q`", Never),
         tool("the output of `nvcc --version`", &["nvcc: NVIDIA (R) Cuda", "Cuda compilation tools, release"], "`nvidia-smi -q`", Never),

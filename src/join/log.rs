@@ -10,6 +10,7 @@ pub(super) fn merged<'a>(logs: impl Iterator<Item = &'a KernelLog>) -> Option<Ke
     let mut events = BTreeMap::<_, KernelEvent>::new();
     for (position, log) in logs.iter().enumerate() {
         whole.covers.extend(&log.covers);
+        whole.parts.extend(log.parts.clone());
         whole.gap = whole.gap.or(log.gap);
         whole.unread = whole.unread.or(log.unread);
         let others = logs.iter().enumerate().filter(|(other, _)| *other != position);
@@ -25,6 +26,9 @@ pub(super) fn merged<'a>(logs: impl Iterator<Item = &'a KernelLog>) -> Option<Ke
             known.driver = known.driver.min(event.driver);
             if !known.last.is_same_moment(event.last) {
                 known.last = later(known.last, event.last);
+                if known.last.clock == event.last.clock {
+                    known.is_in_utc = event.is_in_utc;
+                }
             }
         }
     }

@@ -17,9 +17,11 @@ mod nics;
 mod numbered;
 mod pairs;
 mod partitions;
+mod parts;
 mod precedence;
 mod readings;
 mod situate;
+mod slots;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -103,7 +105,7 @@ pub(crate) fn topology(evidence: &Evidence) -> Result<Topology, Error> {
         gpus.iter_mut().for_each(|gpu| locality::add_cpus_of_node(gpu, &host));
     }
 
-    let mut records = fabric::wired(Records {
+    let records = fabric::wired(Records {
         host,
         gpus,
         nics,
@@ -114,6 +116,7 @@ pub(crate) fn topology(evidence: &Evidence) -> Result<Topology, Error> {
         stated_pairs,
         warnings,
     });
+    let mut records = parts::identified(records, &accounts);
     let mut seen = HashSet::new();
     records.warnings.retain(|warning| seen.insert(warning.clone()));
     let topology = Topology::from_records(records);

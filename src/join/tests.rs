@@ -468,6 +468,7 @@ fn two_logs_of_one_fault_count_it_once_at_its_latest_time_and_a_later_boot_cures
             cure: None,
             count,
             last: Stamp { clock, uptime: None },
+            is_in_utc: false,
         };
         KernelLog { events: vec![event], ..KernelLog::default() }
     };

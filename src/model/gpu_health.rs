@@ -7,7 +7,8 @@ use super::{Milliwatts, PcieLink, Text, ThrottleReason};
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct GpuHealth {
     pub(crate) uncorrectable_errors: Option<u64>,
-    /// That count leaves out a kind of memory, so it cannot clear a whole one's errors.
+    pub(crate) correctable_errors: Option<u64>,
+    /// The first count leaves out a kind of memory, so it cannot clear a whole one's errors.
     pub(crate) counts_only_a_part: bool,
     /// Uncorrectable errors in data that no program has read yet.
     pub(crate) deferred_errors: Option<u64>,
@@ -46,6 +47,11 @@ impl GpuHealth {
     /// The errors that ECC could not correct.
     pub fn uncorrectable_errors(&self) -> Option<u64> {
         self.uncorrectable_errors
+    }
+
+    /// The errors that ECC did correct. A sound GPU has a few.
+    pub fn correctable_errors(&self) -> Option<u64> {
+        self.correctable_errors
     }
 
     /// Uncorrectable errors in data that no program has read yet. Only amdgpu counts them.

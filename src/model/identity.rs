@@ -8,7 +8,7 @@ use super::{
 
 /// What a machine is: its name, its maker and model, and its GPU driver.
 ///
-/// It prints those that are known, as `n1: Acme G8, BIOS 2.1, nvidia 570.86.15`.
+/// It prints those that are known, as `n1: Acme G8, BIOS 2.1, nvidia driver 570.86.15`.
 ///
 /// ```
 /// let topology = gputopo::Machine::example("v100")?.topology()?;
@@ -156,8 +156,8 @@ impl<'t> Nic<'t> {
         self.record.physical_slot.get()
     }
 
-    /// The serial number of its card. It is in the card's vital product data, which saved output
-    /// can show, and which a live machine is asked for only on request.
+    /// The serial number of its card. It is in the card's vital product data, which only saved
+    /// `lspci -vv` output shows: reading it goes to the device.
     pub fn serial(self) -> Option<&'t str> {
         self.record.serial.text()
     }

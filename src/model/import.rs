@@ -49,15 +49,22 @@ keywords! {
         Ibdev2netdev = "ibdev2netdev",
         /// `lscpu`.
         Lscpu = "lscpu",
+        /// `dmidecode`.
+        Dmidecode = "dmidecode",
     }
 }
 
 impl ImportKind {
-    /// Whether it is of CPUs or NICs alone, and would be the same with any GPUs or none.
+    /// Whether it is of the board, CPUs or NICs alone, and would be the same with any GPUs or none.
     pub(crate) fn is_beside_gpus(self) -> bool {
         matches!(
             self,
-            Self::Numactl | Self::Lscpu | Self::Ibstat | Self::IbvDevinfo | Self::Ibdev2netdev
+            Self::Numactl
+                | Self::Lscpu
+                | Self::Dmidecode
+                | Self::Ibstat
+                | Self::IbvDevinfo
+                | Self::Ibdev2netdev
         )
     }
 

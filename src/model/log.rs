@@ -1,9 +1,9 @@
 //! What the kernel logged.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::{PciAddress, Text, Unknown, Vendor};
+use super::{PciAddress, Text, Unknown, Uuid, Vendor};
 
 /// The faults in one or several kernel logs.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -11,6 +11,8 @@ pub(crate) struct KernelLog {
     pub events: Vec<KernelEvent>,
     /// The vendors whose GPUs' faults it would have shown. A filtered log shows only some.
     pub covers: BTreeSet<Vendor>,
+    /// The GPUs that their driver has named.
+    pub parts: BTreeMap<PciAddress, LoggedPart>,
     pub last_boot: Option<WallClock>,
     pub gap: Option<LogGap>,
     /// Why the machine's own log could not be read.
@@ -23,6 +25,25 @@ impl KernelLog {
         let losses = self.events.iter().filter(|event| event.cure.is_none() && event.is_loss());
         losses.filter_map(|event| event.address)
     }
+
+    /// The GPU that was named at `address`, unless it may have been replaced since. `uuid` is that
+    /// of the GPU which is there now.
+    pub fn part_at(&self, address: PciAddress, uuid: Option<Uuid>) -> Option<&LoggedPart> {
+        let part = self.parts.get(&address)?;
+        let mut standing = self.events.iter().filter(|event| event.cure.is_none());
+        let is_there = match uuid.zip(part.uuid) {
+            Some((present, logged)) => present == logged,
+            None => standing.any(|event| event.address == Some(address)),
+        };
+        is_there.then_some(part)
+    }
+}
+
+/// What NVIDIA's driver says of a GPU before its first fault.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct LoggedPart {
+    pub uuid: Option<Uuid>,
+    pub serial: Option<Text>,
 }
 
 /// A sign that a log is not all that the kernel wrote.
@@ -72,6 +93,23 @@ impl WallClock {
         self.0 > Self::DAY * 365 * 25
     }
 
+    /// In ISO 8601, to the second and with no zone. Where the year is unstated, `-` stands for it.
+    pub fn iso(self) -> String {
+        // Years that start in March have their leap day last, and repeat after 400.
+        const DAYS_IN_ERA: u64 = 146_097;
+        const DAYS_TO_1970: u64 = 719_468;
+        let (days, seconds) = (self.0.as_secs() / 86_400 + DAYS_TO_1970, self.0.as_secs() % 86_400);
+        let of_era = days % DAYS_IN_ERA;
+        let years = (of_era - of_era / 1460 + of_era / 36_524 - of_era / (DAYS_IN_ERA - 1)) / 365;
+        let of_year = of_era - (years * 365 + years / 4 - years / 100);
+        let months = (of_year * 5 + 2) / 153;
+        let (month, day) = ((months + 2) % 12 + 1, of_year - (months * 153 + 2) / 5 + 1);
+        let year = days / DAYS_IN_ERA * 400 + years + u64::from(month < 3);
+        let year = if self.has_year() { year.to_string() } else { "-".into() };
+        let (hour, minute, second) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
+        format!("{year}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}")
+    }
+
     /// Whether it is surely earlier than a time in another log.
     pub fn is_before(self, other: Self) -> bool {
         // Logs can be in different time zones, and those with no year can span a new year.
@@ -115,6 +153,8 @@ pub(crate) struct KernelEvent {
     pub cure: Option<Cure>,
     pub count: u64,
     pub last: Stamp,
+    /// Its log states a time zone. Any other clock is the machine's own.
+    pub is_in_utc: bool,
 }
 
 impl KernelEvent {

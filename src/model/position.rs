@@ -13,7 +13,7 @@ keywords! {
         Kernel = "kernel",
         /// The number that the port above states, which `lspci -vv` shows as `Slot #`.
         Port = "port",
-        /// The firmware's label for the device itself.
+        /// The firmware's label for the device or its port, where that names a slot.
         Label = "label",
     }
 }
@@ -26,6 +26,10 @@ pub struct Slot {
 }
 
 impl Slot {
+    pub(crate) fn new(name: &str, source: SlotSource) -> Self {
+        Self { name: Text::name(name), source }
+    }
+
     /// Its name, as its source has it.
     pub fn name(&self) -> &str {
         &self.name
@@ -78,9 +82,6 @@ impl fmt::Display for Position {
         match self {
             Self::Module(id) => f.pad(&format!("module {id}")),
             Self::Slot(slot) if slot.name.to_ascii_lowercase().contains("slot") => slot.fmt(f),
-            Self::Slot(slot) if slot.source == SlotSource::Label => {
-                f.pad(&format!("labelled {slot}"))
-            }
             Self::Slot(slot) => f.pad(&format!("slot {slot}")),
         }
     }

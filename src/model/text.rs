@@ -12,7 +12,8 @@ impl Text {
         let mut safe = String::with_capacity(text.as_ref().len());
         for c in text.as_ref().chars() {
             let reorders = matches!(c as u32, 0x200e | 0x200f | 0x2028..=0x202e | 0x2066..=0x2069);
-            if c.is_control() || reorders {
+            // XML cannot hold the last two.
+            if c.is_control() || reorders || matches!(c, '\u{fffe}' | '\u{ffff}') {
                 safe.extend(c.escape_default());
             } else {
                 safe.push(c);

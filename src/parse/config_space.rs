@@ -9,6 +9,7 @@ const HEADER: usize = 64;
 const EXTENDED: usize = 0x100;
 const WHOLE: usize = 4096;
 
+const EXPRESS: u8 = 0x10;
 const ACS: u16 = 0x000d;
 const ACS_REQUEST_REDIRECT: u16 = 1 << 2;
 const ACS_COMPLETION_REDIRECT: u16 = 1 << 3;
@@ -62,6 +63,31 @@ pub fn config_space(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<ConfigSpace, 
     })
 }
 
+/// What a root port or a switch's port says of the slot below it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PortSlot {
+    /// The number that the firmware gave the slot.
+    pub number: u16,
+    /// The bus of a card in it.
+    pub bus: u8,
+}
+
+/// The slot of the port whose `config` this is. `None` if it has none, or was read without root.
+///
+/// ```
+/// assert_eq!(gputopo::parse::config_space::port_slot(&[0xff; 256]), None);
+/// ```
+pub fn port_slot(input: &(impl AsRef<[u8]> + ?Sized)) -> Option<PortSlot> {
+    const HAS_SLOT: u16 = 1 << 8;
+    let bytes = input.as_ref();
+    let head: &[u8; HEADER] = bytes.first_chunk()?;
+    let express = capabilities(bytes).find(|offset| bytes[*offset] == EXPRESS)?;
+    let has_slot = head[0x0e] & 0x7f == 1 && word(bytes, express + 2)? & HAS_SLOT != 0;
+    // The number is in bits 19 to 31 of Slot Capabilities.
+    has_slot.then_some(PortSlot { number: word(bytes, express + 0x16)? >> 3, bus: head[0x19] })
+}
+
 /// What sysfs would state in files of their own.
 #[cfg(feature = "listings")]
 pub(crate) struct Header {
@@ -78,7 +104,6 @@ pub(crate) fn header(bytes: &[u8]) -> Option<Header> {
     use crate::model::{
         ClassCode, DeviceId, Lanes, MegatransfersPerSecond, PciId, PcieLink, VendorId,
     };
-    const EXPRESS: u8 = 0x10;
     const MEMORY_AND_BUS_MASTER: u16 = 0b110;
     let head: &[u8; HEADER] = bytes.first_chunk()?;
     let express = capabilities(bytes).find(|offset| bytes[*offset] == EXPRESS);

@@ -7,7 +7,7 @@ use nom::combinator::rest;
 use nom::sequence::{separated_pair, terminated};
 
 use super::{decimal, trimmed, whole};
-use crate::model::{MegabitsPerSecond, ParseError, PortState, RoceVersion, Text};
+use crate::model::{Guid, MegabitsPerSecond, ParseError, PortState, RoceVersion, Text};
 
 fn numbered_word(text: &str) -> Result<(u8, &str), ParseError> {
     whole("a state such as \"4: ACTIVE\"", text, separated_pair(u8, (tag(":"), space1), rest))
@@ -95,6 +95,21 @@ pub fn roce_version(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<RoceVersion, 
         "RoCE v2" => Ok(RoceVersion::V2),
         _ => Err(ParseError::expected("a version of RoCE", text)),
     }
+}
+
+/// A device's `node_guid`; `None` for one of zeros, which is no GUID.
+///
+/// ```
+/// let guid = gputopo::parse::infiniband::node_guid(b"0c42:a103:0017:aa6c\n")?;
+/// assert_eq!(guid.map(|guid| guid.get()), Some(0x0c42_a103_0017_aa6c));
+/// # Ok::<(), gputopo::ParseError>(())
+/// ```
+///
+/// # Errors
+/// If it is not four groups of four hex digits.
+pub fn node_guid(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Option<Guid>, ParseError> {
+    let guid: Guid = format!("0x{}", trimmed(input.as_ref()).replace(':', "")).parse()?;
+    Ok(guid.known())
 }
 
 #[cfg(test)]

@@ -9,6 +9,8 @@ use crate::model::{ParseError, hex};
 pub struct ErrorCounts {
     /// `ue`.
     pub uncorrectable: u64,
+    /// `ce`.
+    pub correctable: Option<u64>,
     /// `de`. Older kernels, and most blocks, do not count these.
     pub deferred: Option<u64>,
 }
@@ -35,6 +37,7 @@ pub fn error_counts(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<ErrorCounts, 
     };
     Ok(ErrorCounts {
         uncorrectable: count("ue")?.ok_or_else(|| ParseError::new("it has no `ue` line"))?,
+        correctable: count("ce").unwrap_or_default(),
         deferred: count("de")?,
     })
 }

@@ -6,7 +6,7 @@ mod selections;
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::model::{Gid, GidKind, Guid, Topology, Uuid, hex};
+use crate::model::{Gid, GidKind, Guid, Topology, Uuid, hex, join};
 use crate::source::Redaction;
 use names::{ADDRESS_DIGITS, addressed_name};
 
@@ -20,6 +20,9 @@ pub(crate) struct Redactor {
     /// The chosen names of RDMA devices, without the numbers at their ends.
     rdma_stems: BTreeSet<String>,
 }
+
+/// What NVIDIA's driver logs before a board's serial number.
+pub(crate) const LOGGED_SERIAL: &str = "GPU serial number is ";
 
 /// The keys of NVIDIA's `information` that identify no one, once the UUID is replaced.
 const INFORMATION_KEYS: [&str; 13] = [
@@ -115,6 +118,28 @@ impl Redactor {
         Guid(self.id(guid.0))
     }
 
+    /// A GUID as sysfs writes it, in four groups.
+    pub fn node_guid(&mut self, text: &str) -> String {
+        let guid = crate::parse::infiniband::node_guid(text).unwrap_or_default();
+        let number = guid.map_or(0, |guid| self.guid(guid).0);
+        join([48, 32, 16, 0].map(|shift| format!("{:04x}", number >> shift & 0xffff)), ":")
+    }
+
+    /// A log that has been cut to the drivers' own words.
+    pub fn kernel_log(&mut self, text: &str) -> String {
+        let mut out = String::new();
+        for line in text.split_inclusive('\n') {
+            out += &match line.split_once(LOGGED_SERIAL) {
+                Some((start, serial)) => {
+                    let serial = self.serial(serial.trim_end().trim_end_matches('.'));
+                    format!("{start}{LOGGED_SERIAL}{serial}.\n")
+                }
+                None => self.tokens(line),
+            };
+        }
+        out
+    }
+
     /// A GID keeps its kind, and all else that tells which entry of a table a library takes.
     pub fn gid(&mut self, gid: Gid) -> Gid {
         /// 198.18.0.0/15, which is set aside for benchmarks.
@@ -142,6 +167,10 @@ impl Redactor {
     pub fn serial(&mut self, serial: &str) -> String {
         if is_uuid(serial) {
             return self.tokens(serial);
+        }
+        // A GPU that has none prints 0, and must not seem to have one afterwards.
+        if serial.bytes().all(|byte| byte == b'0') {
+            return serial.into();
         }
         format!("redacted-{}", self.number(&format!("serial {serial}")))
     }
@@ -239,6 +268,8 @@ impl Redactor {
                 Some(serial) => self.serial(&serial) + "\n",
                 None => "\n".into(),
             },
+            Redaction::Guid => self.node_guid(&text) + "\n",
+            Redaction::KernelLog => self.kernel_log(&text),
             Redaction::ProcessName => self.process(text.trim()) + "\n",
             Redaction::InterfaceName => self.interface(text.trim()) + "\n",
             Redaction::Gid => match text.trim().parse() {

@@ -49,8 +49,8 @@ impl CaptureOptions {
 pub struct Snapshot(pub(crate) Capture);
 
 impl Snapshot {
-    /// Whether it holds what only root may read: config space past 64 bytes, a kernel log, or the
-    /// files that processes have open. Keep such a file from other users.
+    /// Whether it holds what only root may read: config space past 64 bytes, the firmware's
+    /// table of slots, a kernel log, or the files that processes have open. Keep such a file from other users.
     pub fn is_privileged(&self) -> bool {
         self.0.is_privileged
     }
@@ -156,7 +156,7 @@ fn is_privileged(path: &str, entry: &Entry) -> bool {
     let process = path.strip_prefix("/proc/").and_then(|rest| rest.split('/').next());
     let is_of_process = process.is_some_and(|pid| pid.parse::<u32>().is_ok());
     match entry {
-        Entry::File(_) if path == "/dev/kmsg" => true,
+        Entry::File(_) if path == "/dev/kmsg" || path.ends_with("/raw") => true,
         Entry::File(bytes) if path.ends_with("/config") => bytes.len() > PUBLIC_CONFIG_BYTES,
         // Which files another user's process has open.
         Entry::File(_) | Entry::Link(_) => is_of_process && path.contains("/fd"),

@@ -5,7 +5,7 @@
 //! adding a name. The one exception, for files outside the kernel's trees, is in `named`.
 
 use super::sos::is_sos_output;
-use crate::model::limits;
+use crate::model::{PciAddress, limits};
 
 pub(crate) const MANIFEST: &str = "gputopo-manifest.json";
 
@@ -27,6 +27,10 @@ pub(crate) enum Redaction {
     Whole,
     /// A serial number, for its stand-in.
     Serial,
+    /// A GUID, for its stand-in.
+    Guid,
+    /// As for `Tokens`, and the serial numbers that NVIDIA's driver logs.
+    KernelLog,
     ProcessName,
     /// The address, for another of the same kind.
     Gid,
@@ -138,9 +142,11 @@ impl Rule {
             "properties" => (Text, KfdIds),
             "unique_id" => (Text, HexId),
             // The driver read the board's EEPROM when it loaded.
-            "product_number" => (Text, Tokens),
+            "product_number" | "xgmi_physical_id" => (Text, Tokens),
+            "ppod_id" | "vpod_id" if super::file_name(dir) == "ualink" => (Text, Tokens),
             "serial_number" if super::reader::device_of(dir).is_some() => (Text, Serial),
-            "current_compute_partition"
+            "board_info"
+            | "current_compute_partition"
             | "current_memory_partition"
             | "gpu_busy_percent"
             | "pp_dpm_sclk"
@@ -172,6 +178,7 @@ impl Rule {
             "ibdev" | "board_id" | "fw_ver" => (Text, Tokens),
             "state" | "phys_state" | "rate" | "link_layer" => (DeviceText, Tokens),
 
+            "node_guid" => (Text, Guid),
             "lid" => (DeviceText, Tokens),
             "mtu" | "operstate" => (Text, Tokens),
             // These come from the kernel's cache, but under the table's lock.
@@ -182,6 +189,14 @@ impl Rule {
             // The machine's model. `product_name` is above.
             "sys_vendor" | "board_vendor" | "board_name" | "bios_version" => (Text, Tokens),
             "model" if dir.ends_with("devicetree/base") => (Text, Tokens),
+
+            // Slots. The other files in a slot's folder go to its controller.
+            "address" if dir.contains("/pci/slots/") => (Text, Tokens),
+            "raw" if dir.contains("/dmi/entries/9-") => (DeviceBinary, Binary),
+            // It can run a method of ACPI.
+            "label" if PciAddress::from_dir_name(super::file_name(dir)).is_some() => {
+                (DeviceText, Tokens)
+            }
 
             // The host and its processes.
             "arch" => (Text, Tokens),
@@ -207,7 +222,7 @@ impl Rule {
                 (Text, Tokens)
             }
             // A snapshot's copy. The device itself is read by `kmsg`.
-            "kmsg" if super::file_name(dir) == "dev" => (Document, Tokens),
+            "kmsg" if super::file_name(dir) == "dev" => (Document, KernelLog),
             MANIFEST => (Document, Tokens),
             // A capture keeps these as listings, and never as files.
             _ if is_sos_output(dir, name) => (Document, Whole),

@@ -1,7 +1,8 @@
 //! Where a sosreport keeps each command's output.
 
 /// The output that a sosreport holds and that gputopo reads, below `sos_commands`.
-pub(crate) const SOS_OUTPUTS: [&str; 10] = [
+pub(crate) const SOS_OUTPUTS: [&str; 11] = [
+    "hardware/dmidecode",
     "pci/lspci_-nnvv",
     "pci/lspci_-tv",
     "lstopo/lstopo.xml",

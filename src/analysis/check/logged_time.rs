@@ -4,9 +4,11 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::model::KernelEvent;
+
 /// When an event was logged, as far as its line says. It prints as `at 2026-01-02 10:00:00`, or
 /// else as `1234 s after boot`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct LoggedTime {
@@ -15,6 +17,15 @@ pub struct LoggedTime {
     pub clock: Option<String>,
     /// The whole seconds since the machine started, as `dmesg` prints them.
     pub uptime_s: Option<u64>,
+}
+
+impl LoggedTime {
+    pub(super) fn of(event: &KernelEvent) -> Option<Self> {
+        let zone = if event.is_in_utc { "Z" } else { "" };
+        let clock = event.last.clock.map(|clock| clock.iso() + zone);
+        let uptime_s = event.last.uptime.map(|uptime| uptime.as_secs());
+        (clock.is_some() || uptime_s.is_some()).then_some(Self { clock, uptime_s })
+    }
 }
 
 impl fmt::Display for LoggedTime {

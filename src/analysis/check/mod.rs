@@ -20,6 +20,7 @@ mod devices;
 mod driver;
 mod fabric;
 mod fold;
+mod identify;
 mod interconnect;
 mod iommu;
 mod kernel_log;
@@ -261,7 +262,8 @@ const CHECKS: &[Row] = &[
 ];
 
 /// Runs every check that is not ignored. What cannot be checked is listed, and never passes.
-/// It needs [`Detail::Links`](crate::Detail::Links).
+/// It needs [`Detail::Links`](crate::Detail::Links), and names parts with
+/// [`Detail::Identity`](crate::Detail::Identity).
 ///
 /// # Panics
 /// If `health` is [another topology's](Health::is_of).
@@ -311,9 +313,7 @@ pub fn check(topology: &Topology, health: &Health, options: &Options) -> Report 
         not_checked.push(NotChecked { id, reason, required: true, remedy: None });
     }
     findings.sort_by_key(|finding| finding.severity);
-    for finding in findings.iter_mut().filter(|finding| finding.device.is_none()) {
-        finding.device = finding.address.map(|address| DeviceLabel::at(address, topology));
-    }
+    identify::findings(&mut findings, &machine);
     cause::relate(&mut findings, topology);
     let report = Report {
         outcome: Outcome::Healthy,

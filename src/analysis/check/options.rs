@@ -3,6 +3,7 @@ use std::collections::BTreeSet;
 use super::CheckId;
 use crate::analysis::compare::{Baseline, may_be_same_node};
 use crate::analysis::links::same_model;
+use crate::analysis::part::Parts;
 use crate::model::{Error, ErrorKind, GpuLabel, Health, ParseError, PciAddress, PciId, Topology};
 
 /// A set of checks. Each release that adds checks adds a set, which a site can pin.
@@ -51,6 +52,7 @@ pub(super) struct Earlier {
     pub health: Health,
     /// Labels shift when a GPU goes, and addresses do not.
     pub labels: std::collections::BTreeMap<PciAddress, GpuLabel>,
+    pub parts: Parts,
 }
 
 /// Which checks run, and how harshly.
@@ -64,6 +66,7 @@ pub struct Options {
     pub(super) nics: Option<usize>,
     pub(super) ports: Option<usize>,
     pub(super) baseline: Option<Baseline>,
+    pub(super) baseline_parts: Option<Parts>,
     /// The models that have ECC on throughout the baseline.
     pub(super) models_with_ecc: Vec<PciId>,
     pub(super) earlier: Option<Earlier>,
@@ -142,7 +145,8 @@ impl Options {
             .filter(|gpu| same_model(*gpu).all(|peer| has_ecc(peer.label())))
             .filter_map(|gpu| gpu.id())
             .collect();
-        Self { baseline: Some(Baseline::of(healthy)), models_with_ecc, ..self }
+        let baseline_parts = Some(Parts::of(healthy));
+        Self { baseline: Some(Baseline::of(healthy)), baseline_parts, models_with_ecc, ..self }
     }
 
     /// An `earlier` reading of `node`, with its `health` then, so that counters are judged by their
@@ -159,6 +163,6 @@ impl Options {
             return Err(Error::new(ErrorKind::Mismatch, "the earlier reading is of another node"));
         }
         let labels = earlier.gpus().filter_map(|gpu| Some((gpu.address()?, gpu.label()))).collect();
-        Ok(Self { earlier: Some(Earlier { health, labels }), ..self })
+        Ok(Self { earlier: Some(Earlier { health, labels, parts: Parts::of(earlier) }), ..self })
     }
 }

@@ -144,6 +144,8 @@ pub struct Finding {
     pub position: Option<Position>,
     /// The serial number of its board.
     pub serial: Option<String>,
+    /// The maker's part number of its board.
+    pub part_number: Option<String>,
     /// Its UUID, if it is a GPU.
     pub uuid: Option<Uuid>,
     /// When the kernel last logged it, if it is a logged event.
@@ -180,8 +182,9 @@ impl Finding {
             address: statement.address,
             position: None,
             serial: None,
+            part_number: None,
             uuid: None,
-            time: None,
+            time: statement.time(),
             message: statement.message(),
             remedy,
             device: statement.device.clone(),

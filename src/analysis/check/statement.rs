@@ -3,8 +3,8 @@
 use std::fmt::Display;
 
 use super::cause::{Cause, Restart};
-use super::{DeviceLabel, FaultKind};
-use crate::model::{Device, PciAddress};
+use super::{DeviceLabel, FaultKind, LoggedTime};
+use crate::model::{Device, PciAddress, join};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Piece {
@@ -18,6 +18,8 @@ pub(super) enum Piece {
     Value(String),
     /// How often an event was logged.
     Repeats(u64, Unit),
+    /// When it was last logged.
+    Time(Option<LoggedTime>),
     /// A driver's own words.
     Quote(String),
 }
@@ -58,6 +60,8 @@ pub(in crate::analysis) struct Statement {
     pub(super) subject: Option<DeviceLabel>,
     /// How a message about one device names it.
     name: String,
+    /// Where that device is, and which part.
+    part: String,
     pub(super) pieces: Vec<Piece>,
     pub(super) kind: Option<FaultKind>,
     pub(super) past: Option<Past>,
@@ -110,7 +114,7 @@ impl Statement {
 
     /// Names the device without its address.
     pub(super) fn by_label(self) -> Self {
-        Self { name: crate::model::join(&self.subject, ""), ..self }
+        Self { name: join(&self.subject, ""), ..self }
     }
 
     /// Puts words before all that it has so far.
@@ -152,6 +156,21 @@ impl Statement {
         self.then(Piece::Repeats(count, unit))
     }
 
+    pub(super) fn logged_at(self, time: Option<LoggedTime>) -> Self {
+        self.then(Piece::Time(time))
+    }
+
+    pub(super) fn time(&self) -> Option<LoggedTime> {
+        self.pieces.iter().find_map(|piece| match piece {
+            Piece::Time(time) => time.clone(),
+            _ => None,
+        })
+    }
+
+    pub(super) fn add_to_name(&mut self, details: impl IntoIterator<Item = String>) {
+        self.part = join(details, ", ");
+    }
+
     pub(super) fn quoting(self, quote: impl Display) -> Self {
         self.then(Piece::Quote(quote.to_string()))
     }
@@ -179,19 +198,33 @@ impl Statement {
 
     /// The message about its one device.
     pub(super) fn message(&self) -> String {
-        self.naming(&self.name)
+        let Self { name, part, .. } = self;
+        if part.is_empty() {
+            return self.naming(name);
+        }
+        if !self.pieces.contains(&Piece::Subject) {
+            return format!("{} ({part})", self.naming(name));
+        }
+        // The name may end in an address in brackets.
+        self.naming(&match name.strip_suffix(')') {
+            Some(open) => format!("{open}, {part})"),
+            None => format!("{name} ({part})"),
+        })
     }
 
     /// The same, with `name` for that device.
     pub(super) fn naming(&self, name: &str) -> String {
         let mut sentence = Sentence::default();
+        let is_repeated = self.pieces.iter().any(|piece| matches!(piece, Piece::Repeats(2.., _)));
         for piece in &self.pieces {
             match piece {
                 Piece::Words(words) | Piece::Either { one: words, .. } | Piece::Value(words) => {
                     sentence.push(words);
                 }
                 Piece::Subject => sentence.push(name),
-                Piece::Repeats(..=1, _) => {}
+                Piece::Repeats(..=1, _) | Piece::Time(None) => {}
+                Piece::Time(Some(time)) if is_repeated => sentence.push(&format!(", last {time}")),
+                Piece::Time(Some(time)) => sentence.push(&time.to_string()),
                 Piece::Repeats(count, unit) => sentence.push(&format!(", {}", unit.count(*count))),
                 Piece::Quote(quote) => sentence.push(&format!(": \"{quote}\"")),
             }
@@ -206,6 +239,7 @@ impl Statement {
             Piece::Either { several, .. } => Piece::Either { one: String::new(), several },
             Piece::Value(_) => Piece::Value(String::new()),
             Piece::Repeats(_, unit) => Piece::Repeats(0, *unit),
+            Piece::Time(_) => Piece::Time(None),
             Piece::Quote(_) => Piece::Quote(String::new()),
         };
         self.pieces.iter().map(blank).collect()

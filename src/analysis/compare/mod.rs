@@ -1,7 +1,8 @@
 //! What differs between machines.
 //!
-//! Devices are joined on address. Serials, UUIDs, host names, device minors, driver versions and
-//! a GPU's idle link speed are ignored, so that two healthy nodes of one model are equal.
+//! Devices are joined on address. Host names, device minors, driver versions and a GPU's idle link
+//! speed are ignored, so that two healthy nodes of one model are equal. Serials and UUIDs count
+//! only between two readings of one node, where a new one is a replaced part.
 //!
 //! ```
 //! use gputopo::{Machine, compare};
@@ -22,6 +23,7 @@ mod aspect;
 mod consensus;
 mod diff;
 mod fleet;
+mod replacement;
 mod shape;
 mod versions;
 
@@ -34,7 +36,9 @@ use shape::Shape;
 
 /// What changed from `before` to `after`.
 pub fn diff(before: &Topology, after: &Topology) -> Vec<Difference> {
-    diff::between(&Shape::of(before), &Shape::of(after))
+    let mut differences = replacement::between(before, after);
+    differences.extend(diff::between(&Shape::of(before), &Shape::of(after)));
+    differences
 }
 
 /// The driver, VBIOS and NIC firmware versions that changed. One that either lacks is left out.

@@ -2,10 +2,11 @@
 
 use super::pci::{Pci, PciEntry};
 use super::{Settings, host};
+use crate::catalog;
 use crate::evidence::{Account, GpuReport};
 use crate::model::{
-    Bytes, Detail, Fact, Firmware, GpuRecord, ParseError, Reading, Role, Text, Unknown, Uuid,
-    Vendor, VendorId, hex,
+    Bytes, Detail, Fact, Firmware, GpuRecord, ModuleId, ParseError, Pod, PodKind, Reading, Role,
+    Text, Unknown, Uuid, Vendor, VendorId, hex,
 };
 use crate::parse::{self, or_blank};
 use crate::source::Dir;
@@ -48,6 +49,11 @@ fn gpu(settings: Settings, entry: &PciEntry<'_>) -> GpuRecord {
         )),
         serial: Fact::observed(host::stated(&board, "serial_number")),
         part_number: Fact::observed(host::stated(&board, "product_number")),
+        module_id: Fact::observed(module_id(
+            &settings.gate(&board, function.asleep.value()),
+            entry,
+        )),
+        pod: Fact::observed(pod(&board.dir("ualink"))),
         vram: Fact::observed(vram),
         gtt: Fact::observed(dir.value("mem_info_gtt_total")),
         compute_partition: Fact::observed(awake.parse("current_compute_partition", parse::word)),
@@ -55,6 +61,21 @@ fn gpu(settings: Settings, entry: &PciEntry<'_>) -> GpuRecord {
         model: Fact::observed(stated(dir.parse("product_name", or_blank(parse::word)))),
         ..GpuRecord::new(Vendor::Amd, Some(function.address))
     }
+}
+
+/// A card in a hive has such a number too, which says only how it is bridged.
+fn module_id(device: &Dir<'_>, entry: &PciEntry<'_>) -> Reading<ModuleId> {
+    let id = device.value("xgmi_physical_id")?;
+    let is_module = |text: &str| Ok(matches!(parse::field(text, ':', "type"), Some("oam" | "eam")));
+    let by_product = entry.report.record.id().is_some_and(catalog::is_oam);
+    device.parse("board_info", is_module).unwrap_or(by_product).then_some(id).ok_or(Unknown::Absent)
+}
+
+fn pod(ualink: &Dir<'_>) -> Reading<Pod> {
+    // Both ids are zeros until the fabric's manager sets them.
+    let id = host::stated(ualink, "ppod_id")?;
+    let partition = ualink.parse("vpod_id", parse::integer).ok().filter(|id| *id != 0);
+    Ok(Pod { kind: PodKind::Ualink, id, partition })
 }
 
 fn firmware(device: &Dir<'_>) -> Reading<Vec<Firmware>> {

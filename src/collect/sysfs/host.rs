@@ -1,6 +1,6 @@
 //! Facts about the machine as a whole.
 
-use crate::model::{CpuArch, Fact, Host, ParseError, Reading, Text, Unknown, either};
+use crate::model::{CpuArch, Fact, Host, ParseError, Reading, Text, Unknown};
 use crate::parse::{self, cpuinfo, dmi};
 use crate::source::{Dir, Reader};
 
@@ -33,18 +33,16 @@ pub(super) fn read(reader: &Reader<'_>, host: &mut Host) {
 /// The machine's serial numbers and asset tags are beside these, and are never read.
 pub(super) fn read_model(reader: &Reader<'_>, host: &mut Host) {
     let id = reader.dir("/sys/class/dmi/id").or(|| reader.dir("/sys/devices/virtual/dmi/id"));
-    let (mut vendor, mut product) = (stated(&id, "sys_vendor"), stated(&id, "product_name"));
-    // A machine that its owner built has only its board's name.
-    if product == Err(Unknown::Absent)
-        && let Ok(board) = stated(&id, "board_name")
-    {
-        (vendor, product) = (either(stated(&id, "board_vendor"), vendor), Ok(board));
+    let model = dmi::Model {
+        vendor: stated(&id, "sys_vendor").ok(),
+        product: stated(&id, "product_name").ok(),
+        board_vendor: stated(&id, "board_vendor").ok(),
+        board: stated(&id, "board_name").ok(),
     }
-    if !id.exists() {
-        product = stated(&reader.dir("/sys/firmware/devicetree/base"), "model");
-    }
-    host.vendor = Fact::observed(vendor);
-    host.product = Fact::observed(product);
+    .or_board();
+    let in_device_tree = || stated(&reader.dir("/sys/firmware/devicetree/base"), "model").ok();
+    host.vendor = Fact::found(model.vendor);
+    host.product = Fact::found(model.product.or_else(in_device_tree));
     host.bios = Fact::observed(stated(&id, "bios_version"));
 }
 

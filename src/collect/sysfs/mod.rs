@@ -24,6 +24,7 @@ mod numa;
 mod nvidia;
 mod pci;
 pub(crate) mod processes;
+mod slots;
 pub(crate) mod surroundings;
 pub(crate) mod telemetry;
 pub(crate) mod view;
@@ -112,6 +113,7 @@ fn account(reader: &Reader<'_>, settings: Settings) -> Result<Account, Error> {
     }
     if settings.detail >= Detail::Identity {
         host::read_model(reader, &mut account.host);
+        account.slots = slots::read(reader, settings, &mut pci);
     }
     if settings.detail >= Detail::Ranks {
         read_cores(reader, settings, &mut account.host);

@@ -76,6 +76,10 @@ pub(super) fn read<'r>(
         if settings.detail >= Detail::Links {
             nic.firmware = Fact::found(text("fw_ver"));
         }
+        if settings.detail >= Detail::Identity {
+            nic.guid =
+                Fact::found(identity.parse("node_guid", infiniband::node_guid).ok().flatten());
+        }
         if settings.detail > Detail::Distances {
             let asleep = device.address.and_then(|address| pci.is_asleep(address));
             let folder = settings.gate(&device.dir, asleep).dir("ports");

@@ -9,8 +9,8 @@ use crate::formats::rocm::parse::condition::{
 use crate::formats::rocm::parse::summary::{compute_mode, memory_mode};
 use crate::formats::rocm::parse::{Card, Rocm, tables};
 use crate::model::{
-    DeviceId, Error, MegatransfersPerSecond, NumaId, PciId, ProcessEvidence, Text, ThrottleKind,
-    ThrottleReason, Uuid, VendorId, hex, limits, thousandths,
+    DeviceId, Error, MegatransfersPerSecond, ModuleId, NumaId, PciId, ProcessEvidence, Text,
+    ThrottleKind, ThrottleReason, Uuid, VendorId, hex, limits, thousandths,
 };
 
 pub(super) fn accounts(output: &Output) -> Result<Vec<Account>, Error> {
@@ -71,6 +71,10 @@ fn describe(
         Key::Vbios => set(&mut card.vbios, stated(value)),
         Key::Serial => set(&mut condition.serial, stated(value)),
         Key::PartNumber => set(&mut condition.part_number, stated(value)),
+        // Some releases print all ones where there is none.
+        Key::Socket => {
+            set(&mut condition.module_id, value.parse().ok().filter(|id| *id < ModuleId(0xff)))
+        }
         Key::ComputeMode => set(&mut card.compute_partition, compute_mode(value)),
         Key::MemoryMode => set(&mut card.memory_partition, memory_mode(value)),
         Key::NumaNode => {

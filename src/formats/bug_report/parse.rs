@@ -195,6 +195,12 @@ impl Report {
         self.file = None;
         self.end_processors();
         let section = match std::mem::replace(&mut self.place, next) {
+            // Without root, or in a guest that has no table, it prints only why.
+            Place::Command(section)
+                if section.kind == ImportKind::Dmidecode && !section.text.contains("DMI type") =>
+            {
+                return Ok(());
+            }
             Place::Command(section) => section,
             Place::Dmesg(mut log) | Place::SystemLogs(Some(mut log)) if log.is_shown => {
                 if log.is_past {
@@ -238,6 +244,8 @@ fn place_titled(title: &str) -> Place {
         command(ImportKind::Numactl)
     } else if title.contains("nvidia-smi") {
         command(ImportKind::Query)
+    } else if title.ends_with("dmidecode") {
+        command(ImportKind::Dmidecode)
     } else if title.ends_with("ibstat") {
         command(ImportKind::Ibstat)
     } else if title.starts_with("dmesg") {

@@ -6,14 +6,15 @@ use super::parse::{Endpoint, Function, Hwloc, OsDevice};
 use crate::catalog;
 use crate::evidence::{
     Account, Coverage, FunctionReport, GpuReport, IfNoGpu, MatrixDevice, MatrixReport, Scope,
+    SlotReport,
 };
 use crate::model::{
     Basis, Bytes, CoreKind, CpuModel, CpuSet, Error, Fact, FarEnd, FunctionRecord, GidEntry,
     GpuRecord, HiveId, Host, L3Domain, Lid, Link, LinkKind, NicKind, NicRecord, NumaId, NumaNode,
-    Package, PciAddress, PciPath, Port, Role, StatedEnd, StatedPair, Text, Unknown, Uuid, Vendor,
-    hex, limits,
+    Package, PciAddress, PciPath, Port, Role, SlotSource, StatedEnd, StatedPair, Text, Unknown,
+    Uuid, Vendor, hex, limits,
 };
-use crate::parse::{cpuinfo, infiniband};
+use crate::parse::{cpuinfo, dmi, infiniband};
 
 pub(super) fn account(mut hwloc: Hwloc) -> Account {
     let mut account = Account::new(Basis::Imported, Coverage::Machine, "the hwloc XML");
@@ -40,6 +41,8 @@ pub(super) fn account(mut hwloc: Hwloc) -> Account {
                 .filter(|device| device.is_rdma)
                 .map(|device| nic(device, address).into()),
         );
+        let slot = function.slot.as_deref();
+        account.slots.extend(slot.map(|name| SlotReport::new(name, SlotSource::Kernel, address)));
         account.functions.push(report);
     }
     account.nics = Some(nics).filter(|nics| !nics.is_empty());
@@ -55,7 +58,18 @@ pub(super) fn account(mut hwloc: Hwloc) -> Account {
 
 fn host(hwloc: &Hwloc) -> Host {
     let info = |name: &str| hwloc.infos.get(name).map(String::as_str);
+    let stated = |name| info(name).and_then(dmi::stated);
+    let model = dmi::Model {
+        vendor: stated("DMISysVendor"),
+        product: stated("DMIProductName"),
+        board_vendor: stated("DMIBoardVendor"),
+        board: stated("DMIBoardName"),
+    }
+    .or_board();
     let mut host = Host {
+        vendor: Fact::imported(model.vendor),
+        product: Fact::imported(model.product),
+        bios: Fact::imported(stated("DMIBIOSVersion")),
         name: Fact::imported(info("HostName").map(Text::name)),
         cpus: Fact::imported(hwloc.cpus.clone()),
         packages: Fact::imported(packages(hwloc)),
@@ -219,6 +233,8 @@ fn gpu(hwloc: &Hwloc, function: &Function, mut gpu: GpuRecord) -> GpuRecord {
     gpu.device_id = Fact::imported(function.id.map(|id| id.device));
     gpu.model = Fact::imported(model(function));
     gpu.uuid = Fact::imported(uuid(function));
+    let serial = info(function, "NVIDIASerial").or(info(function, "AMDSerial"));
+    gpu.serial = Fact::imported(serial.and_then(dmi::stated));
     gpu.memory = Fact::imported(memory(function));
     gpu.compute_units =
         Fact::imported(info(function, "CUDAMultiProcessors").and_then(|count| count.parse().ok()));
@@ -313,6 +329,9 @@ fn nic(device: &OsDevice, address: PciAddress) -> NicRecord {
     }
     NicRecord {
         basis: Basis::Imported,
+        guid: Fact::imported(
+            device.infos.get("NodeGUID").and_then(|it| infiniband::node_guid(it).ok()?),
+        ),
         ports: Fact::imported(Some(ports).filter(|ports| !ports.is_empty())),
         ..NicRecord::new(Text::name(&device.name), Some(address), NicKind::Rdma)
     }

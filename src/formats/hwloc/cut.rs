@@ -4,6 +4,7 @@ use roxmltree::Node;
 
 use crate::formats::xml;
 use crate::model::{Lid, hex};
+use crate::parse::dmi;
 use crate::redact::Redactor;
 
 /// The elements that are kept, each with the attributes that a redacted capture keeps.
@@ -29,10 +30,12 @@ const ELEMENTS: [(&str, &[&str]); 10] = [
 
 /// hwloc's `info` elements that are read. Others hold serials, addresses and asset tags.
 #[rustfmt::skip]
-const INFOS: [&str; 17] = [
+const INFOS: [&str; 26] = [
     "HostName", "Architecture", "CPUVendor", "CPUFamilyNumber", "CPUModelNumber", "CPUModel",
     "PCIBusID", "GPUModel", "NVIDIAUUID", "AMDUUID", "XGMIHiveID", "CUDAGlobalMemorySize",
-    "CUDAMultiProcessors", "RSMIVRAMSize", "CoreType", "CPUPart", "LinuxCapacity",
+    "CUDAMultiProcessors", "RSMIVRAMSize", "CoreType", "CPUPart", "LinuxCapacity", "DMISysVendor",
+    "DMIProductName", "DMIBoardVendor", "DMIBoardName", "DMIBIOSVersion", "PCISlot", "NVIDIASerial",
+    "AMDSerial", "NodeGUID",
 ];
 
 /// The matrices that hwloc itself makes. A program can add others, under any name.
@@ -80,6 +83,8 @@ fn info_value(name: &str, value: &str, redactor: &mut Redactor) -> Option<String
         "HostName" => "redacted".into(),
         "AMDUUID" | "XGMIHiveID" => format!("{:x}", redactor.id(hex(value)?)),
         "NVIDIAUUID" => redactor.serial(value),
+        "NVIDIASerial" | "AMDSerial" => redactor.serial(&dmi::stated(value).unwrap_or_default()),
+        "NodeGUID" => redactor.node_guid(value),
         _ if port_fact(name) == Some("GID") => redactor.gid(value.parse().ok()?).to_string(),
         _ if port_fact(name) == Some("LID") => Lid::assigned(value).ok().map(|_| value.into())?,
         _ => redactor.tokens(value),

@@ -60,6 +60,8 @@ pub(crate) struct Function {
     pub id: Option<PciId>,
     pub subsystem: Option<PciId>,
     pub local_cpus: Option<CpuSet>,
+    /// The kernel's name for the slot that it is in.
+    pub slot: Option<String>,
     pub devices: Vec<OsDevice>,
 }
 
@@ -230,6 +232,7 @@ impl<'a> Walk<'a> {
             id,
             subsystem,
             local_cpus: local.cloned(),
+            slot: infos(object).remove("PCISlot"),
             devices,
         });
         if limits::FUNCTIONS.allows(self.found.functions.len()) {

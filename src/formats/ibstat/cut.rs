@@ -23,7 +23,7 @@ pub(super) fn cut(text: &str, mut redactor: Option<&mut Redactor>) -> String {
         }
         let Some((key, value)) = line.split_once(':').filter(|_| !out.is_empty()) else { continue };
         let value = value.split_whitespace().next().unwrap_or_default();
-        if let ("Port GUID", Ok(guid)) = (key, value.parse::<Guid>()) {
+        if let ("Node GUID" | "Port GUID", Ok(guid)) = (key, value.parse::<Guid>()) {
             let guid = redactor.as_mut().map_or(guid, |redactor| redactor.guid(guid));
             out += &format!("\t\t{key}: {guid}\n");
             continue;

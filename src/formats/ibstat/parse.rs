@@ -5,8 +5,16 @@ use crate::model::{
     Text, limits, thousandths,
 };
 
-const KEYS: [&str; 7] =
-    ["Firmware version", "State", "Physical state", "Rate", "Base lid", "Port GUID", "Link layer"];
+const KEYS: [&str; 8] = [
+    "Firmware version",
+    "Node GUID",
+    "State",
+    "Physical state",
+    "Rate",
+    "Base lid",
+    "Port GUID",
+    "Link layer",
+];
 
 fn device_name(line: &str) -> Option<&str> {
     line.strip_prefix("CA '")?.strip_suffix('\'')
@@ -75,6 +83,7 @@ pub(crate) fn parse(text: &str) -> Vec<NicRecord> {
         };
         match (key, port) {
             ("Firmware version", _) => nic.firmware = Fact::imported(Some(Text::name(value))),
+            ("Node GUID", _) => nic.guid = Fact::imported(value.parse().ok().and_then(Guid::known)),
             ("State", Some(port)) => {
                 port.state = if value == "Initializing" {
                     Some(PortState::Init)

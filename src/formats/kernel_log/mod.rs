@@ -38,7 +38,7 @@ impl Format for LogText {
     }
 
     fn redact(&self, text: &str, redactor: &mut Redactor) -> String {
-        redactor.tokens(text)
+        redactor.kernel_log(text)
     }
 
     fn is_privileged(&self, _text: &str) -> bool {

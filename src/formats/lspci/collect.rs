@@ -2,10 +2,10 @@
 
 use super::parse::{Function, Lspci};
 use crate::catalog;
-use crate::evidence::{Account, Coverage, FunctionReport, GpuReport, IfNoGpu, Scope};
+use crate::evidence::{Account, Coverage, FunctionReport, GpuReport, IfNoGpu, Scope, SlotReport};
 use crate::model::{
-    Basis, Error, Fact, FunctionRecord, GpuRecord, PciAddress, PciId, PciPath, Role, Text, Unknown,
-    Vendor, VendorId,
+    Basis, Error, Fact, FunctionRecord, GpuRecord, PciAddress, PciId, PciPath, Role, SlotSource,
+    Text, Unknown, Vendor, VendorId,
 };
 
 pub(super) fn account(listing: Lspci) -> Account {
@@ -44,7 +44,10 @@ pub(super) fn account(listing: Lspci) -> Account {
             None if function.is_verbose => Err(Unknown::Absent),
             None => Err(Unknown::NotCollected),
         };
+        account.slots.extend(slots(address, &function));
         account.functions.push(FunctionReport {
+            serial: function.serial,
+            part_number: function.part_number,
             numa_node,
             local_cpus: Err(Unknown::Absent),
             config: function.config,
@@ -61,6 +64,17 @@ pub(super) fn account(listing: Lspci) -> Account {
         (true, true) => IfNoGpu::ThereIsNone,
     };
     account
+}
+
+fn slots(address: PciAddress, function: &Function) -> Vec<SlotReport> {
+    let named =
+        |name: &Option<Text>, source| Some(SlotReport::new(name.as_ref()?, source, address));
+    let slots = [
+        named(&function.physical_slot, SlotSource::Kernel),
+        named(&function.label, SlotSource::Label),
+        function.slot_number.map(|it| SlotReport::of_port(address, it, function.secondary_bus)),
+    ];
+    slots.into_iter().flatten().collect()
 }
 
 fn record(

@@ -7,6 +7,9 @@ use super::parse;
 use crate::formats::paste::without_remark;
 use crate::model::{PciId, hex, join};
 use crate::parse::config_space;
+use crate::redact::Redactor;
+
+const SERIAL: &str = "[SN] Serial number";
 
 /// The keys of the lines that are lists of flags and figures.
 #[rustfmt::skip]
@@ -48,8 +51,18 @@ pub(super) fn cut(text: &str) -> String {
     rewrite(text, config_space::zero_serial_number)
 }
 
-pub(super) fn redact(text: &str) -> String {
-    rewrite(text, config_space::zero_vendor_bytes)
+pub(super) fn redact(text: &str, redactor: &mut Redactor) -> String {
+    let mut out = String::new();
+    for line in rewrite(text, config_space::zero_vendor_bytes).lines() {
+        out += &match line.split_once(": ") {
+            Some((key, serial)) if key.trim() == SERIAL => {
+                format!("{key}: {}", redactor.serial(serial))
+            }
+            _ => line.into(),
+        };
+        out.push('\n');
+    }
+    out
 }
 
 fn rewrite(text: &str, blank: fn(&mut [u8])) -> String {
@@ -176,6 +189,9 @@ fn detail(line: &str) -> Option<String> {
     if line.starts_with("Memory at") || line.starts_with("I/O ports at") {
         return own_words(line);
     }
+    if let Some(number) = parse::slot_number(line) {
+        return Some(format!("Slot #{number},"));
+    }
     let (key, value) = line.split_once(':')?;
     let value = value.trim();
     let stem =
@@ -183,6 +199,8 @@ fn detail(line: &str) -> Option<String> {
     let value = match key {
         "Subsystem" => return Some(subsystem(value)),
         "Capabilities" => capability(value)?,
+        "DeviceName" if value.to_ascii_lowercase().contains("slot") => without_remark(value).into(),
+        "Physical Slot" | "[PN] Part number" | SERIAL => without_remark(value).into(),
         "Kernel driver in use" => value.split_whitespace().next()?.into(),
         _ if KEYS.contains(&stem) => own_words(value)?,
         _ => return None,

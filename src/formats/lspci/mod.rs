@@ -31,8 +31,8 @@ impl Format for LspciText {
         cut::cut(text)
     }
 
-    fn redact(&self, text: &str, _redactor: &mut Redactor) -> String {
-        cut::redact(text)
+    fn redact(&self, text: &str, redactor: &mut Redactor) -> String {
+        cut::redact(text, redactor)
     }
 
     fn without_cut_line<'a>(&self, text: &'a str) -> Cow<'a, str> {

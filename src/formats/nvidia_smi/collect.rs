@@ -12,8 +12,8 @@ use crate::evidence::{
 };
 use crate::formats::kernel_log::parse::time::ctime;
 use crate::model::{
-    Basis, Clock, Fact, GpuRecord, Import, NicKind, NicRecord, PciAddress, Percent,
-    ProcessEvidence, StatedPair, StatedWire, Vendor, Warning,
+    Basis, Clock, Fact, GpuRecord, Import, NicKind, NicRecord, PciAddress, PciId, Percent,
+    ProcessEvidence, StatedPair, StatedWire, Vendor, VendorId, Warning,
 };
 use crate::model::{
     FabricRegistration, FarEnd, GpuHealth, Recovery, Sensors, StatedEnd, Text, ThrottleKind,
@@ -107,7 +107,16 @@ fn of_query(query: &Query) -> Account {
 }
 
 pub(crate) fn queried_gpu(address: Option<PciAddress>, gpu: &QueryGpu) -> GpuReport {
+    let id = gpu.device_id.map(|device| PciId { vendor: VendorId::NVIDIA, device });
+    let name = gpu.model.as_deref();
+    let is_module =
+        catalog::board_nvlinks(id, name).is_some() || name.is_some_and(|name| name.contains("SXM"));
     let record = GpuRecord {
+        serial: Fact::imported(gpu.identity.serial.clone()),
+        part_number: Fact::imported(gpu.identity.part_number.clone()),
+        module_id: Fact::imported(gpu.identity.module_id.filter(|_| is_module)),
+        rack_place: Fact::imported(gpu.identity.rack_place()),
+        pod: Fact::imported(gpu.identity.pod()),
         device_id: Fact::imported(gpu.device_id),
         model: Fact::imported(gpu.model.clone()),
         uuid: Fact::imported(gpu.uuid),
@@ -211,6 +220,7 @@ fn health(condition: &Condition) -> GpuHealth {
         uncorrectable_errors: condition
             .uncorrectable_errors
             .filter(|count| *count > 0 || !condition.may_hide_errors()),
+        correctable_errors: condition.correctable_errors,
         counts_only_a_part: condition.counts_only_a_part(),
         failed_repairs: named(&failed),
         pending_repairs: named(&pending),

@@ -27,7 +27,7 @@ const SECTIONS: [(&str, &str); 23] = [
 
 /// The elements that hold a value, with the text form's key for each.
 #[rustfmt::skip]
-const KEYS: [(&str, &str); 71] = [
+const KEYS: [(&str, &str); 84] = [
     ("product_name", "Product Name"), ("uuid", "GPU UUID"), ("minor_number", "Minor Number"),
     ("vbios_version", "VBIOS Version"), ("performance_state", "Performance State"),
     ("gpu_recovery_action", "GPU Recovery Action"), ("reset_required", "Reset Required"),
@@ -59,7 +59,12 @@ const KEYS: [(&str, &str); 71] = [
     ("incorrect_configuration", "Incorrect Configuration"), ("used", "Used"), ("reserved", "Reserved"),
     ("memory_util", "Memory"), ("fan_speed", "Fan Speed"), ("compute_mode", "Compute Mode"),
     ("min_power_limit", "Min Power Limit"), ("max_power_limit", "Max Power Limit"),
-    ("default_power_limit", "Default Power Limit"),
+    ("default_power_limit", "Default Power Limit"), ("serial", "Serial Number"),
+    ("board_part_number", "Board Part Number"), ("module_id", "Module Id"),
+    ("gpu_module_id", "Module Id"), ("chassis_serial_number", "Chassis Serial Number"),
+    ("slot_number", "Slot Number"), ("tray_index", "Tray Index"), ("host_id", "Host ID"),
+    ("cliqueId", "CliqueId"), ("clusterUuid", "ClusterUUID"), ("sram_correctable", "SRAM Correctable"),
+    ("dram_correctable", "DRAM Correctable"), ("gpu_part_number", "GPU Part Number"),
 ];
 
 /// The elements whose children belong to the heading above them.
@@ -143,13 +148,12 @@ fn add_lines(lines: &mut Vec<String>, parent: Node<'_, '_>) {
 const HARMLESS: &[&str] = &[
     "timestamp", "driver_version", "cuda_version", "attached_gpus", "product_brand",
     "product_architecture", "persistence_mode", "pending_mig", "mig_device", "index",
-    "gpu_instance_id", "compute_instance_id", "board_part_number", "gpu_part_number", "platformInfo",
-    "slot_number", "tray_index", "module_id", "gpu_module_id", "gpu_virtualization_mode",
+    "gpu_instance_id", "compute_instance_id", "platformInfo", "gpu_virtualization_mode",
     "virtualization_mode", "gpu_reset_status", "gsp_firmware_version", "pci_bus_id",
     "pci_sub_system_id", "pci_gpu_link_info", "max_device_link_gen", "max_host_link_gen",
     "replay_counter", "free", "bar1_memory_usage", "pending_ecc",
-    "ecc_errors", "aggregate", "single_bit", "sram_correctable", "dram_correctable",
-    "remapped_row_corr", "temperature", "memory_temp", "sm_clock", "cliqueId",
+    "ecc_errors", "aggregate", "single_bit", "remapped_row_corr", "temperature", "memory_temp",
+    "sm_clock",
 ];
 
 const IDENTITIES: [&str; 6] =

@@ -65,6 +65,8 @@ pub(super) fn report(rocm: &Rocm, devices: &[u16], record: GpuRecord) -> GpuRepo
         ..record
     });
     let record = &mut report.record;
+    let is_module = record.id().is_some_and(catalog::is_oam);
+    record.module_id = Fact::imported(first.module_id.filter(|_| is_module));
     if !may_be_integrated(record) {
         record.memory.offer(Fact::imported(first.vram));
     }
@@ -139,6 +141,8 @@ fn add_errors(health: &mut GpuHealth, errors: &Errors, always_counts: bool) {
         health.uncorrectable_errors.max(own.uncorrectable_errors).max(total);
     health.deferred_errors =
         health.deferred_errors.max(own.deferred_errors).max(credible(errors.deferred));
+    health.correctable_errors =
+        health.correctable_errors.max(own.correctable_errors).max(credible(errors.correctable));
     health.link_failures = health.link_failures.max(own.link_failures);
     health.has_ecc_on = health.has_ecc_on.or(errors.has_ecc_on);
 

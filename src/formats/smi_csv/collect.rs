@@ -170,7 +170,7 @@ fn throttle_reasons(row: &Row) -> Option<Vec<Text>> {
 
 fn report(row: &Row) -> GpuReport {
     let mut report = queried_gpu(address(row), &as_query(row));
-    report.record.serial = Fact::imported(row.value("serial").map(Text::name));
+    report.record.serial = Fact::imported(row.value("serial").and_then(crate::parse::dmi::stated));
     let arch = row.value("compute_cap").map(|version| format!("sm_{}", version.replace('.', "")));
     report.record.arch = Fact::imported(arch.and_then(|arch| arch.parse().ok()));
     let Some(health) = &mut report.health else { return report };

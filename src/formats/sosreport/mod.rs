@@ -8,7 +8,8 @@ pub(crate) const COMMANDS: &str = "sos_commands";
 pub(crate) const LOG: &str = "sos_commands/kernel/dmesg";
 
 /// The plugins whose output is read, each with the format that it is in.
-const PLUGINS: [(&str, ImportKind); 6] = [
+const PLUGINS: [(&str, ImportKind); 7] = [
+    ("hardware/", ImportKind::Dmidecode),
     ("pci/", ImportKind::Lspci),
     ("lstopo/", ImportKind::Hwloc),
     ("numa/", ImportKind::Numactl),

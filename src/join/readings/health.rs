@@ -126,6 +126,7 @@ fn merge(samples: &mut Samples<'_, GpuHealth>) -> GpuHealth {
     );
     GpuHealth {
         uncorrectable_errors: uncorrectable_errors(samples),
+        correctable_errors: samples.latest(|health| &health.correctable_errors, u64::clone),
         counts_only_a_part: false,
         deferred_errors: samples.latest(|health| &health.deferred_errors, u64::clone),
         retired_pages: samples.latest(|health| &health.retired_pages, u64::clone),

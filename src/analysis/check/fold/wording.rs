@@ -39,13 +39,29 @@ pub(super) fn of_several(alike: &[&Finding]) -> String {
         sentence.push(&match piece {
             Piece::Words(words) => words.clone(),
             Piece::Either { several, .. } => (*several).into(),
-            Piece::Subject => {
-                DeviceLabel::fold(alike.iter().filter_map(|own| own.statement.subject.as_ref()))
+            Piece::Subject => subjects(alike),
+            Piece::Time(_) => {
+                let last = alike.iter().filter_map(|own| own.time.as_ref()).max();
+                last.map(|time| format!(", last {time}")).unwrap_or_default()
             }
             Piece::Value(_) | Piece::Repeats(..) | Piece::Quote(_) => varying(&shares(pieces)),
         });
     }
     sentence.0
+}
+
+/// `GPU0-7`, and for a few their positions too: `GPU1,3 (module 4, module 3)`.
+fn subjects(alike: &[&Finding]) -> String {
+    const MOST_POSITIONS: usize = 4;
+    let mut alike = alike.to_vec();
+    alike.sort_by_key(|own| &own.statement.subject);
+    let labels = DeviceLabel::fold(alike.iter().filter_map(|own| own.statement.subject.as_ref()));
+    match alike.iter().map(|own| own.position.as_ref()).collect::<Option<Vec<_>>>() {
+        Some(positions) if positions.len() <= MOST_POSITIONS => {
+            format!("{labels} ({})", join(positions, ", "))
+        }
+        _ => labels,
+    }
 }
 
 /// `x8`, or where the devices differ, `x8 (GPU0-2) or x4 (GPU3)`.

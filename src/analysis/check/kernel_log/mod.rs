@@ -6,7 +6,7 @@ mod meaning;
 use std::collections::BTreeSet;
 
 use super::statement::{Past, Unit};
-use super::{Ask, Severity, Statement, Subject, Tally};
+use super::{Ask, LoggedTime, Severity, Statement, Subject, Tally};
 use crate::model::{
     AmdFault, Cure, Device, EventKind, Gpu, KernelEvent, KernelLog, LogDriver, NvidiaFault,
     PciAddress, Refusal, Role, Topology, Unknown,
@@ -35,6 +35,7 @@ pub(super) fn kernel_log(machine: &Subject<'_>, tally: &mut Tally) {
         let mut logged = subject(machine.topology, event)
             .words(format!("logged {what}"))
             .repeated(event.count, unit)
+            .logged_at(LoggedTime::of(event))
             .of_kind(kind::of(event.kind));
         if let Some(cure) = event.cure {
             let follow_up = meaning::follow_up(event.kind);

@@ -1,19 +1,19 @@
 use gputopo::cpu::NumaNode;
 use gputopo::nic::{Port, PortState};
 use gputopo::report::{GpuEntry, List, NicEntry};
-use gputopo::{Detail, GpuState, Topology};
+use gputopo::{Detail, Device, Gpu, GpuState, Topology};
 
 use crate::Failure;
 use crate::output::Status;
 use crate::session::Session;
-use crate::text::{self, RED, YELLOW, count, join, known, paint};
+use crate::text::{self, BOLD, RED, YELLOW, count, join, known, paint};
 
 pub fn run(session: &mut Session) -> Result<Status, Failure> {
     let topology = session.any_topology(Detail::Identity)?;
     let list = List::of(&topology, &session.view()?);
     session.answer(&list, |list| {
         let gpus = text::table_of_known(
-            ["GPU", "Address", "Model", "Arch", "Memory", "NUMA", "CPUs", "Slot", "Index", "State"],
+            ["GPU", "Address", "Model", "Arch", "Memory", "NUMA", "CPUs", "Link", "Index", "State"],
             "Model",
             list.gpus.iter().map(gpu_row).collect(),
         );
@@ -24,16 +24,42 @@ pub fn run(session: &mut Session) -> Result<Status, Failure> {
         } else {
             "No GPU is in view.\n".into()
         };
+        let host = topology.host().to_string();
         text::paragraphs([
+            text::lines((!host.is_empty()).then(|| paint(BOLD, host))),
             if gpus.is_empty() { none } else { gpus },
             text::table_of_known(
-                ["NIC", "Address", "Model", "NUMA", "Slot", "Ports"],
+                ["NIC", "Address", "Model", "NUMA", "Link", "Ports"],
                 "Model",
                 list.nics.iter().map(nic_row).collect(),
             ),
+            parts(&topology),
             text::lines(&list.notes),
         ])
     })
+}
+
+/// Where each GPU and NIC is, and which part, as far as that is known.
+fn parts(topology: &Topology) -> String {
+    let is_known = |device: &Device<'_>| device.position().is_some() || device.serial().is_some();
+    let row = |device: Device<'_>| {
+        [
+            device.label(),
+            known(device.position()),
+            known(device.serial()),
+            known(device.part_number()),
+        ]
+    };
+    let rows = topology.devices().filter(is_known).map(row).collect();
+    let mut places =
+        Vec::from_iter(topology.gpus().find_map(Gpu::rack_place).map(ToString::to_string));
+    for pod in topology.gpus().filter_map(Gpu::pod).map(ToString::to_string) {
+        if !places.contains(&pod) {
+            places.push(pod);
+        }
+    }
+    text::table_of_known(["Part", "Position", "Serial", "Part number"], "Position", rows)
+        + &text::lines(places.iter().map(|place| format!("In {place}")))
 }
 
 /// What stands in place of the GPUs, where the input cannot show them.

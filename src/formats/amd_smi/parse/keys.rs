@@ -15,6 +15,7 @@ pub(crate) enum Key {
     Vbios,
     Serial,
     PartNumber,
+    Socket,
     ComputeMode,
     MemoryMode,
     NumaNode,
@@ -91,6 +92,7 @@ impl Key {
             ("asic", "market_name") => Self::Model,
             ("asic", "device_id") => Self::DeviceId,
             ("asic", "asic_serial") => Self::UniqueId,
+            ("asic", "oam_id") => Self::Socket,
             ("asic", "num_compute_units") => Self::ComputeUnits,
             ("asic", "target_graphics_version") => Self::Target,
             // The kernel's `vbios_version` is what amd-smi calls the part number.

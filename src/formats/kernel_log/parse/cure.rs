@@ -13,7 +13,7 @@ use crate::model::{
 const LOAD_TIME: Duration = Duration::from_secs(30);
 
 /// `entries` are in order, and few.
-pub(super) fn events(mut entries: Vec<Entry>) -> Vec<KernelEvent> {
+pub(super) fn events(mut entries: Vec<Entry>, is_in_utc: bool) -> Vec<KernelEvent> {
     name_hung_gpus(&mut entries);
     let mut events = BTreeMap::new();
     for (position, entry) in entries.iter().enumerate() {
@@ -27,6 +27,7 @@ pub(super) fn events(mut entries: Vec<Entry>) -> Vec<KernelEvent> {
             cure,
             count: entry.count,
             last: entry.stamp,
+            is_in_utc,
         };
         let key = (cure.is_none(), entry.address, kind);
         if let Some(KernelEvent { count, driver, .. }) = events.remove(&key) {

@@ -61,6 +61,8 @@ pub(super) enum Proof {
 
 pub(super) struct Line<'a> {
     pub stamp: Stamp,
+    /// Its clock time came with a zone.
+    pub is_in_utc: bool,
     pub proof: Option<Proof>,
     pub host: Option<&'a str>,
     /// It can still start with a prefix that is not known.
@@ -68,13 +70,19 @@ pub(super) struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
+    fn bare(message: &'a str) -> Self {
+        Self { stamp: Stamp::default(), is_in_utc: false, proof: None, host: None, message }
+    }
+
     /// `previous` is the last clock time, which supplies a missing year.
     pub fn read(text: &'a str, previous: Option<WallClock>) -> Self {
-        let mut line = Self { stamp: Stamp::default(), proof: None, host: None, message: text };
+        let mut line = Self::bare(text);
         if line.take_record_header().is_none() {
             line.take_tag(previous);
             line.take_dmesg_stamp();
         }
+        let header = &text[..text.len() - line.message.len()];
+        line.is_in_utc = line.stamp.clock.is_some() && time::states_zone(header);
         line.message = line.message.trim();
         if line.proof.is_none() && has_kernel_wording(line.message) {
             line.proof = Some(Proof::Wording);
@@ -119,8 +127,7 @@ impl<'a> Line<'a> {
         if header.len() > LONGEST_HEADER {
             return None;
         }
-        let mut stamped =
-            Self { stamp: Stamp::default(), proof: None, host: None, message: header };
+        let mut stamped = Self::bare(header);
         stamped.take_dmesg_stamp();
         let clock = time::of_header(stamped.message, previous);
         // Prose has the word too. A header has a time, or is only a host's name.

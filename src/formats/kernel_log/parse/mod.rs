@@ -14,6 +14,7 @@ mod messages;
 mod mlx5;
 mod nvidia;
 mod order;
+mod parts;
 mod pci;
 mod recognise;
 mod stored;
@@ -29,6 +30,7 @@ use hosts::Hosts;
 use line::Line;
 use messages::Messages;
 use order::Timeline;
+use parts::Parts;
 
 /// Words that people grep a log for. A line with none of them shows that it was not filtered.
 const FILTER_WORDS: [&str; 12] =
@@ -43,13 +45,17 @@ const REFUSALS: [&str; 3] = [
 
 /// Takes a log line by line, and keeps a bounded text that reads to the same result as the whole.
 ///
-/// That text holds only the drivers' own words for faults and cures, with their times.
+/// That text holds only the drivers' own words for faults and cures, with their times, and for
+/// which GPU is where.
 #[derive(Default)]
 pub(crate) struct Digest {
     records: json::Records,
     messages: Messages,
     timeline: Timeline,
     hosts: Hosts,
+    parts: Parts,
+    /// Whether the last line with a clock time stated its zone.
+    is_in_utc: bool,
     boot_id: Option<String>,
     covers: BTreeSet<Vendor>,
     gap: Option<LogGap>,
@@ -85,6 +91,8 @@ impl Digest {
             self.covers.extend(vendors);
         } else if let Some(gap) = stored::gap(line) {
             self.gap = Some(gap);
+        } else if line == stored::IN_UTC {
+            self.is_in_utc = true;
         } else {
             let stored::StoredLine { message, count, stamp } = stored::line(line)?;
             let mut add = |entry| self.timeline.add(Entry { count, ..entry });
@@ -99,6 +107,7 @@ impl Digest {
             return;
         }
         let mut line = Line::read(&record.message, self.timeline.clock);
+        line.is_in_utc |= line.stamp.clock.is_none();
         line.stamp = Stamp {
             clock: line.stamp.clock.or(record.stamp.clock),
             uptime: line.stamp.uptime.or(record.stamp.uptime),
@@ -116,7 +125,11 @@ impl Digest {
             return;
         }
         let stamp = self.timeline.advance(line.stamp, messages::is_boot(message), has_new_boot_id);
+        if line.stamp.clock.is_some() {
+            self.is_in_utc = line.is_in_utc;
+        }
         self.hosts.note_line(line.host, stamp);
+        self.parts.read(message, stamp.clock);
         self.messages.read(message, stamp, |entry| {
             self.hosts.note_sign(entry.sign);
             self.timeline.add(entry);
@@ -182,7 +195,11 @@ impl Digest {
         if self.hosts.are_several() {
             return stored::write(&[], &BTreeSet::new(), Some(LogGap::SeveralHosts));
         }
-        stored::write(&entries, &self.covers, self.gap)
+        let mut text = stored::write(&entries, &self.covers, self.gap);
+        if self.is_in_utc && !entries.is_empty() {
+            text.extend([stored::IN_UTC, "\n"]);
+        }
+        text + &self.parts.lines()
     }
 }
 
@@ -231,7 +248,8 @@ pub(crate) fn events(text: &str) -> KernelLog {
     let last_boot = entries.iter().rfind(|entry| entry.sign == Sign::Boot);
     KernelLog {
         last_boot: last_boot.and_then(|boot| boot.stamp.clock),
-        events: cure::events(entries),
+        events: cure::events(entries, digest.is_in_utc),
+        parts: digest.parts.finish(),
         covers: digest.covers,
         gap: digest.gap,
         unread: None,

@@ -81,7 +81,7 @@ fn entry(sign: Sign, address: Option<PciAddress>, text: String) -> Entry {
 }
 
 /// The first address in `text`. That of an Xid has no function.
-fn first_address(text: &str) -> Option<PciAddress> {
+pub(super) fn first_address(text: &str) -> Option<PciAddress> {
     text.split([' ', '(', ')', '\n', '\\'])
         .find_map(|word| address(word.trim_start_matches("PCI:").trim_end_matches([':', '.', ','])))
 }

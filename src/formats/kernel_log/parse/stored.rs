@@ -13,6 +13,7 @@ use super::time::seconds;
 use crate::model::{LogGap, Stamp, Vendor, WallClock};
 
 pub(super) const HEADER: &str = "-- Kernel log of:";
+pub(super) const IN_UTC: &str = "-- Times are in UTC --";
 const GAP: &str = "-- Incomplete: ";
 const NOTES: &str = " ## count=";
 const VENDORS: [(&str, Vendor); 2] = [("nvidia", Vendor::Nvidia), ("amd", Vendor::Amd)];

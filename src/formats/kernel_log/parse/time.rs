@@ -66,6 +66,18 @@ pub(crate) fn iso(word: &str) -> Option<WallClock> {
     }))
 }
 
+/// Whether the last time in what comes before a message has a zone, or counts from 1970.
+pub(super) fn states_zone(header: &str) -> bool {
+    let mut times = header.split_ascii_whitespace().rev().filter_map(|word| {
+        match word.rsplit_once('T').filter(|_| iso(word).is_some()) {
+            Some((_, time)) => Some(time.contains(['+', '-', 'Z'])),
+            None if seconds(word).is_some() => Some(true),
+            None => time_of_day(word).map(|_| false),
+        }
+    });
+    times.next().unwrap_or(false)
+}
+
 /// `Sat Jan  7 14:25:56 2023`, as `dmesg -T` prints it.
 pub(crate) fn ctime(text: &str) -> Option<WallClock> {
     let mut words = text.split_ascii_whitespace().skip(1);

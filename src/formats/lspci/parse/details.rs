@@ -5,7 +5,7 @@ use crate::model::{
     Acs, Bar, Bytes, ConfigSpace, Lanes, MegatransfersPerSecond, PcieLink, Redirects, Text, hex,
     limits, thousandths,
 };
-use crate::parse::config_space;
+use crate::parse::{config_space, dmi};
 
 pub(super) const ALL_ONES: ConfigSpace =
     ConfigSpace { responds: false, has_acs: false, acs_redirects: None, acs_control: None };
@@ -25,6 +25,7 @@ pub(super) fn read(function: &mut Function, line: &str) {
     }
     // An expansion ROM or I/O ports often go without an address, and nothing needs them.
     function.has_unassigned_bar |= line.contains("Memory at <unassigned>");
+    function.slot_number = function.slot_number.or(slot_number(line));
     let Some((key, value)) = line.split_once(':') else { return };
     if key.len() <= 3 && hex::<usize>(key) == Some(function.hex.len()) {
         let bytes = value.split(' ').filter_map(|byte| u8::from_str_radix(byte, 16).ok());
@@ -47,6 +48,10 @@ pub(super) fn read(function: &mut Function, line: &str) {
                 .or(after(value, "IOMMU group ").and_then(|group| group.parse().ok()));
         }
         "Subsystem" => function.subsystem = split_ids(value).1,
+        "Physical Slot" => function.physical_slot = dmi::stated(value),
+        "DeviceName" => function.label = dmi::stated(value),
+        "[SN] Serial number" => function.serial = dmi::stated(value),
+        "[PN] Part number" => function.part_number = dmi::stated(value),
         "NUMA node" => function.numa_node = numa_node(value),
         "IOMMU group" => function.iommu_group = value.parse().ok(),
         "Bus" => function.secondary_bus = after(value, "secondary=").and_then(hex),
@@ -66,6 +71,11 @@ pub(super) fn read(function: &mut Function, line: &str) {
         // The regions of a capability, such as those of SR-IOV, state no size.
         _ => function.bars.extend(bar(key, value).filter(|_| function.bars.len() < 6)),
     }
+}
+
+/// `Slot #21, PowerLimit 75W; Interlock- NoCompl+`.
+pub(crate) fn slot_number(line: &str) -> Option<u16> {
+    line.strip_prefix("Slot #")?.split_once(',')?.0.trim().parse().ok()
 }
 
 /// `None` where the line is cut short.
@@ -145,4 +155,6 @@ pub(super) fn read_hex(function: &mut Function) {
     function.link = function.link.or(header.link);
     function.max_link = function.max_link.or(header.max_link);
     function.is_disabled |= header.is_disabled;
+    let slot = config_space::port_slot(&function.hex);
+    function.slot_number = function.slot_number.or(slot.map(|slot| slot.number));
 }

@@ -12,6 +12,7 @@ use crate::model::{
 };
 
 use crate::formats::paste::is_elision;
+pub(crate) use details::slot_number;
 pub(crate) use extent::with_cut_marked;
 
 #[derive(Debug, Default)]
@@ -46,6 +47,14 @@ pub(crate) struct Function {
     pub bars: Vec<Bar>,
     pub has_unassigned_bar: bool,
     pub config: Option<ConfigSpace>,
+    /// The kernel's name for the slot that it is in.
+    pub physical_slot: Option<Text>,
+    /// For a port, the number of the slot below it.
+    pub slot_number: Option<u16>,
+    /// The firmware's name for it.
+    pub label: Option<Text>,
+    pub serial: Option<Text>,
+    pub part_number: Option<Text>,
     /// It neither decodes memory nor masters the bus, as after a reset.
     pub is_disabled: bool,
     has_acs: bool,

@@ -14,6 +14,7 @@ pub(crate) struct Condition {
     pub max_link: PcieLink,
     /// Since the driver loaded. The aggregate outlives repair.
     pub uncorrectable_errors: Option<u64>,
+    pub correctable_errors: Option<u64>,
     pub sram_worn_out: Option<bool>,
     pub retired_pages: Option<u64>,
     pub retirement_pending: Option<bool>,
@@ -129,6 +130,11 @@ impl Condition {
             ("Double Bit", "Total") if is_volatile => add(&mut self.uncorrectable_errors, value),
             ("Volatile", _) if key.contains("Uncorrectable") => {
                 add(&mut self.uncorrectable_errors, value)
+            }
+            ("Single Bit", "Total") | ("Volatile", "SRAM Correctable" | "DRAM Correctable")
+                if is_volatile =>
+            {
+                add(&mut self.correctable_errors, value)
             }
             (_, "SRAM Threshold Exceeded") => self.sram_worn_out = flag,
             ("Retired Pages", "Single Bit ECC" | "Double Bit ECC") => {

@@ -7,6 +7,7 @@ pub(crate) mod condition;
 mod extent;
 pub(super) mod failure;
 pub(super) mod fields;
+mod identity;
 pub(crate) mod nvlink;
 mod p2p;
 mod pmon;

@@ -52,6 +52,7 @@ pub(crate) struct QueryGpu {
     pub temperature_millicelsius: Option<Millicelsius>,
     pub processes: Option<Vec<SmiProcess>>,
     pub condition: super::Condition,
+    pub identity: super::identity::Identity,
     /// Which of its lines are missing, if any are.
     pub lack: Option<Lack>,
 }
@@ -301,6 +302,7 @@ impl Section {
             return;
         }
         gpu.condition.read(&self.name, self.is_volatile, key, value);
+        gpu.identity.read(key, value);
         let known = || {
             Some(value)
                 .filter(|value| !matches!(*value, "" | "N/A"))

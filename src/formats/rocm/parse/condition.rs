@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::evidence::{ProcessReport, Readings};
 use crate::formats::paste::without_remark;
 use crate::model::{
-    Bytes, Megahertz, Millicelsius, Milliwatts, PartitionId, PcieLink, Percent, Text,
+    Bytes, Megahertz, Millicelsius, Milliwatts, ModuleId, PartitionId, PcieLink, Percent, Text,
     ThrottleReason, thousandths,
 };
 use crate::parse::ras::ErrorCounts;
@@ -15,6 +15,7 @@ pub(crate) struct Condition {
     pub partition: Option<PartitionId>,
     pub serial: Option<Text>,
     pub part_number: Option<Text>,
+    pub module_id: Option<ModuleId>,
     pub vram: Option<Bytes>,
     pub link: PcieLink,
     /// Its temperature is the edge's.

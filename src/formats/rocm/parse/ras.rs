@@ -70,10 +70,11 @@ pub(super) fn read(rocm: &mut Rocm, text: &str) -> Result<(), ParseError> {
                 if name == "UMC" && matches!(status, "ENABLED" | "DISABLED") {
                     errors.has_ecc_on = Some(status == "ENABLED");
                 }
-                let Some([_, count]) = counts else { continue };
+                let Some([corrected, count]) = counts else { continue };
                 if status != "DISABLED" || count > 0 {
                     let block = errors.blocks.entry(name.to_ascii_lowercase());
-                    let ErrorCounts { uncorrectable, .. } = block.or_default();
+                    let ErrorCounts { uncorrectable, correctable, .. } = block.or_default();
+                    *correctable = Some(corrected).max(*correctable);
                     *uncorrectable = count.max(*uncorrectable);
                 }
             }

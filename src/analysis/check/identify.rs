@@ -1,0 +1,58 @@
+//! Naming the part that a finding is about.
+
+use super::{DeviceLabel, Finding, Severity, Subject};
+use crate::analysis::part::{Part, Parts};
+use crate::model::{PciAddress, Position};
+
+pub(super) fn findings(findings: &mut [Finding], machine: &Subject<'_>) {
+    let topology = machine.topology;
+    for finding in findings {
+        let device = finding.address.map(|address| DeviceLabel::at(address, topology));
+        finding.device = finding.device.take().or(device);
+        let part = match (finding.address, &finding.device) {
+            (Some(address), _) => part_at(address, machine),
+            (None, Some(DeviceLabel::Gpu(label))) => {
+                topology.labelled(*label).map(|gpu| Part::of(gpu.into())).unwrap_or_default()
+            }
+            (None, _) => continue,
+        };
+        finding.set_part(part);
+    }
+}
+
+/// A device that is gone can say nothing, so what was said of it earlier stands in.
+fn part_at(address: PciAddress, machine: &Subject<'_>) -> Part {
+    let Subject { topology, health, options } = machine;
+    let device = topology.devices().find(|device| device.address() == Some(address));
+    let mut part = device.map(Part::of).unwrap_or_default();
+    part.position = part.position.or(topology.empty_slot(address).cloned().map(Position::Slot));
+    if let Some(logged) = health.log.as_ref().and_then(|log| log.part_at(address, part.uuid)) {
+        let serial = logged.serial.as_deref().map(String::from);
+        part = part.or(&Part { uuid: logged.uuid, serial, ..Part::default() });
+    }
+    if let Some(earlier) = options.earlier.as_ref().and_then(|it| it.parts.by_address.get(&address))
+    {
+        part = part.or(earlier);
+    }
+    if let Some(parts) = &options.baseline_parts
+        && let Some(healthy) = parts.by_address.get(&address)
+    {
+        let is_own = parts.are_of_same_node(&Parts::of(topology));
+        part = part.or(&if is_own { healthy.clone() } else { healthy.emptied() });
+    }
+    part
+}
+
+impl Finding {
+    pub(in crate::analysis) fn set_part(&mut self, part: Part) {
+        let serial = part.serial.as_ref().filter(|_| self.severity != Severity::Info);
+        let position = part.position.as_ref().map(Position::to_string);
+        self.statement
+            .add_to_name(position.into_iter().chain(serial.map(|it| format!("serial {it}"))));
+        self.message = self.statement.message();
+        self.position = part.position;
+        self.serial = part.serial;
+        self.part_number = part.part_number;
+        self.uuid = part.uuid;
+    }
+}

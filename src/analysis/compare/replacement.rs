@@ -1,0 +1,31 @@
+//! A new part in an old one's position.
+
+use super::Difference;
+use crate::analysis::part::{Change, Parts};
+use crate::model::{Topology, join};
+
+/// Two machines have different parts as a matter of course, so it is empty for those.
+pub(crate) fn between(before: &Topology, after: &Topology) -> Vec<Difference> {
+    let (old_parts, new_parts) = (Parts::of(before), Parts::of(after));
+    if !old_parts.are_of_same_node(&new_parts) {
+        return Vec::new();
+    }
+    let mut replaced: Vec<Difference> = Vec::new();
+    for device in before.devices() {
+        let Some(address) = device.address() else { continue };
+        let old = &old_parts.by_address[&address];
+        let Some(new) = new_parts.by_address.get(&address) else { continue };
+        let is_real = |change: &Change| before.host_name().is_some() || !change.is_of_stand_ins();
+        let Some(Change { name, from, to }) = old.unlike(new).filter(is_real) else { continue };
+        // A card's functions go together.
+        if replaced.iter().any(|told| told.address == Some(address.function_zero())) {
+            continue;
+        }
+        let position = old.position.as_ref().or(new.position.as_ref());
+        let place =
+            join([address.to_string()].into_iter().chain(position.map(|it| it.to_string())), ", ");
+        let message = format!("{} ({place}) was replaced: {name} {from} → {to}", device.label());
+        replaced.push(Difference { address: Some(address), message });
+    }
+    replaced
+}
