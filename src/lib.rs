@@ -45,6 +45,7 @@
 //! - `archive` adds tar and zip archives, and captures.
 //! - `listings` adds `lspci`, hwloc and NCCL XML, ROCm's tools, kernel logs and bug reports.
 //! - `binaries` adds the `binary` module, which reads the targets inside executables and wheels.
+//! - `html` adds the SVG picture and the HTML pages.
 //! - `names` adds product names from `pci.ids`.
 //! - `cli`, a default, adds the command and all of these.
 //! - `testing`, a default, adds the `testing` module: made-up machines, for tests and fuzzers.
@@ -164,7 +165,7 @@ pub mod telemetry {
 pub mod units {
     pub use crate::model::{
         Bytes, Lanes, MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond,
-        Millicelsius, Millicpus, Milliwatts, Percent, RevolutionsPerMinute,
+        Millicelsius, Millicpus, Milliwatts, Percent, RevolutionsPerMinute, UnixTime,
     };
 }
 

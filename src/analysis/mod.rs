@@ -12,7 +12,7 @@ mod links;
 mod mask;
 pub mod nccl;
 mod nccl_2_4;
-mod part;
+pub(crate) mod part;
 pub mod plan;
 mod route;
 mod runtime;

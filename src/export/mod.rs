@@ -8,19 +8,26 @@
 //! # Ok::<(), gputopo::Error>(())
 //! ```
 
+mod counters;
 mod dot;
 mod labels;
 pub mod nvidia_smi;
 pub(crate) mod outline;
 mod prometheus;
 pub mod rocm_smi;
+mod samples;
 mod slurm;
+#[cfg(feature = "html")]
+pub(crate) mod svg;
 mod vllm;
 
+pub use counters::prometheus_counters;
 pub use dot::dot;
 pub use labels::{health_labels, labels};
 pub use prometheus::prometheus;
 pub use slurm::{GresConf, SlurmCores, slurm};
+#[cfg(feature = "html")]
+pub use svg::svg;
 pub use vllm::{VllmSettings, vllm};
 
 use crate::model::{Gpu, Link, Topology};

@@ -132,6 +132,9 @@ impl Node {
 pub(crate) enum Scope {
     /// GPUs and the matrix's NICs, below their switches, with no CPU packages.
     Cluster,
+    /// The same, in their packages.
+    #[cfg(feature = "html")]
+    Picture,
     /// Also NVSwitches, Ethernet and NVMe.
     Usual,
     /// Every function, below every bridge.
@@ -143,6 +146,8 @@ impl Scope {
     fn shows(self, function: Function<'_>) -> bool {
         match self {
             Self::Cluster => false,
+            #[cfg(feature = "html")]
+            Self::Picture => false,
             Self::Usual => {
                 matches!(function.role(), Some(Role::Nvswitch | Role::Network | Role::Nvme))
                     && function.physical_function().is_none()

@@ -1,46 +1,52 @@
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Display;
 
-use super::{LinkedPair, linked_pairs, quoted};
+use super::samples::{Labels, Metric, Samples};
+use super::{LinkedPair, linked_pairs};
 use crate::analysis::check::{Report, Severity};
-use crate::model::{Device, Gpu, GpuState, Link, LinkLayer, Port, PortState, Topology, join};
+use crate::model::{Device, Gpu, GpuState, Link, LinkLayer, Port, PortState, Topology};
 
-/// A gauge's name, less the prefix, and its help text.
-type Gauge = (&'static str, &'static str);
+const GPUS: Metric = Metric::new("gpus", "GPUs in view.");
+const NICS: Metric = Metric::new("nics", "RDMA and Slingshot NICs in view.");
+const WARNINGS: Metric = Metric::new("warnings", "Files that could not be read or understood.");
+const GPU_INFO: Metric = Metric::new("gpu_info", "What a GPU is.");
+const GPU_READY: Metric = Metric::new("gpu_ready", "Whether the driver offers a GPU for compute.");
+const GPU_MEMORY: Metric = Metric::new("gpu_memory_bytes", "The memory of a GPU.");
+const PARTITIONS: Metric = Metric::new("gpu_partitions", "The KFD nodes of an AMD GPU.");
+const NUMA_NODE: Metric = Metric::new("numa_node", "The NUMA node of a GPU or NIC.");
+const LANES: Metric = Metric::new("slot_lanes", "The width of a slot's PCIe link.");
+const MAX_LANES: Metric =
+    Metric::new("slot_max_lanes", "The width that both ends of a slot allow.");
+const SPEED: Metric = Metric::new("slot_transfers_per_second", "The speed of a slot's PCIe link.");
+const MAX_SPEED: Metric =
+    Metric::new("slot_max_transfers_per_second", "The speed that both ends allow.");
+const PORT_ACTIVE: Metric = Metric::new("port_active", "Whether an RDMA port passes data.");
+const PORT_RATE: Metric = Metric::new("port_bytes_per_second", "The rate of an RDMA port.");
+const LINKS: Metric = Metric::new("fabric_links", "The xGMI links or NVLinks between two GPUs.");
+const LINK_RATE: Metric =
+    Metric::new("fabric_bytes_per_second", "The rate of those links, one way.");
 
-const GPUS: Gauge = ("gpus", "GPUs in view.");
-const NICS: Gauge = ("nics", "RDMA and Slingshot NICs in view.");
-const WARNINGS: Gauge = ("warnings", "Files that could not be read or understood.");
-const GPU_INFO: Gauge = ("gpu_info", "What a GPU is.");
-const GPU_READY: Gauge = ("gpu_ready", "Whether the driver offers a GPU for compute.");
-const GPU_MEMORY: Gauge = ("gpu_memory_bytes", "The memory of a GPU.");
-const PARTITIONS: Gauge = ("gpu_partitions", "The KFD nodes of an AMD GPU.");
-const NUMA_NODE: Gauge = ("numa_node", "The NUMA node of a GPU or NIC.");
-const LANES: Gauge = ("slot_lanes", "The width of a slot's PCIe link.");
-const MAX_LANES: Gauge = ("slot_max_lanes", "The width that both ends of a slot allow.");
-const SPEED: Gauge = ("slot_transfers_per_second", "The speed of a slot's PCIe link.");
-const MAX_SPEED: Gauge = ("slot_max_transfers_per_second", "The speed that both ends allow.");
-const PORT_ACTIVE: Gauge = ("port_active", "Whether an RDMA port passes data.");
-const PORT_RATE: Gauge = ("port_bytes_per_second", "The rate of an RDMA port.");
-const LINKS: Gauge = ("fabric_links", "The xGMI links or NVLinks between two GPUs.");
-const LINK_RATE: Gauge = ("fabric_bytes_per_second", "The rate of those links, one way.");
-
-const PORT_INFO: Gauge = ("port_info", "The states of an RDMA port.");
-const ACTIVE_LINKS: Gauge = ("gpu_active_links", "The xGMI links or NVLinks of a GPU that are up.");
-const FINDINGS: Gauge = ("findings", "What a check found, by severity.");
-const HEALTH: Gauge = ("health", "The outcome of all checks, as the label `state`.");
-const CHECKED: Gauge = ("checked", "Whether an area of health was checked on every device.");
+const PORT_INFO: Metric = Metric::new("port_info", "The states of an RDMA port.");
+const ACTIVE_LINKS: Metric =
+    Metric::new("gpu_active_links", "The xGMI links or NVLinks of a GPU that are up.");
+const FINDINGS: Metric = Metric::new("findings", "What a check found, by severity.");
+const FINDING: Metric =
+    Metric::new("finding", "What a check found of one device, or of the machine.");
+const HEALTH: Metric = Metric::new("health", "The outcome of all checks, as the label `state`.");
+const CHECKED: Metric =
+    Metric::new("checked", "Whether an area of health was checked on every device.");
 
 const MEGA: u64 = 1_000_000;
 
 /// Gauges in the format of node_exporter's textfile collector. Unknown values are left out.
 ///
-/// With a `report`, they include its outcome and a count for each severity of each check that ran.
+/// With a `report`, they include its outcome, a count for each severity of each check that ran, and
+/// each finding with its device.
 pub fn prometheus(topology: &Topology, report: Option<&Report>) -> String {
     topology.assert_detail(crate::Detail::Links);
     let mut samples = Samples::default();
     if let Some(report) = report {
         samples.add_health(report);
+        samples.add_findings(report);
     }
     let counts = [
         (GPUS, topology.gpus().count()),
@@ -56,40 +62,10 @@ pub fn prometheus(topology: &Topology, report: Option<&Report>) -> String {
     for LinkedPair { from, to, link } in linked_pairs(topology) {
         samples.add_link(from.into(), to.into(), link);
     }
-    let family = |((name, help), lines): (Gauge, String)| {
-        format!("# HELP gputopo_{name} {help}\n# TYPE gputopo_{name} gauge\n{lines}")
-    };
-    samples.0.into_iter().map(family).collect()
+    samples.text("gauge")
 }
-
-#[derive(Clone, Default)]
-struct Labels(Vec<String>);
-
-impl Labels {
-    fn with(mut self, key: &str, value: Option<impl Display>) -> Self {
-        self.0.extend(value.map(|value| format!("{key}={}", quoted(&value.to_string()))));
-        self
-    }
-
-    fn of(device: Device<'_>) -> Self {
-        Self::default().with("device", Some(device.label())).with("address", device.address())
-    }
-}
-
-#[derive(Default)]
-struct Samples(BTreeMap<Gauge, String>);
 
 impl Samples {
-    fn add(&mut self, gauge: Gauge, labels: &Labels, value: Option<impl Into<u64>>) {
-        let Some(value) = value else { return };
-        let labels = match &labels.0[..] {
-            [] => String::new(),
-            pairs => format!("{{{}}}", join(pairs, ",")),
-        };
-        *self.0.entry(gauge).or_default() +=
-            &format!("gputopo_{}{labels} {}\n", gauge.0, value.into());
-    }
-
     fn add_health(&mut self, report: &Report) {
         let state = super::labels::health_word(report);
         self.add(HEALTH, &Labels::default().with("state", Some(state)), Some(1u64));
@@ -109,6 +85,24 @@ impl Samples {
                     Labels::default().with("id", Some(id)).with("severity", Some(severity));
                 self.add(FINDINGS, &labels, Some(count as u64));
             }
+        }
+    }
+
+    /// Two findings can have the same labels, and a series must appear once.
+    fn add_findings(&mut self, report: &Report) {
+        let mut counts = BTreeMap::<Labels, u64>::new();
+        for finding in &report.findings {
+            let labels = Labels::default()
+                .with("id", Some(finding.id))
+                .with("severity", Some(finding.severity))
+                .with("kind", finding.kind)
+                .with("device", finding.device.as_ref())
+                .with("address", finding.address)
+                .with("position", finding.position.as_ref());
+            *counts.entry(labels).or_default() += 1;
+        }
+        for (labels, count) in counts {
+            self.add(FINDING, &labels, Some(count));
         }
     }
 
@@ -138,6 +132,8 @@ impl Samples {
             .with("model", gpu.model())
             .with("arch", gpu.arch())
             .with("uuid", gpu.uuid())
+            .with("serial", gpu.serial())
+            .with("position", gpu.position())
             .with("state", gpu.state());
         self.add(GPU_INFO, &info, Some(1u64));
         self.add(GPU_READY, labels, gpu.state().map(|state| state == GpuState::Ready));

@@ -485,6 +485,7 @@ fn two_logs_of_one_fault_count_it_once_at_its_latest_time_and_a_later_boot_cures
 #[test]
 fn a_log_makes_a_gpu_lost_only_where_the_machines_files_are_not_there_to_overrule_it() {
     let fell = KernelEvent {
+        is_in_utc: false,
         address: Some(address(0x11)),
         driver: LogDriver::Nvidia,
         kind: EventKind::FellOffBus,

@@ -17,7 +17,7 @@ use crate::formats::Saved;
 use crate::join::{self, Joined, SavedReadings};
 use crate::model::{
     Ceiling, Detail, Error, ErrorKind, GpuTelemetry, Health, Millicpus, Processes, Remedy,
-    Software, Surroundings, Telemetry, Topology, View, Warning,
+    Software, Surroundings, Telemetry, Topology, UnixTime, View, Warning,
 };
 use crate::source::{Files, Medium, Reader, Source, Watchdog};
 use crate::wire::manifest::Sections;
@@ -231,7 +231,8 @@ impl Machine {
             .map_err(|error| error.in_file(path))
     }
 
-    /// Every device, and how they are wired. It reads no telemetry and no config space.
+    /// Every device, and how they are wired. It reads no telemetry, and of config space only the
+    /// slot numbers of the ports that are awake.
     ///
     /// # Errors
     /// - [`Incomplete`](ErrorKind::Incomplete): the files cannot say which GPUs there are.
@@ -351,6 +352,10 @@ impl Machine {
         )?;
         let mut health = read.unwrap_or_default();
         health.is_of_dump = matches!(self.base, Base::Dump(_));
+        if let Base::Tree(_, Some(manifest)) = &self.base {
+            let seconds = manifest.sections.topology.as_ref().map(|own| own.collected_at_unix);
+            health.saved_at = seconds.filter(|seconds| *seconds > 0).map(UnixTime);
+        }
         health.inputs.clone_from(&self.saved.inputs);
         let mut telemetry = None;
         let is_live = matches!(&self.base, Base::Tree(source, _) if source.medium == Medium::Live);

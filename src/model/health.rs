@@ -53,6 +53,7 @@ pub struct Health {
     pub(crate) is_of_dump: bool,
     /// It was read on the machine itself, where the reader can run other commands too.
     pub(crate) is_live: bool,
+    pub(crate) saved_at: Option<super::UnixTime>,
     pub(crate) warnings: Vec<Warning>,
 }
 
@@ -99,6 +100,12 @@ impl Health {
 
     pub(crate) fn function_at(&self, address: PciAddress) -> Option<&FunctionHealth> {
         self.functions.get(&address)
+    }
+
+    /// When it was captured, by the machine's own clock; or else when the latest saved output was
+    /// printed, which states no time zone. `None` for a live machine.
+    pub fn saved_at(&self) -> Option<super::UnixTime> {
+        self.saved_at
     }
 
     /// The faults met while reading it.

@@ -141,3 +141,11 @@ impl Input {
         self.may_hide_faults
     }
 }
+
+/// As `partial: dmesg.txt: a line of the log is cut off`.
+impl Display for Input {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.status, self.path().or(self.kind()).unwrap_or("an input"))?;
+        self.reason().map_or(Ok(()), |reason| write!(f, ": {reason}"))
+    }
+}

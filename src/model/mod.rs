@@ -96,7 +96,7 @@ pub use text::Text;
 pub use topology::Topology;
 pub use units::{
     Bytes, Lanes, MegabitsPerSecond, MegabytesPerSecond, Megahertz, MegatransfersPerSecond,
-    Millicelsius, Milliwatts, PcieLink, Percent, RevolutionsPerMinute, Weight,
+    Millicelsius, Milliwatts, PcieLink, Percent, RevolutionsPerMinute, UnixTime, Weight,
 };
 pub use view::{VariableOrigin, View};
 pub use warning::{Warning, WarningKind};
@@ -122,5 +122,6 @@ pub(crate) use surroundings::{
     KernelRelease, LibraryKind, LockedMemory, Permission, SharedMemory, Verbs,
 };
 pub(crate) use text::join;
+pub use text::wrapped;
 pub(crate) use units::thousandths;
 pub(crate) use view::{DeviceFiles, Variable};

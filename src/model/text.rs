@@ -50,6 +50,25 @@ impl std::str::FromStr for Text {
 
 serde_as_text!(Text);
 
+/// `text` in lines of at most `width` characters. A word is never split, nor a command in backticks.
+pub fn wrapped(text: &str, width: usize) -> Vec<String> {
+    let mut is_in_command = false;
+    let is_a_break = |c: char| {
+        is_in_command ^= c == '`';
+        c == ' ' && !is_in_command
+    };
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split(is_a_break) {
+        match lines.last_mut() {
+            Some(line) if line.chars().count() + word.chars().count() < width => {
+                line.extend([" ", word])
+            }
+            _ => lines.push(word.into()),
+        }
+    }
+    lines
+}
+
 /// `items`, separated by `separator`.
 pub(crate) fn join<T: fmt::Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)

@@ -25,6 +25,10 @@ number! {
     pub Lanes(u8), "lanes"
 }
 number! {
+    /// A moment, in seconds since 1970.
+    pub UnixTime(u64)
+}
+number! {
     /// A clock frequency.
     pub Megahertz(u32), "MHz"
 }

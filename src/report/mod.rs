@@ -16,19 +16,33 @@
 mod builds;
 mod devices;
 mod fleet;
+mod hostlist;
+#[cfg(feature = "html")]
+mod html;
+#[cfg(any(feature = "html", feature = "listings"))]
+mod inventory;
 mod nccl;
 mod placement;
 mod routes;
 #[cfg(test)]
 mod schema;
+mod summary;
+mod ticket;
 
 pub use crate::export::outline::{Node, NodeKind};
+pub use crate::model::wrapped;
 pub use builds::{BinaryEntry, Compatibility};
 pub use devices::{Clocks, GpuEntry, HostEntry, List, NicEntry, Procs, Tree};
-pub use fleet::{Diff, Fleet, Inconclusive, Standard, Survey, Uncovered, Unhealthy, Unreadable};
+pub use fleet::{
+    Changes, Diff, Fleet, Inconclusive, NodeFindings, Repeated, Replaced, Stale, Standard, Survey,
+    Uncovered, Unhealthy, Unreadable, Visit,
+};
+pub use hostlist::NodeNames;
 pub use nccl::NcclJob;
 pub use placement::{Placement, RankEntry, Ranks};
 pub use routes::{Cell, Cells, GpuLinks, Links, Matrix, Named, Path, PeerLink};
+pub use summary::SummaryLine;
+pub use ticket::{FaultyPart, Ticket};
 
 use serde::Serialize;
 

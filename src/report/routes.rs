@@ -173,6 +173,24 @@ pub struct Cells<'t> {
     nccl: PciTypes,
 }
 
+impl Cell {
+    /// As the matrix has it: the fabric where there is one, such as `NV18`, `XGMI4` or `HOP2`, and
+    /// else the PCI class.
+    pub fn word(&self) -> Option<String> {
+        let class = self.pci.map(|class| class.to_string());
+        let fabric = self.link.filter(|link| link.kind != crate::LinkKind::None);
+        let Some(link) = fabric.filter(|_| self.pci != Some(PciClass::Same)) else {
+            return class.or(self.link.map(|_| "PCIe".into()));
+        };
+        let count = crate::model::join(link.count, "");
+        Some(match (link.kind, link.hops) {
+            (_, Some(hops @ 2..)) => format!("HOP{hops}"),
+            (crate::LinkKind::Nvlink, _) => format!("NV{count}"),
+            _ => format!("XGMI{count}"),
+        })
+    }
+}
+
 impl Cells<'_> {
     /// The cells of one row, in order. There are none past the last row.
     pub fn row(&self, row: usize) -> Vec<Cell> {

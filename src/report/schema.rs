@@ -30,6 +30,7 @@ fn generate() -> String {
         "plan" => Placement,
         "check" => crate::check::Report,
         "doctor" => crate::check::Report,
+        "report" => Ticket,
         "nccl" => crate::nccl::Prediction,
         "nccl-log" => NcclJob,
         "diff" => Diff,

@@ -5,7 +5,7 @@
 //! adding a name. The one exception, for files outside the kernel's trees, is in `named`.
 
 use super::sos::is_sos_output;
-use crate::model::{PciAddress, limits};
+use crate::model::limits;
 
 pub(crate) const MANIFEST: &str = "gputopo-manifest.json";
 
@@ -144,7 +144,7 @@ impl Rule {
             // The driver read the board's EEPROM when it loaded.
             "product_number" | "xgmi_physical_id" => (Text, Tokens),
             "ppod_id" | "vpod_id" if super::file_name(dir) == "ualink" => (Text, Tokens),
-            "serial_number" if super::reader::device_of(dir).is_some() => (Text, Serial),
+            "serial_number" => (Text, Serial),
             "board_info"
             | "current_compute_partition"
             | "current_memory_partition"
@@ -194,9 +194,7 @@ impl Rule {
             "address" if dir.contains("/pci/slots/") => (Text, Tokens),
             "raw" if dir.contains("/dmi/entries/9-") => (DeviceBinary, Binary),
             // It can run a method of ACPI.
-            "label" if PciAddress::from_dir_name(super::file_name(dir)).is_some() => {
-                (DeviceText, Tokens)
-            }
+            "label" => (DeviceText, Tokens),
 
             // The host and its processes.
             "arch" => (Text, Tokens),

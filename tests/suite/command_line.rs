@@ -9,10 +9,9 @@ fn commands() -> Vec<String> {
     let help = run("--help").ok();
     let listed = help
         .lines()
-        .skip_while(|line| *line != "Commands:")
-        .skip(1)
-        .map_while(|line| line.split_whitespace().next());
-    listed.filter(|name| *name != "help").map(String::from).collect()
+        .take_while(|line| *line != "Options:")
+        .filter_map(|line| line.strip_prefix("  ")?.split_whitespace().next());
+    listed.map(String::from).collect()
 }
 
 #[test]

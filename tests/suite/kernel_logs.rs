@@ -76,7 +76,11 @@ fn report(machine: &Machine) -> Report {
 }
 
 fn findings(report: Report) -> Vec<Finding> {
-    report.findings.into_iter().filter(|finding| finding.id == CheckId::KernelLog).collect()
+    let mut findings = report.findings;
+    findings.retain(|finding| finding.id == CheckId::KernelLog);
+    // Redaction replaces it.
+    findings.iter_mut().for_each(|finding| finding.uuid = None);
+    findings
 }
 
 fn logged(log: &str) -> Vec<Finding> {

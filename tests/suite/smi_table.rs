@@ -83,7 +83,7 @@ fn a_cut_name_is_no_model() {
 #[test]
 fn list_leaves_out_the_columns_that_no_gpu_has() {
     let list = run_on(TABLE.as_bytes(), "list").ok();
-    let header: Vec<_> = list.lines().next().unwrap().split_whitespace().collect();
+    let header: Vec<_> = list.lines().nth(2).unwrap().split_whitespace().collect();
     assert_eq!(header, ["GPU", "Address", "Model", "Arch", "Memory"]);
 }
 

@@ -76,7 +76,9 @@ fn a_machine_at_a_root_is_live_and_polled_unless_told_not_to_be() {
 fn a_fleet_fails_for_a_bad_node_and_never_for_its_kinds() {
     let healthy = with_counters("ue: 0\nce: 0");
     let mut odd = healthy.clone();
-    odd.unplug("19:00.0");
+    odd.set_pci("19:00.0", "numa_node=2");
+    let mut short = healthy.clone();
+    short.unplug("19:00.0");
     let codes = |extra: Option<Vec<u8>>| {
         let folder = tempfile::tempdir().unwrap();
         let nodes = [healthy.tar(), healthy.tar(), Tree::testdata("v100").tar()];
@@ -89,6 +91,7 @@ fn a_fleet_fails_for_a_bad_node_and_never_for_its_kinds() {
     };
     assert_eq!(codes(None), [0, 0]);
     assert_eq!(codes(Some(odd.tar())), [1, 0]);
+    assert_eq!(codes(Some(short.tar())), [1, 1]);
     assert_eq!(codes(Some(with_counters("ue: 1\nce: 0").tar())), [1, 1]);
     assert_eq!(codes(Some(b"no snapshot".to_vec())), [1, 2]);
 }

@@ -7,8 +7,7 @@ use crate::model::{PciAddress, Position};
 pub(super) fn findings(findings: &mut [Finding], machine: &Subject<'_>) {
     let topology = machine.topology;
     for finding in findings {
-        let device = finding.address.map(|address| DeviceLabel::at(address, topology));
-        finding.device = finding.device.take().or(device);
+        finding.label_on(topology);
         let part = match (finding.address, &finding.device) {
             (Some(address), _) => part_at(address, machine),
             (None, Some(DeviceLabel::Gpu(label))) => {

@@ -2,13 +2,15 @@
 
 use super::cause::Restart;
 use super::subject::{ask_driver, has_counted};
-use super::{Severity, Statement, Subject, Tally};
+use super::{Rules, Severity, Statement, Subject, Tally};
 use crate::model::{Gpu, GpuHealth, join};
 
 const RESET: &str = "drain the node and reset the GPU; if it recurs, replace the GPU";
 /// amdgpu keeps its counts for as long as it is loaded, so a reset does not clear them.
 const REBOOT: &str = "drain the node and reboot it; if the errors return, replace the GPU";
 const REPLACE: &str = "replace the GPU";
+/// Between two captures.
+const TOLERATED_CORRECTIONS: u64 = 1000;
 /// NVIDIA's drivers have 512 spare rows.
 const MOST_REMAPPED_ROWS: u64 = 512;
 
@@ -39,7 +41,24 @@ pub(super) fn memory_errors(machine: &Subject<'_>, tally: &mut Tally) {
             let deferred = has_counted(gpu, "deferred-errors", "deferred errors").ended_by(restart);
             counter.judge(tally, deferred, [Severity::Warning; 2], remedy);
         }
+        if machine.options.rules >= Rules::THIRD {
+            corrections(machine, tally, gpu);
+        }
         repairs(tally, gpu, condition, remedy, restart);
+    }
+}
+
+/// Every GPU corrects some errors, so only their growth is told.
+fn corrections(machine: &Subject<'_>, tally: &mut Tally, gpu: Gpu<'_>) {
+    let counter = machine.counter(gpu, |condition| condition.correctable_errors);
+    if let Some(counter) = counter.filter(|counter| counter.growth() > Some(0)) {
+        let is_a_flood = counter.growth() > Some(TOLERATED_CORRECTIONS);
+        counter.judge(
+            tally,
+            has_counted(gpu, "correctable-errors", "correctable errors"),
+            [Severity::Info, if is_a_flood { Severity::Warning } else { Severity::Info }],
+            "if the count keeps growing, run the vendor's diagnostics, and plan to replace the GPU",
+        );
     }
 }
 

@@ -1,9 +1,12 @@
 //! Checks of config space and error counters: of each GPU and NIC, and the bridges above them.
 
 use super::cause::Restart;
-use super::subject::Loss;
-use super::{FaultKind, Severity, Statement, Subject, Tally};
+use super::subject::{Counter, Loss};
+use super::{FaultKind, Rules, Severity, Statement, Subject, Tally};
 use crate::model::Unknown;
+
+/// Between two captures. A sound link corrects a few errors.
+const TOLERATED_CORRECTIONS: u64 = 100;
 
 pub(super) fn why_no_config(reason: Unknown) -> &'static str {
     match reason {
@@ -61,13 +64,21 @@ pub(super) fn aer_errors(machine: &Subject<'_>, tally: &mut Tally) {
             .map(|health| health.aer);
         let since = if before.is_some() { "the earlier capture" } else { "boot" };
         let before = before.unwrap_or_default();
+        let corrected =
+            totals.correctable.map(|total| Counter { total, earlier: before.correctable });
+        let is_a_flood = corrected.and_then(Counter::growth) > Some(TOLERATED_CORRECTIONS)
+            && machine.options.rules >= Rules::THIRD;
         let new = |total: Option<u64>, earlier| {
-            total.map(|total| super::subject::Counter { total, earlier }.growth().unwrap_or(total))
+            total.map(|total| Counter { total, earlier }.growth().unwrap_or(total))
         };
         let worst_first = [
             (Severity::Error, "fatal", new(totals.fatal, before.fatal)),
             (Severity::Warning, "non-fatal", new(totals.non_fatal, before.non_fatal)),
-            (Severity::Info, "correctable", new(totals.correctable, before.correctable)),
+            (
+                if is_a_flood { Severity::Warning } else { Severity::Info },
+                "correctable",
+                new(totals.correctable, before.correctable),
+            ),
         ];
         let mut worst = None;
         let mut counts = Vec::new();

@@ -1,8 +1,11 @@
 //! Checks of a device against its peers: on this node, or on a healthy one.
 
-use super::{Ask, Severity, Statement, Subject, Tally};
+use super::cause::Cause;
+use super::{Ask, CheckId, DeviceLabel, Finding, Rules, Severity, Statement, Subject, Tally};
+use crate::analysis::compare::{Loss, LossKind, PartKind};
 use crate::analysis::links::same_model;
-use crate::model::{Device, Gpu, GpuState};
+use crate::analysis::part::Part;
+use crate::model::{Device, Gpu, GpuState, Topology};
 
 const AGAINST: &str = "against the baseline,";
 const MEND: &str = "mend it, or take a new baseline if the change was meant";
@@ -34,7 +37,42 @@ pub(super) fn baseline(machine: &Subject<'_>, tally: &mut Tally) {
         }
     }
     for loss in baseline.losses(machine.topology) {
-        tally.find(Severity::Error, loss.address, format!("against the baseline, {loss}"), MEND);
+        tally.state(Severity::Error, statement(AGAINST, &loss), MEND);
+    }
+}
+
+fn statement(against: &str, loss: &Loss) -> Statement {
+    let told =
+        Statement::plain(format!("{against} {}", loss.difference)).at(loss.difference.address);
+    match loss.kind {
+        LossKind::Missing(PartKind::Gpu) => {
+            told.of_condition("missing").caused_by(Cause::MissingGpus)
+        }
+        LossKind::Missing(PartKind::Nic) => {
+            told.of_condition("missing").caused_by(Cause::MissingNics)
+        }
+        LossKind::Missing(PartKind::Other) => told.of_condition("missing"),
+        LossKind::Degraded(name) => told.of_condition(name),
+        LossKind::Unlike => told,
+    }
+}
+
+impl Finding {
+    /// That a node of a fleet has `loss`, beside most of its kind.
+    pub(in crate::analysis) fn against_majority(loss: &Loss, part: Part) -> Self {
+        const REMEDY: &str = "unless the node is meant to differ, read its kernel log, and reseat \
+                              the device or its cable";
+        let statement = statement("against most of its kind,", loss);
+        let mut finding =
+            Self::new(CheckId::Baseline, Severity::Error, Rules::THIRD, statement, REMEDY.into());
+        finding.set_part(part);
+        finding
+    }
+
+    /// Gives it the label that its device has on `topology`.
+    pub(crate) fn label_on(&mut self, topology: &Topology) {
+        let device = self.address.map(|address| DeviceLabel::at(address, topology));
+        self.device = self.device.take().or(device);
     }
 }
 

@@ -168,6 +168,14 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// The fault in a word or two, such as `Xid 79` or `link-width`.
+    pub fn name(&self) -> String {
+        match self.kind {
+            Some(kind) if matches!(self.id, CheckId::KernelLog | CheckId::Baseline) => kind.name(),
+            _ => self.id.to_string(),
+        }
+    }
+
     pub(in crate::analysis) fn new(
         id: CheckId,
         severity: Severity,

@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use super::statement::Past;
 use super::{Ask, FaultKind, Options, Severity, Statement, Tally};
+use crate::analysis::part::Part;
 use crate::catalog::Monitor;
 use crate::model::{
     ConfigSpace, Device, Gpu, GpuHealth, GpuState, Health, PciAddress, Reading, Topology, Unknown,
@@ -115,6 +116,13 @@ impl Subject<'_> {
 
     pub fn counter(&self, gpu: Gpu<'_>, pick: fn(&GpuHealth) -> Option<u64>) -> Option<Counter> {
         let earlier = self.options.earlier.as_ref().and_then(|earlier| {
+            let before = gpu.address().and_then(|address| earlier.parts.by_address.get(&address));
+            // A new part's counts are all its own.
+            if before.is_some_and(|before| {
+                before.unlike(&Part::of(gpu.into())).is_some_and(|it| !it.is_of_stand_ins())
+            }) {
+                return None;
+            }
             let label = gpu
                 .address()
                 .map_or(Some(gpu.label()), |address| earlier.labels.get(&address).copied())?;

@@ -6,6 +6,14 @@ use std::collections::BTreeMap;
 use super::aspect::{Aspect, Value};
 use super::shape::{Part, Place, Shape};
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Vote {
+    /// The commonest stands, and in a tie the earlier.
+    Plurality,
+    /// Only what more than half have stands.
+    Majority,
+}
+
 /// Nodes that say the same, and the first shape that did.
 #[derive(Default)]
 struct Votes {
@@ -17,8 +25,8 @@ struct Votes {
 type Candidates<'a> = Vec<(&'a Part, usize)>;
 
 impl Shape {
-    /// Each shape comes with its number of nodes. A tie goes to the earlier.
-    pub fn consensus<'a>(shapes: impl Iterator<Item = (&'a Shape, usize)>) -> Self {
+    /// Each shape comes with its number of nodes.
+    pub fn consensus<'a>(shapes: impl Iterator<Item = (&'a Shape, usize)>, rule: Vote) -> Self {
         let mut total = 0;
         let mut places = BTreeMap::<&Place, Candidates<'_>>::new();
         for (shape, nodes) in shapes {
@@ -30,7 +38,7 @@ impl Shape {
         let mut consensus = Self::default();
         for (place, candidates) in places {
             let present: usize = candidates.iter().map(|(_, nodes)| nodes).sum();
-            if present * 2 < total {
+            if present * 2 < total + usize::from(rule == Vote::Majority) {
                 continue;
             }
             let mut part = candidates[0].0.clone();
@@ -40,7 +48,7 @@ impl Shape {
                 }
             }
             for (aspect, value) in &mut part.facts {
-                *value = usual(&candidates, *aspect);
+                *value = usual(&candidates, *aspect, rule);
             }
             consensus.0.insert(place.clone(), part);
         }
@@ -53,7 +61,7 @@ impl Shape {
     }
 }
 
-fn usual(candidates: &Candidates<'_>, aspect: Aspect) -> Value {
+fn usual(candidates: &Candidates<'_>, aspect: Aspect, rule: Vote) -> Value {
     let mut votes = BTreeMap::<&Value, Votes>::new();
     for (position, (part, nodes)) in candidates.iter().enumerate() {
         votes.entry(part.get(aspect)).or_insert(Votes { nodes: 0, first: position }).nodes += nodes;
@@ -72,5 +80,7 @@ fn usual(candidates: &Candidates<'_>, aspect: Aspect) -> Value {
     };
     let best =
         votes.iter().max_by_key(|(value, own)| (support(value), own.nodes, Reverse(own.first)));
+    let voters: usize = votes.values().map(|votes| votes.nodes).sum();
+    let best = best.filter(|(value, _)| rule == Vote::Plurality || support(value) * 2 > voters);
     best.map_or(Value::Unexamined, |(value, _)| (*value).clone())
 }

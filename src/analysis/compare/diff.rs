@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::aspect::{Aspect, Property, Value};
-use super::shape::{Part, Place, Shape};
+use super::aspect::{Aspect, PortProperty, Property, Value};
+use super::shape::{Part, PartKind, Place, Shape};
 use crate::model::{GpuState, PciAddress, PortState};
 
 /// One thing that differs between two machines. It prints as `GPU3 slot: x16 → x8`.
@@ -27,18 +27,50 @@ impl std::fmt::Display for Difference {
 
 pub(super) fn between(before: &Shape, after: &Shape) -> Vec<Difference> {
     let mut differences = missing_and_added(before, after);
-    differences.extend(changed(before, after, Changes::All));
+    differences.extend(changed(before, after, Changes::All).into_iter().map(|it| it.difference));
     differences
 }
 
+/// Something that a healthy node has, and another lacks.
+#[derive(Debug, Clone)]
+pub(crate) struct Loss {
+    pub difference: Difference,
+    pub kind: LossKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum LossKind {
+    Missing(PartKind),
+    /// What wears out or comes loose, by its name.
+    Degraded(&'static str),
+    /// What a node may have been built or set up with, such as its memory or a mode.
+    Unlike,
+}
+
+impl LossKind {
+    fn of(aspect: Aspect) -> Self {
+        use Property::*;
+        Self::Degraded(match aspect {
+            Aspect::Own(Slot | Uplink) => "narrow-link",
+            Aspect::Own(SlotSpeed | UplinkSpeed) => "slow-link",
+            Aspect::Own(ActiveNvlinks | Nvswitches) | Aspect::LinkTo(_) => "lost-links",
+            Aspect::Own(State) => "not-ready",
+            Aspect::Port(_, PortProperty::State) => "port-down",
+            Aspect::Port(_, PortProperty::Rate) => "slow-port",
+            Aspect::Own(_) | Aspect::Port(_, PortProperty::LinkLayer) => return Self::Unlike,
+        })
+    }
+}
+
 /// What `healthy` has and `node` lacks.
-pub(super) fn losses(healthy: &Shape, node: &Shape) -> Vec<Difference> {
+pub(super) fn losses(healthy: &Shape, node: &Shape) -> Vec<Loss> {
     let mut losses = Vec::new();
     // Saved output may show no NUMA node at all.
     let shows_nodes = node.0.keys().any(|place| matches!(place, Place::Node(_)));
     for missing in only_in(healthy, node) {
         if shows_nodes || !matches!(missing.place, Place::Node(_)) {
-            losses.push(missing.that("is missing"));
+            let kind = LossKind::Missing(missing.part.kind);
+            losses.push(Loss { difference: missing.that("is missing"), kind });
         }
     }
     losses.extend(changed(healthy, node, Changes::Losses));
@@ -117,7 +149,7 @@ struct LinkChange<'s> {
     to: &'s Value,
 }
 
-fn changed(before: &Shape, after: &Shape, wanted: Changes) -> Vec<Difference> {
+fn changed(before: &Shape, after: &Shape, wanted: Changes) -> Vec<Loss> {
     let mut differences = Vec::new();
     let mut links_told = BTreeSet::new();
     for (place, old) in &before.0 {
@@ -147,7 +179,8 @@ fn changed(before: &Shape, after: &Shape, wanted: Changes) -> Vec<Difference> {
                 }
             };
             let message = format!("{} {what}: {from} → {to}", old.label);
-            differences.push(Difference { address: place.address(), message });
+            let difference = Difference { address: place.address(), message };
+            differences.push(Loss { difference, kind: LossKind::of(aspect) });
         }
     }
     differences

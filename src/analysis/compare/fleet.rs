@@ -3,10 +3,11 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::consensus::Vote;
 use super::diff::{self, Difference};
 use super::shape::{Place, Shape};
 use super::versions::{self, Minority, Versions};
-use crate::model::{Text, Topology};
+use crate::model::{PciAddress, Position, Text, Topology};
 
 /// Nodes, grouped by shape. It keeps each distinct shape once, and a name for each node.
 #[derive(Debug, Clone, Default)]
@@ -16,7 +17,11 @@ pub struct Grouping {
 
 /// The nodes of one shape.
 #[derive(Debug, Clone, Default)]
-struct Nodes {
+pub(super) struct Nodes {
+    /// Where their devices are; `None` where two of them disagree.
+    pub positions: BTreeMap<PciAddress, Option<Position>>,
+    /// Whether any of their inputs shows the bus, and so could show a NIC.
+    pub shows_bus: bool,
     /// Their commonest GPU, and how many GPUs each has.
     gpu: Option<String>,
     gpu_count: usize,
@@ -24,15 +29,15 @@ struct Nodes {
 }
 
 impl Nodes {
-    fn names(&self) -> impl Iterator<Item = &String> {
+    pub fn names(&self) -> impl Iterator<Item = &String> {
         self.by_versions.values().flatten()
     }
 }
 
 /// One kind of machine. Its first shape is its commonest.
-struct Kind<'a> {
+pub(super) struct Kind<'a> {
     model: String,
-    shapes: Vec<(&'a Shape, &'a Nodes)>,
+    pub shapes: Vec<(&'a Shape, &'a Nodes)>,
 }
 
 impl Kind<'_> {
@@ -81,6 +86,11 @@ impl Grouping {
         nodes.gpu =
             commonest.map(|gpu| by_id(gpu).unwrap_or_else(|| gpu.model().unwrap_or("GPU").into()));
         nodes.gpu_count = topology.gpus().count();
+        nodes.shows_bus |= topology.functions().next().is_some();
+        for (address, own) in topology.devices().filter_map(|it| it.address().zip(it.position())) {
+            let known = nodes.positions.entry(address).or_insert_with(|| Some(own.clone()));
+            known.take_if(|known| *known != own);
+        }
         nodes
             .by_versions
             .entry(Versions::of(topology))
@@ -112,7 +122,16 @@ impl Grouping {
         self.kinds().into_iter().flat_map(of_kind).collect()
     }
 
-    fn kinds(&self) -> Vec<Kind<'_>> {
+    /// Takes out the nodes that fail `keep`.
+    pub(crate) fn retain(&mut self, keep: impl Fn(&String) -> bool) {
+        for nodes in self.shapes.values_mut() {
+            nodes.by_versions.values_mut().for_each(|names| names.retain(&keep));
+            nodes.by_versions.retain(|_, names| !names.is_empty());
+        }
+        self.shapes.retain(|_, nodes| !nodes.by_versions.is_empty());
+    }
+
+    pub(super) fn kinds(&self) -> Vec<Kind<'_>> {
         /// Only this many kinds are tried, so that time stays linear when every node is its own.
         const TRIED: usize = 64;
         let mut shapes = Vec::from_iter(&self.shapes);
@@ -185,7 +204,7 @@ fn groups(model: &str, mut all: Vec<Identical<'_>>) -> Vec<Group> {
 }
 
 fn consensus(group: &[&Identical<'_>]) -> Shape {
-    Shape::consensus(group.iter().map(|nodes| (nodes.shape, nodes.members.len())))
+    Shape::consensus(group.iter().map(|nodes| (nodes.shape, nodes.members.len())), Vote::Plurality)
 }
 
 /// `all`, sorted by how each differs from `reference`. Sizes that print alike count as one.

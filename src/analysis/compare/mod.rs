@@ -23,6 +23,7 @@ mod aspect;
 mod consensus;
 mod diff;
 mod fleet;
+mod majority;
 mod replacement;
 mod shape;
 mod versions;
@@ -32,6 +33,9 @@ pub use fleet::{Group, Grouping};
 pub use versions::Minority;
 
 use crate::model::Topology;
+pub(crate) use diff::{Loss, LossKind};
+pub(crate) use replacement::between as replacements;
+pub(crate) use shape::PartKind;
 use shape::Shape;
 
 /// What changed from `before` to `after`.
@@ -73,7 +77,7 @@ impl Baseline {
         Self(Shape::of(healthy))
     }
 
-    pub fn losses(&self, node: &Topology) -> Vec<Difference> {
+    pub fn losses(&self, node: &Topology) -> Vec<Loss> {
         diff::losses(&self.0, &Shape::of(node))
     }
 }

@@ -28,12 +28,20 @@ pub(super) enum Place {
 pub(super) struct Part {
     /// For display only.
     pub label: String,
+    pub kind: PartKind,
     /// It has no name of its own, so its label holds its address.
     pub is_named_by_address: bool,
     pub facts: BTreeMap<Aspect, Value>,
     /// The link to any GPU that `facts` does not name.
     other_links: Value,
     pub link_count: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum PartKind {
+    Gpu,
+    Nic,
+    Other,
 }
 
 impl Place {
@@ -102,6 +110,7 @@ impl Part {
     }
 
     fn add_gpu(&mut self, gpu: Gpu<'_>) {
+        self.kind = PartKind::Gpu;
         let asleep = gpu.asleep() == Some(true);
         // Only saved output states these two of an NVIDIA GPU, and one of two nodes may lack it.
         let is_imported = |field| gpu.basis(field) == Ok(Basis::Imported);
@@ -161,6 +170,7 @@ impl Part {
     }
 
     fn add_nic(&mut self, nic: Nic<'_>) {
+        self.kind = PartKind::Nic;
         self.set(Property::Name, Value::of(Some(nic.label())));
         self.is_named_by_address = nic.basis() == Basis::Inferred;
         for port in nic.ports().unwrap_or_default() {
@@ -193,9 +203,14 @@ impl Shape {
         shape
     }
 
+    pub fn count(&self, kind: PartKind) -> usize {
+        self.0.values().filter(|part| part.kind == kind).count()
+    }
+
     fn part(&mut self, place: Place, label: String) -> &mut Part {
         let empty = || Part {
             label,
+            kind: PartKind::Other,
             is_named_by_address: false,
             facts: BTreeMap::new(),
             other_links: Value::Unexamined,

@@ -3,8 +3,8 @@
 #![forbid(unsafe_code)]
 
 mod commands;
+mod files;
 mod grid;
-mod hostlist;
 mod output;
 mod session;
 mod smi_runner;
@@ -12,7 +12,7 @@ mod text;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{FromArgMatches, Parser};
 
 use output::Status;
 use session::{Globals, Session};
@@ -27,8 +27,11 @@ Exit status: 0 answered, or all well; 1 findings, differences or a build that wi
 
 Examples:
   gputopo matrix
+  gputopo doctor
   ssh node17 gputopo capture -o - > node17.tar.gz
-  gputopo --from node17.tar.gz check"
+  gputopo report node17.tar.gz
+
+`gputopo COMMAND --help` has each command's options."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -41,11 +44,14 @@ struct Cli {
 type Failure = Box<dyn std::error::Error>;
 
 fn main() -> ExitCode {
-    let Cli { command, globals } = Cli::parse();
+    let matches = commands::manual::command().get_matches();
+    let Cli { command, globals } =
+        Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let mut session = Session::new(globals);
     let command = command.unwrap_or(commands::Command::List);
     // `check` has already weighed a timeout, and its exit code must agree with its first line.
-    let weighs_timeouts = matches!(command, commands::Command::Check(_));
+    let weighs_timeouts =
+        matches!(command, commands::Command::Check(_) | commands::Command::Report(_));
     let outcome = command.run(&mut session);
     let status = outcome.unwrap_or_else(|failure| {
         output::error(output::explained(&failure));

@@ -206,6 +206,12 @@ impl Session {
         Ok(view)
     }
 
+    pub fn health(&mut self, topology: &Topology) -> Result<Health, Failure> {
+        let health = self.machine()?.health(topology)?;
+        self.warn(health.warnings());
+        Ok(health)
+    }
+
     /// Two scans can meet the same fault.
     pub fn warn(&mut self, warnings: &[Warning]) {
         let known: std::collections::HashSet<_> = self.warnings.iter().cloned().collect();

@@ -43,6 +43,15 @@ pub fn count(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// `words`, with a mark in place of all that passes `length` characters.
+pub fn cut(words: &str, length: usize) -> String {
+    if words.chars().count() > length {
+        format!("{words:.0$}…", length - 1)
+    } else {
+        words.into()
+    }
+}
+
 pub fn cpus(cpus: Option<&CpuSet>) -> String {
     known(cpus.map(|cpus| if cpus.is_empty() { "none".into() } else { cpus.abridged() }))
 }

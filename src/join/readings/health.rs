@@ -41,6 +41,11 @@ impl SavedReadings {
             }
             health.tool_failures.extend_from_slice(&output.account.tool_failures);
         }
+        let printed = self.accounts().filter_map(|account| account.time).max();
+        let printed = printed
+            .filter(|_| !health.is_live)
+            .map(|time| crate::model::UnixTime(time.0.as_secs()));
+        health.saved_at = health.saved_at.or(printed);
         health.owner = Some(Owner::of(topology));
         health.unlisted.clone_from(&self.unlisted);
         health.has_asked_tool = coverage::has_asked_tool(self.accounts());

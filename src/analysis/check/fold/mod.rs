@@ -166,7 +166,8 @@ fn incident<'f>(members: &[usize], findings: &'f [Finding]) -> Incident<'f> {
     let mut members = members.to_vec();
     members.sort_by_key(|at| {
         let finding = &findings[*at];
-        (finding.severity, finding.id != CheckId::Unresponsive, finding.device.is_none())
+        let names_none = finding.device.is_none() && finding.address.is_none();
+        (finding.severity, finding.id != CheckId::Unresponsive, names_none)
     });
     let mut decisive = &findings[members[0]];
     for finding in members.iter().map(|at| &findings[*at]) {

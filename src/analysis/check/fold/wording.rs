@@ -1,7 +1,7 @@
 //! One sentence for several findings.
 
 use crate::analysis::check::statement::{Piece, Sentence};
-use crate::analysis::check::{DeviceLabel, Finding};
+use crate::analysis::check::{DeviceLabel, FaultKind, Finding};
 use crate::model::join;
 
 /// A value, and the devices that have it.
@@ -106,7 +106,10 @@ pub(super) fn in_brief(findings: &[&Finding]) -> String {
 }
 
 fn name(finding: &Finding) -> String {
-    let name = finding.kind.map_or(finding.id.to_string(), |kind| kind.name());
+    let name = match finding.kind {
+        Some(FaultKind::Counter(name)) if finding.history => name.into(),
+        _ => finding.name(),
+    };
     let count = finding.statement.pieces.iter().find_map(|piece| match piece {
         Piece::Repeats(count @ 2.., unit) => Some(unit.count(*count)),
         Piece::Value(total) if finding.history => Some(total.clone()),

@@ -1,10 +1,11 @@
-use std::io::{IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::io::IsTerminal;
+use std::path::PathBuf;
 
 use gputopo::CaptureOptions;
 use gputopo::report::Capture;
 
 use crate::Failure;
+use crate::files::{Readers, save};
 use crate::output::Status;
 use crate::session::{Session, is_dash};
 
@@ -57,13 +58,6 @@ impl Args {
     }
 }
 
-/// Who may read the file.
-#[derive(Clone, Copy, PartialEq)]
-enum Readers {
-    Owner,
-    ByUmask,
-}
-
 /// With `-o - > FILE`, the shell has already made the file.
 fn restrict_standard_output() {
     #[cfg(unix)]
@@ -75,24 +69,4 @@ fn restrict_standard_output() {
             let _ = fchmod(&out, Mode::RUSR | Mode::WUSR);
         }
     }
-}
-
-/// The file appears whole or not at all.
-fn save(bytes: &[u8], path: &Path, replace: bool, readers: Readers) -> std::io::Result<()> {
-    // Replacing a link, such as /dev/stdout, would destroy it; its target is what was meant.
-    let path = &path.canonicalize().unwrap_or_else(|_| path.into());
-    let builder = &mut tempfile::Builder::new();
-    // A temporary file is private unless it is told otherwise.
-    #[cfg(unix)]
-    if readers == Readers::ByUmask {
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    }
-    let mut file = builder.tempfile_in(path.parent().unwrap_or(path))?;
-    if let (Ok(earlier), Readers::ByUmask) = (path.metadata(), readers) {
-        file.as_file().set_permissions(earlier.permissions())?;
-    }
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    if replace { file.persist(path) } else { file.persist_noclobber(path) }?;
-    Ok(())
 }

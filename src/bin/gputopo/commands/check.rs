@@ -76,9 +76,7 @@ impl Args {
 impl Flags {
     pub fn check(self, session: &mut Session, topology: &Topology) -> Result<Report, Failure> {
         let options = self.options(session, topology)?;
-        let health = session.machine()?.health(topology)?;
-        session.warn(health.warnings());
-        Ok(check::check(topology, &health, &options))
+        Ok(check::check(topology, &session.health(topology)?, &options))
     }
 
     /// All but those that compare the node with a snapshot.
@@ -124,9 +122,16 @@ impl Layout {
 fn headline(report: &Report) -> String {
     let summary = &report.summary;
     match report.outcome {
-        Outcome::Healthy => format!("{}: {summary}\n", paint(GREEN, "OK")),
-        Outcome::Faulty => format!("{} {summary}\n", paint(RED, "FAIL")),
-        _ => format!("{}: {summary}\n", paint(YELLOW, "UNKNOWN")),
+        Outcome::Faulty => format!("{} {summary}\n", verdict(report.outcome)),
+        outcome => format!("{}: {summary}\n", verdict(outcome)),
+    }
+}
+
+pub fn verdict(outcome: Outcome) -> String {
+    match outcome {
+        Outcome::Healthy => paint(GREEN, "OK"),
+        Outcome::Faulty => paint(RED, "FAIL"),
+        _ => paint(YELLOW, "UNKNOWN"),
     }
 }
 
@@ -183,12 +188,10 @@ fn not_checked(report: &Report) -> Vec<String> {
     lines
 }
 
-fn not_read(report: &Report) -> Vec<String> {
-    let mut lines = Vec::new();
-    for input in report.inputs.iter().filter(|input| input.status() != InputStatus::Read) {
-        let name = input.path().or(input.kind()).unwrap_or("an input");
-        let reason = input.reason().map(|reason| format!(": {reason}")).unwrap_or_default();
-        lines.push(format!("{}: {name}{reason}", input.status()));
-    }
-    lines
+fn not_read(report: &Report) -> impl Iterator<Item = String> {
+    report
+        .inputs
+        .iter()
+        .filter(|input| input.status() != InputStatus::Read)
+        .map(ToString::to_string)
 }

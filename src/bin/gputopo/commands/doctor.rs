@@ -54,8 +54,7 @@ impl Args {
 
         let topology = session.topology(Detail::Full)?;
         let options = options.check(self.check.options(session, &topology)?);
-        let health = session.machine()?.health(&topology)?;
-        session.warn(health.warnings());
+        let health = session.health(&topology)?;
         let view = session.view()?;
         let surroundings = session.machine()?.surroundings()?;
         let report = doctor::doctor(&topology, &health, &view, &surroundings, &options);

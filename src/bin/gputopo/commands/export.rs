@@ -1,5 +1,5 @@
-use gputopo::Detail;
 use gputopo::export::{self, SlurmCores};
+use gputopo::{Detail, check};
 
 use crate::Failure;
 use crate::output::Status;
@@ -16,17 +16,19 @@ pub struct Args {
     /// For labels, how long those of health hold
     #[arg(long, default_value = "900", value_name = "SECONDS")]
     expires_in: u32,
-    #[command(flatten, next_help_heading = "For labels and prometheus, as for check")]
+    #[command(flatten, next_help_heading = "For svg, labels and prometheus, as for check")]
     checks: super::check::Flags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
+    /// A picture, with the faults marked
+    Svg,
     /// A Graphviz graph
     Dot,
     /// Slurm's gres.conf
     Slurm,
-    /// Gauges for node_exporter's textfile collector
+    /// Gauges and counters for node_exporter's textfile collector
     Prometheus,
     /// A feature file for Kubernetes' Node Feature Discovery
     Labels,
@@ -38,6 +40,10 @@ impl Args {
     pub fn run(self, session: &mut Session) -> Result<Status, Failure> {
         session.refuse_json("export writes another tool's format; use `gputopo dump`")?;
         let text = match self.format {
+            Format::Svg => {
+                let topology = session.topology(Detail::Full)?;
+                export::svg(&topology, Some(&self.checks.check(session, &topology)?))
+            }
             Format::Dot => export::dot(&session.topology(Detail::Links)?),
             Format::Slurm => {
                 let gres = export::slurm(&session.topology(Detail::Full)?, self.cores)?;
@@ -61,8 +67,11 @@ impl Args {
                     )
             }
             Format::Prometheus => {
-                let topology = session.topology(Detail::Links)?;
-                export::prometheus(&topology, Some(&self.checks.check(session, &topology)?))
+                let topology = session.topology(Detail::Identity)?;
+                let options = self.checks.options(session, &topology)?;
+                let health = session.health(&topology)?;
+                export::prometheus(&topology, Some(&check::check(&topology, &health, &options)))
+                    + &export::prometheus_counters(&topology, &health)
             }
         };
         session.print(text)

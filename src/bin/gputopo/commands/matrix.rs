@@ -170,12 +170,7 @@ fn text_of(cell: &Cell, show: Show) -> String {
     let text = match (show, fabric) {
         (Show::Weight, _) => cell.weight.map(|weight| weight.to_string()),
         _ if cell.pci == Some(PciClass::Same) => class(cell.pci),
-        (Show::Link, Some(link)) => Some(match (link.kind, link.hops) {
-            (_, Some(hops @ 2..)) => format!("HOP{hops}"),
-            (LinkKind::Nvlink, _) => format!("NV{}", text::join(link.count, "")),
-            _ => format!("XGMI{}", text::join(link.count, "")),
-        }),
-        (Show::Link, None) => class(cell.pci).or(cell.link.map(|_| "PCIe".into())),
+        (Show::Link, _) => cell.word(),
         (Show::Pci, _) => class(cell.pci),
         (Show::CurrentNccl, _) => cell.nccl.map(|kind| kind.to_string()),
         (Show::Nccl, _) => class(cell.nccl_2_4),

@@ -11,7 +11,7 @@ mod export;
 mod fleet;
 mod links;
 mod list;
-mod manual;
+pub mod manual;
 mod matrix;
 mod nccl;
 mod nccl_log;
@@ -19,6 +19,7 @@ mod nvidia_smi;
 mod path;
 mod plan;
 mod procs;
+mod report;
 mod rocm_smi;
 mod tree;
 
@@ -93,14 +94,19 @@ pub enum Command {
     #[command(after_help = "Examples:\n  gputopo doctor\n  srun gputopo doctor --nodes 4\n  \
         gputopo doctor --binary site-packages/torch\n  gputopo doctor slurm-104.out")]
     Doctor(doctor::Args),
-    /// Say what differs between two snapshots
+    /// Say what a machine is, what is wrong with it, and which part to pull
+    #[command(after_help = "Examples:\n  sudo gputopo report --nvidia-smi\n  \
+        gputopo report nvidia-bug-report.log.gz --html node17.html")]
+    Report(report::Args),
+    /// Say what differs between two snapshots, and which parts were replaced
     #[command(after_help = "Example:\n  gputopo diff node16.tar.gz node17.tar.gz")]
     Diff(diff::Args),
     /// Sort snapshots by kind of machine, and name the unhealthy and odd ones
-    #[command(after_help = "Example:\n  gputopo fleet snapshots/")]
+    #[command(after_help = "Examples:\n  gputopo fleet snapshots/\n  \
+        gputopo fleet tuesday/ --since monday/ --html fleet.html\n  gputopo fleet snapshots/ --inventory > parts.csv")]
     Fleet(fleet::Args),
-    /// Write input for Graphviz, Slurm, Prometheus or Kubernetes
-    #[command(after_help = "Example:\n  gputopo export dot | dot -Tsvg > node.svg")]
+    /// Draw a picture, or write input for Slurm, Prometheus, Kubernetes or vLLM
+    #[command(after_help = "Example:\n  gputopo export svg > node.svg")]
     Export(export::Args),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  gputopo completions bash > /etc/bash_completion.d/gputopo")]
@@ -135,6 +141,7 @@ impl Command {
             Self::Exec(args) => args.run(session),
             Self::Check(args) => args.run(session),
             Self::Doctor(args) => args.run(session),
+            Self::Report(args) => args.run(session),
             Self::Diff(args) => args.run(session),
             Self::Fleet(args) => args.run(session),
             Self::Export(args) => args.run(session),

@@ -7,10 +7,10 @@ use gputopo::report::NcclJob;
 use gputopo::{Detail, PciAddress};
 
 use crate::Failure;
-use crate::hostlist::Names;
 use crate::output::Status;
 use crate::session::Session;
 use crate::text::{self, BOLD, count, known, paint};
+use gputopo::report::NodeNames;
 
 pub fn run(session: &mut Session, logs: Vec<Log>) -> Result<Status, Failure> {
     let mut comparison = None;
@@ -39,8 +39,10 @@ fn render(job: &NcclJob) -> String {
     }
     let mut blocks = Vec::new();
     for (story, hosts) in stories {
-        blocks
-            .push(format!("{} {story}", paint(BOLD, format!("On {},", Names::WHOLE.fold(&hosts)))));
+        blocks.push(format!(
+            "{} {story}",
+            paint(BOLD, format!("On {},", NodeNames::WHOLE.fold(&hosts)))
+        ));
     }
     blocks.extend(job.comparison.as_ref().map(differences));
     text::paragraphs(blocks)

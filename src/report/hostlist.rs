@@ -1,17 +1,21 @@
-//! Node names, folded as Slurm folds them: `node[003,017-019]`.
+//! Node names, and lists of them.
 
 use std::collections::BTreeMap;
 
+use crate::model::join;
+
 /// Turns snapshots' paths into node names, by dropping the folder and the ending that all share.
-pub struct Names {
+#[derive(Debug, Clone, Copy)]
+pub struct NodeNames {
     prefix: usize,
     suffix: usize,
 }
 
-impl Names {
+impl NodeNames {
     /// For what are names already.
     pub const WHOLE: Self = Self { prefix: 0, suffix: 0 };
 
+    /// For these paths, and any of them.
     pub fn of<'a>(paths: impl Iterator<Item = &'a str> + Clone) -> Self {
         let first = paths.clone().next().unwrap_or_default();
         let mut folders = first.rmatch_indices('/').map(|(at, _)| &first[..=at]);
@@ -27,10 +31,16 @@ impl Names {
         Self { prefix, suffix: endings.find(is_shared).map_or(0, str::len) }
     }
 
+    /// The name in `path`.
+    pub fn name<'a>(&self, path: &'a str) -> &'a str {
+        path.get(self.prefix..path.len().saturating_sub(self.suffix)).unwrap_or(path)
+    }
+
+    /// The names in `paths`, folded as Slurm folds them: `node[003,017-019]`.
     pub fn fold<'a>(&self, paths: impl IntoIterator<Item = &'a String>) -> String {
         let mut families = BTreeMap::<[&str; 2], Vec<&str>>::new();
         for path in paths {
-            let name = &path[self.prefix..path.len() - self.suffix];
+            let name = self.name(path);
             let stem = name
                 .split('.')
                 .next()
@@ -43,7 +53,7 @@ impl Names {
             [only] => format!("{before}{only}{after}"),
             _ => format!("{before}[{}]{after}", ranges(numbers)),
         };
-        crate::text::join(families.into_iter().map(family), ",")
+        join(families.into_iter().map(family), ",")
     }
 }
 
@@ -57,7 +67,7 @@ fn ranges(mut numbers: Vec<&str>) -> String {
         [first, .., last] => format!("{first}-{last}"),
         _ => run.concat(),
     };
-    crate::text::join(numbers.chunk_by(follows).map(range), ",")
+    join(numbers.chunk_by(follows).map(range), ",")
 }
 
 #[test]
@@ -69,7 +79,7 @@ fn names_fold_as_slurms_do() {
     ]
     .concat();
     assert_eq!(
-        Names::of(paths.iter().map(String::as_str)).fold(&paths),
+        NodeNames::of(paths.iter().map(String::as_str)).fold(&paths),
         "login,n[9-10],node[003,017-019]"
     );
 }
