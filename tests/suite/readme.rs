@@ -28,3 +28,9 @@ fn console_examples_print_what_they_show() {
     }
     assert!(count >= 5);
 }
+
+#[test]
+fn the_picture_is_what_the_command_draws() {
+    let drawn = run("export svg --from example:mi250").ok();
+    assert!(drawn == std::fs::read_to_string("docs/mi250.svg").unwrap(), "draw docs/mi250.svg again");
+}
