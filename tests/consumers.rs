@@ -42,6 +42,33 @@ fn dot_renders_every_name_as_text() {
     );
 }
 
+/// The document as Chromium has parsed it, and all that it logged, such as a blocked request.
+fn in_chromium(name: &str, text: &str) -> Run {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::write(dir.path().join(name), text).unwrap();
+    shell(&format!(
+        "cd {} && timeout 120 chromium --headless --no-sandbox --disable-gpu --user-data-dir=profile \
+         --disable-background-networking --enable-logging=stderr --dump-dom file://$PWD/{name}",
+        dir.path().display()
+    ))
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn chromium_shows_every_name_as_text_and_is_asked_to_fetch_nothing() {
+    let mut tree = Tree::testdata("v100");
+    let name = "</text></svg><img src=x>";
+    tree.replace("proc/driver/nvidia/gpus/0000:18:00.0/information", "Tesla", name)
+        .set_pci("18:00.0", "current_link_width=8");
+    for (file, args) in [("page.html", "report --html -"), ("picture.svg", "export svg")] {
+        let shown = in_chromium(file, &tree.run(args).out);
+        assert!(!shown.err.contains("CONSOLE"), "{}", shown.err);
+        let document = shown.ok();
+        assert!(document.contains("&lt;img src=x&gt;") && document.contains("runs at x8"));
+        assert!(!document.contains("<img src=\"x") && !document.contains("parsererror"), "{file}");
+    }
+}
+
 #[test]
 #[ignore = "needs prometheus"]
 fn promtool_accepts_the_metrics() {

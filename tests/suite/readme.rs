@@ -32,5 +32,8 @@ fn console_examples_print_what_they_show() {
 #[test]
 fn the_picture_is_what_the_command_draws() {
     let drawn = run("export svg --from example:mi250").ok();
-    assert!(drawn == std::fs::read_to_string("docs/mi250.svg").unwrap(), "draw docs/mi250.svg again");
+    assert!(
+        drawn == std::fs::read_to_string("docs/mi250.svg").unwrap(),
+        "draw docs/mi250.svg again"
+    );
 }

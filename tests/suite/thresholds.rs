@@ -512,9 +512,21 @@ fn a_logged_pcie_fault_counts_only_on_the_route_of_a_gpu_or_nic() {
     }
     assert_eq!(came(&logged("05:00.0", 1), KernelLog), Found(1, Info));
     for (address, times, message) in [
-        ("01:00.0", 1, "GPU0 (0000:01:00.0) logged a fatal uncorrectable PCIe error 100 s after boot"),
-        ("03:00.0", 1, "mlx5_0 (0000:03:00.0) logged a fatal uncorrectable PCIe error 100 s after boot"),
-        ("00:01.0", 2, "0000:00:01.0 logged a fatal uncorrectable PCIe error, 2 times, last 200 s after boot"),
+        (
+            "01:00.0",
+            1,
+            "GPU0 (0000:01:00.0) logged a fatal uncorrectable PCIe error 100 s after boot",
+        ),
+        (
+            "03:00.0",
+            1,
+            "mlx5_0 (0000:03:00.0) logged a fatal uncorrectable PCIe error 100 s after boot",
+        ),
+        (
+            "00:01.0",
+            2,
+            "0000:00:01.0 logged a fatal uncorrectable PCIe error, 2 times, last 200 s after boot",
+        ),
     ] {
         assert_eq!(words(&logged(address, times), KernelLog), message);
     }

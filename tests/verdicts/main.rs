@@ -11,5 +11,6 @@ mod launching;
 mod leaks;
 mod logs;
 mod nccl;
+mod parts;
 mod pasted_tools;
 mod smi;

@@ -1,0 +1,165 @@
+//! Which part a device is: its serial and module, in findings, in `diff` and under redaction.
+
+use gputopo::CaptureOptions;
+use gputopo::check::CheckId;
+use serde_json::{Value, json};
+
+use crate::common::tree::capture;
+use crate::common::{Tree, each, run, run_from, run_on};
+use crate::sketch::{A100_PCIE, A100_SXM, Sketch, words};
+use crate::slots::numbered;
+
+const TICKET: &str = "testdata/listings/ticket.md";
+const INFORMATION: &str = "proc/driver/nvidia/gpus/0000:3b:00.0/information";
+
+fn modules(id: &str, numbers: [u32; 2]) -> Sketch {
+    let mut sketch = Sketch::with_gpus(id, 2);
+    let name = if id == A100_SXM { "A100-SXM4-80GB" } else { "A100 80GB PCIe" };
+    sketch.query(|gpu| {
+        format!(
+            "    Product Name : NVIDIA {name}\n    \
+             Serial Number : 165000000000{gpu}\n    Board Part Number : 692-2G506-0200-002\n    \
+             Module ID : {}\n    GPU Reset Status\n        Reset Required : {}",
+            numbers[gpu],
+            ["No", "Yes"][gpu]
+        )
+    });
+    sketch
+}
+
+fn listed(sketch: &Sketch, options: CaptureOptions, key: &str) -> Value {
+    each(&run_on(&capture(&sketch.machine(), options), "list --json").json()["gpus"], key)
+}
+
+#[test]
+fn the_machine_is_named_by_its_firmware_less_any_filler() {
+    let host = |files| {
+        let mut tree = Tree::testdata("v100");
+        let host = tree.set_all("sys/class/dmi/id", files).json("list")["host"].clone();
+        json!([host["vendor"], host["product"], host["bios"], host["driver"]])
+    };
+    assert_eq!(
+        host("sys_vendor=Acme; product_name=G400; bios_version=2.7"),
+        json!(["Acme", "G400", "2.7", "450.51.06"])
+    );
+    assert_eq!(
+        host("sys_vendor=To Be Filled By O.E.M.; product_name=Default string"),
+        json!([null, null, null, "450.51.06"])
+    );
+}
+
+#[test]
+fn a_module_id_counts_only_for_a_module_and_only_if_no_other_has_it() {
+    let ids = |id, numbers| listed(&modules(id, numbers), Default::default(), "/module_id");
+    assert_eq!(ids(A100_SXM, [4, 2]), json!([4, 2]));
+    assert_eq!(ids(A100_SXM, [1, 1]), json!([null, null]));
+    assert_eq!(ids(A100_PCIE, [4, 2]), json!([null, null]));
+}
+
+#[test]
+fn a_finding_names_the_position_and_the_part() {
+    let report = modules(A100_SXM, [4, 2]).check();
+    let message = words(&report, CheckId::NeedsReset);
+    assert!(message.contains("GPU1 (0000:02:00.0, module 2, serial 1650000000001)"), "{message}");
+}
+
+#[test]
+fn amdgpu_states_its_module_its_serial_and_its_pod() {
+    let pod = "11111111-2222-3333-4444-555555555555";
+    let files = |kind| {
+        format!(
+            "xgmi_physical_id=5; board_info=type : {kind}; serial_number=ZZ692251; \
+             product_number=102-G30211; ualink/ppod_id={pod}; ualink/vpod_id=3"
+        )
+    };
+    let mut tree = Tree::testdata("mi210");
+    tree.set_pci("03:00.0", &files("oam")).set_pci("26:00.0", &files("cem").replace('5', "6"));
+    let gpus = tree.json("list")["gpus"].clone();
+    let facts = ["module_id", "serial", "part_number"].map(|key| gpus[0][key].clone());
+    assert_eq!(json!(facts), json!([5, "ZZ692251", "102-G30211"]));
+    assert_eq!((&gpus[0]["pod"]["id"], &gpus[1]["module_id"]), (&json!(pod), &Value::Null));
+
+    let redacted = capture(&tree.machine().unwrap(), CaptureOptions::default().redact(true));
+    let list = run_on(&redacted, "list --json").ok();
+    assert!(!list.contains("ZZ") && !list.contains(pod) && list.contains("102-G30211"), "{list}");
+}
+
+#[test]
+fn a_lost_gpu_is_named_by_its_port_and_by_the_kernel_log_with_the_time() {
+    let findings = &run_from(TICKET, "check --json").json()["findings"];
+    assert_eq!(each(findings, "/position"), json!(["slot 2", "slot 2"]));
+    assert_eq!(each(findings, "/serial"), json!(["1320000000065", "1320000000065"]));
+    assert_eq!(findings[1]["time"]["clock"], "2026-03-03T04:12:07");
+}
+
+#[test]
+fn a_serial_among_the_mixed_lines_of_two_gpus_is_given_to_neither() {
+    let gpu_at = |bus| {
+        format!("NVRM: GPU at PCI:0000:{bus}:00: GPU-7e57da7a-0000-4000-8000-0000000000{bus}")
+    };
+    let serial = |number| format!("NVRM: GPU Board Serial Number: {number}");
+    let serials = |lines: [String; 4]| {
+        let log: String = lines.iter().map(|line| format!("[  100.000000] {line}\n")).collect();
+        let list = Tree::testdata("v100").run_with(&log, "list --json").json();
+        each(&list["gpus"], "/serial")
+    };
+    assert_eq!(
+        serials([gpu_at("18"), serial("1111"), gpu_at("3b"), serial("2222")]),
+        json!(["1111", "2222", null, null])
+    );
+    assert_eq!(
+        serials([gpu_at("18"), gpu_at("3b"), serial("1111"), serial("2222")]),
+        json!([null, null, null, null])
+    );
+}
+
+#[test]
+fn a_gpu_that_is_gone_takes_its_part_only_from_a_baseline_of_the_same_node() {
+    let mut now = Tree::testdata("v100");
+    now.unplug("3b:00.0");
+    let missing = |baseline: &Tree| {
+        let file = baseline.saved();
+        let report = now.json(&format!("check --baseline {}", file.path().display()));
+        let findings = report["findings"].as_array().unwrap();
+        let found = findings.iter().find(|it| it["address"] == "0000:3b:00.0").unwrap();
+        json!([found["position"], found["uuid"]])
+    };
+    let mut baseline = numbered([4, 3, 2, 1]);
+    assert_eq!(missing(&baseline), json!(["slot 3", "GPU-7e57da7a-0000-4000-8000-00000000003b"]));
+    assert_eq!(missing(baseline.set("proc/sys/kernel/hostname", "other")), json!(["slot 3", null]));
+}
+
+#[test]
+fn diff_tells_a_replacement_on_one_node_and_none_between_two() {
+    let before = numbered([4, 3, 2, 1]);
+    let diff = |after: &Tree| {
+        let [before, after] = [&before, after].map(Tree::saved);
+        run(&format!("diff {} {}", before.path().display(), after.path().display()))
+    };
+    let mut after = before.clone();
+    let swapped = diff(after.replace(INFORMATION, "7e57da7a", "0badc0de"));
+    assert_eq!((swapped.code, swapped.out.lines().count()), (1, 1));
+    assert!(swapped.out.starts_with("GPU1 (0000:3b:00.0, slot 3) was replaced: UUID GPU-7e57da7a"));
+    assert_eq!(diff(after.set("proc/sys/kernel/hostname", "other")).code, 0);
+}
+
+#[test]
+fn redaction_replaces_the_serials_of_every_source_and_keeps_the_positions() {
+    let redact = || CaptureOptions::default().redact(true);
+    let sketch = modules(A100_SXM, [4, 2]);
+    let serials = listed(&sketch, redact(), "/serial");
+    assert!(serials[0].is_string() && serials[0] != serials[1], "{serials}");
+    assert!(!serials.to_string().contains("165000"));
+    assert_eq!(listed(&sketch, redact(), "/module_id"), json!([4, 2]));
+
+    for (path, serial) in
+        [(TICKET, "1320000000065"), ("testdata/listings/lspci.txt", "SECRETSERIAL")]
+    {
+        let machine = gputopo::Machine::open(path).unwrap();
+        let is_kept = |options| {
+            let kept = Tree::untar(&capture(&machine, options));
+            kept.text(crate::common::tree::MANIFEST).contains(serial)
+        };
+        assert!(is_kept(Default::default()) && !is_kept(redact()), "{path}");
+    }
+}
