@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::compare::is_same_host;
 use crate::model::{Device, Gpu, Guid, Nic, PciAddress, Position, Topology, Uuid};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -102,7 +103,7 @@ impl Parts {
             other.by_address.get(address).is_some_and(|theirs| part.is_same_as(theirs))
         };
         match self.host.as_deref().zip(other.host.as_deref()) {
-            Some((ours, theirs)) if ours != theirs || ours == "redacted" => false,
+            Some((ours, theirs)) if !is_same_host(ours, theirs) || ours == "redacted" => false,
             Some((name, _)) if is_own_name(name) => true,
             _ => self.by_address.iter().any(has_stayed),
         }

@@ -11,6 +11,7 @@ pub(super) fn merged<'a>(logs: impl Iterator<Item = &'a KernelLog>) -> Option<Ke
     for (position, log) in logs.iter().enumerate() {
         whole.covers.extend(&log.covers);
         whole.parts.extend(log.parts.clone());
+        whole.shows_boot |= log.shows_boot;
         whole.gap = whole.gap.or(log.gap);
         whole.unread = whole.unread.or(log.unread);
         let others = logs.iter().enumerate().filter(|(other, _)| *other != position);

@@ -53,11 +53,18 @@ pub struct Health {
     pub(crate) is_of_dump: bool,
     /// It was read on the machine itself, where the reader can run other commands too.
     pub(crate) is_live: bool,
+    /// What the kernel calls the boot that this was read in.
+    pub(crate) boot_id: Option<super::Text>,
     pub(crate) saved_at: Option<super::UnixTime>,
     pub(crate) warnings: Vec<Warning>,
 }
 
 impl Health {
+    /// Whether the machine is known to have restarted between the two.
+    pub(crate) fn is_of_another_boot(&self, other: &Self) -> bool {
+        self.boot_id.as_ref().zip(other.boot_id.as_ref()).is_some_and(|(a, b)| a != b)
+    }
+
     /// The condition of `gpu`; `None` if nothing is known of it.
     #[track_caller]
     pub fn gpu(&self, gpu: Gpu<'_>) -> Option<&GpuHealth> {

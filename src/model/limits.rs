@@ -72,6 +72,7 @@ pub(crate) const LOOSE_FILES: Limit = count("loose file count", 1024);
 pub(crate) const XML_DEPTH: Limit = count("XML nesting depth", 128);
 pub(crate) const IMPORTED_COLUMNS: Limit = count("saved matrix width", 256);
 /// In the output of one job.
+#[cfg(feature = "listings")]
 pub(crate) const HOSTS: Limit = count("host count", 4096);
 pub(crate) const TASKS: Limit = count("task count", 65_536);
 pub(crate) const WARNINGS: Limit = count("warning count", 10_000);

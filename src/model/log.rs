@@ -13,6 +13,8 @@ pub(crate) struct KernelLog {
     pub covers: BTreeSet<Vendor>,
     /// The GPUs that their driver has named.
     pub parts: BTreeMap<PciAddress, LoggedPart>,
+    /// It reaches back to a boot, so no fault of this one has scrolled out of it.
+    pub shows_boot: bool,
     pub last_boot: Option<WallClock>,
     pub gap: Option<LogGap>,
     /// Why the machine's own log could not be read.

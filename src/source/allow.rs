@@ -198,7 +198,7 @@ impl Rule {
 
             // The host and its processes.
             "arch" => (Text, Tokens),
-            "hostname" => (Text, Whole),
+            "hostname" | "boot_id" => (Text, Whole),
             "hwloc-nofile-info" => (Text, AlwaysAllButArchitecture),
             "status" => (Text, AlwaysAllButLimits),
             // A capture keeps none of these, but only its notes of what they showed.

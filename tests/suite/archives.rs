@@ -162,7 +162,7 @@ fn links_and_special_files_reach_nothing_outside_the_root() {
     let secret = format!("{}/numa_node", outside.path().display());
     let mut tree = Tree::testdata("v100");
     let files = ["18", "3b", "86", "af"]
-        .map(|bus| format!("{}/numa_node", tree.pci(&format!("{bus}:00.0"))));
+        .map(|bus| format!("{}/numa_node", tree.pci(format!("{bus}:00.0"))));
     for (file, target) in files.iter().zip([
         secret.clone(),
         format!("{}{secret}", "../".repeat(40)),

@@ -104,11 +104,123 @@ fn since_tells_what_is_new_mended_silent_and_replaced() {
         _ => tree,
     });
     let changes = &tuesday.since(&monday, "--json").json()["changes"];
-    assert_eq!(told(&changes["new"]), ["n3 link-width"]);
+    assert_eq!(told(&changes["new"]), ["n3 baseline link-width"]);
     assert_eq!(told(&changes["mended"]), ["n1 link-width"]);
     assert_eq!(told(&changes["silent"]), ["n6"]);
     assert_eq!(told(&changes["replaced"]), ["n4"]);
     assert!(tuesday.since(&monday, "").first_line().contains("new faults on 1 node, 1 mended"));
+}
+
+#[test]
+fn what_a_node_had_earlier_is_its_own_baseline_even_where_all_have_lost_it() {
+    let monday = Day::of(3, MONDAY, |_, tree| tree);
+    let tuesday = Day::of(3, TUESDAY, |_, tree| tree.set_pci("5e:00.0", DEAD_PORT));
+    let fleet = tuesday.since(&monday, "--check --json");
+    assert_eq!(
+        told(&fleet.json()["changes"]["new"]),
+        ["n1 baseline", "n2 baseline", "n3 baseline"]
+    );
+
+    let since = format!("check --json --since {}/n1.tar", monday.0.path().display());
+    let mut later = node(1, TUESDAY);
+    assert_eq!(later.unplug("86:00.0").run(&since).faults(), ["baseline"]);
+    assert_eq!(later.run(&format!("{since} --rules 2")).code, 0);
+}
+
+#[test]
+fn a_loss_is_mended_when_the_device_is_back_and_not_when_most_share_it() {
+    let lacking = |time, nodes: &[u32]| {
+        Day::of(3, time, |number, tree| match nodes.contains(&number) {
+            true => tree.unplug("18:00.0"),
+            false => tree,
+        })
+    };
+    let monday = lacking(MONDAY, &[3]);
+    let spread = lacking(TUESDAY, &[2, 3]).since(&monday, "--json").json();
+    assert_eq!(told(&spread["unhealthy"]), ["n2 baseline", "n3 baseline"]);
+    assert_eq!(spread["changes"]["mended"], json!([]));
+    let back = lacking(TUESDAY, &[]).since(&monday, "--json");
+    assert_eq!(
+        (told(&back.json()["changes"]["mended"]), back.code),
+        (vec!["n3 baseline".into()], 0)
+    );
+}
+
+#[test]
+fn a_logged_fault_stands_until_the_log_shows_that_it_is_over() {
+    let xid = |second| format!("4,1,{second}000000,-;NVRM: Xid (PCI:0000:18:00): 48, pid=1, DBE\n");
+    let quiet = "6,9,80000000000,-;usb 1-1: new device\n";
+    let monday = Day::of(4, MONDAY, |_, tree| tree.set("dev/kmsg", xid(100) + quiet));
+    let tuesday = Day::of(4, TUESDAY, |number, tree| match number {
+        1 => tree.set("dev/kmsg", xid(100) + quiet),
+        2 => tree.set("dev/kmsg", xid(100) + &xid(900) + quiet),
+        3 => tree.set("dev/kmsg", quiet),
+        _ => tree.set("dev/kmsg", "5,0,0,-;Linux version 6.1.0\n".to_owned() + quiet),
+    });
+    let fleet = tuesday.since(&monday, "--json").json();
+    assert_eq!(told(&fleet["unhealthy"]), ["n1 kernel-log", "n2 kernel-log"]);
+    assert_eq!(told(&fleet["changes"]["new"]), ["n2 kernel-log"]);
+    assert_eq!(told(&fleet["changes"]["unchecked"]), ["n3 kernel-log"]);
+    assert_eq!(told(&fleet["changes"]["mended"]), ["n4 kernel-log"]);
+}
+
+#[test]
+fn an_equal_count_after_a_reboot_is_new() {
+    let day = |time, boots: [u32; 2]| {
+        Day::of(2, time, |number, tree| {
+            let id = format!("{:08}-0000-4000-8000-000000000000\n", boots[number as usize - 1]);
+            tree.set("proc/sys/kernel/random/boot_id", id)
+                .set_pci("18:00.0", "aer_dev_fatal=TOTAL_ERR_FATAL 1")
+        })
+    };
+    let changes = &day(TUESDAY, [1, 3]).since(&day(MONDAY, [1, 2]), "--json").json()["changes"];
+    assert_eq!(told(&changes["unchanged"]), ["n1 aer-errors"]);
+    assert_eq!(told(&changes["new"]), ["n2 aer-errors"]);
+}
+
+#[test]
+fn a_node_is_known_again_with_a_domain_or_by_its_parts_alone() {
+    const NAME: &str = "proc/sys/kernel/hostname";
+    let monday = Day::of(2, MONDAY, |number, tree| match number {
+        1 => with_counts(tree, 0, 0),
+        _ => with_counts(tree, 0, 0).set(NAME, "localhost"),
+    });
+    let tuesday = Day::of(1, TUESDAY, |_, tree| with_counts(tree, 1, 0).set(NAME, "n1.example"));
+    tuesday.add("pod", with_counts(&mut node(2, TUESDAY), 1, 0).set(NAME, "localhost"));
+    let changes = &tuesday.since(&monday, "--json").json()["changes"];
+    assert_eq!(told(&changes["new"]), ["n1 nic-errors", "pod nic-errors"]);
+    assert_eq!(changes["silent"], json!([]));
+}
+
+#[test]
+fn ecc_that_most_have_on_is_a_fault_where_it_is_off_and_saved_output_is_not_odd_for_what_it_lacks()
+{
+    let day = Day::of(2, MONDAY, |_, tree| tree);
+    for (name, mode) in [("q1", "Enabled"), ("q2", "Enabled"), ("q3", "Disabled")] {
+        let mut text = String::from("==============NVSMI LOG==============\n\n");
+        for bus in ["18", "3B", "86", "AF"] {
+            text += &format!(
+                "GPU 00000000:{bus}:00.0\n    Product Name : Tesla V100-SXM2-32GB\n    PCI\n        \
+                 Device Id : 0x1DB510DE\n    Ecc Mode\n        Current : {mode}\n    Processes : None\n\n"
+            );
+        }
+        std::fs::write(day.0.path().join(name), text).unwrap();
+    }
+    let fleet = day.fleet("--json").json();
+    assert_eq!(told(&fleet["unhealthy"]), ["q3 baseline"]);
+    assert_eq!(fleet["groups"].as_array().unwrap().len(), 1, "{fleet}");
+}
+
+#[test]
+fn with_no_majority_it_is_the_node_with_less_that_is_odd() {
+    let day = Day::of(4, MONDAY, |number, tree| match number {
+        1 | 2 => tree.set_pci("5e:00.0", DEAD_PORT),
+        _ => tree,
+    });
+    std::fs::write(day.0.path().join("fleet.html"), "<!doctype html>").unwrap();
+    let fleet = day.fleet("--json").json();
+    assert_eq!(told(&fleet["groups"][1]["members"]), ["n1", "n2"]);
+    assert_eq!(fleet["unreadable"], json!([]));
 }
 
 #[test]

@@ -307,7 +307,7 @@ fn the_iommu_is_named_only_on_a_route_that_p2p_takes() {
     let mut tree = workstation();
     for number in 1..=4 {
         tree.set_config(&format!("00:0{number}.0"), config_space(0x1d));
-        tree.set_pci(&format!("0{number}:00.0"), "iommu_group/type=DMA-FQ");
+        tree.set_pci(format!("0{number}:00.0"), "iommu_group/type=DMA-FQ");
     }
     assert!(!tree.run("nccl").err.contains("IOMMU"));
 

@@ -77,13 +77,13 @@ fn faults_in_nvidia_smis_output_and_the_log_count_from_set_2() {
 #[test]
 fn faults_in_the_files_count_from_set_2() {
     let mut tree = Tree::testdata("v100");
-    let dir = tree.pci(&address(&tree, 1));
+    let dir = tree.pci(address(&tree, 1));
     assert_only(tree.clone().bind(&dir, "vfio-pci"), "", "gpu-unusable");
     tree.add_pci("pci0000:f0/0000:f0:00.0", "10de:1ac2", "0x068000", 0);
     assert_only(&tree, "", "nvswitch-count");
 
     let tree = Tree::testdata("mi250");
-    let dir = tree.pci(&address(&tree, 2));
+    let dir = tree.pci(address(&tree, 2));
     for (file, value, id) in [
         ("umc_err_count", "ue: 1\nce: 0", "memory-errors"),
         ("gpu_vram_bad_pages", "0x1 : 0x1000 : F", "memory-errors"),
@@ -94,7 +94,7 @@ fn faults_in_the_files_count_from_set_2() {
     let mut small_bar = tree.clone();
     for gpu in 0..8 {
         small_bar.set(
-            format!("{}/resource", tree.pci(&address(&tree, gpu))),
+            format!("{}/resource", tree.pci(address(&tree, gpu))),
             if gpu == 2 {
                 "0x10000000 0x1fffffff 0x200\n"
             } else {

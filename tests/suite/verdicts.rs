@@ -15,7 +15,7 @@ fn label(run: crate::common::Run) -> String {
 fn with_counters(counts: &str) -> Tree {
     let mut tree = Tree::testdata("mi250");
     for gpu in tree.topology().gpus() {
-        tree.set_pci(&gpu.address().unwrap().to_string(), &format!("ras/umc_err_count={counts}"));
+        tree.set_pci(gpu.address().unwrap(), &format!("ras/umc_err_count={counts}"));
     }
     tree
 }

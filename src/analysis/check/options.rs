@@ -53,6 +53,7 @@ pub(super) struct Earlier {
     /// Labels shift when a GPU goes, and addresses do not.
     pub labels: std::collections::BTreeMap<PciAddress, GpuLabel>,
     pub parts: Parts,
+    pub shape: Baseline,
 }
 
 /// Which checks run, and how harshly.
@@ -150,7 +151,7 @@ impl Options {
     }
 
     /// An `earlier` reading of `node`, with its `health` then, so that counters are judged by their
-    /// growth.
+    /// growth. Under rule set 3, a device, port or link that it had and `node` lacks is a finding.
     ///
     /// # Errors
     /// [`Mismatch`](ErrorKind::Mismatch) if the two have different host names, or no GPU in common;
@@ -163,6 +164,7 @@ impl Options {
             return Err(Error::new(ErrorKind::Mismatch, "the earlier reading is of another node"));
         }
         let labels = earlier.gpus().filter_map(|gpu| Some((gpu.address()?, gpu.label()))).collect();
-        Ok(Self { earlier: Some(Earlier { health, labels, parts: Parts::of(earlier) }), ..self })
+        let (parts, shape) = (Parts::of(earlier), Baseline::of(earlier));
+        Ok(Self { earlier: Some(Earlier { health, labels, parts, shape }), ..self })
     }
 }

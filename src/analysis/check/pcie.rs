@@ -61,7 +61,8 @@ pub(super) fn aer_errors(machine: &Subject<'_>, tally: &mut Tally) {
             .earlier
             .as_ref()
             .and_then(|earlier| earlier.health.function_at(address))
-            .map(|health| health.aer);
+            .map(|health| health.aer)
+            .filter(|_| !machine.has_restarted());
         let since = if before.is_some() { "the earlier capture" } else { "boot" };
         let before = before.unwrap_or_default();
         let corrected =

@@ -2,12 +2,16 @@
 
 use super::cause::Cause;
 use super::{Ask, CheckId, DeviceLabel, Finding, Rules, Severity, Statement, Subject, Tally};
-use crate::analysis::compare::{Loss, LossKind, PartKind};
+use crate::analysis::compare::{Baseline, Loss, LossKind, PartKind};
 use crate::analysis::links::same_model;
 use crate::analysis::part::Part;
 use crate::model::{Device, Gpu, GpuState, Topology};
 
 const AGAINST: &str = "against the baseline,";
+const AGAINST_MOST: &str = "against most of its kind,";
+const SINCE: &str = "since the earlier capture,";
+const RESEAT: &str =
+    "unless that is meant, read the kernel log, and reseat the device or its cable";
 const MEND: &str = "mend it, or take a new baseline if the change was meant";
 const MAKE_ROOM: &str =
     "enable above-4G decoding and resizable BAR in the firmware, and read dmesg";
@@ -26,7 +30,7 @@ pub(super) fn outnumbering<'a, T: Ord>(own: &T, all: &'a [T]) -> Option<&'a T> {
 }
 
 pub(super) fn baseline(machine: &Subject<'_>, tally: &mut Tally) {
-    let Some(baseline) = &machine.options.baseline else { return };
+    let Some(baseline) = &machine.options.baseline else { return against_earlier(machine, tally) };
     tally.pass();
     for gpu in machine.driven_gpus() {
         if machine.condition(gpu).is_some_and(|condition| condition.has_ecc_on == Some(false))
@@ -38,6 +42,16 @@ pub(super) fn baseline(machine: &Subject<'_>, tally: &mut Tally) {
     }
     for loss in baseline.losses(machine.topology) {
         tally.state(Severity::Error, statement(AGAINST, &loss), MEND);
+    }
+}
+
+fn against_earlier(machine: &Subject<'_>, tally: &mut Tally) {
+    let Some(earlier) = &machine.options.earlier else { return };
+    // What an input that was cut short lacks, the node may well have.
+    if machine.options.rules >= Rules::THIRD && machine.inputs_are_whole() {
+        for loss in earlier.shape.wear(machine.topology) {
+            tally.state(Severity::Error, statement(SINCE, &loss), RESEAT);
+        }
     }
 }
 
@@ -60,13 +74,25 @@ fn statement(against: &str, loss: &Loss) -> Statement {
 impl Finding {
     /// That a node of a fleet has `loss`, beside most of its kind.
     pub(in crate::analysis) fn against_majority(loss: &Loss, part: Part) -> Self {
-        const REMEDY: &str = "unless the node is meant to differ, read its kernel log, and reseat \
-                              the device or its cable";
-        let statement = statement("against most of its kind,", loss);
-        let mut finding =
-            Self::new(CheckId::Baseline, Severity::Error, Rules::THIRD, statement, REMEDY.into());
+        let mut finding = Self::of_fleet(statement(AGAINST_MOST, loss), RESEAT);
         finding.set_part(part);
         finding
+    }
+
+    /// That a node of a fleet has ECC off, and most of its kind have it on.
+    pub(crate) fn without_ecc() -> Self {
+        let off = Statement::plain(format!("{AGAINST_MOST} it has ECC off")).of_condition("ecc");
+        Self::of_fleet(off, "unless that is meant, turn ECC on and reset the GPUs")
+    }
+
+    /// The findings of such a kind that are over, since `later` has what `earlier` lacked.
+    pub(crate) fn regained(earlier: &Topology, later: &Topology) -> Vec<Self> {
+        let gains = Baseline::of(later).wear(earlier);
+        gains.iter().map(|gain| Self::against_majority(gain, Part::default())).collect()
+    }
+
+    fn of_fleet(statement: Statement, remedy: &str) -> Self {
+        Self::new(CheckId::Baseline, Severity::Error, Rules::THIRD, statement, remedy.into())
     }
 
     /// Gives it the label that its device has on `topology`.

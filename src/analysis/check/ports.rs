@@ -114,13 +114,14 @@ pub(super) fn nic_errors(machine: &Subject<'_>, tally: &mut Tally) {
             let mut counter =
                 Counter { total, earlier: before.and_then(|before| before.get(name)).copied() };
             // The counters are narrow and stick at their maximum, where growth cannot show.
+            let mut what = format!("{name} on port {}", own.port.number());
             if is_maximum(name, total) && counter.earlier == Some(total) {
                 counter.earlier = None;
+                what += ", up to its maximum, where growth cannot show";
             }
             let is_slight = matches!(name, "symbol_error" | "port_rcv_errors")
                 && counter.growth() <= Some(TOLERATED_ERRORS);
             let of_growth = if is_slight { Severity::Info } else { Severity::Warning };
-            let what = format!("{name} on port {}", own.port.number());
             counter.judge(
                 tally,
                 has_counted(own.nic, name, &what),

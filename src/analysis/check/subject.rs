@@ -114,6 +114,11 @@ impl Subject<'_> {
         self.health.gpus.get(&gpu.label())
     }
 
+    /// Whether it has done so since the earlier capture, which starts the counts again.
+    pub fn has_restarted(&self) -> bool {
+        self.options.earlier.as_ref().is_some_and(|it| it.health.is_of_another_boot(self.health))
+    }
+
     pub fn counter(&self, gpu: Gpu<'_>, pick: fn(&GpuHealth) -> Option<u64>) -> Option<Counter> {
         let earlier = self.options.earlier.as_ref().and_then(|earlier| {
             let before = gpu.address().and_then(|address| earlier.parts.by_address.get(&address));
@@ -126,7 +131,8 @@ impl Subject<'_> {
             let label = gpu
                 .address()
                 .map_or(Some(gpu.label()), |address| earlier.labels.get(&address).copied())?;
-            pick(earlier.health.gpus.get(&label)?)
+            let count = pick(earlier.health.gpus.get(&label)?)?;
+            Some(if self.has_restarted() { 0 } else { count })
         });
         Some(Counter { total: pick(self.condition(gpu)?)?, earlier })
     }

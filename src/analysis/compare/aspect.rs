@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::model::{Bytes, CpuSet, GpuState, PciAddress, PortState};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Aspect {
     Own(Property),
     /// Of the NIC's port with this number.
@@ -13,7 +13,7 @@ pub(super) enum Aspect {
 }
 
 /// Differences are listed in this order.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Property {
     CpuFamily,
     Cpus,
@@ -28,6 +28,7 @@ pub(super) enum Property {
     MemoryPartitionMode,
     Model,
     Name,
+    OnBus,
     Partitions,
     Slot,
     SlotMaximum,
@@ -54,6 +55,7 @@ impl Property {
             Self::MemoryPartitionMode => "memory partition mode",
             Self::Model => "model",
             Self::Name => "name",
+            Self::OnBus => "on the PCI bus",
             Self::Partitions => "partitions",
             Self::Slot => "slot",
             Self::SlotMaximum => "slot maximum",
@@ -66,7 +68,7 @@ impl Property {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum PortProperty {
     LinkLayer,
     Rate,
@@ -83,7 +85,7 @@ impl PortProperty {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Value {
     Text(String),
     /// Known only from saved output, which the other node may lack.
@@ -98,7 +100,7 @@ pub(super) enum Value {
 }
 
 /// Something of which more is better, such as a link's lanes and speed.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Amount {
     text: String,
     /// One for each way in which it can shrink.

@@ -54,11 +54,6 @@ impl Shape {
         }
         consensus
     }
-
-    /// How many links its GPUs have to each other.
-    pub fn link_count(&self) -> usize {
-        self.0.values().map(|part| part.link_count).sum()
-    }
 }
 
 fn usual(candidates: &Candidates<'_>, aspect: Aspect, rule: Vote) -> Value {

@@ -31,6 +31,15 @@ pub(super) fn between(before: &Shape, after: &Shape) -> Vec<Difference> {
     differences
 }
 
+/// For an input that shows only the GPUs, and only some facts of those.
+pub(super) fn between_gpus(before: &Shape, after: &Shape) -> Vec<Difference> {
+    let [before, after] = [before, after].map(Shape::only_gpus);
+    let mut differences = missing_and_added(&before, &after);
+    differences
+        .extend(changed(&before, &after, Changes::Known).into_iter().map(|it| it.difference));
+    differences
+}
+
 /// Something that a healthy node has, and another lacks.
 #[derive(Debug, Clone)]
 pub(crate) struct Loss {
@@ -54,7 +63,7 @@ impl LossKind {
             Aspect::Own(Slot | Uplink) => "narrow-link",
             Aspect::Own(SlotSpeed | UplinkSpeed) => "slow-link",
             Aspect::Own(ActiveNvlinks | Nvswitches) | Aspect::LinkTo(_) => "lost-links",
-            Aspect::Own(State) => "not-ready",
+            Aspect::Own(State | OnBus) => "not-ready",
             Aspect::Port(_, PortProperty::State) => "port-down",
             Aspect::Port(_, PortProperty::Rate) => "slow-port",
             Aspect::Own(_) | Aspect::Port(_, PortProperty::LinkLayer) => return Self::Unlike,
@@ -138,6 +147,7 @@ fn missing_and_added(before: &Shape, after: &Shape) -> Vec<Difference> {
 #[derive(Clone, Copy, PartialEq)]
 enum Changes {
     All,
+    Known,
     Losses,
 }
 
@@ -157,7 +167,12 @@ fn changed(before: &Shape, after: &Shape, wanted: Changes) -> Vec<Loss> {
         let aspects: BTreeSet<Aspect> = old.facts.keys().chain(new.facts.keys()).copied().collect();
         for aspect in aspects {
             let (from, to) = (old.get(aspect), new.get(aspect));
-            if from.matches(to) || wanted == Changes::Losses && !is_loss(aspect, from, to) {
+            let is_wanted = match wanted {
+                Changes::All => true,
+                Changes::Known => ![from, to].contains(&&Value::Unknown),
+                Changes::Losses => is_loss(aspect, from, to),
+            };
+            if from.matches(to) || !is_wanted {
                 continue;
             }
             let what = match aspect {

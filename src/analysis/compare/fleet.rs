@@ -3,9 +3,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::aspect::{Aspect, Property};
 use super::consensus::Vote;
 use super::diff::{self, Difference};
-use super::shape::{Place, Shape};
+use super::shape::{Part, Place, Shape};
 use super::versions::{self, Minority, Versions};
 use crate::model::{PciAddress, Position, Text, Topology};
 
@@ -20,8 +21,6 @@ pub struct Grouping {
 pub(super) struct Nodes {
     /// Where their devices are; `None` where two of them disagree.
     pub positions: BTreeMap<PciAddress, Option<Position>>,
-    /// Whether any of their inputs shows the bus, and so could show a NIC.
-    pub shows_bus: bool,
     /// Their commonest GPU, and how many GPUs each has.
     gpu: Option<String>,
     gpu_count: usize,
@@ -46,8 +45,13 @@ impl Kind<'_> {
         let (usual, its_nodes) = self.shapes[0];
         let is_device = |place: &&Place| matches!(place, Place::Pci(_));
         let [ours, theirs] = [usual, shape].map(|shape| shape.0.keys().filter(is_device).count());
-        let shared =
-            shape.0.keys().filter(is_device).filter(|place| usual.0.contains_key(place)).count();
+        // With no GPU to go by, an address alone is too little.
+        const MODEL: Aspect = Aspect::Own(Property::Model);
+        let is_shared = |place: &&Place| {
+            let is_alike = |part: &Part| part.get(MODEL) == shape.0[place].get(MODEL);
+            usual.0.get(place).is_some_and(|part| nodes.gpu.is_some() || is_alike(part))
+        };
+        let shared = shape.0.keys().filter(is_device).filter(is_shared).count();
         (nodes.gpu == its_nodes.gpu || nodes.gpu.is_none() && shared > 0)
             && shared * 2 >= ours.min(theirs)
     }
@@ -62,7 +66,8 @@ pub struct Group {
     pub model: String,
     /// Their names, sorted, with control characters escaped.
     pub members: Vec<String>,
-    /// What changes from the largest group of its kind to this one.
+    /// What changes from what is usual in its kind to this one. That is its largest group, or where
+    /// none of three or more has a majority, the commonest value of each fact.
     pub differences: Vec<Difference>,
 }
 
@@ -86,7 +91,6 @@ impl Grouping {
         nodes.gpu =
             commonest.map(|gpu| by_id(gpu).unwrap_or_else(|| gpu.model().unwrap_or("GPU").into()));
         nodes.gpu_count = topology.gpus().count();
-        nodes.shows_bus |= topology.functions().next().is_some();
         for (address, own) in topology.devices().filter_map(|it| it.address().zip(it.position())) {
             let known = nodes.positions.entry(address).or_insert_with(|| Some(own.clone()));
             known.take_if(|known| *known != own);
@@ -175,12 +179,13 @@ fn groups(model: &str, mut all: Vec<Identical<'_>>) -> Vec<Group> {
     for nodes in &mut all {
         nodes.members.sort_unstable();
     }
-    // A tie goes to the shape that comes first, and that should be the better wired.
+    // A tie goes to the shape that comes first, and that should be the sounder.
     all.sort_by_cached_key(|nodes| {
-        (Reverse(nodes.members.len()), Reverse(nodes.shape.link_count()), nodes.members[0].clone())
+        (Reverse(nodes.members.len()), Reverse(nodes.shape.soundness()), nodes.members[0].clone())
     });
     let all: Vec<_> = all.iter().collect();
-    let by_consensus = by_differences(&all, &consensus(&all));
+    let of_all = consensus(&all);
+    let by_consensus = by_differences(&all, &of_all);
     let size =
         |group: &[&Identical<'_>]| group.iter().map(|nodes| nodes.members.len()).sum::<usize>();
     let Some((_, largest)) = by_consensus
@@ -190,8 +195,11 @@ fn groups(model: &str, mut all: Vec<Identical<'_>>) -> Vec<Group> {
         return Vec::new();
     };
 
+    // Where most nodes each have a fault of their own, the largest group may have one too.
+    let is_standard = by_consensus.len() < 3 || size(largest) * 2 > size(&all);
+    let usual = if is_standard { consensus(largest) } else { of_all };
     let mut groups = Vec::new();
-    for (differences, group) in by_differences(&all, &consensus(largest)) {
+    for (differences, group) in by_differences(&all, &usual) {
         let mut members: Vec<_> =
             group.iter().flat_map(|nodes| nodes.members.iter().cloned()).collect();
         members.sort_unstable();
@@ -204,7 +212,9 @@ fn groups(model: &str, mut all: Vec<Identical<'_>>) -> Vec<Group> {
 }
 
 fn consensus(group: &[&Identical<'_>]) -> Shape {
-    Shape::consensus(group.iter().map(|nodes| (nodes.shape, nodes.members.len())), Vote::Plurality)
+    let shows_bus = group.iter().any(|nodes| nodes.shape.shows_bus());
+    let voters = group.iter().filter(|nodes| nodes.shape.shows_bus() == shows_bus);
+    Shape::consensus(voters.map(|nodes| (nodes.shape, nodes.members.len())), Vote::Plurality)
 }
 
 /// `all`, sorted by how each differs from `reference`. Sizes that print alike count as one.
@@ -214,7 +224,9 @@ fn by_differences<'a>(
 ) -> BTreeMap<Vec<Difference>, Vec<&'a Identical<'a>>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for nodes in all {
-        groups.entry(diff::between(reference, nodes.shape)).or_default().push(*nodes);
+        let are_alike = reference.shows_bus() == nodes.shape.shows_bus();
+        let between = if are_alike { diff::between } else { diff::between_gpus };
+        groups.entry(between(reference, nodes.shape)).or_default().push(*nodes);
     }
     groups
 }

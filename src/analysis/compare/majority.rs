@@ -1,53 +1,53 @@
 //! Each kind's majority, as the baseline of its nodes.
 
 use super::consensus::Vote;
-use super::diff::{self, Loss, LossKind};
-use super::fleet::{Grouping, Nodes};
-use super::shape::{PartKind, Shape};
+use super::diff::Loss;
+use super::fleet::{Grouping, Kind};
+use super::shape::Shape;
+use super::wear;
 use crate::analysis::check::Finding;
 use crate::analysis::part::Part;
 
-/// Nodes of one shape, and what they lack.
+/// Some nodes, and what they lack.
 pub(crate) struct Shortfall {
     pub members: Vec<String>,
     pub findings: Vec<Finding>,
 }
 
 impl Grouping {
-    /// What some nodes lack and most of their kind have. Nobody chose this baseline, so only what
-    /// can break counts: a node that is merely built or set up otherwise is odd, and not unhealthy.
-    pub(crate) fn shortfalls(&self) -> Vec<Shortfall> {
+    /// What some nodes lack and most of their kind have. `has_ecc` says whether a node has it on.
+    pub(crate) fn shortfalls(&self, has_ecc: impl Fn(&String) -> Option<bool>) -> Vec<Shortfall> {
         let mut shortfalls = Vec::new();
-        for kind in self.kinds().iter().filter(|kind| kind.shapes.len() > 1) {
-            let votes = kind.shapes.iter().map(|(shape, nodes)| (*shape, nodes.names().count()));
-            let usual = Shape::consensus(votes, Vote::Majority);
-            let finding = |loss: &Loss| {
-                let address = loss.difference.address;
-                let position = address.and_then(|it| kind.shapes[0].1.positions.get(&it)?.clone());
-                Finding::against_majority(loss, Part { position, ..Part::default() })
-            };
-            for (shape, nodes) in &kind.shapes {
-                let losses = diff::losses(&usual, shape);
-                let faults = losses.iter().filter(|loss| is_a_fault(loss, &usual, shape, nodes));
-                let findings: Vec<_> = faults.map(finding).collect();
-                if !findings.is_empty() {
-                    shortfalls
-                        .push(Shortfall { members: nodes.names().cloned().collect(), findings });
-                }
+        for kind in &self.kinds() {
+            shortfalls.extend(in_shape(kind));
+            let names = || kind.shapes.iter().flat_map(|(_, nodes)| nodes.names());
+            let off: Vec<_> =
+                names().filter(|name| has_ecc(name) == Some(false)).cloned().collect();
+            if names().filter(|name| has_ecc(name) == Some(true)).count() > off.len() {
+                shortfalls.push(Shortfall { members: off, findings: vec![Finding::without_ecc()] });
             }
         }
         shortfalls
     }
 }
 
-fn is_a_fault(loss: &Loss, usual: &Shape, shape: &Shape, nodes: &Nodes) -> bool {
-    // With as many as the others have, it is only at another address.
-    let has_fewer = |kind| shape.count(kind) < usual.count(kind);
-    match loss.kind {
-        LossKind::Missing(PartKind::Gpu) => has_fewer(PartKind::Gpu),
-        LossKind::Missing(PartKind::Nic) => nodes.shows_bus && has_fewer(PartKind::Nic),
-        // A switch that is gone shows in what was below it.
-        LossKind::Missing(PartKind::Other) | LossKind::Unlike => false,
-        LossKind::Degraded(_) => nodes.shows_bus || loss.difference.address.is_some(),
+fn in_shape(kind: &Kind<'_>) -> Vec<Shortfall> {
+    if kind.shapes.len() == 1 {
+        return Vec::new();
     }
+    let votes = kind.shapes.iter().map(|(shape, nodes)| (*shape, nodes.names().count()));
+    let usual = Shape::consensus(votes, Vote::Majority);
+    let finding = |loss: &Loss| {
+        let address = loss.difference.address;
+        let position = address.and_then(|it| kind.shapes[0].1.positions.get(&it)?.clone());
+        Finding::against_majority(loss, Part { position, ..Part::default() })
+    };
+    let mut shortfalls = Vec::new();
+    for (shape, nodes) in &kind.shapes {
+        let findings: Vec<_> = wear::between(&usual, shape).iter().map(finding).collect();
+        if !findings.is_empty() {
+            shortfalls.push(Shortfall { members: nodes.names().cloned().collect(), findings });
+        }
+    }
+    shortfalls
 }

@@ -27,6 +27,7 @@ mod majority;
 mod replacement;
 mod shape;
 mod versions;
+mod wear;
 
 pub use diff::Difference;
 pub use fleet::{Group, Grouping};
@@ -50,10 +51,15 @@ pub fn diff_versions(before: &Topology, after: &Topology) -> Vec<Difference> {
     versions::Versions::of(before).changes_to(&versions::Versions::of(after))
 }
 
+/// Whether two host names are one, with or without its domain.
+pub(crate) fn is_same_host(a: &str, b: &str) -> bool {
+    a == b || a.split('.').next() == Some(b) || b.split('.').next() == Some(a)
+}
+
 /// Whether two readings can be of one node: no host name, and no whole set of GPUs, says otherwise.
 pub(super) fn may_be_same_node(earlier: &Topology, later: &Topology) -> bool {
     if let Some((old, new)) = earlier.host_name().zip(later.host_name())
-        && old != new
+        && !is_same_host(old, new)
         && ![old, new].contains(&"redacted")
     {
         return false;
@@ -69,8 +75,8 @@ pub(super) fn may_be_same_node(earlier: &Topology, later: &Topology) -> bool {
 }
 
 /// A healthy node, to hold others of its model to.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Baseline(Shape);
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Baseline(Shape);
 
 impl Baseline {
     pub fn of(healthy: &Topology) -> Self {
@@ -79,5 +85,10 @@ impl Baseline {
 
     pub fn losses(&self, node: &Topology) -> Vec<Loss> {
         diff::losses(&self.0, &Shape::of(node))
+    }
+
+    /// Only those of what can break.
+    pub fn wear(&self, node: &Topology) -> Vec<Loss> {
+        wear::between(&self.0, &Shape::of(node))
     }
 }

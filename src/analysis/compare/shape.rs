@@ -7,13 +7,13 @@ use crate::analysis::links::may_have_narrowed_at_idle;
 use crate::catalog::{self, Monitor};
 use crate::model::{
     Basis, Device, Field, Function, Gpu, Hop, Link, LinkKind, LinkLayer, Nic, NumaId, PciAddress,
-    PcieLink, Peer, Role, Topology, Unknown,
+    PcieLink, Peer, PortState, Role, Topology, Unknown,
 };
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Shape(pub BTreeMap<Place, Part>);
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Place {
     Host,
     Node(NumaId),
@@ -24,7 +24,7 @@ pub(super) enum Place {
     Named(String),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Part {
     /// For display only.
     pub label: String,
@@ -34,10 +34,12 @@ pub(super) struct Part {
     pub facts: BTreeMap<Aspect, Value>,
     /// The link to any GPU that `facts` does not name.
     other_links: Value,
-    pub link_count: usize,
+    link_count: usize,
+    /// Of the host: its input shows the bus, and so could show a NIC.
+    shows_bus: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum PartKind {
     Gpu,
     Nic,
@@ -124,6 +126,9 @@ impl Part {
             Property::Architecture,
             Value::of(gpu.arch()).imported_if(is_imported(Field::Model)),
         );
+        let is_on_bus = gpu.function().is_some();
+        let on_bus = Value::amount(if is_on_bus { "yes" } else { "no" }, [Some(is_on_bus.into())]);
+        self.set(Property::OnBus, on_bus.unless(gpu.topology().functions().next().is_none()));
         self.set(Property::State, gpu.state().map_or(Value::Unknown, Value::GpuState));
         self.set(
             Property::LocalCpus,
@@ -194,6 +199,7 @@ impl Shape {
         host.set(Property::CpuFamily, Value::of(topology.cpu_arch()));
         host.set(Property::Cpus, Value::cpus(topology.cpus()));
         host.set(Property::Nvswitches, Value::count(Some(switches as u32)));
+        host.shows_bus = topology.functions().next().is_some();
         for node in topology.numa_nodes().unwrap_or_default() {
             let part = shape.part(Place::Node(node.id), format!("NUMA node {}", node.id));
             part.set(Property::Cpus, Value::cpus(node.cpus()));
@@ -207,6 +213,24 @@ impl Shape {
         self.0.values().filter(|part| part.kind == kind).count()
     }
 
+    pub fn shows_bus(&self) -> bool {
+        self.0.get(&Place::Host).is_some_and(|host| host.shows_bus)
+    }
+
+    pub fn only_gpus(&self) -> Self {
+        let mut gpus = self.clone();
+        gpus.0.retain(|_, part| part.kind == PartKind::Gpu);
+        gpus
+    }
+
+    /// How much of it is there and works, to tell the sounder of two shapes.
+    pub fn soundness(&self) -> usize {
+        let is_active = |value: &&Value| **value == Value::PortState(PortState::Active);
+        let of_part =
+            |part: &Part| 1 + part.link_count + part.facts.values().filter(is_active).count();
+        self.0.values().map(of_part).sum()
+    }
+
     fn part(&mut self, place: Place, label: String) -> &mut Part {
         let empty = || Part {
             label,
@@ -215,6 +239,7 @@ impl Shape {
             facts: BTreeMap::new(),
             other_links: Value::Unexamined,
             link_count: 0,
+            shows_bus: false,
         };
         self.0.entry(place).or_insert_with(empty)
     }

@@ -119,6 +119,7 @@ impl Targets {
     }
 
     /// The verdict on a PyTorch that has no GPU code at all.
+    #[cfg(feature = "binaries")]
     pub(crate) fn judge_cpu_only(&self) -> Verdict {
         let mut gpus = Vec::new();
         for gpu in &self.gpus {

@@ -4,7 +4,9 @@
 use std::collections::BTreeSet;
 
 use super::{Settings, is_asleep};
-use crate::model::{AerTotals, Device, Function, FunctionHealth, Health, Role, Topology, Unknown};
+use crate::model::{
+    AerTotals, Device, Function, FunctionHealth, Health, Role, Text, Topology, Unknown,
+};
 use crate::parse::{self, config_space::config_space};
 use crate::source::{Dir, Reader};
 
@@ -38,6 +40,10 @@ pub(crate) fn read(reader: &Reader<'_>, settings: Settings, topology: &Topology)
     }
     super::counters::read(reader, settings, topology, &mut health);
     health.log = super::kernel_log::read(reader);
+    // Redaction leaves no UUID there.
+    let is_uuid = |id: &str| Ok((id.len() == 36).then(|| Text::new(id)));
+    let random = reader.dir("/proc/sys/kernel/random").expecting(&[Unknown::Denied]);
+    health.boot_id = random.parse("boot_id", is_uuid).ok().flatten();
     health.warnings = reader.take_warnings();
     health
 }

@@ -1,10 +1,10 @@
 //! What has changed in a fleet since an earlier survey.
 
-use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::collections::HashSet;
 
 use super::Visit;
-use super::visit::{is_of_a_counter, is_same_fault};
+use super::earlier::Earlier;
+use super::visit::{Comparison, is_among};
 use crate::analysis::check::{CheckId, Finding};
 use crate::analysis::compare::Difference;
 use crate::report::summary::counted;
@@ -28,7 +28,7 @@ documents! {
         pub replaced: Vec<Replaced>,
         /// The counters that have grown, too little for a fault.
         pub grown: Vec<NodeFindings>,
-        /// The counts and logged events that were faults then, and to which nothing was added.
+        /// The counts that were faults then, and to which nothing was added.
         pub unchanged: Vec<NodeFindings>,
         /// The earlier faults that the later snapshot could not have shown.
         pub unchecked: Vec<NodeFindings>,
@@ -51,38 +51,6 @@ documents! {
     }
 }
 
-/// The nodes of the earlier survey.
-#[derive(Debug)]
-pub(super) struct Earlier {
-    nodes: Vec<Visit>,
-    by_name: HashMap<PathBuf, usize>,
-    /// `None` for a name that several nodes have.
-    by_host: HashMap<String, Option<usize>>,
-}
-
-impl Earlier {
-    pub fn of(nodes: Vec<Visit>) -> Self {
-        let by_name = nodes.iter().enumerate().map(|(at, node)| (node.name.clone(), at)).collect();
-        let mut by_host = HashMap::new();
-        for (at, host) in
-            nodes.iter().enumerate().filter_map(|(at, node)| Some((at, node.host.clone()?)))
-        {
-            by_host.entry(host).and_modify(|only| *only = None).or_insert(Some(at));
-        }
-        Self { nodes, by_name, by_host }
-    }
-
-    /// The node of the same file name, unless its host is another; or else of the same host.
-    pub fn find(&self, visit: &Visit) -> Option<&Visit> {
-        let namesake = self.by_name.get(&visit.name).map(|at| &self.nodes[*at]);
-        let may_be_it =
-            |node: &&Visit| node.host.is_none() || visit.host.is_none() || node.host == visit.host;
-        namesake
-            .filter(may_be_it)
-            .or_else(|| Some(&self.nodes[(*self.by_host.get(visit.host.as_ref()?)?)?]))
-    }
-}
-
 impl Changes {
     pub(super) fn of(earlier: &Earlier, nodes: &[Visit]) -> Self {
         let mut changes = Self::default();
@@ -94,8 +62,16 @@ impl Changes {
             changes.add(node, before.map_or(&[], |before| &before.faults));
         }
         let paths = || earlier.nodes.iter().map(|node| &node.path);
-        changes.silent = paths().filter(|path| !reporting.contains(path)).cloned().collect();
-        changes.silent_names = NodeNames::of(paths().map(String::as_str)).fold(&changes.silent);
+        let silent = || earlier.nodes.iter().filter(|node| !reporting.contains(&node.path));
+        changes.silent = silent().map(|node| node.path.clone()).collect();
+        let names = NodeNames::of(paths().map(String::as_str));
+        // Another node may have its file's name by now.
+        let taken: HashSet<_> = nodes.iter().map(|node| &node.name).collect();
+        let name = |node: &Visit| {
+            let host = node.host.clone().filter(|_| taken.contains(&node.name));
+            host.unwrap_or_else(|| names.name(&node.path).into())
+        };
+        changes.silent_names = NodeNames::WHOLE.fold(&Vec::from_iter(silent().map(name)));
         changes.new.sort_by_key(|node| node.findings[0].severity);
         changes
     }
@@ -106,11 +82,8 @@ impl Changes {
                 (!findings.is_empty()).then(|| NodeFindings { path: node.path.clone(), findings }),
             );
         };
-        let is_among =
-            |fault: &Finding, others: &[Finding]| others.iter().any(|it| is_same_fault(fault, it));
-        let is_new = |fault: &&Finding| {
-            !is_among(fault, before) || node.comparison.is_some() && is_of_a_counter(fault)
-        };
+        let added = node.comparison.as_ref().map_or(&[][..], |comparison| &comparison.added);
+        let is_new = |fault: &&Finding| !is_among(fault, before) || is_among(fault, added);
         note(&mut self.new, node.faults.iter().filter(is_new).cloned().collect());
 
         let mut unchanged: &[Finding] = &[];
@@ -153,5 +126,14 @@ impl Changes {
 }
 
 fn was_looked_for(fault: &Finding, node: &Visit) -> bool {
+    // The kernel keeps only its latest lines, so a fault can be gone from its log and still stand.
+    let is_over =
+        |comparison: &Comparison| comparison.has_restarted || is_among(fault, &comparison.ended);
+    if fault.id == CheckId::KernelLog
+        && !node.shows_boot
+        && !node.comparison.as_deref().is_some_and(is_over)
+    {
+        return false;
+    }
     node.doubt.is_none() && (fault.id == CheckId::Baseline || !node.not_checked.contains(&fault.id))
 }

@@ -1,6 +1,7 @@
 //! The documents that compare machines.
 
 mod changes;
+mod earlier;
 mod repeats;
 mod survey;
 mod visit;
@@ -156,8 +157,10 @@ impl Fleet {
 
     /// Its counts, in one line.
     pub fn headline(&self) -> String {
+        let odd: usize = self.only_odd().map(|(_, members)| members.len()).sum();
+        let odd = if odd > 0 { format!(", {odd} unlike their kind") } else { String::new() };
         format!(
-            "{} in {}, {} unreadable, {} unhealthy",
+            "{} in {}, {} unreadable, {} unhealthy{odd}",
             counted(self.node_count(), "node"),
             counted(self.groups.len(), "group"),
             self.unreadable.len(),
@@ -227,7 +230,7 @@ impl Fleet {
 
     /// The groups that are unlike most nodes of their kind.
     pub fn odd_groups(&self) -> impl Iterator<Item = &compare::Group> {
-        self.groups.chunk_by(|a, b| a.model == b.model).flat_map(|kind| &kind[1..])
+        self.groups.iter().filter(|group| !group.differences.is_empty())
     }
 }
 

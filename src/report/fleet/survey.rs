@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
-use super::changes::{Changes, Earlier};
+use super::changes::Changes;
+use super::earlier::Earlier;
+use super::visit::is_among;
 use super::{
     Fleet, Inconclusive, Repeated, Stale, Uncovered, Unhealthy, Unreadable, Visit, repeats,
 };
-use crate::analysis::check::{Doubt, Finding};
+use crate::analysis::check::{CheckId, Finding};
 use crate::analysis::compare::Grouping;
 use crate::model::{Topology, UnixTime, WallClock};
 
@@ -75,14 +77,20 @@ impl Survey {
         let (mut nodes, repeated) = repeats::latest(std::mem::take(&mut self.visits));
         let superseded: HashSet<_> = repeated.iter().flat_map(|host| &host.superseded).collect();
         self.shapes.retain(|path| !superseded.contains(path));
-        let shortfalls = self.shapes.shortfalls();
-        let mut lacks = HashMap::new();
+        let has_ecc: HashMap<_, _> = nodes.iter().map(|node| (&node.path, node.has_ecc)).collect();
+        let shortfalls = self.shapes.shortfalls(|path| *has_ecc.get(path)?);
+        let mut lacks = HashMap::<_, Vec<_>>::new();
         for shortfall in &shortfalls {
-            lacks.extend(shortfall.members.iter().map(|path| (path, &shortfall.findings)));
+            for path in &shortfall.members {
+                lacks.entry(path).or_default().push(&shortfall.findings);
+            }
         }
         for node in &mut nodes {
-            if let Some(findings) = lacks.get(&node.path) {
+            for findings in lacks.get(&node.path).into_iter().flatten() {
                 add_shortfall(node, findings);
+            }
+            if let Some(before) = self.earlier.as_ref().and_then(|earlier| earlier.find(node)) {
+                add_shortfall(node, &still_lacking(node, before));
             }
         }
         (nodes, repeated)
@@ -103,17 +111,24 @@ impl Survey {
 }
 
 fn add_shortfall(node: &mut Visit, findings: &[Finding]) {
-    // What an input that was cut short lacks, its node may well have.
-    if matches!(node.doubt, Some((Doubt::Input | Doubt::Listing | Doubt::TimedOut, _))) {
-        return;
-    }
     let is_told = |loss: &&Finding| {
-        loss.address.is_some() && node.faults.iter().any(|fault| fault.address == loss.address)
+        is_among(loss, &node.faults)
+            || loss.address.is_some() && node.faults.iter().any(|it| it.address == loss.address)
     };
-    let untold: Vec<_> = findings.iter().filter(|loss| !is_told(loss)).cloned().collect();
-    node.faults.extend(untold);
-    node.faults.sort_by_key(|finding| finding.severity);
-    node.doubt = None;
+    if !node.may_be_cut_short() {
+        node.add_faults(findings.iter().filter(|loss| !is_told(loss)).cloned().collect());
+    }
+}
+
+/// What `node` lacked `before` and has not got back. Most of its kind may lack it too by now.
+fn still_lacking(node: &Visit, before: &Visit) -> Vec<Finding> {
+    let ended = node.comparison.as_ref().map_or(&[][..], |comparison| &comparison.ended);
+    let has_ended = |old: &Finding| {
+        is_among(old, ended)
+            || node.has_ecc != Some(false) && is_among(old, &[Finding::without_ecc()])
+    };
+    let lacked = before.faults.iter().filter(|old| old.id == CheckId::Baseline);
+    lacked.filter(|old| !has_ended(old)).cloned().collect()
 }
 
 impl Fleet {

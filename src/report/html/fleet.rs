@@ -20,6 +20,8 @@ const ROOM_FOR_REPORTS: usize = 3_700_000;
 enum Tile {
     /// With its place among the unhealthy nodes.
     Faulty(Severity, usize),
+    /// It has counted errors, and none since its earlier capture.
+    NoWorse,
     Odd,
     Unknown,
 }
@@ -48,6 +50,7 @@ impl Fleet {
             p.nodes.named {
                 i { "no fault found" } i.e { "! error" } i.w { "▲ warning" }
                 i.o { "≠ unlike its kind" } i.u { "? unknown" }
+                @if self.changes.is_some() { i.o { "= earlier errors" } }
             }
             (self.tiles(names))
             @if let Some(changes) = &self.changes { (since(changes, names)) }
@@ -67,6 +70,8 @@ impl Fleet {
 
     fn tiles(&self, names: NodeNames) -> Markup {
         let mut tiles = BTreeMap::new();
+        let no_worse = self.changes.iter().flat_map(|changes| &changes.unchanged);
+        tiles.extend(no_worse.map(|node| (&node.path, Tile::NoWorse)));
         tiles.extend(self.inconclusive.iter().map(|node| (&node.path, Tile::Unknown)));
         tiles.extend(
             self.odd_groups().flat_map(|group| &group.members).map(|path| (path, Tile::Odd)),
@@ -83,6 +88,7 @@ impl Fleet {
             html! {
                 @match tiles.get(path) {
                     None => i title=[title] { (shown) },
+                    Some(Tile::NoWorse) => i.o title=[title] { "=" (gap) (shown) },
                     Some(Tile::Odd) => i.o title=[title] { "≠" (gap) (shown) },
                     Some(Tile::Unknown) => i.u title=[title] { "?" (gap) (shown) },
                     Some(Tile::Faulty(Severity::Error, number)) => a.e href={ "#n" (number) } title=[title] { "!" (gap) (shown) },

@@ -159,6 +159,7 @@ fn is_another_device_asleep(machine: &Subject<'_>, event: &KernelEvent) -> bool 
 /// Only its time shows that an event is the one that the earlier capture has.
 fn is_in_earlier_capture(machine: &Subject<'_>, log: &KernelLog, event: &KernelEvent) -> bool {
     let earlier = machine.options.earlier.as_ref().and_then(|earlier| earlier.health.log.as_ref());
+    let earlier = earlier.filter(|_| !machine.has_restarted());
     let is_same_event =
         |other: &&KernelEvent| other.is_same_fault(event) && other.last.is_same_moment(event.last);
     let mut matches = earlier.iter().flat_map(|earlier| &earlier.events).filter(is_same_event);

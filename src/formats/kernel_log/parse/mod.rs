@@ -247,6 +247,7 @@ pub(crate) fn events(text: &str) -> KernelLog {
     let entries = digest.take_entries();
     let last_boot = entries.iter().rfind(|entry| entry.sign == Sign::Boot);
     KernelLog {
+        shows_boot: last_boot.is_some(),
         last_boot: last_boot.and_then(|boot| boot.stamp.clock),
         events: cure::events(entries, digest.is_in_utc),
         parts: digest.parts.finish(),

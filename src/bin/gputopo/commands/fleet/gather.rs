@@ -1,6 +1,6 @@
 //! Finding a fleet's snapshots, and reading them in parallel.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -22,7 +22,6 @@ pub struct Gatherer<'s> {
 }
 
 /// A snapshot, and the argument that it was found below.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Found<'p> {
     path: PathBuf,
     root: &'p Path,
@@ -56,8 +55,11 @@ impl<'s> Gatherer<'s> {
                 snapshots(root, &mut unreadable).into_iter().map(|path| Found { path, root }),
             );
         }
-        found.sort_unstable();
-        found.dedup_by(|a, b| a.path == b.path);
+        found.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+        let mut seen = HashSet::new();
+        found.retain(move |it| {
+            seen.insert(std::path::absolute(&it.path).unwrap_or(it.path.clone()))
+        });
         if found.is_empty() && unreadable.is_empty() {
             return Err("there is no snapshot in the folders given".into());
         }
@@ -128,7 +130,8 @@ fn nodes(session: &Session, path: &Path) -> Vec<Node> {
     hosts.into_iter().map(node).collect()
 }
 
-/// The files below `root`, and the folders that are unpacked snapshots. Dot files are left alone.
+/// The files below `root`, and the folders that are unpacked snapshots. Dot files and pages are
+/// left alone.
 fn snapshots(root: &Path, unreadable: &mut Vec<Unreadable>) -> Vec<PathBuf> {
     let mut walk =
         WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(
@@ -151,6 +154,8 @@ fn snapshots(root: &Path, unreadable: &mut Vec<Unreadable>) -> Vec<PathBuf> {
                     // A node whose capture failed leaves one.
                     unreadable.push(Unreadable::new(entry.path(), "the folder is empty"));
                 }
+            }
+            Ok(entry) if entry.depth() > 0 && entry.path().extension() == Some("html".as_ref()) => {
             }
             // A pipe is read only where it was named: one that is merely found may never be written.
             Ok(entry) if entry.file_type().is_file() || entry.depth() == 0 => {
