@@ -124,6 +124,7 @@ const TOOLS: &[Tool] = {
         tool("gpustat's output", &["[*] *|*C, *% |* MB"], MONITOR, Never),
         tool("gpustat's output", &["[*] *|*C, *?? %"], MONITOR, Possible),
         tool("a run of nccl-tests that failed", &["# Out of bounds values*FAILED"], NCCL_LOG, Possible),
+        tool("PyTorch's report of an NCCL error", &["torch.distributed.DistBackendError: NCCL error"], NCCL_LOG, Never),
         tool("a table of nccl-tests", &["# nThread *nGpus", "#*algbw*busbw", "# Avg bus bandwidth"], NCCL_LOG, Never),
         tool("ibstatus's output", &["Infiniband device '*' port *status:"], "`ibstat`", Possible),
         tool("the output of `mst status`", &["MST modules:", "MST devices:"], "`ibstat` and `sudo lspci -nnvvv`", Never),

@@ -254,6 +254,8 @@ keywords! {
         DuplicateGpu = "duplicate-gpu",
         /// Ranks run different versions of the library.
         VersionMismatch = "version-mismatch",
+        /// A rank got a longer message than it expected.
+        Disagreement = "disagreement",
         /// NVLink SHARP could not be set up.
         Nvls = "nvls",
         /// NVLink between hosts has no working IMEX channel.

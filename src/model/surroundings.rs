@@ -135,6 +135,8 @@ pub(crate) struct DriverLibrary {
     pub kind: LibraryKind,
     /// The end of its file's name, such as `550.54.15`.
     pub version: Option<String>,
+    /// `LD_LIBRARY_PATH` leads to it.
+    pub is_chosen: bool,
     /// `LD_LIBRARY_PATH` puts it before a copy of another version.
     pub shadows_another: bool,
 }

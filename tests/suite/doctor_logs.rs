@@ -177,3 +177,33 @@ fn collect_env_alone_passes_no_build() {
     let blind = doctor(&report("2.6.0+cu124", "H100 80GB HBM3", "550.54.14", "False"));
     assert_eq!(blind.faults(), ["framework-gpu"]);
 }
+
+#[test]
+fn warnings_after_which_nccl_returns_an_error_are_errors() {
+    for warning in [
+        "!NET/IB : Attempted to connect incompatible devices: [0]mlx5_0:1/IB and [1]mlx5_1:1/RoCE.",
+        "!Message truncated : received 128 bytes instead of 64",
+    ] {
+        assert_eq!(
+            severities(&doctor(&log("n1", 2, &[warning])).json(), "nccl-error"),
+            json!(["error"])
+        );
+    }
+}
+
+#[test]
+fn isolated_gpus_of_one_host_are_not_taken_for_hosts() {
+    let two_hosts = log("n1", 2, &["Using network Socket"]);
+    assert!(doctor(&two_hosts).out.contains("between hosts went over TCP"));
+    let one_host = two_hosts.replace("anks 4", "anks 2");
+    assert!(!doctor(&one_host).out.contains("between hosts"));
+}
+
+#[test]
+fn a_pytorch_whose_cuda_could_not_be_collected_has_none() {
+    let report = "PyTorch version: 2.4.0\nIs debug build: False\n\
+                  CUDA used to build PyTorch: Could not collect\nROCM used to build PyTorch: N/A\n\n\
+                  Is CUDA available: False\nGPU models and configuration: GPU 0: NVIDIA L4\n\
+                  Nvidia driver version: 550.54.15\ncuDNN version: Could not collect\n";
+    assert!(first(&doctor(report), "message").contains("the CPU only"));
+}

@@ -5,7 +5,8 @@ use std::panic::RefUnwindSafe;
 
 use super::{Job, Severity, Tally, framework};
 use crate::analysis::target::{self, Build, Cause, CauseKind, Target, Targets, Verdict};
-use crate::model::{Error, GpuLabel, Software, Toolkit, View, join};
+use crate::catalog::DriverVersion;
+use crate::model::{Error, GpuLabel, LibraryKind, Software, Toolkit, View, join};
 
 /// What a job runs: a list of targets, or files that were read for theirs.
 pub(crate) trait Program: fmt::Debug + Send + Sync + RefUnwindSafe {
@@ -48,8 +49,20 @@ pub(super) fn run(job: &Job<'_>, tally: &mut Tally) {
 
 /// Where the process reaches no GPU, those that it would: one fault must not hide the next.
 fn targets(job: &Job<'_>) -> Result<Targets, Error> {
-    target::targets(job.topology, job.view)
-        .or_else(|_| target::targets(job.topology, &View::default()))
+    let targets = target::targets(job.topology, job.view)
+        .or_else(|_| target::targets(job.topology, &View::default()))?;
+    Ok(match compat_version(job) {
+        Some(version) => targets.with_library(version),
+        None => targets,
+    })
+}
+
+/// That of the forward-compatibility library, if the job would load one that its GPUs take.
+fn compat_version(job: &Job<'_>) -> Option<DriverVersion> {
+    let library = job.surroundings.driver_libraries.cuda.as_ref()?;
+    let is_taken =
+        library.kind == LibraryKind::Compat && !job.gpus.iter().any(|gpu| gpu.is_consumer());
+    library.version.as_ref().filter(|_| is_taken)?.parse().ok()
 }
 
 /// The GPUs of which the same is said.

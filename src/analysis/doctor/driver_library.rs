@@ -68,13 +68,20 @@ fn parts(version: &str) -> Vec<Option<u32>> {
 }
 
 fn fix(job: &Job<'_>, library: &DriverLibrary, version: &str) -> Fix {
-    if library.shadows_another {
+    let is_images = job.is_in_container() && !job.surroundings.is_rooted_elsewhere;
+    if library.shadows_another || library.is_chosen && is_images {
         let holds_it = format!("ls \"$d\"/lib*.so.{version} >/dev/null 2>&1");
-        return search_path(&format!("while read -r d; do {holds_it} || echo \"$d\"; done"));
+        let fix = without_folders(&holds_it);
+        return match library.shadows_another {
+            true => fix,
+            false => {
+                fix.remark("and give the container the host's own, as `docker run --gpus` does")
+            }
+        };
     }
     let removal = format!("find /usr -name 'lib*.so.{version}' -delete && ldconfig");
     match library.kind {
-        _ if job.is_in_container() && !job.surroundings.is_rooted_elsewhere => Fix::shell(removal)
+        _ if is_images => Fix::shell(removal)
             .remark("when the image is built; if nvidia-smi fails on the host too, reboot that"),
         LibraryKind::Compat => {
             Fix::shell("sudo sed -i '\\|cuda.*compat|d' /etc/ld.so.conf.d/*.conf && sudo ldconfig")
@@ -87,13 +94,16 @@ fn fix(job: &Job<'_>, library: &DriverLibrary, version: &str) -> Fix {
 
 fn without_stubs(library: &DriverLibrary) -> Fix {
     if library.shadows_another {
-        return search_path("grep -v /stubs");
+        return without_folders(&format!(
+            "readlink -e \"$d\"/{CUDA} \"$d\"/{NVML} | grep -q /stubs/"
+        ));
     }
     Fix::shell("find /usr -path '*/stubs/lib*.so.1' -delete && ldconfig  # as root")
 }
 
-/// `LD_LIBRARY_PATH`, with its folders passed one to a line through `filter`.
-fn search_path(filter: &str) -> Fix {
+/// `LD_LIBRARY_PATH`, less each folder `$d` of which the shell's `test` is true.
+fn without_folders(test: &str) -> Fix {
+    let filter = format!("while read -r d; do {test} || echo \"$d\"; done");
     Fix::shell(format!(
         "export LD_LIBRARY_PATH=\"$(echo \"$LD_LIBRARY_PATH\" | tr : '\\n' | {filter} | paste -sd:)\""
     ))

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Job, Setting, Severity, Tally};
+use super::{Fix, Job, Setting, Severity, Tally};
 use crate::analysis::runtime;
 use crate::model::{Enclosure, Error, Vendor, View};
 
@@ -13,10 +13,8 @@ pub(super) fn run(job: &Job<'_>, tally: &mut Tally) {
         match culprit(job, vendor) {
             Ok(Some(name)) => culprits.push((vendor, name)),
             // A job needs only one vendor's GPUs.
-            Ok(None) => return job.pass_variables(tally),
-            Err(_) => {
-                return tally.skip(vendor.brand(), "the files do not show what the mask names");
-            }
+            Ok(None) => return too_few(job, tally),
+            Err(_) => return unresolved(job, vendor, tally),
         }
     }
     for (vendor, name) in culprits {
@@ -30,6 +28,40 @@ pub(super) fn run(job: &Job<'_>, tally: &mut Tally) {
             &mask.removal().under(Enclosure::Slurm, in_slurm),
         );
     }
+}
+
+/// A launcher may show each rank its own GPUs, and some jobs mean their ranks to share.
+fn too_few(job: &Job<'_>, tally: &mut Tally) {
+    let (gpus, ranks) = (job.gpus.len(), job.local_ranks);
+    if gpus < 2 || ranks <= gpus || ranks.saturating_mul(gpus) <= job.cards().len() {
+        return job.pass_variables(tally);
+    }
+    let message = format!(
+        "{ranks} ranks are on this node and see {gpus} GPUs, and NCCL allows no two on one"
+    );
+    let fix =
+        Fix::shell(format!("torchrun --nproc-per-node={gpus}  # unless they are meant to share"));
+    job.find(tally, Severity::Info, message, &fix);
+}
+
+fn unresolved(job: &Job<'_>, vendor: Vendor, tally: &mut Tally) {
+    for mask in
+        runtime::masks(job.view, vendor).into_iter().filter_map(|it| Setting::of(job.view, it))
+    {
+        let (mut items, mut seen) = (Vec::from_iter(mask.value.split(',')), BTreeSet::new());
+        let count = items.len();
+        items.retain(|item| seen.insert(item.trim()));
+        if items.len() < count {
+            let message = format!("{mask} names a GPU twice, and the runtime may then show none");
+            return job.find(
+                tally,
+                Severity::Warning,
+                message,
+                &Fix::export(mask.name, items.join(",")),
+            );
+        }
+    }
+    tally.skip(vendor.brand(), "the files do not show what the mask names");
 }
 
 /// The first of the masks after which no GPU is left.

@@ -98,6 +98,25 @@ impl<'a> Job<'a> {
         nics
     }
 
+    /// Those of `nics` that carry the job's traffic, without any of under half the best rate, such as
+    /// those for management. As in a plan, slow ones count if together they carry more.
+    pub fn fastest(nics: &[Nic<'a>]) -> Vec<Nic<'a>> {
+        let rate = |nic: &Nic<'_>| {
+            let up = nic.ports()?.iter().filter(|port| port.may_be_up());
+            up.filter_map(Port::rate).max().map(|rate| u64::from(rate.get()))
+        };
+        let best = nics.iter().filter_map(rate).max().unwrap_or(0);
+        let (slow, fast): (Vec<_>, Vec<_>) =
+            nics.iter().partition(|nic| rate(nic).is_some_and(|rate| rate < best / 2));
+        let total = |nics: &[Nic<'_>]| nics.iter().filter_map(rate).sum::<u64>();
+        if total(&slow) >= total(&fast) { nics.into() } else { fast }
+    }
+
+    /// Whether the job has told NCCL to use no RDMA.
+    pub fn has_rdma_off(&self) -> bool {
+        self.view.variable("NCCL_IB_DISABLE").is_some_and(|value| value.trim() == "1")
+    }
+
     /// Innermost first.
     pub fn enclosures(&self) -> &'a [Enclosure] {
         self.surroundings.enclosures().unwrap_or_default()

@@ -24,6 +24,8 @@ pub(super) fn run(job: &Job<'_>, tally: &mut Tally) {
     } else {
         (Severity::Warning, "may fail to register its buffers")
     };
+    // MPI or UCX may still use it.
+    let severity = if job.has_rdma_off() { Severity::Info } else { severity };
     let message = format!("locked memory is limited to {}, so RDMA {outcome}", limit.rounded());
     job.find_across_nodes(tally, severity, message, &fix(locked.hard == Some(Ceiling::Unlimited)));
 }

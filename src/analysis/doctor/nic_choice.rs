@@ -46,6 +46,11 @@ fn of_list(
             format!("{setting} also {verb} {extras}, since it matches the start of a name");
         return Some((message, Fix::export(NAME, overreach.exact_list)));
     }
+    let fastest = Job::fastest(&job.outlook(bare).verbs_nics());
+    if fastest.iter().all(|nic| !opened.contains(&nic.label())) {
+        let effect = "selects only NICs of under half the rate of the others here";
+        return Some((format!("{setting} {effect}"), to_sound));
+    }
     // One list can serve nodes that differ, so a name that is not here matters only if a NIC is lost.
     let unmatched = list.unmatched(&names);
     let lost: Vec<_> =

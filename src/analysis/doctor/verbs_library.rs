@@ -23,6 +23,7 @@ pub(super) fn run(job: &Job<'_>, tally: &mut Tally) {
     if !nics.iter().all(is_barred) {
         nics.retain(|nic| !is_barred(nic));
     }
+    let nics = Job::fastest(&nics);
     let wanted = BTreeSet::from_iter(nics.iter().filter_map(|nic| provider(*nic)));
     // A management NIC of another make needs none.
     if wanted.iter().any(|provider| verbs.providers.contains(*provider)) {
@@ -51,6 +52,6 @@ fn find(job: &Job<'_>, tally: &mut Tally, cause: &str) {
         fix =
             fix.under(*container, format!("apt-get update && {INSTALL}  # in the image; {OTHERS}"));
     }
-    let message = format!("{cause}, so traffic falls back to TCP sockets");
+    let message = format!("{cause}, so traffic falls back to TCP sockets or to slower NICs");
     job.find_across_nodes(tally, Severity::Warning, message, &fix);
 }

@@ -26,7 +26,12 @@ fn doubt(report: &Report, job: &Job<'_>, vital_gaps: &[CheckId]) -> Option<(Doub
     if job.surroundings.enclosures.is_none() {
         let reason = "this input does not show a job's limits or device files; run `doctor` or \
                       `capture` where the job runs";
-        return Some((Doubt::NoProcess, reason.into()));
+        let lacks_targets = job.options.software.is_some() && job.options.programs.is_empty();
+        let of_build = "; to judge the build, add the output of `torch.cuda.get_arch_list()`";
+        return Some((
+            Doubt::NoProcess,
+            [reason, if lacks_targets { of_build } else { "" }].concat(),
+        ));
     }
     if let Some(gap) = report.not_checked.iter().find(|check| vital_gaps.contains(&check.id)) {
         return Some((Doubt::NoProcess, format!("{} was not checked: {}", gap.id, gap.reason)));

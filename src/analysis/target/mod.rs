@@ -89,6 +89,14 @@ pub struct Target {
 }
 
 impl Targets {
+    /// The same under a libcuda of `version`, which decides what loads if it is newer than the module.
+    pub(crate) fn with_library(mut self, version: DriverVersion) -> Self {
+        for driver in self.gpus.iter_mut().filter_map(|gpu| gpu.driver.as_mut()) {
+            *driver = version.max(*driver);
+        }
+        self
+    }
+
     /// Each processor once, in the order of its first GPU.
     pub fn distinct(&self) -> Vec<Arch> {
         let mut seen = std::collections::BTreeSet::new();

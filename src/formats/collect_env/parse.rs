@@ -144,7 +144,9 @@ impl Report {
             if report.words.contains_key(&key) {
                 continue;
             }
-            report.words.insert(key, word(value).into());
+            // The script prints this for Python's None, unless the machine has no driver either.
+            let has_none = key == Key::CudaBuild && value.starts_with("Could not collect");
+            report.words.insert(key, if has_none { "None" } else { word(value) }.into());
             match key {
                 Key::SglangCuda | Key::SglangRocm => is_in_list = true,
                 Key::VllmVersion => report.variables = variables::read(&lines[number + 1..]),

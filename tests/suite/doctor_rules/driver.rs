@@ -94,3 +94,13 @@ fn a_root_that_holds_a_processs_files_is_judged_by_them() {
         assert_eq!(faults, ["driver-library", "fabric-manager", "memlock", "shm-size"], "{flag}");
     }
 }
+
+#[test]
+fn a_compat_library_on_the_path_lets_a_newer_build_run() {
+    const BUILD: &str = "--built-for sm_89 --cuda 13.0";
+    let mut tree = sound(&pairs(Model::L40s));
+    install(&mut tree, LIB, "libcuda", "550.54.15");
+    install(&mut tree, "usr/local/cuda/compat", "libcuda", "580.65.06");
+    assert_fault(&tree, BUILD, "build", &["too old"]);
+    assert_passes(&with(&tree, "LD_LIBRARY_PATH=/usr/local/cuda/compat"), BUILD, "build");
+}

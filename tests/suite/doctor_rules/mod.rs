@@ -2,6 +2,7 @@
 
 mod driver;
 mod host;
+mod network;
 mod variables;
 
 use std::collections::BTreeMap;

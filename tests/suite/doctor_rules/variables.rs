@@ -191,3 +191,28 @@ fn a_gid_index_must_be_routable_on_every_port() {
     assert_fault(&tree, "--nodes 2", "gid-index", &["=> export NCCL_IB_ADDR_FAMILY=AF_INET6"]);
     assert_passes(&with(&tree, "NCCL_IB_ADDR_FAMILY=AF_INET6"), "--nodes 2", "gid-index");
 }
+
+#[test]
+fn a_mask_that_repeats_a_gpu_or_leaves_fewer_than_the_ranks_is_told() {
+    let tree = sound(&pairs(Model::L40s));
+    let twice = with(&tree, "CUDA_VISIBLE_DEVICES=0,1,0");
+    assert_fault(&twice, "", "gpu-mask", &["twice", "=> export CUDA_VISIBLE_DEVICES=0,1"]);
+    let remarks = |ranks| {
+        let job = format!("CUDA_VISIBLE_DEVICES=0,1 LOCAL_RANK=0 LOCAL_WORLD_SIZE={ranks}");
+        crate::common::severities(&with(&tree, &job).json("doctor"), "gpu-mask")
+    };
+    assert_eq!([remarks(2), remarks(4)], [json!([]), json!(["info"])]);
+}
+
+#[test]
+fn one_thread_each_does_not_excuse_a_quota_below_the_ranks() {
+    let mut tree = sound(&pairs(Model::L40s));
+    tree.set("proc/self/cgroup", "0::/\n").set("proc/self/status", "Cpus_allowed_list:\t0-3\n");
+    let mounts =
+        tree.text("proc/self/mountinfo") + "23 21 0:33 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n";
+    tree.set("proc/self/mountinfo", mounts).set("sys/fs/cgroup/cpu.max", "200000 100000\n");
+    let job =
+        |ranks| with(&tree, &format!("OMP_NUM_THREADS=1 LOCAL_RANK=0 LOCAL_WORLD_SIZE={ranks}"));
+    assert_passes(&job(2), "", "cpu-quota");
+    assert_fault(&job(4), "", "cpu-quota", &["too little for its 4 ranks", "CPUQuota=400%"]);
+}

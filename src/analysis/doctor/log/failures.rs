@@ -79,6 +79,10 @@ fn explain(problem: &Problem, log: &Log) -> Option<Cause> {
             "ulimit -l unlimited  # in each rank; docker run --ulimit memlock=-1:-1; in \
              Kubernetes, add IPC_LOCK",
         ),
+        RdmaConnect if says("incompatible devices") => error(
+            "an InfiniBand NIC and a RoCE NIC were to be connected",
+            "export NCCL_IB_HCA==NAME,NAME  # only NICs of one link layer, from `gputopo list`",
+        ),
         RdmaConnect if log.variable("NCCL_IB_GID_INDEX").is_some() => error(
             "an RDMA connection could not be made, and NCCL_IB_GID_INDEX is set",
             "unset NCCL_IB_GID_INDEX  # from 2.21 on, NCCL finds the index itself",
@@ -128,6 +132,10 @@ fn explain(problem: &Problem, log: &Log) -> Option<Cause> {
             "the ranks run different versions of the library",
             "pip list | grep -i -e nccl -e torch  # on each host, and install the same",
         ),
+        Disagreement => error(
+            "the ranks disagree on a message's size, as when their settings, versions or calls differ",
+            "env | grep NCCL_  # on each host, and make them the same",
+        ),
         Nvls => error("NVLink SHARP could not be set up", "export NCCL_NVLS_ENABLE=0"),
         Imex => of_rule(
             CheckId::ImexChannel,
@@ -137,7 +145,7 @@ fn explain(problem: &Problem, log: &Log) -> Option<Cause> {
         OpenFiles => error("the limit on open files was reached", "ulimit -n \"$(ulimit -Hn)\""),
         OutOfMemory => error(
             "there was no memory left for NCCL's buffers",
-            "gputopo ps  # for what else is on the GPUs; or make the job's batch or cache smaller",
+            "gputopo procs  # for what else is on the GPUs; or make the job's batch or cache smaller",
         ),
         // NCCL goes on without what these would have given it.
         OldDriver | Nvml if is_initialised(log) => {

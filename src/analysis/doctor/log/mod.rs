@@ -119,15 +119,23 @@ fn finding(cause: Cause, hosts: &[&str], options: &Options) -> Finding {
 /// Whether the log shows that. An excerpt of a job on one host shows neither.
 fn spans_hosts(log: &Log) -> bool {
     if let Some(hosts) = log.host_count {
-        return hosts > 1;
+        return hosts > 1 && !has_every_rank(log);
     }
     let has_many_ranks = log.rank_count.is_some_and(|ranks| ranks > MOST_RANKS_ON_A_HOST);
     !log.is_local() && (has_many_ranks || uses(log, Transport::Network))
 }
 
+/// NCCL counts a GPU as a node of its own where P2P and shared memory are both off.
+fn has_every_rank(log: &Log) -> bool {
+    log.rank_count.is_some_and(|ranks| ranks as usize <= log.gpus.len())
+}
+
 /// The most hosts that any of the logs shows a job on.
 pub(super) fn node_count(logs: &[Log]) -> Option<usize> {
-    let of_one = |log: &Log| log.host_count.or(spans_hosts(log).then_some(2));
+    let of_one = |log: &Log| {
+        let hosts = log.host_count.map(|hosts| if has_every_rank(log) { 1 } else { hosts });
+        hosts.or(spans_hosts(log).then_some(2))
+    };
     logs.iter().filter_map(of_one).max().map(|count| count as usize)
 }
 

@@ -44,6 +44,7 @@ fn first_of(copies: &[Library]) -> Option<DriverLibrary> {
     Some(DriverLibrary {
         kind,
         version: version(first).map(String::from),
+        is_chosen: first.is_chosen,
         shadows_another: first.is_chosen && has_another,
     })
 }
@@ -59,12 +60,14 @@ fn is_version(text: &str) -> bool {
 }
 
 fn recall(notes: &mut Notes, key: &str, found: Option<DriverLibrary>) -> Option<DriverLibrary> {
+    let chosen = found.as_ref().is_some_and(|library| library.is_chosen).then_some(true);
     let shadows = found.as_ref().is_some_and(|library| library.shadows_another).then_some(true);
     Some(DriverLibrary {
         kind: notes.recall(key, found.as_ref().map(|library| library.kind))?,
         version: notes
             .recall(&format!("{key}-version"), found.and_then(|library| library.version))
             .filter(|text| is_version(text)),
+        is_chosen: notes.recall(&format!("{key}-chosen"), chosen) == Some(true),
         shadows_another: notes.recall(&format!("{key}-shadows"), shadows) == Some(true),
     })
 }
