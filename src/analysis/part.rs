@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::compare::is_same_host;
-use crate::model::{Device, Gpu, Guid, Nic, PciAddress, Position, Topology, Uuid};
+use crate::model::{Device, Gpu, Guid, LoggedPart, Nic, PciAddress, Position, Topology, Uuid};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(super) struct Part {
@@ -69,6 +69,16 @@ impl Part {
     }
 }
 
+impl From<&LoggedPart> for Part {
+    fn from(logged: &LoggedPart) -> Self {
+        Self {
+            uuid: logged.uuid,
+            serial: logged.serial.as_deref().map(String::from),
+            ..Self::default()
+        }
+    }
+}
+
 pub(super) struct Change {
     pub name: &'static str,
     pub from: String,
@@ -78,10 +88,18 @@ pub(super) struct Change {
 impl Change {
     /// Each redacted capture numbers its parts afresh.
     pub fn is_of_stand_ins(&self) -> bool {
-        const STARTS: [&str; 4] =
-            ["redacted-", "GPU-00000000-0000-", "GPU-000000000000", "0x000000000000"];
-        [&self.from, &self.to].iter().all(|value| STARTS.iter().any(|it| value.starts_with(it)))
+        is_a_stand_in(&self.from) && is_a_stand_in(&self.to)
     }
+
+    pub fn has_a_stand_in(&self) -> bool {
+        is_a_stand_in(&self.from) || is_a_stand_in(&self.to)
+    }
+}
+
+fn is_a_stand_in(value: &str) -> bool {
+    const STARTS: [&str; 4] =
+        ["redacted-", "GPU-00000000-0000-", "GPU-000000000000", "0x000000000000"];
+    STARTS.iter().any(|start| value.starts_with(start))
 }
 
 /// The parts of one reading of a machine.
@@ -95,6 +113,29 @@ impl Parts {
     pub fn of(topology: &Topology) -> Self {
         let parts = topology.devices().filter_map(|it| Some((it.address()?, Part::of(it))));
         Self { host: topology.host_name().map(String::from), by_address: parts.collect() }
+    }
+
+    /// The address of `part`, if it is here.
+    pub fn address_of(&self, part: &Part) -> Option<PciAddress> {
+        self.by_address.iter().find(|(_, own)| own.is_same_as(part)).map(|(address, _)| *address)
+    }
+
+    /// The part that a finding at `address` is about, of those that were here before `now`. Buses
+    /// can be numbered anew when a card goes, so the one that had the address may be sound.
+    pub fn earlier_at(&self, address: PciAddress, now: &Self) -> Option<&Part> {
+        let part = self.by_address.get(&address)?;
+        let is_gone =
+            |part: &&Part| !part.numbers(part).is_empty() && now.address_of(part).is_none();
+        let has_moved = self.host.as_deref() != Some("redacted")
+            && !now.by_address.get(&address).is_some_and(|own| own.is_same_as(part))
+            && now.address_of(part).is_some_and(|other| !other.shares_bus_with(address));
+        if !has_moved {
+            return Some(part);
+        }
+        match Vec::from_iter(self.by_address.values().filter(is_gone))[..] {
+            [only] if !now.by_address.contains_key(&address) => Some(only),
+            _ => None,
+        }
     }
 
     /// Whether the two are shown to be of one machine: by its name, or else by a part that stayed.

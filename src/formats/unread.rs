@@ -126,6 +126,7 @@ const TOOLS: &[Tool] = {
         tool("a run of nccl-tests that failed", &["# Out of bounds values*FAILED"], NCCL_LOG, Possible),
         tool("PyTorch's report of an NCCL error", &["torch.distributed.DistBackendError: NCCL error"], NCCL_LOG, Never),
         tool("a table of nccl-tests", &["# nThread *nGpus", "#*algbw*busbw", "# Avg bus bandwidth"], NCCL_LOG, Never),
+        tool("a part of dmidecode's output", &["Bus Address: *:*:*."], "all of `sudo dmidecode -t slot`", Never),
         tool("ibstatus's output", &["Infiniband device '*' port *status:"], "`ibstat`", Possible),
         tool("the output of `mst status`", &["MST modules:", "MST devices:"], "`ibstat` and `sudo lspci -nnvvv`", Never),
         tool("lstopo's text", &["Machine (*B total", "Package L#", "NUMANode L#", "HostBridge L#"],

@@ -1,11 +1,11 @@
 //! Which part each GPU and NIC is, and where a technician finds it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::slots::Slots;
 use crate::catalog;
 use crate::evidence::Account;
-use crate::model::{Fact, GpuRecord, GpuState, NicRecord, Records};
+use crate::model::{ByAddress, Fact, FunctionRecord, GpuRecord, GpuState, NicRecord, Records};
 
 pub(super) fn identified(mut records: Records, accounts: &[&Account]) -> Records {
     for gpu in &mut records.gpus {
@@ -21,6 +21,7 @@ pub(super) fn identified(mut records: Records, accounts: &[&Account]) -> Records
             gpu.physical_slot
                 .offer(gpu.address.map(|at| slots.of_function(at)).unwrap_or_default());
         }
+        drop_shared_slots(&mut records.gpus, &records.functions);
         for nic in &mut records.nics {
             nic.physical_slot
                 .offer(nic.address.map(|at| slots.of_function(at)).unwrap_or_default());
@@ -60,10 +61,32 @@ fn add_product_data(nic: &mut NicRecord, accounts: &[&Account]) {
     }
 }
 
-/// Each baseboard counts from the start, and nothing says which board a module is on.
+/// Only GPUs below one root port can be in one slot. Two sources can each have a "slot 2".
+fn drop_shared_slots(gpus: &mut [GpuRecord], functions: &[FunctionRecord]) {
+    let name = |gpu: &GpuRecord| {
+        let name = gpu.physical_slot.get()?.name().to_ascii_lowercase();
+        Some(name.trim_start_matches("slot").trim().to_owned())
+    };
+    let mut ports = BTreeMap::<_, BTreeSet<_>>::new();
+    for gpu in gpus.iter() {
+        let top = |address| functions.at(address).and_then(|own| own.bridges().first().copied());
+        ports.entry(name(gpu)).or_default().insert(gpu.address.and_then(top).or(gpu.address));
+    }
+    for gpu in gpus {
+        if name(gpu).is_some() && ports[&name(gpu)].len() > 1 {
+            gpu.physical_slot = Fact::ABSENT;
+        }
+    }
+}
+
+/// Each baseboard counts from the start, and nothing says which board a module is on. Where two
+/// GPUs have one serial, as an MI250's do, the numbers count dies.
 fn drop_shared_module_ids(gpus: &mut [GpuRecord]) {
-    let mut seen = BTreeSet::new();
-    if !gpus.iter().filter_map(|gpu| gpu.module_id.value()).all(|id| seen.insert(id)) {
+    let modules = || gpus.iter().filter(|gpu| gpu.module_id.value().is_some());
+    let (mut ids, mut serials) = (BTreeSet::new(), BTreeSet::new());
+    if !modules().all(|gpu| ids.insert(gpu.module_id.value()))
+        || !modules().filter_map(|gpu| gpu.serial.get()).all(|serial| serials.insert(serial))
+    {
         gpus.iter_mut().for_each(|gpu| gpu.module_id = Fact::ABSENT);
     }
 }

@@ -163,3 +163,79 @@ fn redaction_replaces_the_serials_of_every_source_and_keeps_the_positions() {
         assert!(is_kept(Default::default()) && !is_kept(redact()), "{path}");
     }
 }
+
+#[test]
+fn the_two_dies_of_one_module_have_no_module_ids_of_their_own() {
+    let mut tree = Tree::testdata("mi250");
+    for (id, address) in ["15:00.0", "18:00.0"].into_iter().enumerate() {
+        tree.set_pci(
+            address,
+            &format!("xgmi_physical_id={id}; board_info=type : oam; serial_number=S1"),
+        );
+    }
+    assert_eq!(tree.json("list")["gpus"][1]["module_id"], Value::Null);
+}
+
+#[test]
+fn where_buses_are_numbered_anew_the_part_that_is_gone_is_named() {
+    let saved = |serials: &[u32]| {
+        let mut csv = String::from("index, name, pci.bus_id, serial\n");
+        for (index, serial) in serials.iter().enumerate() {
+            csv += &format!(
+                "{index}, NVIDIA RTX A6000, 00000000:0{}:00.0, 132000000000{serial}\n",
+                index + 3
+            );
+        }
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, csv).unwrap();
+        file
+    };
+    let files = [saved(&[1, 2, 3]), saved(&[1, 3])];
+    let [before, after] = files.each_ref().map(|file| file.path().display());
+    let report = run(&format!("report {after} --baseline {before} --json")).json();
+    assert_eq!(each(&report["parts"], "/serial"), json!(["1320000000002"]));
+    let diff = run(&format!("diff {before} {after}")).out;
+    assert!(diff.contains("serial 1320000000002, is gone") && !diff.contains("replaced"), "{diff}");
+}
+
+#[test]
+fn a_logged_fault_is_of_the_part_that_the_log_names_and_only_until_a_boot() {
+    let named = "[  100.000000] NVRM: GPU at PCI:0000:18:00: GPU-0badc0de-0000-4000-8000-000000000018\n\
+                 [  100.000000] NVRM: GPU Board Serial Number: 1320000000777\n";
+    let xid = "[  100.000000] NVRM: Xid (PCI:0000:18:00): 48, pid=1, DBE\n";
+    let finding = |log: &str| {
+        Tree::testdata("v100").run_with(log, "check --json").json()["findings"][0].clone()
+    };
+    let replaced = finding(&[named, xid].concat());
+    assert_eq!(replaced["serial"], "1320000000777");
+    assert!(replaced["message"].as_str().unwrap().contains("names another part"));
+
+    let serial = |log: String| {
+        run_on(log.as_bytes(), "check --json").json()["findings"][0]["serial"].clone()
+    };
+    let failed = "[   19.000000] NVRM: GPU 0000:18:00.0: RmInitAdapter failed! (0x62:0x40:2404)\n";
+    let old_form = "[  101.000000] NVRM: GPU at 0000:18:00.0 has fallen off the bus.\n";
+    assert_eq!(serial([named, xid, old_form].concat()), "1320000000777");
+    assert_eq!(
+        serial([named, xid, "[    0.000000] Linux version 6.1.0\n", failed].concat()),
+        Value::Null
+    );
+    assert_eq!(serial([xid, named.trim_end_matches("777\n")].concat()), Value::Null);
+}
+
+#[test]
+fn lines_after_an_elision_may_be_another_devices_and_name_no_part() {
+    let lspci = std::fs::read_to_string("testdata/listings/lspci.txt").unwrap();
+    let lspci = lspci.replace("\t\t\t[SN]", "...\n\t\t\t[SN]");
+    let query = "==============NVSMI LOG==============\n\nGPU 00000000:18:00.0\n    \
+                 Product Name : Tesla V100-SXM2-32GB\n...\n    Serial Number : SECRETSERIAL\n";
+    let slots =
+        "System Slot Information\n\tDesignation: SECRETSERIAL\n...\n\tBus Address: 0000:03:00.0\n";
+    for text in [lspci.clone(), query.into(), lspci + "\n" + slots] {
+        let captured =
+            capture(&gputopo::Machine::from_reader(text.as_bytes()).unwrap(), Default::default());
+        for input in [text.as_bytes(), &captured] {
+            assert!(!run_on(input, "list --json").ok().contains("SECRETSERIAL"), "{text}");
+        }
+    }
+}

@@ -74,11 +74,16 @@ fn every_finding_is_in_one_issue_or_in_the_history() {
 #[test]
 fn a_machine_with_many_faults_still_fits_one_screen_and_counts_the_rest() {
     let mut log = String::new();
-    for (second, xid) in [48, 64, 74, 95, 119, 140, 61, 62, 32, 38, 56, 57].iter().enumerate() {
+    for (second, xid) in [48, 64, 74, 95, 119, 140, 120, 79, 32, 38, 56, 57].iter().enumerate() {
         let bus = ["19", "3b", "4c", "5d", "9b", "bb", "cb", "db"][second % 8];
         log += &format!("[  {second}00.000000] NVRM: Xid (PCI:0000:{bus}:00): {xid}, pid=1, x\n");
     }
     let text = Tree::testdata("h100").run_with(&log, "report").out;
+    let before_the_rest = text.split("And ").next().unwrap().lines().rev();
+    assert!(
+        before_the_rest.take(2).any(|line| line.contains("To do")) && text.contains("Xid 79"),
+        "{text}"
+    );
     assert!(text.lines().count() <= 40, "{text}");
     assert!(text.lines().all(|line| line.chars().count() <= 120), "{text}");
     assert!(
@@ -137,4 +142,11 @@ fn the_page_replaces_an_earlier_page_and_no_other_file() {
     std::fs::write(&path, "a customer's log").unwrap();
     write().refused("is no page");
     assert_eq!(std::fs::read_to_string(&path).unwrap(), "a customer's log");
+}
+
+#[test]
+fn a_gpu_that_fell_off_the_bus_and_is_missing_from_its_board_is_one_fault() {
+    let log = "[  200.000000] NVRM: Xid (PCI:0000:4c:00): 79, pid=1, name=a, GPU has fallen off the bus.\n";
+    let report = Tree::testdata("h100").unplug("4c:00.0").run_with(log, "report");
+    assert_eq!(report.first_line(), "FAIL: 1 fault on h100");
 }

@@ -86,6 +86,13 @@ fn a_name_that_could_mean_two_places_names_neither() {
 }
 
 #[test]
+fn two_cards_are_never_in_one_slot() {
+    let mut tree = numbered([5, 2, 3, 4]);
+    tree.set("sys/firmware/dmi/entries/9-0/raw", smbios_slot("Slot 2", 0x18));
+    assert_eq!(slots(&tree), json!([null, null, "3", "4"]));
+}
+
+#[test]
 fn a_hypervisors_slots_are_no_positions() {
     let mut sketch = Sketch::with_gpus(L40S, 1);
     kernel_slot(&mut sketch.tree, "22", "0000:01:00");

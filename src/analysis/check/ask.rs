@@ -75,7 +75,7 @@ impl Ask {
             Self::AmdSmi if has(ImportKind::AmdSmi) => "`gputopo capture`",
             Self::AmdSmi => "all of `amd-smi metric; amd-smi bad-pages`, or `gputopo capture`",
             Self::Poll if machine.topology.is_only_saved_output() => "`gputopo capture`",
-            Self::Poll => "a capture made without --no-poll",
+            Self::Poll => "`sudo gputopo capture`, without --no-poll",
             Self::PortStates if has(ImportKind::Ibstat) => "`gputopo capture`",
             Self::PortStates => "the output of `ibstat`",
             Self::OutsideJob | Self::OutsideContainer => {

@@ -47,9 +47,11 @@ pub(super) fn relate(findings: &mut [Finding], topology: &Topology) {
     let losses = findings.iter().filter(|finding| finding.id == CheckId::Unresponsive);
     let lost: Vec<_> = losses.filter_map(|finding| finding.address).collect();
     let lacks_ports = findings.iter().any(|finding| finding.id == CheckId::PortCount);
+    let lacks_gpus = findings.iter().any(|it| it.statement.cause == Some(Cause::MissingGpus));
     for finding in findings {
         finding.statement.cause = match finding.statement.cause {
             _ if finding.history => None,
+            _ if lacks_gpus && is_of_a_missing_gpu(finding, topology) => Some(Cause::MissingGpus),
             Some(Cause::AnyLoss) => {
                 let gpu = lost.iter().find(|address| topology.gpu(**address).is_some());
                 let own = of_its_function(finding, &lost, topology);
@@ -62,6 +64,13 @@ pub(super) fn relate(findings: &mut [Finding], topology: &Topology) {
             None => of_its_function(finding, &lost, topology),
         };
     }
+}
+
+fn is_of_a_missing_gpu(finding: &Finding, topology: &Topology) -> bool {
+    let is_gone = |address| topology.function(address).is_none() && topology.gpu(address).is_none();
+    finding.id == CheckId::KernelLog
+        && finding.statement.restart == Some(Restart::PowerCycle)
+        && finding.address.is_some_and(is_gone)
 }
 
 /// A port that is cabled and still down has a remedy of its own.

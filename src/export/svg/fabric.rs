@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use maud::{Markup, html};
 
-use super::shapes::{Point, Rect, gigabytes_per_second, line, text};
+use super::shapes::{Point, Rect, gigabytes_per_second, line, sign, text};
+use crate::analysis::check::Severity;
 use crate::export::{LinkedPair, linked_pairs};
 use crate::model::{Basis, Gpu, GpuLabel, Link, LinkKind, MegabytesPerSecond, Peer, Topology};
 
@@ -19,6 +20,7 @@ pub(super) struct Fabric {
     pub right: i32,
     pub keys: BTreeSet<Key>,
     pub is_partly_unknown: bool,
+    switch_fault: Option<Severity>,
 }
 
 /// One kind of line, for the legend.
@@ -41,8 +43,13 @@ enum Hub {
 
 impl Fabric {
     /// `edge` is the right edge of the frames, which the links cross.
-    pub fn draw(topology: &Topology, gpus: &BTreeMap<GpuLabel, Point>, edge: i32) -> Self {
-        let mut fabric = Self { right: edge, ..Self::default() };
+    pub fn draw(
+        topology: &Topology,
+        gpus: &BTreeMap<GpuLabel, Point>,
+        edge: i32,
+        switch_fault: Option<Severity>,
+    ) -> Self {
+        let mut fabric = Self { right: edge, switch_fault, ..Self::default() };
         let mut hubs = BTreeMap::<GpuLabel, (Hub, Link)>::new();
         for gpu in topology.gpus() {
             let link = gpu.edge(Peer::Nvswitch).filter(|link| link.kind != LinkKind::None);
@@ -131,6 +138,9 @@ impl Fabric {
         self.shapes.push(html! {
             (bar.draw("hub"))
             g transform=(format!("translate({} {middle})rotate(90)", x + 9)) { (text(0, 0, "b mid", &name)) }
+            @if let (Hub::Switches, Some(severity)) = (hub, self.switch_fault) {
+                (sign(Point { x: x + BAR_WIDTH / 2, y: bar.y }, severity))
+            }
         });
         self.right = x + BAR_WIDTH;
     }

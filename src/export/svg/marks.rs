@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::analysis::check::{CheckId, DeviceLabel, Finding, Severity};
-use crate::model::{Device, PciAddress, Topology, join};
+use crate::model::{Device, PciAddress, Role, Topology, join};
 
 /// The faults of one box or line.
 pub(super) struct Mark {
@@ -27,6 +27,8 @@ pub(super) struct Marks<'f> {
     pub boxes: BTreeMap<DeviceLabel, Mark>,
     /// PCIe links, by the box below each.
     pub links: BTreeMap<DeviceLabel, Mark>,
+    /// The worst fault of the NVSwitches, which share one bar.
+    pub nvswitches: Option<Severity>,
     /// The faults of devices that the machine no longer shows.
     pub gone: BTreeMap<PciAddress, &'f Finding>,
 }
@@ -35,6 +37,10 @@ impl<'f> Marks<'f> {
     pub fn of(topology: &Topology, findings: &'f [Finding]) -> Self {
         let mut marks = Self::default();
         for finding in findings.iter().filter(|finding| finding.severity != Severity::Info) {
+            let role = finding.address.and_then(|address| topology.function(address)?.role());
+            if finding.id == CheckId::NvswitchCount || role == Some(Role::Nvswitch) {
+                marks.nvswitches.get_or_insert(finding.severity);
+            }
             let Some(label) = &finding.device else { continue };
             let is_of_link = matches!(finding.id, CheckId::LinkWidth | CheckId::LinkSpeed);
             match *label {

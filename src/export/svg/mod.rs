@@ -72,7 +72,7 @@ impl Picture {
         let marks = Marks::of(topology, findings);
         let machine = outline(topology, Scope::Picture);
         let tree = Tree::draw(&machine, topology, &marks, id_prefix, Point { x: MARGIN, y: top });
-        let fabric = Fabric::draw(topology, &tree.gpus, tree.right());
+        let fabric = Fabric::draw(topology, &tree.gpus, tree.right(), marks.nvswitches);
         let mut picture = Self {
             shapes: vec![tree.markup(), fabric.markup()],
             width: (fabric.right + MARGIN).max(NARROWEST),

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::formats::paste::is_elision;
 use crate::model::limits;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,7 +67,9 @@ pub(super) fn entries(text: &str) -> Vec<Entry<'_>> {
             entry.fields.push((key, value.trim()));
         }
         // People write such titles too, but dmidecode's first field follows at once.
-        is_open = entry.value(entry.table.keys()[0]).is_some() && !line.starts_with("Handle 0x");
+        is_open = entry.value(entry.table.keys()[0]).is_some()
+            && !line.starts_with("Handle 0x")
+            && !is_elision(line);
     }
     entries.retain(|entry| entry.value(entry.table.keys()[0]).is_some());
     entries

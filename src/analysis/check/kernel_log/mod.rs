@@ -22,7 +22,10 @@ pub(super) fn kernel_log(machine: &Subject<'_>, tally: &mut Tally) {
     };
     tally_coverage(machine, log, tally);
     let routes = routes(machine);
-    for event in log.events.iter().filter(|event| !is_explained(event, log)) {
+    let mut events = Vec::from_iter(log.events.iter().filter(|event| !is_explained(event, log)));
+    // Among errors, a GPU that is gone is the worst.
+    events.sort_by_key(|event| !event.is_loss() || event.cure.is_some());
+    for event in events {
         if is_another_device_asleep(machine, event) {
             continue;
         }
@@ -114,6 +117,9 @@ fn subject(topology: &Topology, event: &KernelEvent) -> Statement {
     };
     let gpu = topology.gpu(address).map(Device::from);
     let device = gpu.or(topology.function(address).map(Device::from));
+    if topology.function(address).is_some_and(|function| function.role() == Some(Role::Nvswitch)) {
+        return Statement::about_function(address).after("NVSwitch", "NVSwitches");
+    }
     let known = device.filter(|device| device.is_gpu() || device.as_nic().is_some());
     known.map_or(Statement::about_function(address), Statement::about)
 }

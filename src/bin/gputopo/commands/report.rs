@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use gputopo::Detail;
-use gputopo::check::{Finding, Issue, Outcome, Severity};
+use gputopo::check::{DeviceLabel, Finding, Issue, Outcome, Severity};
 use gputopo::report::{Ticket, wrapped};
 
 use super::check::{self, Flags};
@@ -92,31 +92,36 @@ fn headline(ticket: &Ticket) -> String {
 
 fn faults(ticket: &Ticket) -> String {
     let faults: Vec<_> = ticket.digest.faults().collect();
-    let mut told = String::new();
-    for (position, issue) in faults.iter().enumerate() {
-        let is_last = position + 1 == faults.len();
-        if told.lines().count() >= LINES_OF_FAULTS && !is_last {
-            let ids: std::collections::BTreeSet<_> =
-                faults[position..].iter().map(|it| it.lead.id).collect();
-            let more = faults.len() - position;
-            return told
-                + &hanging(
-                    "",
-                    &format!(
-                        "And {more} more, which `gputopo check` lists: {}",
-                        text::join(ids, ", ")
-                    ),
-                );
-        }
+    let (mut told, mut first_alike) = (String::new(), 1);
+    for (number, issue) in (1..).zip(&faults) {
         let lead = &issue.lead;
-        let start = format!("{}. {} ", position + 1, check::severity(lead.severity));
+        let start = format!("{number}. {} ", check::severity(lead.severity));
         told += &hanging(&start, &format!("{}: {}", lead.id, lead.message));
         told += &details(issue, ticket, &ticket.check.findings);
-        if is_last || !issue.shares_remedy_with(faults[position + 1]) {
-            told += &hanging("   To do: ", &issue.remedy);
+        let rest = &faults[number..];
+        let is_full = told.lines().count() >= LINES_OF_FAULTS && rest.len() > 1;
+        if is_full || !rest.first().is_some_and(|next| issue.shares_remedy_with(next)) {
+            let of = if first_alike < number {
+                format!("for {first_alike}-{number}, ")
+            } else {
+                "".into()
+            };
+            told += &hanging("   To do: ", &(of + &issue.remedy));
+            first_alike = number + 1;
+        }
+        if is_full {
+            return told + &hanging("", &untold(rest));
         }
     }
     told
+}
+
+fn untold(issues: &[&Issue]) -> String {
+    let ids = std::collections::BTreeSet::from_iter(issues.iter().map(|issue| issue.lead.id));
+    let devices = DeviceLabel::fold(issues.iter().flat_map(|issue| &issue.lead.devices));
+    let of =
+        if devices.is_empty() { devices } else { format!(", of {}", text::cut(&devices, WIDTH)) };
+    format!("And {} more, which `gputopo check` lists: {}{of}", issues.len(), text::join(ids, ", "))
 }
 
 fn details(issue: &Issue, ticket: &Ticket, findings: &[Finding]) -> String {

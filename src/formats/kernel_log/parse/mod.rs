@@ -65,6 +65,7 @@ impl Digest {
     pub fn of(text: &str) -> Self {
         let mut digest = Self::default();
         text.lines().for_each(|line| digest.push(line));
+        digest.parts.forget_cut_serial(text.rsplit('\n').next().unwrap_or_default());
         if text.rsplit('\n').next().is_some_and(may_start_a_fault) {
             digest.gap = Some(LogGap::Cut);
         }

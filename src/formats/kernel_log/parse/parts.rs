@@ -31,10 +31,15 @@ enum Previous {
 
 impl Parts {
     pub fn read(&mut self, message: &str, clock: Option<WallClock>) {
+        // A card may have been swapped while the machine was off.
+        if super::messages::is_boot(message) {
+            self.named.retain(|_, named| clock < named.clock);
+        }
         let Some((_, text)) = message.split_once("NVRM: ") else { return };
         let previous = std::mem::take(&mut self.previous);
-        if let Some(rest) = text.strip_prefix("GPU at ") {
-            let uuid = rest.rsplit(' ').next().and_then(|uuid| uuid.parse().ok());
+        if let Some(rest) = text.strip_prefix("GPU at ")
+            && let uuid @ Some(_) = rest.rsplit(' ').next().and_then(|uuid| uuid.parse().ok())
+        {
             let Some(named) = first_address(rest).and_then(|address| {
                 let is_alone = previous == Previous::Other;
                 self.previous =
@@ -69,6 +74,12 @@ impl Parts {
         if let Some(named) = self.at(address).filter(|named| clock >= named.clock) {
             named.part.serial = serial(value).or(named.part.serial.take());
         }
+    }
+
+    /// The text ends in `line`, with no line end. NVIDIA's serials have 13 digits.
+    pub fn forget_cut_serial(&mut self, line: &str) {
+        let is_cut = |serial: &mut Text| serial.len() < 13 && line.ends_with(&**serial);
+        self.named.values_mut().for_each(|named| _ = named.part.serial.take_if(is_cut));
     }
 
     /// In the driver's own words, which read as the same again.

@@ -25,7 +25,9 @@ pub(super) fn read(function: &mut Function, line: &str) {
     }
     // An expansion ROM or I/O ports often go without an address, and nothing needs them.
     function.has_unassigned_bar |= line.contains("Memory at <unassigned>");
-    function.slot_number = function.slot_number.or(slot_number(line));
+    if !function.may_be_another {
+        function.slot_number = function.slot_number.or(slot_number(line));
+    }
     let Some((key, value)) = line.split_once(':') else { return };
     if key.len() <= 3 && hex::<usize>(key) == Some(function.hex.len()) {
         let bytes = value.split(' ').filter_map(|byte| u8::from_str_radix(byte, 16).ok());
@@ -48,6 +50,8 @@ pub(super) fn read(function: &mut Function, line: &str) {
                 .or(after(value, "IOMMU group ").and_then(|group| group.parse().ok()));
         }
         "Subsystem" => function.subsystem = split_ids(value).1,
+        "Physical Slot" | "DeviceName" | "[SN] Serial number" | "[PN] Part number"
+            if function.may_be_another => {}
         "Physical Slot" => function.physical_slot = dmi::stated(value),
         "DeviceName" => function.label = dmi::stated(value),
         "[SN] Serial number" => function.serial = dmi::stated(value),

@@ -57,6 +57,8 @@ pub(crate) struct Function {
     pub part_number: Option<Text>,
     /// It neither decodes memory nor masters the bus, as after a reset.
     pub is_disabled: bool,
+    /// Lines were left out, and the next function's heading may have been among them.
+    may_be_another: bool,
     has_acs: bool,
     pub hex: Vec<u8>,
 }
@@ -136,6 +138,11 @@ pub(crate) fn parse(text: &str) -> Result<Option<Lspci>, ParseError> {
             listing.is_whole |= !output.is_filtered;
         } else if is_elision(line) {
             listing.has_gap = true;
+            if let Some(function) =
+                output.addresses.last().and_then(|it| listing.functions.get_mut(it))
+            {
+                function.may_be_another = true;
+            }
         } else if is_command(line) {
             std::mem::take(&mut output).finish(&mut listing);
             output.is_filtered = is_filtered(line);

@@ -53,6 +53,8 @@ pub(crate) struct QueryGpu {
     pub processes: Option<Vec<SmiProcess>>,
     pub condition: super::Condition,
     pub identity: super::identity::Identity,
+    /// Lines were left out, and the next GPU's heading may have been among them.
+    pub may_be_another: bool,
     /// Which of its lines are missing, if any are.
     pub lack: Option<Lack>,
 }
@@ -187,6 +189,7 @@ pub(crate) fn parse(
                 extent.add_gap();
                 section.elided = true;
                 query.elided = true;
+                gpu.may_be_another = true;
             }
             Line::Gpu(_) | Line::Foreign => {}
         }
@@ -302,7 +305,9 @@ impl Section {
             return;
         }
         gpu.condition.read(&self.name, self.is_volatile, key, value);
-        gpu.identity.read(key, value);
+        if !gpu.may_be_another {
+            gpu.identity.read(key, value);
+        }
         let known = || {
             Some(value)
                 .filter(|value| !matches!(*value, "" | "N/A"))
@@ -317,7 +322,7 @@ impl Section {
         };
         match (self.name.as_str(), key) {
             (_, "Product Name") => gpu.model = known(),
-            (_, "GPU UUID") => gpu.uuid = value.parse().ok(),
+            (_, "GPU UUID") if !gpu.may_be_another => gpu.uuid = value.parse().ok(),
             (_, "Minor Number") => gpu.minor = value.parse().ok(),
             (_, "Performance State") => {
                 gpu.pstate = known().filter(|state| state.len() > 1 && state.starts_with('P'))
