@@ -25,7 +25,7 @@ fn each_log_has_its_verdict() {
         ("mi250", "verdicts/log-amdgpu-fatal", "error", "uncorrectable"),
         ("mi250", "pastes/dmesg/mi300x-ras", "error", "uncorrectable"),
         ("mi250", "pastes/dmesg/mi50-ras", "error", "uncorrectable"),
-        ("mi250", "pastes/dmesg/amdgpu-crash1", "info", "a hang, before a reset"),
+        ("mi250", "pastes/dmesg/amdgpu-crash1", "info", "14:37:38, before a reset"),
         ("mi250", "pastes/dmesg/mi210-pagefault", "info", "program's own fault"),
         ("v100", "verdicts/log-off-the-bus", "error", "fell off the bus"),
         ("v100", "pastes/dmesg/nvsentinel-155", "error", "fell off the bus"),
