@@ -27,18 +27,23 @@ fn numbered_word(text: &str) -> Result<(u8, &str), ParseError> {
 pub fn state(input: &(impl AsRef<[u8]> + ?Sized)) -> Result<Option<PortState>, ParseError> {
     let text = &*trimmed(input.as_ref());
     let (number, word) = numbered_word(text)?;
-    let (state, name) = match number {
+    let Some((state, name)) = numbered_state(number) else { return Ok(None) };
+    if !word.eq_ignore_ascii_case(name) {
+        return Err(ParseError::expected(&format!("\"{number}: {name}\""), text));
+    }
+    Ok(Some(state))
+}
+
+/// The state with this number, and the kernel's name for it.
+pub(crate) fn numbered_state(number: u8) -> Option<(PortState, &'static str)> {
+    Some(match number {
         1 => (PortState::Down, "DOWN"),
         2 => (PortState::Init, "INIT"),
         3 => (PortState::Armed, "ARMED"),
         4 => (PortState::Active, "ACTIVE"),
         5 => (PortState::Active, "ACTIVE_DEFER"),
-        _ => return Ok(None),
-    };
-    if !word.eq_ignore_ascii_case(name) {
-        return Err(ParseError::expected(&format!("\"{number}: {name}\""), text));
-    }
-    Ok(Some(state))
+        _ => return None,
+    })
 }
 
 /// The word in a port's `phys_state`.

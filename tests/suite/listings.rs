@@ -172,3 +172,13 @@ fn the_gaps_name_only_the_fabric_of_the_gpus_own_vendor() {
     let intel = warnings("Intel Corporation DG2 [Arc A770] [8086:56a0]");
     assert!(intel.contains("cannot show") && !intel.contains("NVLink"), "{intel}");
 }
+
+#[test]
+fn hwloc_states_a_ports_state_by_its_number() {
+    let xml = std::fs::read_to_string("testdata/listings/hwloc.xml").unwrap();
+    for (number, state) in [(4, "active"), (1, "down")] {
+        let port = format!(r#"osdev_type="3"><info name="Port1State" value="{number}"/></object>"#);
+        let list = run_on(xml.replace(r#"osdev_type="3"/>"#, &port).as_bytes(), "list --json");
+        assert_eq!(list.json()["nics"][0]["ports"][0]["state"], state);
+    }
+}

@@ -318,7 +318,7 @@ fn nic(device: &OsDevice, address: PciAddress) -> NicRecord {
         let Some(state) = device.infos.get(&format!("Port{number}State")) else { break };
         let lid = device.infos.get(&format!("Port{number}LID"));
         let mut port = Port {
-            state: infiniband::state(&format!("{state}: state")).ok().flatten(),
+            state: state.parse().ok().and_then(infiniband::numbered_state).map(|(state, _)| state),
             lid: lid.and_then(|lid| Lid::assigned(lid).ok().flatten()),
             ..Port::new(number)
         };
