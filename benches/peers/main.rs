@@ -10,7 +10,7 @@ use std::path::Path;
 
 use gputopo::testing::{Model, Server};
 
-use common::{BIN, corpus, corpus_archive, qemu, real_rocm_smi, run_from, shell, unpack};
+use common::{BIN, Tree, corpus, corpus_archive, qemu, real_rocm_smi, run_from, shell, unpack};
 use measure::{Peer, row};
 
 /// With this and a list of paths, the benchmark is the minimal loop.
@@ -138,6 +138,18 @@ fn fleet() {
     let gzip = Peer { name: "`gzip -tr`", line: format!("gzip -tfr {few}") };
     row("`fleet`, with health, 200 captures of h100x8", &format!("fleet {few}"), &gzip, 1);
     println!("`fleet` on 10,000 captures: {}.", measure::once(&format!("{BIN} fleet {many}")));
+
+    let mut faulty = Tree::untar(&std::fs::read(&capture).unwrap());
+    faulty.set_pci("3b:00.0", "current_link_width=8");
+    for node in (0..10_000).step_by(100) {
+        let path = format!("{many}/node{node}.tar.gz");
+        std::fs::remove_file(&path).unwrap();
+        std::fs::write(&path, common::gzip(&faulty.tar())).unwrap();
+    }
+    let page = work.path().join("fleet.html");
+    let line = format!("sh -c '{BIN} fleet {many} --html {}; test $? = 1'", page.display());
+    println!("With 1% faulty and `--html`: {}.", measure::once(&line));
+    println!("The page has {} bytes.", page.metadata().unwrap().len());
 }
 
 fn binaries() {
@@ -159,10 +171,11 @@ fn binaries() {
         name: "`cuobjdump -lelf -lptx`",
         line: format!("{folder}/cuda/bin/cuobjdump -lelf -lptx {file}"),
     };
-    let a100 = corpus("listings/nvidia/qx-a100.xml");
+    // Its driver is new enough for CUDA 13.
+    let h100 = corpus("nvidia-smi/query/exporter-h100-80gb-hbm3__590.48.01-load.txt");
     row(
         "`arch --binary`, libnvjpeg",
-        &format!("arch --from {} --binary {file}", a100.display()),
+        &format!("arch --from {} --binary {file}", h100.display()),
         &peer,
         5,
     );
