@@ -31,9 +31,14 @@ pub(crate) fn clean(text: &str) -> Result<String, ParseError> {
     text.split_inclusive('\n').map(|line| prefixes.strip(line)).collect()
 }
 
-/// `text` with no terminal codes or CI marks, and with plain spaces and line ends.
+/// `text` with no terminal codes, NULs or CI marks, and with plain spaces and line ends.
 pub(crate) fn plain(text: impl AsRef<str>) -> String {
     let mut text = without_codes(&ci::without_buildkite_times(text.as_ref()));
+    for unseen in ['\0', '\u{feff}'] {
+        if text.contains(unseen) {
+            text = text.replace(unseen, "");
+        }
+    }
     if text.contains('\r') {
         text = text.replace("\r\n", "\n").replace('\r', "\n");
     }
@@ -72,7 +77,7 @@ pub(crate) fn without_remark(text: &str) -> &str {
     text[..end.unwrap_or(text.len())].trim_end()
 }
 
-/// `text` without NULs, byte order marks and terminal codes, even codes that lost their ESC.
+/// `text` without terminal codes, even those that lost their ESC.
 fn without_codes(text: &str) -> String {
     let parameters =
         |least| take_while_m_n(least, 32, |c: char| c.is_ascii_digit() || c == ';' || c == '?');
@@ -87,12 +92,11 @@ fn without_codes(text: &str) -> String {
             satisfy(|c| c.is_ascii_alphabetic()),
         )),
         recognize((tag("\x1b]"), title, alt((tag("\x07"), tag("\x1b\\"))))),
-        recognize((tag("\x1b("), one_of("AB0"))),
+        recognize((tag("\x1b("), one_of::<_, _, ()>("AB0"))),
         recognize((tag("["), parameters(1), tag("m"))),
-        recognize(one_of::<_, _, ()>("\0\u{feff}")),
     ));
     let (mut kept, mut rest) = (String::with_capacity(text.len()), text);
-    while let Some(start) = rest.find(['\x1b', '^', '[', '\0', '\u{feff}']) {
+    while let Some(start) = memchr::memchr3(0x1b, b'^', b'[', rest.as_bytes()) {
         kept.push_str(&rest[..start]);
         rest = match code.parse(&rest[start..]) {
             Ok((after, _)) => after,
