@@ -94,8 +94,9 @@ fn captured_again(path: &str, args: &str) -> (Vec<u8>, String) {
     let out = folder.path().join("again.tar.gz");
     run_from(path, &format!("capture {args} -o {}", out.display())).ok();
     let archive = std::fs::read(out).unwrap();
-    let text = std::io::read_to_string(flate2::read::GzDecoder::new(&archive[..])).unwrap();
-    (archive, text)
+    let mut bytes = Vec::new();
+    std::io::copy(&mut flate2::read::GzDecoder::new(&archive[..]), &mut bytes).unwrap();
+    (archive, String::from_utf8_lossy(&bytes).into_owned())
 }
 
 #[test]
@@ -142,4 +143,36 @@ fn records_are_cut_and_redacted_when_they_are_captured_again() {
         let gpus = &run_on(&archive, "list --json").json()["gpus"];
         assert!(gpus[0]["uuid"].is_string() && gpus[0]["uuid"] != gpus[1]["uuid"]);
     }
+}
+
+#[test]
+fn the_captures_and_dumps_of_0_2_open_whole_and_survive_another_capture() {
+    for name in ["job", "ticket", "nccl-log"] {
+        let capture = format!("testdata/released/format-1-{name}.tar.gz");
+        let dump = format!("testdata/released/schema-1-{name}.json");
+        let released = serde_json::from_str(&std::fs::read_to_string(&dump).unwrap()).unwrap();
+        for path in [&dump, &capture] {
+            assert_holds(&run_from(path, "dump").json(), &released, name);
+        }
+        let (again, _) = captured_again(&capture, "");
+        assert_holds(&run_on(&again, "dump").json(), &released, name);
+    }
+}
+
+#[test]
+fn the_captures_of_0_2_keep_what_no_dump_holds() {
+    let findings = |name: &str, command: &str| {
+        let capture = format!("testdata/released/format-1-{name}.tar.gz");
+        run_from(capture, &format!("{command} --json")).json()["findings"].clone()
+    };
+    let job = findings("job", "doctor --nodes 2");
+    for id in ["needs-reset", "kernel-log", "shm-size", "link-disabled", "memlock"] {
+        assert!(each(&job, "/id").as_array().unwrap().contains(&json!(id)), "no {id} in {job}");
+    }
+    assert!(job.to_string().contains("docker run --shm-size"), "{job}");
+    assert_eq!(findings("ticket", "check")[1]["time"]["clock"], "2026-03-03T04:12:07");
+    assert_eq!(
+        each(&findings("nccl-log", "doctor"), "/id"),
+        json!(["shm-size", "nccl-transport", "nccl-transport", "nccl-transport"])
+    );
 }
