@@ -38,10 +38,14 @@ fn boot(work: &Path) -> Tree {
     common::qemu::run(work, &[&binary], &commands)
 }
 
-/// `inputs` says whether an answer is of the live machine or of a capture.
-fn without_inputs(mut answer: Value) -> Value {
+/// `inputs` says whether an answer is of the live machine or of a capture, and what to do about a
+/// check that did not run depends on that.
+fn without_origin(mut answer: Value) -> Value {
     if let Some(keys) = answer.as_object_mut() {
         keys.remove("inputs");
+    }
+    if let Some(Value::Array(skipped)) = answer.get_mut("not_checked") {
+        skipped.iter_mut().for_each(|check| check["remedy"] = Value::Null);
     }
     answer
 }
@@ -69,6 +73,11 @@ fn assert_log_is_read(results: &Tree, work: &Path) {
     assert!(of_log(&denied, "passed").is_empty() && of_log(&denied, "findings").is_empty());
     let reason = &of_log(&denied, "not_checked")[0]["reason"];
     assert!(reason.as_str().unwrap().contains("may not read /dev/kmsg"), "{reason}");
+    let captured = run_from(work.join("results/user/fault.tar.gz"), "check --json").json();
+    for (report, hint) in [(&denied, "run it as root"), (&captured, "ask the sender")] {
+        let remedy = &of_log(report, "not_checked")[0]["remedy"];
+        assert!(remedy.as_str().unwrap().starts_with(hint), "{remedy}");
+    }
 }
 
 #[test]
@@ -112,7 +121,7 @@ fn live_answers_match_the_machine_and_their_own_capture() {
         let capture = work.join(format!("results/{who}/capture.tar.gz"));
         for (args, live) in COMMANDS.iter().zip(&live) {
             let captured = run_from(&capture, &format!("{args} --json")).json();
-            assert_eq!(without_inputs(captured), without_inputs(live.clone()), "{who}: {args}");
+            assert_eq!(without_origin(captured), without_origin(live.clone()), "{who}: {args}");
         }
         let files = Tree::untar(&std::fs::read(&capture).unwrap());
         assert_eq!(files.bytes(&format!("{}/config", files.pci("24:00.0"))).len(), config_size);
