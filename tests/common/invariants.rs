@@ -14,6 +14,10 @@ const DEVICES: usize = 24;
 pub fn of_damaged_machine(machine: &Machine) -> bool {
     match machine.topology() {
         Ok(_) => of_machine(machine),
+        Err(error) if !machine.hosts().is_empty() => {
+            assert_eq!(error.kind(), ErrorKind::NoMachine, "{error}");
+            return false;
+        }
         Err(error) => {
             let stated = [ErrorKind::Incomplete, ErrorKind::Mismatch, ErrorKind::Limit];
             assert!(stated.contains(&error.kind()), "{error}");

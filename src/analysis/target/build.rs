@@ -220,7 +220,8 @@ impl FromStr for Build {
         // Web pages and chat programs curl a paste's quotation marks.
         let is_separator = |c: char| c.is_whitespace() || ",;[]()'\"`‘’“”".contains(c);
         // A paste from Python's prompt begins with the call.
-        let list = text.rsplit("get_arch_list()").next().unwrap_or(text);
+        const CALL: &str = "get_arch_list()";
+        let list = &text[text.to_ascii_lowercase().rfind(CALL).map_or(0, |at| at + CALL.len())..];
         for item in list.split(is_separator).filter(|item| !["", ">>>"].contains(item)) {
             let name = item.to_ascii_lowercase();
             // Every offload bundle has an entry for the host, which holds no code.
@@ -292,6 +293,12 @@ mod tests {
             assert!(code.covers(runs.parse().unwrap()), "{built} on {runs}");
             assert!(!code.covers(fails.parse().unwrap()), "{built} on {fails}");
         }
+    }
+
+    #[test]
+    fn case_changes_nothing() {
+        let pasted = ">>> torch.cuda.get_arch_list()\n['sm_90', 'gfx90a']";
+        assert_eq!(pasted.to_uppercase().parse(), Ok(pasted.parse::<Build>().unwrap()));
     }
 
     #[test]
