@@ -63,7 +63,18 @@ pub(super) fn with_one_for_each_number(
             gpus.extend(own);
         }
     }
-    Ok(gpus)
+    Ok(in_address_order(gpus))
+}
+
+/// One with no address stays before the next of its vendor that has one, so it keeps its number.
+fn in_address_order(gpus: Vec<GpuRecord>) -> Vec<GpuRecord> {
+    let mut places: Vec<_> = (0..gpus.len()).collect();
+    places.sort_by_cached_key(|&at| {
+        let alike = gpus[at..].iter().filter(|gpu| gpu.vendor == gpus[at].vendor);
+        let address = alike.filter_map(|gpu| gpu.address).next();
+        (address.is_none(), address)
+    });
+    places.into_iter().map(|at| gpus[at].clone()).collect()
 }
 
 fn of_one_vendor(

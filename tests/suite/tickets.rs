@@ -256,3 +256,22 @@ fn redaction_drops_a_builders_own_label_from_a_version() {
     let software = format!("{:?}", gputopo::Machine::from_reader(&archive[..]).unwrap().software());
     assert!(software.contains("2.4.0+cu121.redacted"), "{software}");
 }
+
+#[test]
+fn gpus_of_two_vendors_keep_their_address_order_and_their_dump_opens() {
+    let text = "$ lspci -nn -s c1:00.0\n\
+        c1:00.0 3D controller [0302]: NVIDIA Corporation GA100 [A100 PCIe 80GB] [10de:20b5]\n\
+        $ amd-smi static -g 0\nGPU: 0\n    BUS:\n        BDF: 0000:15:00.0\n\
+        $ rocm-smi --showtopo\n\
+        ============ ROCm System Management Interface ============\n\
+        ======================= Numa Nodes =======================\n\
+        GPU[0]          : (Topology) Numa Node: 0\n\
+        GPU[1]          : (Topology) Numa Node: 1\n\
+        ================== End of ROCm SMI Log ===================\n";
+    let dump = run_on(text.as_bytes(), "dump").ok();
+    for input in [text, &dump] {
+        let gpus = &run_on(input.as_bytes(), "list --json").json()["gpus"];
+        assert_eq!(each(gpus, "/address"), json!(["0000:15:00.0", "0000:c1:00.0", null]));
+        assert_eq!(each(gpus, "/numa_node"), json!([0, null, 1]));
+    }
+}
