@@ -265,8 +265,8 @@ fn gpus_of_two_vendors_keep_their_address_order_and_their_dump_opens() {
         $ rocm-smi --showtopo\n\
         ============ ROCm System Management Interface ============\n\
         ======================= Numa Nodes =======================\n\
-        GPU[0]          : (Topology) Numa Node: 0\n\
-        GPU[1]          : (Topology) Numa Node: 1\n\
+        GPU[0]          : (Topology) Numa Affinity: 0\n\
+        GPU[1]          : (Topology) Numa Affinity: 1\n\
         ================== End of ROCm SMI Log ===================\n";
     let dump = run_on(text.as_bytes(), "dump").ok();
     for input in [text, &dump] {
