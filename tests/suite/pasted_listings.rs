@@ -129,3 +129,28 @@ fn rocm_smis_json_gives_addresses_and_nodes() {
     assert_eq!(each(&gpus, "/numa_node"), json!([0, 1]));
     assert_eq!(each(&gpus, "/arch"), json!(["gfx908", "gfx908"]));
 }
+
+#[test]
+fn what_follows_lspci_changes_nothing_about_whether_it_is_cut() {
+    let verbose = std::fs::read_to_string("testdata/listings/lspci.txt").unwrap();
+    let wrapped = verbose.replace("\tNUMA node: 0\n", "\tNUMA node: 0\nand the rest of it\n");
+    let up_to = |text: &'_ str, mark| text[..text.rfind(mark).unwrap()].to_owned();
+    for (text, is_cut) in [
+        (verbose.clone(), false),
+        (wrapped, false),
+        (TREE.into(), false),
+        (up_to(&verbose, "\t\tLnkSta"), true),
+        (up_to(&verbose, "\tControl"), true),
+        (up_to(TREE, " \\-[0000:80]"), true),
+    ] {
+        for after in ["", "me@node1:~$ \n", "$ uname\n  Linux\n", "Is this sound?\n\nThanks\n"] {
+            let text = format!("{text}{after}");
+            let machine = gputopo::Machine::from_reader(text.as_bytes()).unwrap();
+            let captured = crate::common::tree::capture(&machine, Default::default());
+            for input in [text.as_bytes(), &captured] {
+                let inputs = &run_on(input, "check --json").json()["inputs"];
+                assert_eq!(inputs.to_string().contains("partial"), is_cut, "{text}{inputs}");
+            }
+        }
+    }
+}

@@ -95,7 +95,12 @@ fn rewrite(text: &str, blank: fn(&mut [u8])) -> String {
             out += &(kept + "\n");
         }
     }
-    out + &dump(config, blank)
+    out += &dump(config, blank);
+    // What was whole must not look cut short for the lines that were dropped.
+    if parse::with_cut_marked(&out) != out && parse::with_cut_marked(text) == text {
+        out.push('\n');
+    }
+    out
 }
 
 fn dump(mut config: Vec<u8>, blank: fn(&mut [u8])) -> String {

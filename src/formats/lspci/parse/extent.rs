@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{heading, split_ids, tree};
-use crate::formats::paste::is_elision;
+use crate::formats::paste::{is_elision, typed_command};
 
 /// Stands for lines that are missing.
 pub(super) const MARK: &str = "...";
@@ -18,6 +18,16 @@ struct Entry<'a> {
     last_detail: Option<&'a str>,
     /// A blank line follows it, as one does each entry of `-v` and `-x`.
     is_closed: bool,
+    /// Its details go on after a line that is not indented, so its last one is not known.
+    is_wrapped: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Outside,
+    InEntry,
+    /// That is either prose after an entry, or the rest of a line that was wrapped.
+    BelowOtherText,
 }
 
 /// `text` with [`MARK`] wherever lines are missing, and without a detail that is cut short.
@@ -25,8 +35,12 @@ pub(crate) fn with_cut_marked(text: &str) -> Cow<'_, str> {
     let (whole_lines, unended) = text.split_at(text.rfind('\n').map_or(0, |end| end + 1));
     let (entries, ends_in_entry) = entries(text);
     let last_line = text.trim_end().lines().next_back().unwrap_or_default();
-    let kept = if tree::is_line(last_line) || is_tree_stub(last_line, whole_lines) {
+    // A prompt or prose may follow where the output stops.
+    let last_own = text.lines().rfind(|line| tree::is_line(line) || heading(line).is_some());
+    let kept = if is_tree_stub(last_line, whole_lines) {
         leaves_branch_open(last_line).then_some(text)
+    } else if let Some(line) = last_own.filter(|line| tree::is_line(line)) {
+        leaves_branch_open(line).then_some(text)
     } else if entries.is_empty() {
         None
     } else if heading(unended).is_some() && !is_whole_heading(&entries) {
@@ -34,7 +48,7 @@ pub(crate) fn with_cut_marked(text: &str) -> Cow<'_, str> {
     } else if is_cut_address(unended) || ends_in_entry && is_cut_detail(unended, whole_lines) {
         Some(whole_lines)
     } else {
-        (ends_in_entry && lacks_details(&entries)).then_some(text)
+        lacks_details(&entries).then_some(text)
     };
     let has_output = !entries.is_empty() || text.lines().any(tree::is_line);
     if kept.is_none() && !(has_output && text.lines().any(is_elision)) {
@@ -46,24 +60,30 @@ pub(crate) fn with_cut_marked(text: &str) -> Cow<'_, str> {
 /// The entries, and whether the text ends within the last one.
 fn entries(text: &str) -> (Vec<Entry<'_>>, bool) {
     let mut entries = Vec::<Entry<'_>>::new();
-    let mut is_within = false;
+    let mut place = Place::Outside;
     for line in text.split_inclusive('\n') {
         if heading(line).is_some() {
-            entries.push(Entry { heading: line.trim(), last_detail: None, is_closed: false });
-            is_within = true;
+            let heading = line.trim();
+            entries.push(Entry { heading, last_detail: None, is_closed: false, is_wrapped: false });
+            place = Place::InEntry;
             continue;
         }
-        let Some(entry) = entries.last_mut().filter(|_| is_within) else { continue };
-        if line.trim().is_empty() {
-            entry.is_closed = line.ends_with('\n');
-            is_within = !entry.is_closed;
-        } else if line.starts_with([' ', '\t']) || is_hex_row(line) {
-            entry.last_detail = Some(line.trim());
-        } else {
-            is_within = false;
+        let Some(entry) = entries.last_mut() else { continue };
+        let is_detail = line.starts_with([' ', '\t']) || is_hex_row(line);
+        match place {
+            Place::Outside => {}
+            Place::InEntry if line.trim().is_empty() && !line.ends_with('\n') => {}
+            _ if line.trim().is_empty() => {
+                entry.is_closed = place == Place::InEntry;
+                place = Place::Outside;
+            }
+            Place::InEntry if is_detail => entry.last_detail = Some(line.trim()),
+            Place::BelowOtherText if is_detail => entry.is_wrapped = true,
+            _ if typed_command(line).is_some() => place = Place::Outside,
+            _ => place = Place::BelowOtherText,
         }
     }
-    (entries, is_within)
+    (entries, place == Place::InEntry)
 }
 
 fn key(detail: &str) -> &str {
@@ -138,9 +158,12 @@ fn is_cut_detail(line: &str, earlier: &str) -> bool {
     !line.ends_with([')', ']', '>']) && !earlier.lines().any(|other| other.trim() == line)
 }
 
-/// Whether the last entry, which no blank line closes, ends sooner than earlier ones of the same device did.
+/// Whether no blank line closes the last entry, and it ends sooner than earlier ones of its kind.
 fn lacks_details(entries: &[Entry<'_>]) -> bool {
     let Some((last, earlier)) = entries.split_last() else { return false };
+    if last.is_closed || last.is_wrapped {
+        return false;
+    }
     let class = |entry: &Entry<'_>| heading(entry.heading).map(|heading| heading.class.to_owned());
     let endings = |same_class: bool| -> Vec<_> {
         let closed = earlier.iter().filter(|entry| entry.is_closed);
