@@ -154,3 +154,12 @@ fn what_follows_lspci_changes_nothing_about_whether_it_is_cut() {
         }
     }
 }
+
+#[test]
+fn a_remark_after_one_of_rocminfos_values_costs_nothing() {
+    let text = "Agent 2\n  Name:  gfx90a  <- ours\n  Device Type:  GPU  # the first\n  \
+                BDFID:  9728 I think\n";
+    let gpus = &run_on(text.as_bytes(), "list --json").json()["gpus"];
+    assert_eq!(each(gpus, "/address"), json!(["0000:26:00.0"]));
+    assert_eq!(each(gpus, "/arch"), json!(["gfx90a"]));
+}

@@ -30,17 +30,19 @@ pub(crate) fn agents(text: &str) -> Result<Vec<Card>, ParseError> {
     let mut gpus = Vec::new();
     for agent in split(text) {
         let get = |key| crate::parse::field(agent, ':', key);
+        // The sender may have written something after it.
+        let word = |key| get(key)?.split_whitespace().next();
         // A number is followed by its hex form: `64(0x40)`.
-        let number = |key| get(key)?.split('(').next()?.trim().parse::<u32>().ok();
-        if get("Device Type") != Some("GPU") {
+        let number = |key| word(key)?.split('(').next()?.parse::<u32>().ok();
+        if word("Device Type") != Some("GPU") {
             continue;
         }
         gpus.push(Card {
             address: number("BDFID").map(|location| PciAddress::from_location(0, location)),
-            uuid: get("Uuid").and_then(|uuid| uuid.parse().ok()),
+            uuid: word("Uuid").and_then(|uuid| uuid.parse().ok()),
             device_id: number("Chip ID").and_then(|id| id.try_into().ok()).map(DeviceId),
             model: get("Marketing Name").filter(|name| !name.is_empty()).map(Text::name),
-            arch: get("Name").and_then(|name| name.parse().ok()),
+            arch: word("Name").and_then(|name| name.parse().ok()),
             compute_units: number("Compute Unit"),
             wavefront_size: number("Wavefront Size"),
             // The first pool is its own memory.
