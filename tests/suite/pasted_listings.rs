@@ -163,3 +163,9 @@ fn a_remark_after_one_of_rocminfos_values_costs_nothing() {
     assert_eq!(each(gpus, "/address"), json!(["0000:26:00.0"]));
     assert_eq!(each(gpus, "/arch"), json!(["gfx90a"]));
 }
+
+#[test]
+fn words_after_lspcis_ids_cost_nothing() {
+    let text = "c1:00.0 Processing accelerators [1200]: Device [1002:74a1] is the slow one\n";
+    assert_eq!(each(&answer(text, "list")["gpus"], "/arch"), json!(["gfx942"]));
+}

@@ -133,11 +133,8 @@ fn entry(line: &str) -> String {
         // No class's name starts so: it is a sentence about the device.
         return format!("{}{address} Unclassified device: Device", &line[..indentation]);
     }
-    let after_ids = line.rmatch_indices(']').map(|(at, _)| at + 1).find(|end| {
-        line[..end - 1].rsplit('[').next().is_some_and(|ids| ids.parse::<PciId>().is_ok())
-    });
     let after_revision = line.find(" (rev ").and_then(|at| Some(at + line[at..].find(')')? + 1));
-    if let Some(end) = after_revision.or(after_ids) {
+    if let Some(end) = after_revision.or_else(|| parse::end_of_ids(line)) {
         line = &line[..end];
     }
     line.into()

@@ -254,11 +254,20 @@ fn split_ids(text: &str) -> (&str, Option<PciId>) {
         .next()
         .unwrap_or(text)
         .trim();
-    let (name, last) = text.rsplit_once(' ').unwrap_or(("", text));
-    match last.trim_matches(['[', ']']).parse() {
-        Ok(id) => (name, Some(id)),
+    // With no revision to end the line, the sender's words may follow the ids.
+    let text = &text[..end_of_ids(text).unwrap_or(text.len())];
+    let (name, last) = text.rsplit_once([' ', '[']).unwrap_or(("", text));
+    match last.trim_end_matches(']').parse() {
+        Ok(id) => (name.trim_end(), Some(id)),
         Err(_) => (text, None),
     }
+}
+
+/// Where the last `[10de:1db5]` in `text` ends.
+pub(crate) fn end_of_ids(text: &str) -> Option<usize> {
+    text.rmatch_indices(']').map(|(at, _)| at + 1).find(|end| {
+        text[..end - 1].rsplit('[').next().is_some_and(|ids| ids.parse::<PciId>().is_ok())
+    })
 }
 
 impl Function {
