@@ -46,16 +46,16 @@ fn part_at(address: PciAddress, machine: &Subject<'_>) -> Part {
     if let Some(logged) = health.log.as_ref().and_then(|log| log.part_at(address, part.uuid)) {
         part = part.or(&logged.into());
     }
-    let now = || Parts::of(topology);
+    let now = std::cell::LazyCell::new(|| Parts::of(topology));
     if let Some(earlier) =
-        options.earlier.as_ref().and_then(|it| it.parts.earlier_at(address, &now()))
+        options.earlier.as_ref().and_then(|it| it.parts.earlier_at(address, &now))
     {
         part = part.or(earlier);
     }
     if let Some(parts) = &options.baseline_parts
-        && let Some(healthy) = parts.earlier_at(address, &now())
+        && let Some(healthy) = parts.earlier_at(address, &now)
     {
-        let is_own = parts.are_of_same_node(&now());
+        let is_own = parts.are_of_same_node(&now);
         part = part.or(&if is_own { healthy.clone() } else { healthy.emptied() });
     }
     part

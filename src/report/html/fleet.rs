@@ -127,7 +127,7 @@ fn report(
             }
             div id=(prefix) {
                 @if let Some(topology) = topology { (node::summary(&summary::of(topology))) }
-                (node::issues(&findings, topology, &prefix))
+                (node::issues(&findings, &digest, topology, &prefix))
                 @if let Some(topology) = topology { (node::wiring(topology, &findings, &prefix)) }
             }
         }

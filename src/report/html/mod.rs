@@ -59,7 +59,7 @@ impl Ticket {
         let body = html! {
             (verdict(self.check.outcome, &self.check.summary))
             (node::summary(&self.machine))
-            (node::issues(&self.check.findings, Some(topology), ""))
+            (node::issues(&self.check.findings, &self.digest, Some(topology), ""))
             h2 { "What this rests on" }
             p { (self.coverage()) }
             @if !unread.is_empty() || !self.next.is_empty() {

@@ -13,8 +13,12 @@ pub(super) fn summary(lines: &[SummaryLine]) -> Markup {
 }
 
 /// With its `topology`, each finding links to its devices in the picture.
-pub(super) fn issues(findings: &[Finding], topology: Option<&Topology>, id_prefix: &str) -> Markup {
-    let digest = Digest::of(findings);
+pub(super) fn issues(
+    findings: &[Finding],
+    digest: &Digest,
+    topology: Option<&Topology>,
+    id_prefix: &str,
+) -> Markup {
     let faults = findings.iter().filter(|finding| finding.severity != Severity::Info);
     let parts = topology.map(|topology| FaultyPart::all(topology, faults)).unwrap_or_default();
     let link = |device: &DeviceLabel| {

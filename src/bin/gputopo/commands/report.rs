@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use gputopo::Detail;
-use gputopo::check::{DeviceLabel, Finding, Issue, Outcome, Severity};
+use gputopo::check::{DeviceLabel, Issue, Outcome, Severity};
 use gputopo::report::{Ticket, wrapped};
 
 use super::check::{self, Flags};
@@ -70,9 +70,10 @@ fn render(ticket: &Ticket) -> String {
         rest += &format!("{}{}\n", heading("History"), text::cut(&history.message, WIDTH - 9));
         rest.extend(history.remedy.iter().map(|remedy| hanging(&heading("To do"), remedy)));
     }
+    let coverage = ticket.coverage();
     // An OK has said as much in its first line.
-    if ticket.check.outcome != Outcome::Healthy && !ticket.coverage().is_empty() {
-        rest += &hanging(&heading("Scope"), &ticket.coverage());
+    if ticket.check.outcome != Outcome::Healthy && !coverage.is_empty() {
+        rest += &hanging(&heading("Scope"), &coverage);
     }
     rest.extend(ticket.unread().iter().take(3).map(|input| hanging(&heading("Input"), input)));
     rest.extend(ticket.next.iter().map(|step| hanging(&heading("Next"), step)));
@@ -97,7 +98,7 @@ fn faults(ticket: &Ticket) -> String {
         let lead = &issue.lead;
         let start = format!("{number}. {} ", check::severity(lead.severity));
         told += &hanging(&start, &format!("{}: {}", lead.id, lead.message));
-        told += &details(issue, ticket, &ticket.check.findings);
+        told += &details(issue, ticket);
         let rest = &faults[number..];
         let is_full = told.lines().count() >= LINES_OF_FAULTS && rest.len() > 1;
         if is_full || !rest.first().is_some_and(|next| issue.shares_remedy_with(next)) {
@@ -124,7 +125,8 @@ fn untold(issues: &[&Issue]) -> String {
     format!("And {} more, which `gputopo check` lists: {}{of}", issues.len(), text::join(ids, ", "))
 }
 
-fn details(issue: &Issue, ticket: &Ticket, findings: &[Finding]) -> String {
+fn details(issue: &Issue, ticket: &Ticket) -> String {
+    let findings = &ticket.check.findings;
     let mut lines = String::new();
     let related = issue.related_in_brief(findings);
     if !related.is_empty() {

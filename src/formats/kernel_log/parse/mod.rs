@@ -125,11 +125,15 @@ impl Digest {
         if line.is_mention() && !is_about_the_log(message) {
             return;
         }
-        let stamp = self.timeline.advance(line.stamp, messages::is_boot(message), has_new_boot_id);
+        let is_boot = messages::is_boot(message);
+        let stamp = self.timeline.advance(line.stamp, is_boot, has_new_boot_id);
         if line.stamp.clock.is_some() {
             self.is_in_utc = line.is_in_utc;
         }
         self.hosts.note_line(line.host, stamp);
+        if is_boot {
+            self.parts.note_boot(stamp.clock);
+        }
         self.parts.read(message, stamp.clock);
         self.messages.read(message, stamp, |entry| {
             self.hosts.note_sign(entry.sign);

@@ -30,11 +30,12 @@ enum Previous {
 }
 
 impl Parts {
+    /// A card may have been swapped while the machine was off.
+    pub fn note_boot(&mut self, clock: Option<WallClock>) {
+        self.named.retain(|_, named| clock < named.clock);
+    }
+
     pub fn read(&mut self, message: &str, clock: Option<WallClock>) {
-        // A card may have been swapped while the machine was off.
-        if super::messages::is_boot(message) {
-            self.named.retain(|_, named| clock < named.clock);
-        }
         let Some((_, text)) = message.split_once("NVRM: ") else { return };
         let previous = std::mem::take(&mut self.previous);
         if let Some(rest) = text.strip_prefix("GPU at ")
